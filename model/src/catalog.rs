@@ -1,0 +1,183 @@
+//! What is in force in a game: the fold of its log's definitions and promotions.
+
+use std::collections::BTreeMap;
+
+use crate::definition::BoardSettings;
+use crate::{
+    BoardId, DefinitionChange, DefinitionError, Entry, Event, GameDefinition, Layout, LayoutId, Ranking,
+    Rule, Seq, did_you_mean, quoted,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// The last entry folded in.
+    pub seq: Seq,
+    pub definition: GameDefinition,
+    pub boards: BTreeMap<String, Board>,
+    pub rules: Vec<Rule>,
+    /// Ids are handed out in log order and then name order, so every gateway arrives at the same ones.
+    last_id: i64,
+    ever_held: Vec<GameDefinition>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Board {
+    pub id: BoardId,
+    pub name: String,
+    pub ranking: Ranking,
+    pub layouts: BTreeMap<String, Layout>,
+    live: String,
+}
+
+impl Board {
+    pub fn live(&self) -> &Layout {
+        &self.layouts[&self.live]
+    }
+
+    pub fn shadows(&self) -> impl Iterator<Item = &Layout> {
+        self.layouts.values().filter(|layout| layout.name != self.live)
+    }
+}
+
+impl Catalog {
+    /// The catalog of a new game, which is also how a definition is checked.
+    pub fn of(definition: &GameDefinition) -> Result<Self, DefinitionError> {
+        Self::default().with_definition(definition)
+    }
+
+    pub fn has_held(&self, definition: &GameDefinition) -> bool {
+        self.ever_held.contains(definition)
+    }
+
+    /// True only for a layout that this catalog knows to be gone, not one added since.
+    pub fn has_dropped(&self, layout: LayoutId) -> bool {
+        let mut layouts = self.boards.values().flat_map(|board| board.layouts.values());
+        layout.0 <= self.last_id && layouts.all(|kept| kept.id != layout)
+    }
+
+    /// The change that puts `submitted` in force. Without `prune`, whatever it leaves out stays.
+    pub fn plan(&self, submitted: &GameDefinition, prune: bool) -> Result<DefinitionChange, DefinitionError> {
+        let mut definition = submitted.clone();
+        if !prune {
+            let old = self.definition.clone();
+            definition.stats.extend(old.stats);
+            keep_missing(&mut definition.rules, old.rules);
+            for (name, board) in &mut definition.boards {
+                if let Some(old) = old.boards.get(name) {
+                    keep_missing(&mut board.layouts, old.layouts.clone());
+                }
+            }
+            keep_missing(&mut definition.boards, old.boards);
+        }
+        self.with_definition(&definition)?;
+        let submitted = (definition != *submitted).then(|| submitted.clone());
+        Ok(DefinitionChange { definition, submitted, by: None })
+    }
+
+    /// Folds in a definition or a promotion. Other entries change nothing.
+    pub fn record(&mut self, entry: &Entry) -> Result<(), DefinitionError> {
+        match &entry.event {
+            Event::Definition(change) => {
+                *self = self.with_definition(&change.definition)?;
+                self.ever_held
+                    .extend([change.definition.clone()].into_iter().chain(change.submitted.clone()));
+            }
+            Event::Promotion(promotion) => {
+                let unknown = || DefinitionError::new("a promotion names a layout that does not exist");
+                let board =
+                    self.boards.values_mut().find(|board| board.id == promotion.board).ok_or_else(unknown)?;
+                let layout = board.layouts.values().find(|layout| layout.id == promotion.layout.to);
+                board.live = layout.ok_or_else(unknown)?.name.clone();
+            }
+            _ => return Ok(()),
+        }
+        self.seq = entry.seq;
+        Ok(())
+    }
+
+    fn with_definition(&self, definition: &GameDefinition) -> Result<Self, DefinitionError> {
+        definition.check_stats()?;
+        let mut next = Self {
+            definition: definition.clone(),
+            boards: BTreeMap::new(),
+            rules: Vec::new(),
+            ..self.clone()
+        };
+        for (name, settings) in &definition.rules {
+            next.rules.push(settings.rule(name, definition).map_err(|error| error.at(name).at("rules"))?);
+        }
+        for (name, settings) in &definition.boards {
+            let board = next.board(name, settings, self.boards.get(name));
+            next.boards.insert(name.clone(), board.map_err(|error| error.at(name).at("boards"))?);
+        }
+        Ok(next)
+    }
+
+    fn board(
+        &mut self,
+        name: &str,
+        settings: &BoardSettings,
+        old: Option<&Board>,
+    ) -> Result<Board, DefinitionError> {
+        GameDefinition::check_name(name)?;
+        let ranking = settings.ranking(&self.definition)?;
+        if let Some(key) = old.and_then(|old| old.ranking.differing_key(&ranking)) {
+            let message = "would change what an existing board means; add a board under a new name";
+            return Err(DefinitionError::new(message).at(key));
+        }
+        let id = old.map_or_else(|| BoardId(self.new_id()), |old| old.id);
+        let layouts = self.layouts(settings, &ranking, old).map_err(|error| error.at("layouts"))?;
+        let live = match old {
+            Some(old) if layouts.get(&old.live) != Some(old.live()) => {
+                let message = "is live, so it cannot be changed or dropped; add a new layout and promote it";
+                return Err(DefinitionError::new(message).at(&old.live).at("layouts"));
+            }
+            Some(old) => old.live.clone(),
+            None => settings.initial_layout.clone().unwrap_or_else(|| Layout::DEFAULT.into()),
+        };
+        if !layouts.contains_key(&live) {
+            let hint = did_you_mean(&live, layouts.keys());
+            let message = format!("{} is not a layout of this board{hint}", quoted(&live));
+            return Err(DefinitionError::new(message).at("initial_layout"));
+        }
+        Ok(Board { id, name: name.into(), ranking, layouts, live })
+    }
+
+    fn layouts(
+        &mut self,
+        board: &BoardSettings,
+        ranking: &Ranking,
+        old: Option<&Board>,
+    ) -> Result<BTreeMap<String, Layout>, DefinitionError> {
+        let mut all = board.layouts.clone();
+        if *all.entry(Layout::DEFAULT.into()).or_default() != Default::default() {
+            let message = "is always the exact encoding on one shard; give this layout another name";
+            return Err(DefinitionError::new(message).at(Layout::DEFAULT));
+        }
+        let mut layouts = BTreeMap::new();
+        for (name, settings) in all {
+            let old = old.and_then(|old| old.layouts.get(&name));
+            let mut layout = GameDefinition::check_name(&name)
+                .and_then(|()| {
+                    settings.layout(old.map(|old| old.id).unwrap_or_default(), &name, ranking.ties)
+                })
+                .map_err(|error| error.at(&name))?;
+            if old != Some(&layout) {
+                layout.id = LayoutId(self.new_id());
+            }
+            layouts.insert(name, layout);
+        }
+        Ok(layouts)
+    }
+
+    fn new_id(&mut self) -> i64 {
+        self.last_id += 1;
+        self.last_id
+    }
+}
+
+fn keep_missing<V>(new: &mut BTreeMap<String, V>, old: BTreeMap<String, V>) {
+    for (name, value) in old {
+        new.entry(name).or_insert(value);
+    }
+}

@@ -1,0 +1,200 @@
+//! How a board is stored in sorted sets.
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::{DefinitionError, Ties, positive, refuse_unused, required};
+use crate::{LayoutId, Millis, Span, limits};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub id: LayoutId,
+    pub name: String,
+    pub encoding: Encoding,
+    pub sharding: Sharding,
+    pub rank_by: RankBy,
+    /// The board's tie rule, unless this layout overrides it.
+    pub ties: Ties,
+    /// A name from `[rankers]`. None for the main ranker.
+    pub ranker: Option<String>,
+}
+
+impl Layout {
+    pub const DEFAULT: &str = "default";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Exact,
+    Plain,
+    Packed(Packing),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Packing {
+    pub multiplier: i64,
+    pub tick: Span,
+    pub until: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sharding {
+    None,
+    Hash {
+        shards: usize,
+    },
+    /// Rising scores. Each is the lowest score of the next shard.
+    Range {
+        bounds: Vec<i64>,
+    },
+}
+
+impl Sharding {
+    pub fn shards(&self) -> usize {
+        match self {
+            Self::None => 1,
+            Self::Hash { shards } => *shards,
+            Self::Range { bounds } => bounds.len() + 1,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RankBy {
+    #[default]
+    Count,
+    Scaled,
+    Histogram,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum EncodingName {
+    #[default]
+    Exact,
+    Plain,
+    Packed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ShardingName {
+    #[default]
+    None,
+    Hash,
+    Range,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct LayoutSettings {
+    encoding: EncodingName,
+    multiplier: Option<Multiplier>,
+    tick: Option<Span>,
+    until: Option<Millis>,
+    sharding: ShardingName,
+    shards: Option<usize>,
+    bounds: Option<Vec<i64>>,
+    rank_by: RankBy,
+    ties: Option<Ties>,
+    ranker: Option<String>,
+}
+
+impl LayoutSettings {
+    pub(crate) fn layout(
+        &self,
+        id: LayoutId,
+        name: &str,
+        board_ties: Ties,
+    ) -> Result<Layout, DefinitionError> {
+        let sharding = self.sharding()?;
+        if self.rank_by == RankBy::Scaled && matches!(sharding, Sharding::Range { .. }) {
+            let message = "\"scaled\" needs shards that are alike, which range shards are not";
+            return Err(DefinitionError::new(message).at("rank_by"));
+        }
+        Ok(Layout {
+            id,
+            name: name.into(),
+            encoding: self.encoding()?,
+            sharding,
+            rank_by: self.rank_by,
+            ties: self.ties.unwrap_or(board_ties),
+            ranker: self.ranker.clone(),
+        })
+    }
+
+    fn encoding(&self) -> Result<Encoding, DefinitionError> {
+        let given = [
+            ("multiplier", self.multiplier.is_some()),
+            ("tick", self.tick.is_some()),
+            ("until", self.until.is_some()),
+            ("ties", self.ties.is_some()),
+        ];
+        match self.encoding {
+            EncodingName::Exact => {
+                refuse_unused(&given, &["ties"], "the exact encoding").map(|()| Encoding::Exact)
+            }
+            EncodingName::Plain => refuse_unused(&given, &[], "the plain encoding").map(|()| Encoding::Plain),
+            EncodingName::Packed => {
+                let owner = "the packed encoding";
+                refuse_unused(&given, &["multiplier", "tick", "until"], owner)?;
+                Ok(Encoding::Packed(Packing {
+                    multiplier: required(self.multiplier, "multiplier", owner)?.0,
+                    tick: positive(required(self.tick, "tick", owner)?, "tick")?,
+                    until: required(self.until, "until", owner)?,
+                }))
+            }
+        }
+    }
+
+    fn sharding(&self) -> Result<Sharding, DefinitionError> {
+        let given = [("shards", self.shards.is_some()), ("bounds", self.bounds.is_some())];
+        let (sharding, key) = match self.sharding {
+            ShardingName::None => {
+                return refuse_unused(&given, &[], "a layout without `sharding`").map(|()| Sharding::None);
+            }
+            ShardingName::Hash => {
+                refuse_unused(&given, &["shards"], "hash sharding")?;
+                (Sharding::Hash { shards: required(self.shards, "shards", "hash sharding")? }, "shards")
+            }
+            ShardingName::Range => {
+                refuse_unused(&given, &["bounds"], "range sharding")?;
+                let bounds = required(self.bounds.clone(), "bounds", "range sharding")?;
+                if bounds.is_empty() || !bounds.is_sorted_by(|a, b| a < b) {
+                    return Err(
+                        DefinitionError::new("must be one or more scores, in rising order").at("bounds")
+                    );
+                }
+                (Sharding::Range { bounds }, "bounds")
+            }
+        };
+        if !(1..=limits::SHARDS).contains(&sharding.shards()) {
+            return Err(DefinitionError::new(format!("must give 1 to {} shards", limits::SHARDS)).at(key));
+        }
+        Ok(sharding)
+    }
+}
+
+/// A positive integer, which may be written as `1e11`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(transparent)]
+struct Multiplier(i64);
+
+impl<'de> Deserialize<'de> for Multiplier {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Number {
+            Integer(i64),
+            Float(f64),
+        }
+
+        match Number::deserialize(deserializer) {
+            Ok(Number::Integer(value)) if value > 0 => Ok(Self(value)),
+            Ok(Number::Float(value)) if (1.0..=1e18).contains(&value) && value.fract() == 0.0 => {
+                Ok(Self(value as i64))
+            }
+            _ => Err(de::Error::custom("must be a positive whole number")),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! A game's definition: its stats, boards, layouts and rules. The same types are read from the
+//! configuration and kept in the log.
+
+mod board;
+mod layout;
+mod rule;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use board::BoardSettings;
+pub use board::{Operator, Order, Ranking, ThenColumn, Ties};
+pub use layout::{Encoding, Layout, Packing, RankBy, Sharding};
+use rule::RuleSettings;
+pub use rule::{Bounds, Check, Rule};
+
+use crate::{HashKey, InvalidField, Millis, RecordedResult, Span, Submission, did_you_mean, limits, quoted};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GameDefinition {
+    pub stats: BTreeSet<String>,
+    #[serde(default = "five_minutes")]
+    pub max_ahead: Span,
+    #[serde(default)]
+    pub(crate) boards: BTreeMap<String, BoardSettings>,
+    #[serde(default)]
+    pub(crate) rules: BTreeMap<String, RuleSettings>,
+}
+
+fn five_minutes() -> Span {
+    Span(300_000)
+}
+
+impl Default for GameDefinition {
+    fn default() -> Self {
+        Self {
+            stats: BTreeSet::new(),
+            max_ahead: five_minutes(),
+            boards: BTreeMap::new(),
+            rules: BTreeMap::new(),
+        }
+    }
+}
+
+impl GameDefinition {
+    /// Refuses what only the definition can tell is wrong with a result.
+    pub fn admit(&self, sent: &Submission, now: Millis) -> Result<(), InvalidField> {
+        if let Some(stat) = sent.stats.keys().find(|stat| !self.stats.contains(stat.as_str())) {
+            let reason = format!("is not a stat of this game{}", did_you_mean(stat, &self.stats));
+            return Err(InvalidField::new(format!("stats.{stat}"), reason));
+        }
+        match sent.at {
+            Some(at) if at > now + self.max_ahead => Err(InvalidField::new(
+                "at",
+                format!("{at} is more than max_ahead ({}) in the future", self.max_ahead),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The form that is stored, in which ignored devices are keyed hashes like any other.
+    pub fn sealed(mut self, key: &HashKey) -> Self {
+        self.rules.values_mut().for_each(|rule| rule.seal(key));
+        self
+    }
+
+    /// Names appear in URLs and Redis keys, so they keep to a small alphabet.
+    pub fn check_name(name: &str) -> Result<(), DefinitionError> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        if (1..=limits::NAME_BYTES).contains(&name.len()) && name.chars().all(allowed) {
+            return Ok(());
+        }
+        let limit = limits::NAME_BYTES;
+        Err(DefinitionError::new(format!(
+            "{} is not a name: use 1 to {limit} letters, digits, - or _",
+            quoted(name)
+        )))
+    }
+
+    fn check_stat(&self, stat: &str) -> Result<(), DefinitionError> {
+        if self.stats.contains(stat) {
+            return Ok(());
+        }
+        let hint = did_you_mean(stat, &self.stats);
+        Err(DefinitionError::new(format!("{} is not among the game's stats{hint}", quoted(stat))).at("stat"))
+    }
+
+    pub(crate) fn check_stats(&self) -> Result<(), DefinitionError> {
+        if self.stats.is_empty() {
+            return Err(DefinitionError::new("must name at least one stat").at("stats"));
+        }
+        self.stats.iter().try_for_each(|stat| Self::check_name(stat)).map_err(|error| error.at("stats"))
+    }
+}
+
+/// Lets through only results that carry one of the listed values for each listed tag.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct TagFilter(BTreeMap<String, BTreeSet<String>>);
+
+impl TagFilter {
+    pub fn admits(&self, result: &RecordedResult) -> bool {
+        self.0.iter().all(|(tag, values)| result.tag(tag).is_some_and(|value| values.contains(value)))
+    }
+
+    fn check(&self) -> Result<(), DefinitionError> {
+        match self.0.iter().find(|(_, values)| values.is_empty()) {
+            Some((tag, _)) => Err(DefinitionError::new("must list at least one value").at(tag).at("where")),
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}: {message}", path.join("."))]
+pub struct DefinitionError {
+    /// The keys that lead to the fault, outermost first.
+    pub path: Vec<String>,
+    pub message: String,
+}
+
+impl DefinitionError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { path: Vec::new(), message: message.into() }
+    }
+
+    /// Places the fault under one more key.
+    pub fn at(mut self, key: impl ToString) -> Self {
+        self.path.insert(0, key.to_string());
+        self
+    }
+}
+
+fn required<T>(value: Option<T>, key: &str, owner: &str) -> Result<T, DefinitionError> {
+    value.ok_or_else(|| DefinitionError::new(format!("is required by {owner}")).at(key))
+}
+
+/// A setting that would have no effect is refused, since its author expects one.
+fn refuse_unused(given: &[(&str, bool)], used: &[&str], owner: &str) -> Result<(), DefinitionError> {
+    match given.iter().find(|(key, is_given)| *is_given && !used.contains(key)) {
+        Some((key, _)) => Err(DefinitionError::new(format!("does not apply to {owner}")).at(key)),
+        None => Ok(()),
+    }
+}
+
+fn positive(span: Span, key: &str) -> Result<Span, DefinitionError> {
+    if span.0 > 0 { Ok(span) } else { Err(DefinitionError::new("must be longer than zero").at(key)) }
+}

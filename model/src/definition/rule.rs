@@ -1,0 +1,203 @@
+//! The rules as they are configured. The `rules` crate runs them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{DefinitionError, GameDefinition, TagFilter, positive, refuse_unused, required};
+use crate::{Action, Finding, HashKey, Mode, Span};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rule {
+    pub name: String,
+    pub action: Action,
+    pub mode: Mode,
+    pub filter: TagFilter,
+    pub check: Check,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Check {
+    Cap {
+        stat: String,
+        bounds: Bounds,
+    },
+    CapByTag {
+        stat: String,
+        tag: String,
+        limits: BTreeMap<String, Bounds>,
+    },
+    Rate {
+        stat: Option<String>,
+        window: Span,
+        max: i64,
+    },
+    /// In a sealed definition, `ignore` holds each device's hash in decimal.
+    Device {
+        window: Span,
+        max_players: i64,
+        ignore: BTreeSet<String>,
+    },
+    NewAccount {
+        min_age: Span,
+        first_seen_fallback: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Bounds {
+    pub min: Option<i64>,
+    pub max: Option<i64>,
+    pub max_per_second: Option<f64>,
+}
+
+impl Bounds {
+    fn checked(self) -> Result<Self, DefinitionError> {
+        if self == Self::default() {
+            return Err(DefinitionError::new("a cap needs `max`, `min` or `max_per_second`"));
+        }
+        if self.min.zip(self.max).is_some_and(|(min, max)| min > max) {
+            return Err(DefinitionError::new("is greater than `max`").at("min"));
+        }
+        if self.max_per_second.is_some_and(|rate| !(0.0..=1e12).contains(&rate)) {
+            return Err(DefinitionError::new("must be between 0 and 1e12").at("max_per_second"));
+        }
+        Ok(self)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Cap,
+    Rate,
+    Device,
+    NewAccount,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Fallback {
+    FirstSeen,
+}
+
+/// Flat rather than tagged by `kind`, so that an error can point at the very key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RuleSettings {
+    kind: Kind,
+    action: Option<Action>,
+    #[serde(default)]
+    mode: Mode,
+    #[serde(default, rename = "where")]
+    filter: TagFilter,
+    stat: Option<String>,
+    max: Option<i64>,
+    min: Option<i64>,
+    max_per_second: Option<f64>,
+    by: Option<String>,
+    limits: Option<BTreeMap<String, Bounds>>,
+    window: Option<Span>,
+    max_players: Option<i64>,
+    ignore: Option<BTreeSet<String>>,
+    min_age: Option<Span>,
+    fallback: Option<Fallback>,
+}
+
+impl RuleSettings {
+    pub(super) fn seal(&mut self, key: &HashKey) {
+        if let Some(ignore) = &mut self.ignore {
+            *ignore = ignore.iter().map(|device| key.device(device).to_string()).collect();
+        }
+    }
+
+    pub(crate) fn rule(&self, name: &str, game: &GameDefinition) -> Result<Rule, DefinitionError> {
+        GameDefinition::check_name(name)?;
+        if [Finding::OVERDRAFT, Finding::OVERFLOW].contains(&name) {
+            return Err(DefinitionError::new("is the name of a built-in finding; choose another"));
+        }
+        self.filter.check()?;
+        self.stat.iter().try_for_each(|stat| game.check_stat(stat))?;
+        let (check, default_action) = match self.kind {
+            Kind::Cap => (self.cap()?, Action::Reject),
+            Kind::Rate => (self.rate()?, Action::Hold),
+            Kind::Device => (self.device()?, Action::Restrict),
+            Kind::NewAccount => (self.new_account()?, Action::Probation),
+        };
+        let action = self.action.unwrap_or(default_action);
+        if action == Action::Probation && self.kind != Kind::NewAccount {
+            let message =
+                "a probation lasts until the account is `min_age` old, so it needs kind = \"new_account\"";
+            return Err(DefinitionError::new(message).at("action"));
+        }
+        Ok(Rule { name: name.into(), action, mode: self.mode, filter: self.filter.clone(), check })
+    }
+
+    fn uses_only(&self, used: &[&str], owner: &str) -> Result<(), DefinitionError> {
+        let given = [
+            ("stat", self.stat.is_some()),
+            ("max", self.max.is_some()),
+            ("min", self.min.is_some()),
+            ("max_per_second", self.max_per_second.is_some()),
+            ("by", self.by.is_some()),
+            ("limits", self.limits.is_some()),
+            ("window", self.window.is_some()),
+            ("max_players", self.max_players.is_some()),
+            ("ignore", self.ignore.is_some()),
+            ("min_age", self.min_age.is_some()),
+            ("fallback", self.fallback.is_some()),
+        ];
+        refuse_unused(&given, used, &format!("{owner}, which takes {}", used.join(", ")))
+    }
+
+    fn cap(&self) -> Result<Check, DefinitionError> {
+        let stat = required(self.stat.clone(), "stat", "a cap")?;
+        let Some(tag) = self.by.clone() else {
+            self.uses_only(&["stat", "max", "min", "max_per_second"], "a cap without `by`")?;
+            let bounds = Bounds { min: self.min, max: self.max, max_per_second: self.max_per_second };
+            return Ok(Check::Cap { stat, bounds: bounds.checked()? });
+        };
+        self.uses_only(&["stat", "by", "limits"], "a cap by a tag")?;
+        let limits = required(self.limits.clone(), "limits", "a cap by a tag")?;
+        for (value, bounds) in &limits {
+            bounds.checked().map_err(|error| error.at(value).at("limits"))?;
+        }
+        Ok(Check::CapByTag { stat, tag, limits })
+    }
+
+    fn rate(&self) -> Result<Check, DefinitionError> {
+        let owner = "a rate rule";
+        self.uses_only(&["window", "max", "stat"], owner)?;
+        let max = required(self.max, "max", owner)?;
+        if max < 0 {
+            return Err(DefinitionError::new("must not be negative").at("max"));
+        }
+        Ok(Check::Rate { stat: self.stat.clone(), window: self.window(owner)?, max })
+    }
+
+    fn device(&self) -> Result<Check, DefinitionError> {
+        let owner = "a device rule";
+        self.uses_only(&["window", "max_players", "ignore"], owner)?;
+        let max_players = required(self.max_players, "max_players", owner)?;
+        if max_players < 1 {
+            return Err(DefinitionError::new("must be at least 1").at("max_players"));
+        }
+        Ok(Check::Device {
+            window: self.window(owner)?,
+            max_players,
+            ignore: self.ignore.clone().unwrap_or_default(),
+        })
+    }
+
+    fn new_account(&self) -> Result<Check, DefinitionError> {
+        let owner = "a new_account rule";
+        self.uses_only(&["min_age", "fallback"], owner)?;
+        let min_age = positive(required(self.min_age, "min_age", owner)?, "min_age")?;
+        Ok(Check::NewAccount { min_age, first_seen_fallback: self.fallback.is_some() })
+    }
+
+    fn window(&self, owner: &str) -> Result<Span, DefinitionError> {
+        positive(required(self.window, "window", owner)?, "window")
+    }
+}

@@ -1,0 +1,273 @@
+//! The entries of a game's log. These types are the stored format: a field may be added with a
+//! default, and none may be renamed or change its meaning.
+//!
+//! Text that an erasure must wipe is skipped by serde here, and stored beside the entry.
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    BoardId, CaseId, CaseStatus, DeviceHash, Finding, GameDefinition, HashKey, LayoutId, Millis, Outcome,
+    PlayerNumber, PlayerStatus, Receipt, ReportId, ResultId, ResultState, Ruling, Seq, Stats, Submission,
+    Tags, Verdict,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub seq: Seq,
+    /// The commit's time, which never decreases along the log.
+    pub time: Millis,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Result(Box<RecordedResult>),
+    Decision(Box<Decision>),
+    Definition(Box<DefinitionChange>),
+    Promotion(Promotion),
+    Opening(Opening),
+    Period(PeriodEvent),
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A result with its defaults filled in, and what the rules made of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecordedResult {
+    /// None once the player is erased.
+    #[serde(skip)]
+    pub text: Option<ResultText>,
+    pub player: PlayerNumber,
+    pub at: Millis,
+    /// The sender gave no `at`, so a retry must give none either.
+    #[serde(skip_serializing_if = "is_default")]
+    pub at_defaulted: bool,
+    pub stats: Stats,
+    #[serde(skip_serializing_if = "is_default")]
+    pub duration_ms: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub device: Option<DeviceHash>,
+    /// How many players the log had seen on the device before this one. None on a placeholder.
+    #[serde(skip_serializing_if = "is_default")]
+    pub seat: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub account_created_at: Option<Millis>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: Option<i64>,
+    /// The result that this one corrects, and so voids.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replaces: Option<Seq>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub backfill: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub verdict: Verdict,
+    #[serde(skip_serializing_if = "is_default")]
+    pub findings: Vec<Finding>,
+    /// The player's status once the findings had been acted on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: PlayerStatus,
+    #[serde(skip_serializing_if = "is_default")]
+    pub case: Option<CaseId>,
+    /// The boards whose period had closed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub late: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ResultText {
+    pub id: ResultId,
+    #[serde(rename = "match", skip_serializing_if = "is_default")]
+    pub game_match: Option<CompactString>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub team: Option<CompactString>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tags: Tags,
+}
+
+impl RecordedResult {
+    /// The submission as the log keeps it, before any rule has seen it.
+    pub fn new(sent: Submission, player: PlayerNumber, received: Millis, key: &HashKey) -> Self {
+        Self {
+            player,
+            at: sent.at.unwrap_or(received),
+            at_defaulted: sent.at.is_none(),
+            stats: sent.stats,
+            duration_ms: sent.duration_ms,
+            device: sent.device.map(|device| key.device(&device)),
+            account_created_at: sent.account_created_at,
+            outcome: sent.outcome,
+            version: sent.version,
+            text: Some(ResultText {
+                id: sent.id,
+                game_match: sent.game_match,
+                team: sent.team,
+                tags: sent.tags,
+            }),
+            ..Self::default()
+        }
+    }
+
+    pub fn stat(&self, name: &str) -> Option<i64> {
+        self.stats.get(name).copied()
+    }
+
+    pub fn tag(&self, name: &str) -> Option<&str> {
+        self.text.as_ref()?.tags.get(name).map(CompactString::as_str)
+    }
+
+    /// The device, if it is one that links players.
+    pub fn linking_device(&self) -> Option<DeviceHash> {
+        self.seat.and(self.device)
+    }
+
+    pub fn receipt(&self, id: ResultId, seq: Seq, duplicate: bool) -> Receipt {
+        Receipt {
+            id,
+            seq,
+            verdict: self.verdict,
+            duplicate,
+            listed: self.status.listed(),
+            findings: self.findings.clone(),
+            late: self.late.clone(),
+        }
+    }
+
+    /// The first field, the player aside, in which a resent result differs from this one.
+    pub fn differing_field(&self, sent: &Submission, key: &HashKey) -> Option<String> {
+        let text = self.text.as_ref()?;
+        let differing_stat = self
+            .stats
+            .keys()
+            .chain(sent.stats.keys())
+            .find(|&name| self.stats.get(name) != sent.stats.get(name));
+        let differing_tag =
+            text.tags.keys().chain(sent.tags.keys()).find(|&name| text.tags.get(name) != sent.tags.get(name));
+        let single = [
+            ("at", (!self.at_defaulted).then_some(self.at) == sent.at),
+            ("match", text.game_match == sent.game_match),
+            ("duration_ms", self.duration_ms == sent.duration_ms),
+            ("device", self.device == sent.device.as_ref().map(|device| key.device(device))),
+            ("account_created_at", self.account_created_at == sent.account_created_at),
+            ("team", text.team == sent.team),
+            ("outcome", self.outcome == sent.outcome),
+            ("version", self.version == sent.version),
+        ];
+        differing_stat
+            .map(|name| format!("stats.{name}"))
+            .or_else(|| single.into_iter().find(|(_, same)| !same).map(|(field, _)| field.into()))
+            .or_else(|| differing_tag.map(|name| format!("tags.{name}")))
+    }
+}
+
+/// A change to one player, by a person or by the passing of time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    #[serde(skip)]
+    pub note: Option<String>,
+    pub kind: DecisionKind,
+    pub player: PlayerNumber,
+    /// The name of the key that asked. None for the clock, or on a gateway without keys.
+    pub by: Option<String>,
+    pub effects: Effects,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DecisionKind {
+    Case(Ruling),
+    /// Reverses the decision at this entry.
+    Undo(Seq),
+    Ban {
+        until: Option<Millis>,
+    },
+    Unban,
+    Void,
+    Restore,
+    /// A probation or a timed ban ran out.
+    Expiry,
+    Erasure,
+}
+
+/// What a decision did, so that reading the log never means deciding again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Effects {
+    pub results: Vec<(Seq, Transition<ResultState>)>,
+    /// Why a held result was rejected on approval.
+    pub findings: Vec<(Seq, Finding)>,
+    pub status: Option<Transition<PlayerStatus>>,
+    pub case: Option<(CaseId, Transition<CaseStatus>)>,
+    /// Devices on which the player no longer trips a device rule.
+    pub cleared_devices: Vec<DeviceHash>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Transition<T> {
+    pub from: T,
+    pub to: T,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DefinitionChange {
+    /// What is in force from this entry on.
+    pub definition: GameDefinition,
+    /// What was asked for, where that differs because nothing was pruned.
+    pub submitted: Option<GameDefinition>,
+    pub by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Promotion {
+    pub board: BoardId,
+    pub layout: Transition<LayoutId>,
+    /// The fresh diff that opened the gate.
+    pub report: ReportId,
+    pub accepted: Option<ReportId>,
+    pub by: Option<String>,
+}
+
+/// A standing brought in from another leaderboard.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opening {
+    pub board: BoardId,
+    /// The period's start. None on an all-time board.
+    pub period: Option<Millis>,
+    pub player: PlayerNumber,
+    pub score: i64,
+    pub achieved_at: Millis,
+    /// It stands in for the player's results on this board up to here.
+    pub through: Millis,
+    pub by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PeriodEvent {
+    pub board: BoardId,
+    pub period: Millis,
+    pub step: PeriodStep,
+    pub by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PeriodStep {
+    Closed,
+    Settled {
+        revision: i64,
+        as_of_seq: Seq,
+        checksum: String,
+    },
+    Finalized {
+        revision: i64,
+    },
+    /// The period's tables may leave the sorted sets.
+    Cleared,
+}

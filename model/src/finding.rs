@@ -1,0 +1,90 @@
+//! What the rules say about a result.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ResultId, Seq};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Reject,
+    Hold,
+    Restrict,
+    Probation,
+    Flag,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    /// The finding is recorded, and its action is not taken.
+    Observe,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: String,
+    pub action: Action,
+    pub mode: Mode,
+    /// Holds no name, id or tag value, because it outlives an erasure.
+    pub message: String,
+}
+
+impl Finding {
+    pub const OVERDRAFT: &str = "overdraft";
+    pub const OVERFLOW: &str = "overflow";
+
+    pub fn enforces(&self, action: Action) -> bool {
+        self.mode == Mode::Enforce && self.action == action
+    }
+
+    /// Arithmetic that does not work out is no sign of cheating, and a probation ends by itself.
+    pub fn opens_case(&self) -> bool {
+        self.mode == Mode::Enforce
+            && self.action != Action::Probation
+            && ![Self::OVERDRAFT, Self::OVERFLOW].contains(&self.rule.as_str())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    #[default]
+    Accepted,
+    Held,
+    Rejected,
+}
+
+/// Where a result stands now: its verdict, as decisions have since changed it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ResultState {
+    Counted,
+    Held,
+    Voided,
+    Rejected,
+}
+
+impl From<Verdict> for ResultState {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Accepted => Self::Counted,
+            Verdict::Held => Self::Held,
+            Verdict::Rejected => Self::Rejected,
+        }
+    }
+}
+
+/// Proof that the ledger has committed a result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Receipt {
+    pub id: ResultId,
+    pub seq: Seq,
+    pub verdict: Verdict,
+    pub duplicate: bool,
+    pub listed: bool,
+    pub findings: Vec<Finding>,
+    pub late: Vec<String>,
+}

@@ -1,0 +1,128 @@
+//! Identifiers and positions.
+
+use std::borrow::Borrow;
+use std::fmt;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+macro_rules! numbers {
+    ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub i64);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+
+macro_rules! texts {
+    ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(CompactString);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+
+numbers! {
+    /// The number of an entry in its game's log, dense from 1.
+    Seq,
+    /// Stands for a player wherever their name must not outlive an erasure.
+    PlayerNumber,
+    /// Never reused, so a board that is dropped and added again starts afresh.
+    BoardId,
+    /// Never reused, and new whenever the layout's settings change.
+    LayoutId,
+    CaseId,
+    ReportId,
+    DeviceHash,
+    MatchHash,
+}
+
+texts! {
+    /// A player's name: opaque, case-sensitive, and ordered by its bytes.
+    Player,
+    ResultId,
+    /// One table of a board: a period and a segment.
+    TableKey,
+}
+
+impl Seq {
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+impl TableKey {
+    /// The all-time table of every player.
+    pub const OVERALL: Self = Self(CompactString::const_new(""));
+}
+
+/// The end of a commit. The token tells this log from a restored copy that reached the same number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Position {
+    pub seq: Seq,
+    pub token: i64,
+}
+
+/// What makes a result unique for ever. It outlives the raw id.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct IdHash(pub [u8; 16]);
+
+/// A game's key for hashing ids. The hashes are stored, so their derivation is part of the format.
+#[derive(Clone)]
+pub struct HashKey(pub [u8; 32]);
+
+impl HashKey {
+    pub fn result(&self, id: &ResultId) -> IdHash {
+        IdHash(self.digest(b'r', id.as_str()))
+    }
+
+    pub fn device(&self, device: &str) -> DeviceHash {
+        DeviceHash(i64::from_be_bytes(self.digest(b'd', device)))
+    }
+
+    pub fn game_match(&self, id: &str) -> MatchHash {
+        MatchHash(i64::from_be_bytes(self.digest(b'm', id)))
+    }
+
+    /// Tells this game from one of the same name in another ledger, without revealing the key.
+    pub fn fingerprint(&self) -> u32 {
+        u32::from_be_bytes(self.digest(b'f', ""))
+    }
+
+    fn digest<const BYTES: usize>(&self, domain: u8, text: &str) -> [u8; BYTES] {
+        let hash = blake3::Hasher::new_keyed(&self.0).update(&[domain]).update(text.as_bytes()).finalize();
+        std::array::from_fn(|index| hash.as_bytes()[index])
+    }
+}

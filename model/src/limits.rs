@@ -1,0 +1,14 @@
+//! The stated limits. Input past one is refused with a message that names it.
+
+pub const BODY_BYTES: usize = 8 << 20;
+pub const BATCH_RESULTS: usize = 5_000;
+pub const TEXT_BYTES: usize = 256;
+pub const NOTE_BYTES: usize = 4_096;
+pub const NAME_BYTES: usize = 64;
+pub const STATS: usize = 32;
+pub const TAGS: usize = 16;
+pub const THEN_COLUMNS: usize = 4;
+pub const PAGE: u64 = 1_000;
+pub const SPAN: u64 = 100;
+pub const SHARDS: usize = 256;
+pub const SHARDED_OFFSET: u64 = 10_000;

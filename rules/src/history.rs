@@ -1,0 +1,229 @@
+//! The part of the log that rules look back on, and which stretches of it are known.
+//!
+//! More history can only make a rule fire, never stop it. So a caller fetches a [`Gap`] a page at a
+//! time, and may stop as soon as none is asked for: a flood is judged from its first page.
+
+use std::ops::Range;
+
+use rangemap::RangeSet;
+use scoregate_model::{Check, Millis, RecordedResult, ResultState, Rule, Seq, Span};
+
+use crate::device::Sightings;
+use crate::rate::{self, Amounts};
+
+/// A result's place in time. The entry's number orders results of the same millisecond.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment {
+    pub at: Millis,
+    pub seq: Seq,
+}
+
+impl Moment {
+    const FIRST: Self = Self::start_of(Millis(i64::MIN));
+    const LAST: Self = Self::start_of(Millis(i64::MAX));
+
+    const fn start_of(at: Millis) -> Self {
+        Self { at, seq: Seq(0) }
+    }
+}
+
+/// A stretch of time whose results have not been read from the log.
+pub type Gap = Range<Moment>;
+
+/// What one player, or one device, has done. It is only meaningful with the rules that filled it.
+pub trait History {
+    /// The earliest stretch that must be read before `result` can be judged.
+    fn gap(&self, rules: &[Rule], result: &RecordedResult) -> Option<Gap>;
+
+    /// Takes in one result. Doing so twice changes nothing.
+    fn remember(&mut self, rules: &[Rule], seq: Seq, result: &RecordedResult, state: ResultState);
+
+    /// Declares that every result in `stretch` has been remembered.
+    fn mark_known(&mut self, stretch: Gap);
+
+    /// Lets go of what results from `at` on will not need, once enough has piled up.
+    fn trim(&mut self, rules: &[Rule], at: Millis);
+
+    /// The number of events held.
+    fn size(&self) -> usize;
+}
+
+#[derive(Clone, Debug, Default)]
+struct Known {
+    stretches: RangeSet<Moment>,
+    size_after_trim: usize,
+}
+
+impl Known {
+    /// The whole gap that first cuts into the window, so that reading it serves later results too.
+    fn gap_around(&self, at: Millis, window: Span) -> Option<Gap> {
+        let onwards = Moment::start_of(at - window + Span(1))..Moment::LAST;
+        self.stretches.gaps(&onwards).next().filter(|gap| gap.start.at < at + window)
+    }
+
+    /// Where to cut, if the history has doubled since it was last cut.
+    fn cut(&mut self, size: usize, at: Millis, longest_window: Option<Span>) -> Option<Moment> {
+        const SIZE_WORTH_TRIMMING: usize = 64;
+        let window = longest_window.filter(|_| size > SIZE_WORTH_TRIMMING.max(2 * self.size_after_trim))?;
+        let cut = Moment::start_of(at - window - window);
+        self.stretches.remove(Moment::FIRST..cut);
+        Some(cut)
+    }
+}
+
+/// A player's counted and held results, as each rate rule weighs them.
+#[derive(Clone, Debug, Default)]
+pub struct PlayerHistory {
+    known: Known,
+    /// By the rule's place among the rate rules.
+    amounts: Vec<Amounts>,
+}
+
+struct Rate<'a> {
+    rule: &'a Rule,
+    stat: Option<&'a str>,
+    window: Span,
+    max: i64,
+}
+
+impl Rate<'_> {
+    fn amount(&self, result: &RecordedResult) -> Option<i64> {
+        rate::amount(self.stat, result).filter(|_| self.rule.filter.admits(result))
+    }
+}
+
+fn rates(rules: &[Rule]) -> impl Iterator<Item = Rate<'_>> {
+    rules.iter().filter_map(|rule| match &rule.check {
+        Check::Rate { stat, window, max } => {
+            Some(Rate { rule, stat: stat.as_deref(), window: *window, max: *max })
+        }
+        _ => None,
+    })
+}
+
+impl PlayerHistory {
+    /// The history of a player whom the log has never seen.
+    pub fn empty() -> Self {
+        let mut history = Self::default();
+        history.mark_known(Moment::FIRST..Moment::LAST);
+        history
+    }
+
+    pub(crate) fn trips(&self, rules: &[Rule], rule: &Rule, result: &RecordedResult) -> bool {
+        let mut rates = rates(rules).enumerate();
+        rates.any(|(index, rate)| std::ptr::eq(rate.rule, rule) && self.exceeds(index, &rate, result))
+    }
+
+    fn exceeds(&self, index: usize, rate: &Rate<'_>, result: &RecordedResult) -> bool {
+        rate.amount(result).is_some_and(|amount| match self.amounts.get(index) {
+            Some(amounts) => amounts.exceeds(result.at, amount, rate.window, rate.max),
+            None => amount > rate.max,
+        })
+    }
+}
+
+impl History for PlayerHistory {
+    fn gap(&self, rules: &[Rule], result: &RecordedResult) -> Option<Gap> {
+        let gaps = rates(rules).enumerate().filter_map(|(index, rate)| {
+            rate.amount(result)?;
+            self.known.gap_around(result.at, rate.window).filter(|_| !self.exceeds(index, &rate, result))
+        });
+        gaps.min_by_key(|gap| gap.start)
+    }
+
+    fn remember(&mut self, rules: &[Rule], seq: Seq, result: &RecordedResult, state: ResultState) {
+        if !matches!(state, ResultState::Counted | ResultState::Held) {
+            return;
+        }
+        if self.amounts.is_empty() {
+            self.amounts = vec![Amounts::default(); rates(rules).count()];
+        }
+        for (rate, amounts) in rates(rules).zip(&mut self.amounts) {
+            if let Some(amount) = rate.amount(result) {
+                amounts.add(Moment { at: result.at, seq }, amount);
+            }
+        }
+    }
+
+    fn mark_known(&mut self, stretch: Gap) {
+        self.known.stretches.insert(stretch);
+    }
+
+    fn trim(&mut self, rules: &[Rule], at: Millis) {
+        if let Some(cut) = self.known.cut(self.size(), at, rates(rules).map(|rate| rate.window).max()) {
+            self.amounts.iter_mut().for_each(|amounts| amounts.forget_before(cut));
+            self.known.size_after_trim = self.size();
+        }
+    }
+
+    fn size(&self) -> usize {
+        self.amounts.iter().map(Amounts::len).sum()
+    }
+}
+
+/// A device's unrejected results. Only a device with more players than some rule allows needs one.
+#[derive(Clone, Debug, Default)]
+pub struct DeviceHistory {
+    known: Known,
+    /// By the rule's place among all rules.
+    sightings: Vec<Sightings>,
+}
+
+/// The window, the seat and the limit, if the player came late enough to the device for `rule` to fire.
+fn exposure(rule: &Rule, result: &RecordedResult) -> Option<(Span, i64, i64)> {
+    let Check::Device { window, max_players, ignore } = &rule.check else { return None };
+    let seat = result.seat.filter(|seat| seat >= max_players)?;
+    let watched = rule.filter.admits(result) && !ignore.contains(&result.device?.to_string());
+    watched.then_some((*window, seat, *max_players))
+}
+
+impl DeviceHistory {
+    pub fn is_needed(rules: &[Rule], result: &RecordedResult) -> bool {
+        rules.iter().any(|rule| exposure(rule, result).is_some())
+    }
+
+    pub(crate) fn trips(&self, index: usize, rule: &Rule, result: &RecordedResult) -> bool {
+        exposure(rule, result).zip(self.sightings.get(index)).is_some_and(
+            |((window, seat, players), sightings)| sightings.crowd_ahead(seat, result.at, window, players),
+        )
+    }
+}
+
+impl History for DeviceHistory {
+    fn gap(&self, rules: &[Rule], result: &RecordedResult) -> Option<Gap> {
+        let gaps = rules.iter().enumerate().filter_map(|(index, rule)| {
+            let (window, ..) = exposure(rule, result)?;
+            self.known.gap_around(result.at, window).filter(|_| !self.trips(index, rule, result))
+        });
+        gaps.min_by_key(|gap| gap.start)
+    }
+
+    fn remember(&mut self, rules: &[Rule], _: Seq, result: &RecordedResult, state: ResultState) {
+        let Some(seat) = result.seat.filter(|_| state != ResultState::Rejected) else { return };
+        self.sightings.resize_with(rules.len(), Sightings::default);
+        for (rule, sightings) in rules.iter().zip(&mut self.sightings) {
+            if matches!(rule.check, Check::Device { .. }) && rule.filter.admits(result) {
+                sightings.add(seat, result.at);
+            }
+        }
+    }
+
+    fn mark_known(&mut self, stretch: Gap) {
+        self.known.stretches.insert(stretch);
+    }
+
+    fn trim(&mut self, rules: &[Rule], at: Millis) {
+        let windows = rules.iter().filter_map(|rule| match rule.check {
+            Check::Device { window, .. } => Some(window),
+            _ => None,
+        });
+        if let Some(cut) = self.known.cut(self.size(), at, windows.max()) {
+            self.sightings.iter_mut().for_each(|sightings| sightings.forget_before(cut.at));
+            self.known.size_after_trim = self.size();
+        }
+    }
+
+    fn size(&self) -> usize {
+        self.sightings.iter().map(Sightings::len).sum()
+    }
+}
