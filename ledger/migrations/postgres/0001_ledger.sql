@@ -1,0 +1,108 @@
+-- Secondary indexes never lead with `game`. On a young table the planner could otherwise take one
+-- for a good way to find a single row, and keep that plan as the table grows. Hashes are keyed per
+-- game, so they need no `game` beside them.
+
+-- One row a game. Whoever commits holds it, which makes the log dense and in commit order.
+CREATE TABLE games (
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name TEXT COLLATE "C" NOT NULL UNIQUE,
+    hash_key BYTEA NOT NULL,
+    head_seq BIGINT NOT NULL DEFAULT 0,
+    head_token BIGINT NOT NULL DEFAULT 0,
+    head_time BIGINT NOT NULL,
+    catalog_seq BIGINT NOT NULL DEFAULT 0,
+    last_player BIGINT NOT NULL DEFAULT 0,
+    last_case BIGINT NOT NULL DEFAULT 0,
+    wake_at BIGINT
+);
+
+-- `body` never changes. `personal` holds what an erasure wipes. The columns from `player` to
+-- `state` only serve look-ups, and `state` follows later decisions.
+CREATE TABLE log (
+    game BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    time BIGINT NOT NULL,
+    player BIGINT,
+    at BIGINT,
+    device BIGINT,
+    match_hash BIGINT,
+    case_id BIGINT,
+    state BIGINT,
+    id_hash BYTEA,
+    body BYTEA NOT NULL,
+    personal BYTEA,
+    PRIMARY KEY (game, seq)
+);
+CREATE UNIQUE INDEX log_by_id ON log (id_hash) WHERE id_hash IS NOT NULL;
+CREATE INDEX log_by_player ON log (player, game, at, seq) WHERE player IS NOT NULL;
+CREATE INDEX log_by_device ON log (device, at, seq) WHERE device IS NOT NULL;
+CREATE INDEX log_by_match ON log (match_hash, seq) WHERE match_hash IS NOT NULL;
+CREATE INDEX log_by_case ON log (case_id, game, seq) WHERE case_id IS NOT NULL;
+CREATE INDEX log_of_game ON log (game, seq) WHERE player IS NULL;
+
+-- The log knows players by number only, so `name` is not derived from it. `state` is.
+CREATE TABLE players (
+    number BIGINT NOT NULL,
+    game BIGINT NOT NULL,
+    wake_at BIGINT,
+    name TEXT COLLATE "C",
+    state BYTEA NOT NULL,
+    PRIMARY KEY (number, game)
+);
+CREATE UNIQUE INDEX players_by_name ON players (name, game);
+CREATE INDEX players_by_wake_at ON players (wake_at) WHERE wake_at IS NOT NULL;
+
+-- The players of each device, numbered in order of first sight.
+CREATE TABLE seats (
+    device BIGINT NOT NULL,
+    seat BIGINT NOT NULL,
+    player BIGINT NOT NULL,
+    game BIGINT NOT NULL,
+    cleared BIGINT NOT NULL,
+    PRIMARY KEY (device, seat)
+);
+CREATE UNIQUE INDEX seats_by_player ON seats (player, game, device);
+
+-- Room is left on each page, so that an update need not touch the index.
+CREATE TABLE standings (
+    game BIGINT NOT NULL,
+    board BIGINT NOT NULL,
+    player BIGINT NOT NULL,
+    listed BIGINT NOT NULL,
+    table_key TEXT COLLATE "C" NOT NULL,
+    tally BYTEA,
+    PRIMARY KEY (game, board, table_key, player)
+) WITH (fillfactor = 70);
+
+CREATE TABLE cases (
+    id BIGINT NOT NULL,
+    game BIGINT NOT NULL,
+    status TEXT COLLATE "C" NOT NULL,
+    body BYTEA NOT NULL,
+    PRIMARY KEY (id, game)
+);
+CREATE INDEX cases_by_status ON cases (status, game, id);
+
+-- The standings that each recent commit changed, for followers.
+CREATE TABLE commits (
+    game BIGINT NOT NULL,
+    from_seq BIGINT NOT NULL,
+    from_token BIGINT NOT NULL,
+    to_seq BIGINT NOT NULL,
+    to_token BIGINT NOT NULL,
+    recorded_at BIGINT NOT NULL,
+    changes BYTEA NOT NULL,
+    PRIMARY KEY (game, from_seq)
+);
+-- These rows are soon deleted, so compressing them would only slow each commit.
+ALTER TABLE commits ALTER COLUMN changes SET STORAGE EXTERNAL;
+
+CREATE TABLE reports (
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    game BIGINT NOT NULL,
+    board BIGINT NOT NULL,
+    layout BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX reports_by_board ON reports (board, game, id);

@@ -1,0 +1,97 @@
+-- The same tables as in ../postgres, where each is explained.
+
+CREATE TABLE games (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    hash_key BLOB NOT NULL,
+    head_seq INTEGER NOT NULL DEFAULT 0,
+    head_token INTEGER NOT NULL DEFAULT 0,
+    head_time INTEGER NOT NULL,
+    catalog_seq INTEGER NOT NULL DEFAULT 0,
+    last_player INTEGER NOT NULL DEFAULT 0,
+    last_case INTEGER NOT NULL DEFAULT 0,
+    wake_at INTEGER
+) STRICT;
+
+CREATE TABLE log (
+    game INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    player INTEGER,
+    at INTEGER,
+    device INTEGER,
+    match_hash INTEGER,
+    case_id INTEGER,
+    state INTEGER,
+    id_hash BLOB,
+    body BLOB NOT NULL,
+    personal BLOB,
+    PRIMARY KEY (game, seq)
+) STRICT;
+CREATE UNIQUE INDEX log_by_id ON log (id_hash) WHERE id_hash IS NOT NULL;
+CREATE INDEX log_by_player ON log (player, game, at, seq) WHERE player IS NOT NULL;
+CREATE INDEX log_by_device ON log (device, at, seq) WHERE device IS NOT NULL;
+CREATE INDEX log_by_match ON log (match_hash, seq) WHERE match_hash IS NOT NULL;
+CREATE INDEX log_by_case ON log (case_id, game, seq) WHERE case_id IS NOT NULL;
+CREATE INDEX log_of_game ON log (game, seq) WHERE player IS NULL;
+
+CREATE TABLE players (
+    number INTEGER NOT NULL,
+    game INTEGER NOT NULL,
+    wake_at INTEGER,
+    name TEXT,
+    state BLOB NOT NULL,
+    PRIMARY KEY (number, game)
+) STRICT;
+CREATE UNIQUE INDEX players_by_name ON players (name, game);
+CREATE INDEX players_by_wake_at ON players (wake_at) WHERE wake_at IS NOT NULL;
+
+CREATE TABLE seats (
+    device INTEGER NOT NULL,
+    seat INTEGER NOT NULL,
+    player INTEGER NOT NULL,
+    game INTEGER NOT NULL,
+    cleared INTEGER NOT NULL,
+    PRIMARY KEY (device, seat)
+) STRICT;
+CREATE UNIQUE INDEX seats_by_player ON seats (player, game, device);
+
+CREATE TABLE standings (
+    game INTEGER NOT NULL,
+    board INTEGER NOT NULL,
+    player INTEGER NOT NULL,
+    listed INTEGER NOT NULL,
+    table_key TEXT NOT NULL,
+    tally BLOB,
+    PRIMARY KEY (game, board, table_key, player)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE cases (
+    id INTEGER NOT NULL,
+    game INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (id, game)
+) STRICT;
+CREATE INDEX cases_by_status ON cases (status, game, id);
+
+CREATE TABLE commits (
+    game INTEGER NOT NULL,
+    from_seq INTEGER NOT NULL,
+    from_token INTEGER NOT NULL,
+    to_seq INTEGER NOT NULL,
+    to_token INTEGER NOT NULL,
+    recorded_at INTEGER NOT NULL,
+    changes BLOB NOT NULL,
+    PRIMARY KEY (game, from_seq)
+) STRICT;
+
+CREATE TABLE reports (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    game INTEGER NOT NULL,
+    board INTEGER NOT NULL,
+    layout INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    body TEXT NOT NULL
+) STRICT;
+CREATE INDEX reports_by_board ON reports (board, game, id);

@@ -1,0 +1,65 @@
+//! The standings that recent commits changed, which is all that followers read.
+
+use scoregate_model::{Commit, Millis, Position, Seq};
+
+use crate::sql::Param::{Bytes, Int};
+use crate::sql::pack_tightly;
+use crate::{GameLog, Result, Session};
+
+impl Session {
+    pub(crate) async fn put_commit(&mut self, commit: &Commit, recorded_at: Millis) -> Result<()> {
+        let sql = "INSERT INTO commits (game, from_seq, from_token, to_seq, to_token, recorded_at, changes)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7)";
+        let (Commit { from, to, .. }, changes) = (commit, pack_tightly(&commit.changes));
+        let values = [
+            Int(from.seq.0),
+            Int(from.token),
+            Int(to.seq.0),
+            Int(to.token),
+            Int(recorded_at.0),
+            Bytes(&changes),
+        ];
+        self.query(sql, &values).await.map(drop)
+    }
+
+    /// The commits that begin within `entries` of `from`; none at the head. Gives `None` if there is no
+    /// way on from there: the position belongs to another log, or its commits have been trimmed.
+    pub async fn commits_after(&mut self, from: Position, entries: i64) -> Result<Option<Vec<Commit>>> {
+        if self.head().await?.position == from {
+            return Ok(Some(Vec::new()));
+        }
+        let sql = "SELECT from_seq, from_token, to_seq, to_token, changes FROM commits
+                   WHERE game = $1 AND from_seq >= $2 AND from_seq < $3 ORDER BY from_seq";
+        let rows = self.query(sql, &[Int(from.seq.0), Int(from.seq.0.saturating_add(entries))]).await?;
+        let commits = rows.iter().map(|row| {
+            Ok(Commit {
+                from: Position { seq: Seq(row.get(0)?), token: row.get(1)? },
+                to: Position { seq: Seq(row.get(2)?), token: row.get(3)? },
+                changes: row.unpack(4)?,
+            })
+        });
+        let commits = commits.collect::<Result<Vec<_>>>()?;
+        Ok(commits.first().is_some_and(|first| first.from == from).then_some(commits))
+    }
+}
+
+impl GameLog {
+    /// Forgets the changes of commits recorded before `cutoff`, oldest first. The log itself stays.
+    pub async fn trim_commits(&self, cutoff: Millis) -> Result<()> {
+        const COMMITS_A_STEP: i64 = 200;
+        loop {
+            let oldest = "SELECT to_seq, recorded_at FROM commits WHERE game = $1 ORDER BY from_seq LIMIT $2";
+            let mut expired = None;
+            for row in self.read().await?.query(oldest, &[Int(COMMITS_A_STEP)]).await? {
+                if row.get::<i64>(1)? >= cutoff.0 {
+                    break;
+                }
+                expired = Some(row.get(0)?);
+            }
+            let Some(through) = expired else { return Ok(()) };
+            let mut session = self.transaction().await?;
+            session.query("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through)]).await?;
+            session.commit().await?;
+        }
+    }
+}

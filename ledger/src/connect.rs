@@ -1,0 +1,132 @@
+//! Opening a ledger: pools, session settings and migrations.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection as _, PgPool, SqlitePool};
+use tempfile::TempDir;
+
+use crate::sql::Connection;
+use crate::{LedgerError, Result};
+
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+const READERS: u32 = 8;
+
+/// The timeouts keep a frozen gateway from stopping the others. Every statement here is a walk down
+/// a known index, so the planner is told to consider nothing else.
+const POSTGRES_SETTINGS: &str = "
+    SET idle_in_transaction_session_timeout = '10s';
+    SET lock_timeout = '15s';
+    SET statement_timeout = '60s';
+    SET default_transaction_isolation = 'read committed';
+    SET plan_cache_mode = force_generic_plan;
+    SET enable_seqscan = off;
+    SET enable_bitmapscan = off;
+    SET jit = off;
+    SET client_min_messages = warning;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+/// Writers have a pool to themselves, so that no amount of reading delays a commit.
+#[derive(Clone)]
+pub struct Ledger {
+    writers: Pool,
+    readers: Pool,
+    _scratch: Option<Arc<TempDir>>,
+}
+
+#[derive(Clone)]
+enum Pool {
+    Postgres(PgPool),
+    Sqlite(SqlitePool),
+}
+
+impl Ledger {
+    /// Connects, and brings the tables up to date.
+    pub async fn open(url: &str) -> Result<Self> {
+        match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => Self::postgres(url.parse()?).await,
+            Some(("sqlite", _)) => {
+                Self::sqlite(url.parse::<SqliteConnectOptions>()?.synchronous(SqliteSynchronous::Full)).await
+            }
+            _ => Err(LedgerError::Scheme),
+        }
+    }
+
+    /// A ledger in a temporary folder, which goes when the last clone does.
+    pub async fn scratch() -> Result<Self> {
+        let folder = TempDir::with_prefix("scoregate-").map_err(sqlx::Error::Io)?;
+        let options = SqliteConnectOptions::new().filename(folder.path().join("scratch.db"));
+        let ledger = Self::sqlite(options.synchronous(SqliteSynchronous::Off)).await?;
+        Ok(Self { _scratch: Some(Arc::new(folder)), ..ledger })
+    }
+
+    async fn postgres(options: PgConnectOptions) -> Result<Self> {
+        let options = options.application_name("scoregate").disable_statement_logging();
+        // Not through a pool, which would retry and then report only that it timed out.
+        let mut connection = options.connect().await?;
+        sqlx::raw_sql("SET client_min_messages = warning").execute(&mut connection).await?;
+        sqlx::migrate!("migrations/postgres").run_direct(None, &mut connection, false).await?;
+        connection.close().await?;
+        let pool = || {
+            let pool = PgPoolOptions::new()
+                .max_connections(READERS)
+                .acquire_timeout(ACQUIRE_TIMEOUT)
+                .test_before_acquire(false)
+                .before_acquire(|connection, meta| {
+                    // A busy connection has just proved itself, and a ping would cost a round trip.
+                    let idle = meta.idle_for > Duration::from_millis(50);
+                    Box::pin(async move { Ok(!idle || connection.ping().await.is_ok()) })
+                })
+                .after_connect(|connection, _| {
+                    Box::pin(
+                        async move { sqlx::raw_sql(POSTGRES_SETTINGS).execute(connection).await.map(drop) },
+                    )
+                });
+            Pool::Postgres(pool.connect_lazy_with(options.clone()))
+        };
+        Ok(Self { writers: pool(), readers: pool(), _scratch: None })
+    }
+
+    async fn sqlite(options: SqliteConnectOptions) -> Result<Self> {
+        let options = options
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .busy_timeout(Duration::from_secs(15))
+            .statement_cache_capacity(256)
+            .row_buffer_size(4096)
+            .disable_statement_logging();
+        let pool =
+            |connections| SqlitePoolOptions::new().max_connections(connections).test_before_acquire(false);
+        let writing = options.clone().pragma("cache_size", "-131072").pragma("wal_autocheckpoint", "16384");
+        let writers = pool(1).connect_with(writing).await?;
+        sqlx::migrate!("migrations/sqlite").run(&writers).await?;
+        let readers = pool(READERS).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
+        Ok(Self { writers: Pool::Sqlite(writers), readers: Pool::Sqlite(readers), _scratch: None })
+    }
+
+    /// Waits for work in progress, and leaves a SQLite ledger as one file.
+    pub async fn close(&self) {
+        for pool in [&self.readers, &self.writers] {
+            match pool {
+                Pool::Postgres(pool) => pool.close().await,
+                Pool::Sqlite(pool) => pool.close().await,
+            }
+        }
+    }
+
+    pub(crate) async fn reader(&self) -> Result<Connection> {
+        Ok(match &self.readers {
+            Pool::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
+            Pool::Sqlite(pool) => Connection::Sqlite(pool.acquire().await?),
+        })
+    }
+
+    pub(crate) async fn transaction(&self) -> Result<Connection> {
+        Ok(match &self.writers {
+            Pool::Postgres(pool) => Connection::PostgresTransaction(pool.begin().await?),
+            Pool::Sqlite(pool) => Connection::SqliteTransaction(pool.begin_with("BEGIN IMMEDIATE").await?),
+        })
+    }
+}

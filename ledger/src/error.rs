@@ -1,0 +1,33 @@
+//! What can go wrong in the ledger.
+
+use sqlx::migrate::MigrateError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LedgerError {
+    #[error("a ledger's URL starts with sqlite:// or postgres://")]
+    Scheme,
+    #[error("the ledger was written by a newer version of Scoregate (it has migration {0})")]
+    Newer(i64),
+    #[error("the ledger cannot be migrated: {0}")]
+    Migration(MigrateError),
+    /// If this came from a commit, that commit may or may not have happened.
+    #[error("the ledger is unavailable: {0}")]
+    Unavailable(sqlx::Error),
+    #[error("the ledger holds something that cannot be read: {0}")]
+    Corrupt(String),
+}
+
+impl From<sqlx::Error> for LedgerError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Unavailable(error)
+    }
+}
+
+impl From<MigrateError> for LedgerError {
+    fn from(error: MigrateError) -> Self {
+        match error {
+            MigrateError::VersionMissing(version) => Self::Newer(version),
+            other => Self::Migration(other),
+        }
+    }
+}

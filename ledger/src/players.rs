@@ -1,0 +1,150 @@
+//! Players, and their seats on devices.
+
+use scoregate_model::{CaseId, DeviceHash, Millis, Player, PlayerNumber, PlayerStatus};
+use serde::{Deserialize, Serialize};
+
+use crate::log::{PLAYER_NAME, name};
+use crate::sql::Param::Int;
+use crate::sql::{Input, Lookup, Row, pack_tightly};
+use crate::{Result, Session};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlayerRow {
+    pub number: PlayerNumber,
+    pub name: Player,
+    pub state: PlayerState,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PlayerState {
+    /// The `at` of their first result in the log.
+    pub first_seen: Millis,
+    pub status: PlayerStatus,
+    pub open_case: Option<CaseId>,
+}
+
+impl PlayerState {
+    pub(crate) fn wake_at(&self) -> Option<Millis> {
+        self.status.probation_until
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seat {
+    pub device: DeviceHash,
+    pub player: PlayerNumber,
+    /// How many players the log had seen on the device before this one.
+    pub seat: i64,
+    /// A reviewer has approved this player on this device.
+    pub cleared: bool,
+}
+
+fn player_row(row: &Row) -> Result<PlayerRow> {
+    Ok(PlayerRow {
+        number: PlayerNumber(row.get(0)?),
+        name: row.get::<&str>(1)?.into(),
+        state: row.unpack(2)?,
+    })
+}
+
+impl Session {
+    pub async fn players_by_name(&mut self, names: &[&Player]) -> Result<Vec<PlayerRow>> {
+        let input = Input::default().texts("name", names.iter().map(|name| name.as_str()));
+        self.players("t.name = i.name AND t.game = $1", input).await
+    }
+
+    pub async fn players_by_number(&mut self, numbers: &[PlayerNumber]) -> Result<Vec<PlayerRow>> {
+        let input = Input::default().ints("number", numbers.iter().map(|number| number.0));
+        self.players("t.number = i.number AND t.game = $1", input).await
+    }
+
+    async fn players(&mut self, matching: &str, input: Input<'_>) -> Result<Vec<PlayerRow>> {
+        let lookup = Lookup { select: "t.number, t.name, t.state", table: "players", matching, first: "" };
+        self.lookup(lookup, &[], input).await?.iter().map(player_row).collect()
+    }
+
+    pub(crate) async fn put_players(&mut self, players: &[PlayerRow]) -> Result<()> {
+        let input = Input::default()
+            .ints("number", players.iter().map(|player| player.number.0))
+            .ints("wake_at", players.iter().map(|player| player.state.wake_at().map(|at| at.0)))
+            .texts("name", players.iter().map(|player| player.name.as_str()))
+            .blobs("state", players.iter().map(|player| pack_tightly(&player.state)));
+        let replace =
+            "ON CONFLICT (number, game) DO UPDATE SET wake_at = excluded.wake_at, state = excluded.state";
+        self.insert("players", input, replace).await
+    }
+
+    pub(crate) async fn next_to_wake(&mut self, limit: usize) -> Result<Vec<(Millis, PlayerNumber)>> {
+        let sql = "SELECT wake_at, number FROM players WHERE wake_at IS NOT NULL AND game = $1 ORDER BY wake_at LIMIT $2";
+        let rows = self.query(sql, &[Int(limit as i64)]).await?;
+        rows.iter().map(|row| Ok((Millis(row.get(0)?), PlayerNumber(row.get(1)?)))).collect()
+    }
+
+    pub async fn seats(&mut self, pairs: &[(PlayerNumber, DeviceHash)]) -> Result<Vec<Seat>> {
+        let matching = "t.player = i.player AND t.game = $1 AND t.device = i.device";
+        let lookup =
+            Lookup { select: "t.device, t.player, t.seat, t.cleared", table: "seats", matching, first: "" };
+        let input = Input::default()
+            .ints("player", pairs.iter().map(|pair| pair.0.0))
+            .ints("device", pairs.iter().map(|pair| pair.1.0));
+        let rows = self.lookup(lookup, &[], input).await?;
+        let seats = rows.iter().map(|row| {
+            let (device, player) = (DeviceHash(row.get(0)?), PlayerNumber(row.get(1)?));
+            Ok(Seat { device, player, seat: row.get(2)?, cleared: row.get::<i64>(3)? != 0 })
+        });
+        seats.collect()
+    }
+
+    /// How many players each device has had. One with none is left out.
+    pub async fn seat_counts(&mut self, devices: &[DeviceHash]) -> Result<Vec<(DeviceHash, i64)>> {
+        let first = "ORDER BY t.seat DESC LIMIT 1";
+        let lookup =
+            Lookup { select: "t.device, t.seat", table: "seats", matching: "t.device = i.device", first };
+        let rows = self
+            .lookup(lookup, &[], Input::default().ints("device", devices.iter().map(|device| device.0)))
+            .await?;
+        rows.iter().map(|row| Ok((DeviceHash(row.get(0)?), row.get::<i64>(1)? + 1))).collect()
+    }
+
+    /// For each player, others on their devices: the first `limit` seats of up to `limit` devices.
+    pub async fn linked_players(
+        &mut self,
+        players: &[PlayerNumber],
+        limit: i64,
+    ) -> Result<Vec<(PlayerNumber, Player)>> {
+        let matching = "t.player = i.player AND t.game = $1";
+        let own = Lookup {
+            select: "t.player, t.device",
+            table: "seats",
+            matching,
+            first: "ORDER BY t.device LIMIT $2",
+        };
+        let input = Input::default().ints("player", players.iter().map(|player| player.0));
+        let rows = self.lookup(own, &[Int(limit)], input).await?;
+        let own =
+            rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect::<Result<Vec<(i64, i64)>>>()?;
+
+        let select = format!("i.player, {PLAYER_NAME}");
+        let matching = "t.device = i.device AND t.player <> i.player";
+        let others = Lookup { select: &select, table: "seats", matching, first: "ORDER BY t.seat LIMIT $2" };
+        let input = Input::default()
+            .ints("player", own.iter().map(|seat| seat.0))
+            .ints("device", own.iter().map(|seat| seat.1));
+        let mut linked = Vec::new();
+        for row in self.lookup(others, &[Int(limit)], input).await? {
+            let player = PlayerNumber(row.get(0)?);
+            linked.extend(name(&row, 1)?.map(|other| (player, other)));
+        }
+        Ok(linked)
+    }
+
+    pub(crate) async fn put_seats(&mut self, seats: &[Seat]) -> Result<()> {
+        let input = Input::default()
+            .ints("device", seats.iter().map(|seat| seat.device.0))
+            .ints("seat", seats.iter().map(|seat| seat.seat))
+            .ints("player", seats.iter().map(|seat| seat.player.0))
+            .ints("cleared", seats.iter().map(|seat| i64::from(seat.cleared)));
+        self.insert("seats", input, "ON CONFLICT (device, seat) DO UPDATE SET cleared = excluded.cleared")
+            .await
+    }
+}

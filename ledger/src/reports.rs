@@ -1,0 +1,57 @@
+//! Diff reports, kept as the JSON that their author wrote.
+
+use scoregate_model::{BoardId, LayoutId, Millis, ReportId};
+
+use crate::sql::Param::{Int, Text};
+use crate::sql::Row;
+use crate::{GameLog, LedgerError, Result, Session};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredReport {
+    pub id: ReportId,
+    pub json: String,
+}
+
+fn stored_report(row: &Row) -> Result<StoredReport> {
+    Ok(StoredReport { id: ReportId(row.get(0)?), json: row.get(1)? })
+}
+
+impl GameLog {
+    pub async fn keep_report(
+        &self,
+        board: BoardId,
+        layout: LayoutId,
+        at: Millis,
+        json: &str,
+    ) -> Result<ReportId> {
+        let sql = "INSERT INTO reports (game, board, layout, created_at, body) VALUES ($1, $2, $3, $4, $5) RETURNING id";
+        let mut session = self.transaction().await?;
+        let row = session.query(sql, &[Int(board.0), Int(layout.0), Int(at.0), Text(json)]).await?.pop();
+        session.commit().await?;
+        row.ok_or_else(|| LedgerError::Corrupt("a report got no id".into()))?.get(0).map(ReportId)
+    }
+}
+
+impl Session {
+    pub async fn report(&mut self, board: BoardId, id: ReportId) -> Result<Option<StoredReport>> {
+        let sql = "SELECT id, body FROM reports WHERE game = $1 AND board = $2 AND id = $3";
+        self.query(sql, &[Int(board.0), Int(id.0)]).await?.first().map(stored_report).transpose()
+    }
+
+    /// A layout's reports from before `before`, newest first.
+    pub async fn reports(
+        &mut self,
+        board: BoardId,
+        layout: LayoutId,
+        before: ReportId,
+        limit: i64,
+    ) -> Result<Vec<StoredReport>> {
+        let sql = "SELECT id, body FROM reports WHERE game = $1 AND board = $2 AND layout = $3 AND id < $4
+                   ORDER BY id DESC LIMIT $5";
+        self.query(sql, &[Int(board.0), Int(layout.0), Int(before.0), Int(limit)])
+            .await?
+            .iter()
+            .map(stored_report)
+            .collect()
+    }
+}

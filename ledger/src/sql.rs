@@ -1,0 +1,260 @@
+//! Runs one SQL text on either database. `$1` is always the game, and many rows go in at once as a
+//! table named `input`: arrays on PostgreSQL, `VALUES` on SQLite.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{
+    AssertSqlSafe, Decode, PgConnection, Postgres, Row as _, Sqlite, SqliteConnection, Transaction, Type,
+};
+
+use crate::{LedgerError, Result};
+
+/// A connection to one game's part of the ledger.
+pub struct Session {
+    pub(crate) connection: Connection,
+    pub(crate) game: i64,
+}
+
+pub(crate) enum Connection {
+    Postgres(PoolConnection<Postgres>),
+    PostgresTransaction(Transaction<'static, Postgres>),
+    Sqlite(PoolConnection<Sqlite>),
+    SqliteTransaction(Transaction<'static, Sqlite>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Param<'a> {
+    Int(i64),
+    MaybeInt(Option<i64>),
+    Text(&'a str),
+    Bytes(&'a [u8]),
+}
+
+enum Column<'a> {
+    Ints(Vec<Option<i64>>),
+    Texts(Vec<Option<&'a str>>),
+    Blobs(Vec<Option<Vec<u8>>>),
+}
+
+/// The rows of `input`, a column at a time.
+#[derive(Default)]
+pub(crate) struct Input<'a> {
+    names: Vec<&'static str>,
+    columns: Vec<Column<'a>>,
+    rows: usize,
+}
+
+impl<'a> Input<'a> {
+    pub(crate) fn ints(self, name: &'static str, values: impl Iterator<Item: Into<Option<i64>>>) -> Self {
+        let values: Vec<_> = values.map(Into::into).collect();
+        self.with(name, values.len(), Column::Ints(values))
+    }
+
+    pub(crate) fn texts(
+        self,
+        name: &'static str,
+        values: impl Iterator<Item: Into<Option<&'a str>>>,
+    ) -> Self {
+        let values: Vec<_> = values.map(Into::into).collect();
+        self.with(name, values.len(), Column::Texts(values))
+    }
+
+    pub(crate) fn blobs(
+        self,
+        name: &'static str,
+        values: impl Iterator<Item: Into<Option<Vec<u8>>>>,
+    ) -> Self {
+        let values: Vec<_> = values.map(Into::into).collect();
+        self.with(name, values.len(), Column::Blobs(values))
+    }
+
+    fn with(mut self, name: &'static str, rows: usize, column: Column<'a>) -> Self {
+        self.names.push(name);
+        self.columns.push(column);
+        self.rows = rows;
+        self
+    }
+}
+
+/// For each row `i` of the input, the rows `t` of a table that match it.
+pub(crate) struct Lookup<'a> {
+    pub(crate) select: &'a str,
+    pub(crate) table: &'a str,
+    pub(crate) matching: &'a str,
+    /// `ORDER BY … LIMIT …` for each input row, or empty.
+    pub(crate) first: &'a str,
+}
+
+impl Session {
+    pub(crate) fn is_postgres(&self) -> bool {
+        matches!(self.connection, Connection::Postgres(_) | Connection::PostgresTransaction(_))
+    }
+
+    /// `params` are `$2` onwards.
+    pub(crate) async fn query(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
+        self.run(sql, params, &Input::default()).await
+    }
+
+    pub(crate) async fn query_each(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        input: Input<'_>,
+    ) -> Result<Vec<Row>> {
+        if input.rows == 0 { Ok(Vec::new()) } else { self.run(sql, params, &input).await }
+    }
+
+    /// Written so that neither planner can do anything but probe an index once for each input row.
+    pub(crate) async fn lookup(
+        &mut self,
+        lookup: Lookup<'_>,
+        params: &[Param<'_>],
+        input: Input<'_>,
+    ) -> Result<Vec<Row>> {
+        let Lookup { select, table, matching, first } = lookup;
+        let matches = format!("FROM {table} t WHERE {matching} {first}");
+        let join = match (self.is_postgres(), first) {
+            (true, _) => format!("LATERAL (SELECT * {matches} OFFSET 0) t"),
+            (false, "") => format!("{table} t WHERE {matching}"),
+            (false, _) => format!("{table} t WHERE t.rowid IN (SELECT t.rowid {matches})"),
+        };
+        self.query_each(&format!("SELECT {select} FROM input i CROSS JOIN {join}"), params, input).await
+    }
+
+    /// Inserts every input row into the columns of the same names.
+    pub(crate) async fn insert(&mut self, table: &str, input: Input<'_>, on_conflict: &str) -> Result<()> {
+        let names = input.names.join(", ");
+        // SQLite needs the WHERE to tell ON CONFLICT from a join's ON.
+        let sql = format!(
+            "INSERT INTO {table} (game, {names}) SELECT $1, {names} FROM input WHERE true {on_conflict}"
+        );
+        self.query_each(&sql, &[], input).await.map(drop)
+    }
+
+    pub(crate) async fn commit(self) -> Result<()> {
+        match self.connection {
+            Connection::PostgresTransaction(transaction) => transaction.commit().await?,
+            Connection::SqliteTransaction(transaction) => transaction.commit().await?,
+            Connection::Postgres(_) | Connection::Sqlite(_) => {}
+        }
+        Ok(())
+    }
+
+    async fn run(&mut self, sql: &str, params: &[Param<'_>], input: &Input<'_>) -> Result<Vec<Row>> {
+        let params = [&[Param::Int(self.game)], params].concat();
+        match &mut self.connection {
+            Connection::Postgres(connection) => on_postgres(connection, sql, &params, input).await,
+            Connection::PostgresTransaction(connection) => on_postgres(connection, sql, &params, input).await,
+            Connection::Sqlite(connection) => on_sqlite(connection, sql, &params, input).await,
+            Connection::SqliteTransaction(connection) => on_sqlite(connection, sql, &params, input).await,
+        }
+    }
+}
+
+/// The text is made of this crate's literals only; every value is bound.
+macro_rules! bound {
+    ($sql:expr, $params:expr) => {
+        $params.iter().fold(sqlx::query(AssertSqlSafe($sql)), |query, param| match *param {
+            Param::Int(value) => query.bind(value),
+            Param::MaybeInt(value) => query.bind(value),
+            Param::Text(value) => query.bind(value),
+            Param::Bytes(value) => query.bind(value),
+        })
+    };
+}
+
+async fn on_postgres(
+    connection: &mut PgConnection,
+    sql: &str,
+    params: &[Param<'_>],
+    input: &Input<'_>,
+) -> Result<Vec<Row>> {
+    let sql = if input.columns.is_empty() {
+        sql.to_owned()
+    } else {
+        let arrays: Vec<_> =
+            (1..=input.columns.len()).map(|n| format!("unnest(${})", params.len() + n)).collect();
+        format!("WITH input ({}) AS (SELECT {}) {sql}", input.names.join(", "), arrays.join(", "))
+    };
+    let query = input.columns.iter().fold(bound!(sql, params), |query, column| match column {
+        Column::Ints(values) => query.bind(values),
+        Column::Texts(values) => query.bind(values),
+        Column::Blobs(values) => query.bind(values),
+    });
+    Ok(query.fetch_all(connection).await?.into_iter().map(Row::Postgres).collect())
+}
+
+async fn on_sqlite(
+    connection: &mut SqliteConnection,
+    sql: &str,
+    params: &[Param<'_>],
+    input: &Input<'_>,
+) -> Result<Vec<Row>> {
+    const ROWS_A_STATEMENT_MAX: usize = 256;
+    if input.columns.is_empty() {
+        return Ok(bound!(sql, params).fetch_all(connection).await?.into_iter().map(Row::Sqlite).collect());
+    }
+    // sqlx gives each `?` the next argument, so `unused` steps over those that `$n` refers to.
+    let unused = vec!["?"; params.len()].join(",");
+    let row = format!("({})", vec!["?"; input.columns.len()].join(","));
+    let names = input.names.join(", ");
+    let (mut done, mut output) = (0, Vec::new());
+    while done < input.rows {
+        // Powers of two keep the number of distinct prepared statements small.
+        let count = 1 << (input.rows - done).min(ROWS_A_STATEMENT_MAX).ilog2();
+        let values = vec![row.as_str(); count].join(",");
+        let mut query = bound!(
+            format!("WITH unused AS (SELECT {unused}), input ({names}) AS (VALUES {values}) {sql}"),
+            params
+        );
+        for index in done..done + count {
+            query = input.columns.iter().fold(query, |query, column| match column {
+                Column::Ints(values) => query.bind(values[index]),
+                Column::Texts(values) => query.bind(values[index]),
+                Column::Blobs(values) => query.bind(values[index].as_deref()),
+            });
+        }
+        output.extend(query.fetch_all(&mut *connection).await?.into_iter().map(Row::Sqlite));
+        done += count;
+    }
+    Ok(output)
+}
+
+pub(crate) enum Row {
+    Postgres(PgRow),
+    Sqlite(SqliteRow),
+}
+
+impl Row {
+    pub(crate) fn get<'r, T>(&'r self, index: usize) -> Result<T>
+    where
+        T: Decode<'r, Postgres> + Type<Postgres> + Decode<'r, Sqlite> + Type<Sqlite>,
+    {
+        let value = match self {
+            Self::Postgres(row) => row.try_get(index),
+            Self::Sqlite(row) => row.try_get(index),
+        };
+        value.map_err(|error| LedgerError::Corrupt(error.to_string()))
+    }
+
+    pub(crate) fn unpack<T: DeserializeOwned>(&self, index: usize) -> Result<T> {
+        rmp_serde::from_slice(self.get(index)?).map_err(|error| LedgerError::Corrupt(error.to_string()))
+    }
+
+    pub(crate) fn unpack_nullable<T: DeserializeOwned>(&self, index: usize) -> Result<Option<T>> {
+        self.get::<Option<&[u8]>>(index)?.map(|_| self.unpack(index)).transpose()
+    }
+}
+
+/// MessagePack with field names, so that a type can gain fields.
+pub(crate) fn pack(value: &impl Serialize) -> Vec<u8> {
+    rmp_serde::to_vec_named(value).expect("the model's types always serialize")
+}
+
+/// MessagePack without names, for derived rows that are written often. Fields can be added last.
+pub(crate) fn pack_tightly(value: &impl Serialize) -> Vec<u8> {
+    rmp_serde::to_vec(value).expect("the model's types always serialize")
+}

@@ -1,0 +1,20 @@
+//! What can go wrong in the ranker.
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RankerError {
+    #[error("a ranker is \"memory\", redis://…, rediss://… or redis+cluster://host:port,host:port{0}")]
+    Url(String),
+    /// A write that fails this way may or may not have happened.
+    #[error("Redis is unavailable: {0}")]
+    Unavailable(String),
+    #[error("a shard is gone, or no longer holds what was written to it")]
+    Lost,
+    #[error("the shards are at different positions")]
+    Unsettled,
+}
+
+impl From<redis::RedisError> for RankerError {
+    fn from(error: redis::RedisError) -> Self {
+        if error.code() == Some("WRONGTYPE") { Self::Lost } else { Self::Unavailable(error.to_string()) }
+    }
+}

@@ -1,0 +1,202 @@
+//! One complete copy of a board in one layout: filling it, advancing it and scanning it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use futures_util::future::try_join_all;
+use scoregate_model::{
+    BoardId, Commit, Layout, LayoutId, Player, Position, RankBy, Ranking, Sharding, Standing, TableKey,
+};
+
+use crate::estimate::Histograms;
+use crate::store::{Anchor, Answer, Probe, Query, RegistryKey, ShardKey, ShardState, Store, TableWrite};
+use crate::{Codec, Item, Member, RankerError, Result};
+
+pub struct Generation {
+    store: Store,
+    name: String,
+    layout: LayoutId,
+    shards: Vec<ShardKey>,
+    pub(crate) codec: Codec,
+    pub(crate) rank_by: RankBy,
+    pub(crate) histograms: Histograms,
+    /// Range shards must be read at one position, so this process does not write while it reads them.
+    pub(crate) turns: tokio::sync::RwLock<()>,
+}
+
+/// A page of one shard, as it stood at one position.
+pub struct Scanned {
+    pub position: Position,
+    pub items: Vec<Item>,
+}
+
+/// The last value for each player of each table of one shard. None takes the player out.
+type Pending<'a> = BTreeMap<&'a TableKey, HashMap<&'a Player, Option<&'a Standing>>>;
+
+impl Generation {
+    pub(crate) fn new(
+        store: Store,
+        registry: &RegistryKey,
+        name: &str,
+        ranking: &Ranking,
+        layout: &Layout,
+    ) -> Self {
+        Self {
+            store,
+            name: name.into(),
+            layout: layout.id,
+            shards: (0..layout.sharding.shards()).map(|shard| registry.shard(name, shard)).collect(),
+            codec: Codec::new(ranking, layout),
+            rank_by: layout.rank_by,
+            histograms: Histograms::default(),
+            turns: Default::default(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn layout(&self) -> LayoutId {
+        self.layout
+    }
+
+    pub fn codec(&self) -> &Codec {
+        &self.codec
+    }
+
+    pub fn shard_count(&self) -> usize {
+        self.shards.len()
+    }
+
+    pub(crate) fn is_ranged(&self) -> bool {
+        matches!(self.codec.sharding(), Sharding::Range { .. })
+    }
+
+    /// Makes every shard, empty, at `position`.
+    pub async fn create(&self, position: Position) -> Result<()> {
+        try_join_all(self.shards.iter().map(|shard| self.store.create(shard, position))).await.map(drop)
+    }
+
+    /// Each shard's position and tables, or [`RankerError::Lost`] if any has lost a key.
+    pub async fn states(&self) -> Result<Vec<ShardState>> {
+        try_join_all(self.shards.iter().map(|shard| self.store.state(shard, self.codec.shape()))).await
+    }
+
+    pub async fn memory_bytes(&self) -> Result<u64> {
+        Ok(try_join_all(self.shards.iter().map(|shard| self.store.memory_bytes(shard))).await?.iter().sum())
+    }
+
+    /// Loads one page of a build. Giving each page its own `to` shows up a store that forgets one.
+    pub async fn load<'a>(
+        &self,
+        from: Position,
+        to: Position,
+        rows: impl Iterator<Item = (&'a TableKey, &'a Player, &'a Standing)>,
+    ) -> Result<()> {
+        let mut pending = vec![Pending::new(); self.shards.len()];
+        for (table, player, standing) in rows {
+            pending[self.codec.shard(player, standing.score)]
+                .entry(table)
+                .or_default()
+                .insert(player, Some(standing));
+        }
+        let writes =
+            pending.into_iter().enumerate().map(|(shard, pending)| self.write(shard, from, to, pending));
+        if try_join_all(writes).await?.iter().all(|&at| at == to) { Ok(()) } else { Err(RankerError::Lost) }
+    }
+
+    /// Applies consecutive commits to each shard that is at the start of one of them, and updates
+    /// `positions` with where the shards turn out to be. Applying any of them twice changes nothing.
+    pub async fn advance(
+        &self,
+        board: BoardId,
+        positions: &mut [Position],
+        commits: &[Arc<Commit>],
+    ) -> Result<()> {
+        let Some(last) = commits.last() else { return Ok(()) };
+        let first_commit: Vec<_> =
+            positions.iter().map(|&at| commits.iter().position(|commit| commit.from == at)).collect();
+        let mut pending = vec![Pending::new(); self.shards.len()];
+        for (index, commit) in commits.iter().enumerate() {
+            for change in commit.changes.iter().filter(|change| change.board == board) {
+                // Out of the old shard and then into the new, which mostly is the same one.
+                let steps = [(change.before.as_ref(), None), (change.after.as_ref(), change.after.as_ref())];
+                for (place, value) in steps {
+                    let Some(shard) = place.map(|standing| self.codec.shard(&change.player, standing.score))
+                    else {
+                        continue;
+                    };
+                    if first_commit[shard].is_some_and(|first| first <= index) {
+                        pending[shard].entry(&change.table).or_default().insert(&change.player, value);
+                    }
+                }
+            }
+        }
+        let _turn = if self.is_ranged() { Some(self.turns.write().await) } else { None };
+        let movable =
+            positions.iter_mut().zip(pending).enumerate().filter(|(shard, _)| first_commit[*shard].is_some());
+        let writes = movable.map(|(shard, (position, pending))| async move {
+            self.write(shard, *position, last.to, pending).await.map(|now| *position = now)
+        });
+        try_join_all(writes.collect::<Vec<_>>()).await.map(drop)
+    }
+
+    async fn write(
+        &self,
+        shard: usize,
+        from: Position,
+        to: Position,
+        pending: Pending<'_>,
+    ) -> Result<Position> {
+        let mut writes = Vec::new();
+        for (table, rows) in pending {
+            let mut write = TableWrite { table: table.clone(), ..TableWrite::default() };
+            for (player, standing) in rows {
+                match standing {
+                    Some(standing) => write.puts.push(self.codec.encode(player, standing)),
+                    None => write.removals.push(player.clone()),
+                }
+            }
+            writes.push(write);
+        }
+        self.store.apply(&self.shards[shard], self.codec.shape(), from, to, &writes).await
+    }
+
+    /// The members that follow `past`, with their index values. Paging by member, not by rank, sees
+    /// a player whom no write touches exactly once.
+    pub async fn scan(
+        &self,
+        shard: usize,
+        table: &TableKey,
+        past: Option<Member>,
+        limit: u64,
+    ) -> Result<Scanned> {
+        let probe = Probe { anchor: past.map_or(Anchor::Offset(0), Anchor::Past), before: 0, after: limit };
+        self.scan_probes(shard, table, &[probe]).await
+    }
+
+    /// What one shard holds for these players.
+    pub async fn fetch(&self, shard: usize, table: &TableKey, players: &[Player]) -> Result<Scanned> {
+        self.scan_probes(shard, table, &players.iter().map(Probe::player).collect::<Vec<_>>()).await
+    }
+
+    async fn scan_probes(&self, shard: usize, table: &TableKey, probes: &[Probe]) -> Result<Scanned> {
+        let query = Query { table, shape: self.codec.shape(), with_index: true, probes };
+        let Answer { position, found, .. } = self.store.read(&self.shards[shard], query).await?;
+        Ok(Scanned { position, items: found.into_iter().flatten().flat_map(|found| found.after).collect() })
+    }
+
+    pub(crate) async fn probe(&self, shard: usize, table: &TableKey, probes: &[Probe]) -> Result<Answer> {
+        let query =
+            Query { table, shape: self.codec.shape(), with_index: self.codec.decodes_from_index(), probes };
+        self.store.read(&self.shards[shard], query).await
+    }
+}
+
+impl Probe {
+    pub(crate) fn player(player: &Player) -> Self {
+        Self { anchor: Anchor::Player(player.clone()), before: 0, after: 1 }
+    }
+}

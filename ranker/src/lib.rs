@@ -1,0 +1,20 @@
+//! Boards in sorted sets. Encodings and sharding are written once, above a small store interface
+//! that Redis and an in-process store both implement.
+
+mod codec;
+mod error;
+mod estimate;
+mod generation;
+mod member;
+mod read;
+mod registry;
+pub mod store;
+
+pub use codec::{Codec, Decoded, PackedSpan};
+pub use error::RankerError;
+pub use generation::{Generation, Scanned};
+pub use member::{Item, Member};
+pub use read::{Page, Ranked, Start};
+pub use registry::Registry;
+
+type Result<T, E = RankerError> = std::result::Result<T, E>;

@@ -1,0 +1,171 @@
+//! The sorted-set interface. A shard is a set for each table, plus one position for them all, and
+//! each call on it is atomic.
+
+mod connection;
+mod keys;
+mod memory;
+mod redis;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use scoregate_model::{Player, Position, TableKey};
+
+pub use self::keys::{RegistryKey, ShardKey};
+use self::memory::MemoryStore;
+use self::redis::RedisStore;
+use crate::{Item, Member, Result};
+
+/// How a shard's sets are used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// Members are this many bytes and then the player. Above zero, every score is 0, and an index
+    /// beside the set maps each player to their prefix.
+    pub prefix_len: usize,
+    /// Ranks count from the greatest member.
+    pub reversed: bool,
+}
+
+/// Absolute values for one table. No player appears twice.
+#[derive(Clone, Debug, Default)]
+pub struct TableWrite {
+    pub table: TableKey,
+    pub puts: Vec<Item>,
+    pub removals: Vec<Player>,
+}
+
+/// A place in a set, and how many members to return from either side of it.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub anchor: Anchor,
+    pub before: u64,
+    /// Counts the member at the anchor, if there is one.
+    pub after: u64,
+}
+
+#[derive(Clone, Debug)]
+pub enum Anchor {
+    Offset(u64),
+    Player(Player),
+    /// Where this member is, or would be.
+    Member(Member),
+    /// Just past where this member is, or would be. Right even if the set breaks its shape.
+    Past(Member),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Found {
+    /// The number of members ahead of the anchor.
+    pub ahead: u64,
+    pub before: Vec<Item>,
+    pub after: Vec<Item>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub position: Position,
+    pub total: u64,
+    /// One for each probe. None for a player who is not in the set.
+    pub found: Vec<Option<Found>>,
+}
+
+pub struct Query<'a> {
+    pub table: &'a TableKey,
+    pub shape: Shape,
+    pub with_index: bool,
+    pub probes: &'a [Probe],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ShardState {
+    pub position: Position,
+    pub tables: Vec<TableKey>,
+}
+
+/// A change to one field of a registry, made only if `guard` holds the expected value.
+pub struct Swap<'a> {
+    pub guard: &'a str,
+    pub expected: Option<&'a str>,
+    /// None deletes the field.
+    pub fields: &'a [(&'a str, Option<&'a str>)],
+}
+
+#[derive(Clone)]
+pub struct Store(Backend);
+
+#[derive(Clone)]
+enum Backend {
+    Memory(Arc<MemoryStore>),
+    Redis(Arc<RedisStore>),
+}
+
+macro_rules! on_backend {
+    ($store:expr, $method:ident($($argument:expr),*)) => {
+        match &$store.0 {
+            Backend::Memory(store) => store.$method($($argument),*),
+            Backend::Redis(store) => store.$method($($argument),*).await,
+        }
+    };
+}
+
+impl Store {
+    /// Checks the URL. Redis is not contacted until it is needed.
+    pub fn open(url: &str) -> Result<Self> {
+        Ok(Self(match url {
+            "memory" => Backend::Memory(Arc::default()),
+            _ => Backend::Redis(Arc::new(RedisStore::open(url)?)),
+        }))
+    }
+
+    /// The same data through a connection of its own.
+    pub fn fork(&self) -> Self {
+        Self(match &self.0 {
+            Backend::Memory(store) => Backend::Memory(store.clone()),
+            Backend::Redis(store) => Backend::Redis(Arc::new(store.fork())),
+        })
+    }
+
+    /// Makes an empty shard at `position`.
+    pub async fn create(&self, shard: &ShardKey, position: Position) -> Result<()> {
+        on_backend!(self, create(shard, position))
+    }
+
+    /// Checks every table against the count that was recorded with it.
+    pub async fn state(&self, shard: &ShardKey, shape: Shape) -> Result<ShardState> {
+        on_backend!(self, state(shard, shape))
+    }
+
+    /// Writes and moves the shard to `to`, only if it is exactly at `from`. Returns where it is.
+    pub async fn apply(
+        &self,
+        shard: &ShardKey,
+        shape: Shape,
+        from: Position,
+        to: Position,
+        writes: &[TableWrite],
+    ) -> Result<Position> {
+        on_backend!(self, apply(shard, shape, from, to, writes))
+    }
+
+    pub async fn read(&self, shard: &ShardKey, query: Query<'_>) -> Result<Answer> {
+        on_backend!(self, read(shard, query))
+    }
+
+    /// What the shard's tables take, as the store estimates it.
+    pub async fn memory_bytes(&self, shard: &ShardKey) -> Result<u64> {
+        on_backend!(self, memory_bytes(shard))
+    }
+
+    pub async fn remove(&self, shard: &ShardKey) -> Result<()> {
+        on_backend!(self, remove(shard))
+    }
+
+    /// A registry's fields, and the store's own time since the Unix epoch.
+    pub async fn registry(&self, key: &RegistryKey) -> Result<(Vec<(String, String)>, Duration)> {
+        on_backend!(self, registry(key))
+    }
+
+    pub async fn swap(&self, key: &RegistryKey, swap: Swap<'_>) -> Result<bool> {
+        on_backend!(self, swap(key, swap))
+    }
+}
