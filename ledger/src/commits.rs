@@ -22,6 +22,12 @@ impl Session {
         self.query(sql, &values).await.map(drop)
     }
 
+    /// Whether a recorded commit begins at `from`, which shows that it is a position of this log.
+    pub async fn leads_to_head(&mut self, from: Position) -> Result<bool> {
+        let sql = "SELECT from_seq FROM commits WHERE game = $1 AND from_seq = $2 AND from_token = $3";
+        Ok(!self.query(sql, &[Int(from.seq.0), Int(from.token)]).await?.is_empty())
+    }
+
     /// The commits that begin within `entries` of `from`; none at the head. Gives `None` if there is no
     /// way on from there: the position belongs to another log, or its commits have been trimmed.
     pub async fn commits_after(&mut self, from: Position, entries: i64) -> Result<Option<Vec<Commit>>> {

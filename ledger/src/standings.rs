@@ -53,12 +53,34 @@ impl Session {
         after: Option<&ListedRow>,
         limit: usize,
     ) -> Result<Vec<ListedRow>> {
+        let from = after.map_or(("", 0), |row| (row.table.as_str(), row.number.0));
+        self.listed_where("(table_key, player) > ($3, $4)", board, from, limit).await
+    }
+
+    /// A page of one table's listed rows, by player number.
+    pub async fn listed_in(
+        &mut self,
+        board: BoardId,
+        table: &TableKey,
+        after: Option<PlayerNumber>,
+        limit: usize,
+    ) -> Result<Vec<ListedRow>> {
+        let from = (table.as_str(), after.unwrap_or_default().0);
+        self.listed_where("table_key = $3 AND player > $4", board, from, limit).await
+    }
+
+    async fn listed_where(
+        &mut self,
+        onwards: &str,
+        board: BoardId,
+        (table, number): (&str, i64),
+        limit: usize,
+    ) -> Result<Vec<ListedRow>> {
         let sql = format!(
             "SELECT table_key, player, {PLAYER_NAME}, tally FROM standings t
-             WHERE game = $1 AND board = $2 AND (table_key, player) > ($3, $4) AND listed <> 0
+             WHERE game = $1 AND board = $2 AND {onwards} AND listed <> 0
              ORDER BY table_key, player LIMIT $5"
         );
-        let (table, number) = after.map_or(("", 0), |row| (row.table.as_str(), row.number.0));
         let rows = self.query(&sql, &[Int(board.0), Text(table), Int(number), Int(limit as i64)]).await?;
         let listed = rows.iter().map(|row| {
             let standing = row.unpack::<Tally>(3)?.standing();

@@ -74,6 +74,29 @@ impl Catalog {
         Ok(DefinitionChange { definition, submitted, by: None })
     }
 
+    /// One line for each stat, rule, board and layout that was added, changed or removed.
+    pub fn changes_since(&self, old: &Self) -> Vec<String> {
+        let mut lines = Vec::new();
+        let stats = |catalog: &Self| catalog.definition.stats.iter().map(|stat| (stat.clone(), ())).collect();
+        describe_changes("stat", &stats(old), &stats(self), &mut lines);
+        if old.definition.max_ahead != self.definition.max_ahead {
+            lines.push("changed max_ahead".into());
+        }
+        describe_changes("rule", &old.definition.rules, &self.definition.rules, &mut lines);
+        let boards = |catalog: &Self| catalog.boards.keys().map(|name| (name.clone(), ())).collect();
+        describe_changes("board", &boards(old), &boards(self), &mut lines);
+        let layouts = |catalog: &Self| {
+            let all = catalog
+                .boards
+                .values()
+                .flat_map(|board| board.layouts.values().map(move |layout| (board, layout)));
+            let named = all.filter(|(_, layout)| layout.name != Layout::DEFAULT);
+            named.map(|(board, layout)| (format!("{} of {}", layout.name, board.name), layout.id)).collect()
+        };
+        describe_changes("layout", &layouts(old), &layouts(self), &mut lines);
+        lines
+    }
+
     /// Folds in a definition or a promotion. Other entries change nothing.
     pub fn record(&mut self, entry: &Entry) -> Result<(), DefinitionError> {
         match &entry.event {
@@ -180,4 +203,22 @@ fn keep_missing<V>(new: &mut BTreeMap<String, V>, old: BTreeMap<String, V>) {
     for (name, value) in old {
         new.entry(name).or_insert(value);
     }
+}
+
+fn describe_changes<V: PartialEq>(
+    kind: &str,
+    old: &BTreeMap<String, V>,
+    new: &BTreeMap<String, V>,
+    lines: &mut Vec<String>,
+) {
+    for (name, value) in new {
+        match old.get(name) {
+            None => lines.push(format!("added {kind} {name}")),
+            Some(before) if before != value => lines.push(format!("changed {kind} {name}")),
+            Some(_) => {}
+        }
+    }
+    lines.extend(
+        old.keys().filter(|name| !new.contains_key(*name)).map(|name| format!("removed {kind} {name}")),
+    );
 }

@@ -194,6 +194,8 @@ pub enum DecisionKind {
     /// A probation or a timed ban ran out.
     Expiry,
     Erasure,
+    /// An audit set the player's derived rows to what the log gives.
+    Repair,
 }
 
 /// What a decision did, so that reading the log never means deciding again.

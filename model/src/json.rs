@@ -7,7 +7,7 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::{Draft, Field, InvalidField, Millis, ResultId, Submission, limits};
+use crate::{Draft, Field, InvalidField, Millis, Player, ResultId, Submission, limits};
 
 impl Submission {
     pub fn from_json(json: &RawValue) -> Result<Self, InvalidField> {
@@ -45,6 +45,13 @@ impl Submission {
         let members = members(json, "result").ok()?;
         let id = scalar(members.iter().find(|(name, _)| name.0 == "id")?.1).ok()?;
         (id.len() <= limits::TEXT_BYTES).then(|| id.as_ref().into())
+    }
+}
+
+impl Player {
+    /// A name that a caller asks about, which may be an integer as in a result.
+    pub fn from_json(json: &RawValue) -> Result<Self, InvalidField> {
+        Self::parse(&scalar(json).map_err(|reason| InvalidField::new("player", reason))?)
     }
 }
 

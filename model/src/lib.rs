@@ -32,5 +32,5 @@ pub use ids::{
 pub use player::PlayerStatus;
 pub use standing::{Change, Commit, Standing, Tally};
 pub use submission::{Draft, Field, InvalidField, Outcome, Stats, Submission, Tags, parse_integer};
-pub use suggest::{did_you_mean, quoted};
+pub use suggest::{did_you_mean, grouped, printable, quoted, with_nearest_name};
 pub use time::{Millis, Span};

@@ -9,6 +9,7 @@ pub const STATS: usize = 32;
 pub const TAGS: usize = 16;
 pub const THEN_COLUMNS: usize = 4;
 pub const PAGE: u64 = 1_000;
+pub const REPORTS: u64 = 100;
 pub const SPAN: u64 = 100;
 pub const SHARDS: usize = 256;
 pub const SHARDED_OFFSET: u64 = 10_000;

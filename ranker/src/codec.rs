@@ -130,6 +130,14 @@ impl Codec {
         String::from_utf8_lossy(name).as_ref().into()
     }
 
+    /// What a member is sorted by, as `redis-cli` would find it: its score, or its prefix in hex.
+    pub fn shown(&self, member: &Member) -> String {
+        match self.shape().prefix_len {
+            0 => format!("{:.0}", member.score),
+            length => member.bytes.iter().take(length).map(|byte| format!("{byte:02x}")).collect(),
+        }
+    }
+
     /// None for a member that is too short to be one of this codec's.
     pub fn decode(&self, item: &Item) -> Option<Decoded> {
         let (player, stored) = (self.player(&item.member), item.member.score);

@@ -16,7 +16,9 @@ const BUCKETS: u64 = 128;
 const HISTOGRAM_AGE_MAX: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(crate) struct Histograms(Mutex<HashMap<TableKey, (Instant, Arc<Vec<Histogram>>)>>);
+pub(crate) struct Histograms(Mutex<HashMap<TableKey, (Instant, PerShard)>>);
+
+type PerShard = Arc<Vec<Histogram>>;
 
 /// One shard's members at evenly spaced offsets, the first and the last among them.
 struct Histogram {
@@ -60,7 +62,7 @@ impl Generation {
         ahead.sum::<u64>() + 1
     }
 
-    async fn histograms(&self, table: &TableKey) -> Result<Arc<Vec<Histogram>>> {
+    async fn histograms(&self, table: &TableKey) -> Result<PerShard> {
         if let Some((made, histograms)) = self.histograms.0.lock().get_mut(table) {
             if made.elapsed() < HISTOGRAM_AGE_MAX {
                 return Ok(histograms.clone());

@@ -1,5 +1,7 @@
 //! How a board is stored in sorted sets.
 
+use std::fmt;
+
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{DefinitionError, Ties, positive, refuse_unused, required};
@@ -20,6 +22,30 @@ pub struct Layout {
 
 impl Layout {
     pub const DEFAULT: &str = "default";
+}
+
+/// Its settings in a few words.
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.encoding, self.ties) {
+            (Encoding::Exact, Ties::Earliest) => f.write_str("exact")?,
+            (Encoding::Exact, Ties::Latest) => f.write_str("exact, ties to the latest")?,
+            (Encoding::Exact, Ties::Player) => f.write_str("exact, ties by player")?,
+            (Encoding::Plain, _) => f.write_str("plain")?,
+            (Encoding::Packed(packing), _) => write!(f, "packed at {:e}", packing.multiplier)?,
+        }
+        match &self.sharding {
+            Sharding::None => {}
+            Sharding::Hash { shards } => write!(f, ", {shards} hash shards")?,
+            Sharding::Range { bounds } => write!(f, ", {} range shards", bounds.len() + 1)?,
+        }
+        match self.rank_by {
+            RankBy::Count => {}
+            RankBy::Scaled => f.write_str(", scaled ranks")?,
+            RankBy::Histogram => f.write_str(", histogram ranks")?,
+        }
+        self.ranker.iter().try_for_each(|ranker| write!(f, ", on {ranker}"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

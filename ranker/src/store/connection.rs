@@ -19,7 +19,7 @@ const RESPONSE_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 enum Server {
-    Single(Client),
+    Single(Arc<Client>),
     Cluster(Arc<ClusterClient>),
 }
 
@@ -42,7 +42,7 @@ impl Connection {
             Some(("redis" | "rediss", _)) => url
                 .into_connection_info()
                 .and_then(|info| Client::open(info.set_tcp_settings(tcp)))
-                .map(Server::Single),
+                .map(|client| Server::Single(Arc::new(client))),
             Some((scheme @ ("redis+cluster" | "rediss+cluster"), rest)) => {
                 let scheme = scheme.trim_end_matches("+cluster");
                 let (login, hosts) = rest.split_at(rest.rfind('@').map_or(0, |at| at + 1));

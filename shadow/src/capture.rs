@@ -1,0 +1,201 @@
+//! Reads one table from the ledger and from both layouts without pausing anything. Each stored row
+//! is checked against what the ledger held at the position that its page came with.
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use scoregate_ledger::GameLog;
+use scoregate_model::{BoardId, Change, Player, Seq, Sharding, Standing};
+use scoregate_ranker::{Item, Scanned};
+
+use crate::history::History;
+use crate::{Cause, Result, Side, Sides};
+
+const ROWS_A_PAGE: usize = 2_000;
+const PLAYERS_A_FETCH: usize = 500;
+
+/// Everyone whom the ledger or either side knows. A player's number is their place here.
+pub(crate) type Roster = IndexMap<Player, Option<Standing>, foldhash::fast::RandomState>;
+
+pub(crate) struct Capture {
+    pub(crate) as_of: Seq,
+    pub(crate) roster: Roster,
+    pub(crate) damage: Sides<Damage>,
+}
+
+/// The players for whom a side does not hold what it should, with what it holds instead.
+#[derive(Default)]
+pub(crate) struct Damage(pub(crate) HashMap<u32, (Cause, Option<Item>)>);
+
+impl Damage {
+    fn note(&mut self, player: usize, cause: Cause, stored: Option<Item>) {
+        if self.0.get(&(player as u32)).is_none_or(|(earlier, _)| cause < *earlier) {
+            self.0.insert(player as u32, (cause, stored));
+        }
+    }
+}
+
+pub(crate) async fn capture(
+    log: &GameLog,
+    board: BoardId,
+    sides: &Sides<Option<Side<'_>>>,
+    corrections: &[Change],
+    history: &mut History<'_>,
+) -> Result<Capture> {
+    let mut roster = Roster::default();
+    let mut after = None;
+    loop {
+        let page = log.read().await?.listed_in(board, history.table, after, ROWS_A_PAGE).await?;
+        let Some(last) = page.last() else { break };
+        after = Some(last.number);
+        roster.extend(page.into_iter().map(|row| (row.player, Some(row.standing))));
+    }
+    let corrections =
+        corrections.iter().filter(|change| change.board == board && change.table == *history.table);
+    roster.extend(corrections.map(|change| (change.player.clone(), change.after.clone())));
+    // From here on, whoever changed under that reading is known by their history instead.
+    history.extend_to_head().await?;
+
+    let mut check = Check { roster, history };
+    let mut scans = Sides::<Scan>::default();
+    for (side, scan) in sides.each().into_iter().zip(scans.each_mut()) {
+        let Some(side) = side else { continue };
+        *scan = check.scan(side).await?;
+    }
+    let as_of = check.history.end.seq;
+    for player in check.history.touched.keys() {
+        check.roster.entry(player.clone()).or_default();
+    }
+    let population = check.roster.len();
+    for (side, scan) in sides.each().into_iter().zip(scans.each_mut()) {
+        let Some(side) = side else { continue };
+        check.account_for_unseen(side, scan, population, as_of).await?;
+    }
+
+    let mut roster = check.roster;
+    for (player, values) in &history.touched {
+        if let Some(standing) = roster.get_mut(player) {
+            *standing = values.at(as_of).cloned();
+        }
+    }
+    Ok(Capture {
+        as_of,
+        roster,
+        damage: Sides { live: scans.live.damage, candidate: scans.candidate.damage },
+    })
+}
+
+struct Check<'a, 'b> {
+    roster: Roster,
+    history: &'a mut History<'b>,
+}
+
+#[derive(Default)]
+struct Scan {
+    /// Who was found as the ledger had them.
+    seen: Vec<bool>,
+    damage: Damage,
+}
+
+impl Check<'_, '_> {
+    fn standing(&self, number: usize, at: Seq) -> Option<&Standing> {
+        let (player, untouched) = self.roster.get_index(number)?;
+        self.history.touched.get(player).map_or(untouched.as_ref(), |values| values.at(at))
+    }
+
+    async fn scan(&mut self, side: &Side<'_>) -> Result<Scan> {
+        side.reach(self.history.start).await?;
+        let mut scan = Scan::default();
+        for shard in 0..side.generation.shard_count() {
+            let mut past = None;
+            loop {
+                let page = side.generation.scan(shard, self.history.table, past, ROWS_A_PAGE as u64).await;
+                let page = page.map_err(|error| side.trouble(error))?;
+                past = page.items.get(ROWS_A_PAGE - 1).map(|item| item.member.clone());
+                self.check_page(side, shard, page, &mut scan).await?;
+                if past.is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(scan)
+    }
+
+    async fn check_page(
+        &mut self,
+        side: &Side<'_>,
+        shard: usize,
+        page: Scanned,
+        scan: &mut Scan,
+    ) -> Result<()> {
+        let (at, codec) = (page.position.seq, side.generation.codec());
+        if at < self.history.start {
+            return Err(side.trouble("it has gone back in the log"));
+        }
+        self.history.extend_to(at).await?;
+        for item in page.items {
+            let player = codec.player(&item.member);
+            let number = match self.roster.get_index_of(&player) {
+                Some(number) => number,
+                None => self.roster.insert_full(player.clone(), None).0,
+            };
+            scan.seen.resize(self.roster.len(), false);
+            match self.standing(number, at) {
+                Some(standing) if codec.encode(&player, standing) != item => {
+                    scan.damage.note(number, Cause::Stale, Some(item));
+                }
+                Some(standing) if codec.shard(&player, standing.score) == shard => scan.seen[number] = true,
+                _ => scan.damage.note(number, Cause::Extra, Some(item)),
+            }
+        }
+        Ok(())
+    }
+
+    /// A write can carry a player past the scan's cursor, so the touched are asked for by name.
+    async fn account_for_unseen(
+        &mut self,
+        side: &Side<'_>,
+        scan: &mut Scan,
+        population: usize,
+        as_of: Seq,
+    ) -> Result<()> {
+        side.reach(as_of).await?;
+        let codec = side.generation.codec();
+        scan.seen.resize(self.roster.len(), false);
+        let mut to_fetch = vec![Vec::new(); side.generation.shard_count()];
+        for (number, (player, standing)) in self.roster.iter().enumerate().take(population) {
+            let is_stale = |(cause, _): &(Cause, _)| *cause == Cause::Stale;
+            if scan.seen[number] || scan.damage.0.get(&(number as u32)).is_some_and(is_stale) {
+                continue;
+            }
+            if !self.history.touched.contains_key(player) {
+                if standing.is_some() {
+                    scan.damage.note(number, Cause::Missing, None);
+                }
+            } else if matches!(codec.sharding(), Sharding::Range { .. }) {
+                to_fetch.iter_mut().for_each(|players| players.push(player.clone()));
+            } else {
+                to_fetch[codec.shard(player, 0)].push(player.clone());
+            }
+        }
+        for (shard, players) in to_fetch.iter().enumerate() {
+            for players in players.chunks(PLAYERS_A_FETCH) {
+                let page = side.generation.fetch(shard, self.history.table, players).await;
+                let page = page.map_err(|error| side.trouble(error))?;
+                let at = page.position.seq;
+                let found: foldhash::HashSet<_> =
+                    page.items.iter().map(|item| codec.player(&item.member)).collect();
+                self.check_page(side, shard, page, scan).await?;
+                for player in players.iter().filter(|player| !found.contains(*player)) {
+                    let belongs_here = |number: &usize| {
+                        self.standing(*number, at)
+                            .is_some_and(|standing| codec.shard(player, standing.score) == shard)
+                    };
+                    if let Some(number) = self.roster.get_index_of(player).filter(belongs_here) {
+                        scan.damage.note(number, Cause::Missing, None);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+//! From a captured table to its three orders, and from those to a report.
+
+use foldhash::HashMap;
+use scoregate_model::{Ranking, TableKey, Ties};
+use scoregate_ranker::{Codec, Item};
+
+use crate::capture::{Capture, Damage, Roster};
+use crate::causes::blame;
+use crate::measures::{self, Order};
+use crate::served::Answers;
+use crate::{Cause, Causes, DiffVerdict, Example, Placement, PrizeRank, Sides, TableReport};
+
+const PRIZE_RANKS: usize = 10;
+pub(crate) const EXAMPLES: usize = 50;
+
+pub(crate) fn reference_order(roster: &Roster, ranking: &Ranking, ties: Ties) -> Order {
+    let listed = (0..)
+        .zip(roster)
+        .filter_map(|(number, (player, standing))| Some((number, standing.as_ref()?, player)));
+    let mut rows: Vec<_> =
+        listed.map(|(number, standing, player)| (standing.score, number, standing, player)).collect();
+    // The score rides along, so that most comparisons follow no pointer.
+    rows.sort_unstable_by(|a, b| {
+        ranking.order.compare(a.0, b.0).then_with(|| ranking.compare(ties, (a.2, a.3), (b.2, b.3)))
+    });
+    Order::new(rows.iter().map(|row| row.1).collect(), roster.len())
+}
+
+/// One side as the capture found it.
+pub(crate) struct Stored<'a> {
+    roster: &'a Roster,
+    codec: Codec,
+    pub(crate) damage: &'a Damage,
+    pub(crate) order: Order,
+    pub(crate) answers: Answers,
+}
+
+impl<'a> Stored<'a> {
+    pub(crate) fn new(roster: &'a Roster, reference: &Order, damage: &'a Damage, codec: Codec) -> Self {
+        let mut side =
+            Self { roster, codec, damage, order: Order::new(Vec::new(), 0), answers: Answers::default() };
+        let unlisted = damage.0.keys().filter(|&&number| reference.rank(number).is_none());
+        let numbers = reference.players.iter().chain(unlisted);
+        let mut members = Vec::with_capacity(reference.players.len() + damage.0.len());
+        members.extend(numbers.filter_map(|&number| Some((side.item(number)?.member, number))));
+        members.sort_unstable_by(|a, b| side.codec.compare(&a.0, &b.0));
+        side.order = Order::new(members.iter().map(|member| member.1).collect(), roster.len());
+        side
+    }
+
+    fn item(&self, number: u32) -> Option<Item> {
+        let (player, standing) = self.roster.get_index(number as usize)?;
+        match self.damage.0.get(&number) {
+            Some((_, stored)) => stored.clone(),
+            None => Some(self.codec.encode(player, standing.as_ref()?)),
+        }
+    }
+
+    fn placement(&self, number: u32, cause: Option<Cause>) -> Placement {
+        let item = self.item(number);
+        let decoded = item.as_ref().and_then(|item| self.codec.decode(item));
+        Placement {
+            rank: self.order.rank(number).map(u64::from),
+            served_rank: self.answers.wrong.get(&number).copied(),
+            score: decoded.as_ref().map(|decoded| decoded.score),
+            then: decoded.iter().flat_map(|decoded| decoded.then.iter().copied()).collect(),
+            achieved_at: decoded.and_then(|decoded| decoded.achieved_at?.checked().ok()),
+            stored: item.map(|item| self.codec.shown(&item.member)),
+            cause,
+        }
+    }
+}
+
+pub(crate) fn report(
+    table: &TableKey,
+    capture: &Capture,
+    ranking: &Ranking,
+    reference: &Order,
+    sides: &Sides<Stored<'_>>,
+) -> (TableReport, Vec<Example>) {
+    let (live, candidate) = (&sides.live, &sides.candidate);
+    let blamed = sides.map(|side| {
+        let mut blamed =
+            blame(&capture.roster, reference, &side.order, side.damage, &side.codec, ranking.order);
+        for &number in side.answers.wrong.keys() {
+            blamed.entry(number).or_insert(Cause::RankEstimate);
+        }
+        blamed
+    });
+    let mut measures = measures::measure(&live.order, &candidate.order);
+    measures.causes = blamed.map(count_causes);
+    measures.wrong =
+        blamed.map(|blamed| blamed.values().filter(|&&cause| cause != Cause::RankEstimate).count() as u64);
+    measures.served = sides.map(|side| side.answers.summary);
+    let sound = live.damage.0.is_empty() && candidate.damage.0.is_empty();
+    let alike =
+        live.order.players == candidate.order.players && live.answers.wrong == candidate.answers.wrong;
+    measures.verdict = match (sound && alike, measures.players) {
+        (false, _) => DiffVerdict::Diverged,
+        (true, 0) => DiffVerdict::Inconclusive,
+        (true, _) => DiffVerdict::Identical,
+    };
+
+    let best_rank = |number: u32| {
+        [reference, &live.order, &candidate.order].iter().filter_map(|order| order.rank(number)).min()
+    };
+    // Damage comes first: it is rarer than a reordering, and always needs mending.
+    let mut shown: Vec<_> = blamed
+        .each()
+        .into_iter()
+        .flat_map(|blamed| blamed.keys())
+        .map(|&number| {
+            (sides.each().iter().all(|side| !side.damage.0.contains_key(&number)), best_rank(number), number)
+        })
+        .collect();
+    shown.sort_unstable();
+    shown.dedup();
+    let examples = shown.into_iter().take(EXAMPLES).filter_map(|(.., number)| {
+        let (player, standing) = capture.roster.get_index(number as usize)?;
+        Some(Example {
+            table: table.clone(),
+            player: player.clone(),
+            reference: standing.as_ref().map_or_else(Placement::default, |standing| Placement {
+                rank: reference.rank(number).map(u64::from),
+                score: Some(standing.score),
+                then: standing.then.to_vec(),
+                achieved_at: Some(standing.achieved_at),
+                ..Placement::default()
+            }),
+            sides: Sides {
+                live: live.placement(number, blamed.live.get(&number).copied()),
+                candidate: candidate.placement(number, blamed.candidate.get(&number).copied()),
+            },
+        })
+    });
+    let report = TableReport {
+        table: table.clone(),
+        as_of_seq: capture.as_of,
+        measures,
+        prize_ranks: prize_ranks(&capture.roster, sides.map(|side| &side.order)),
+        bands: measures::bands(&live.order, &candidate.order),
+        points: measures::points(&live.order, &candidate.order),
+    };
+    (report, examples.collect())
+}
+
+fn count_causes(blamed: &HashMap<u32, Cause>) -> Causes {
+    let mut counts = Causes::new();
+    blamed.values().for_each(|&cause| *counts.entry(cause).or_default() += 1);
+    counts
+}
+
+pub(crate) fn prize_ranks(roster: &Roster, orders: Sides<&Order>) -> Vec<PrizeRank> {
+    let holder =
+        |order: &Order, place: usize| Some(roster.get_index(*order.players.get(place)? as usize)?.0.clone());
+    let rows = (0..PRIZE_RANKS)
+        .map(|place| PrizeRank { rank: place as u64 + 1, players: orders.map(|order| holder(order, place)) });
+    rows.take_while(|row| row.players != Sides::default()).collect()
+}

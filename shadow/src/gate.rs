@@ -1,0 +1,55 @@
+//! Whether a fresh diff allows a promotion.
+
+use scoregate_model::ReportId;
+
+use crate::{Cause, DiffVerdict, Report};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Shut {
+    #[error("the diff is inconclusive: {0}")]
+    Inconclusive(String),
+    #[error("the candidate has {1} {0} player(s); rebuild it first")]
+    Damaged(Cause, u64),
+    #[error("the live layout cannot be read, and the candidate does not equal the ledger's order")]
+    NotTheReference,
+    #[error("the layouts have diverged; read report {0}, and accept it to promote all the same")]
+    Diverged(ReportId),
+    #[error("report {0} is not of these two layouts as they are now set")]
+    OtherPair(ReportId),
+    #[error("layout {layout} now shows {cause}, which report {accepted} did not")]
+    NewCause { layout: String, cause: Cause, accepted: ReportId },
+}
+
+pub fn gate(fresh: &Report, accepted: Option<&Report>) -> Result<(), Shut> {
+    let causes = &fresh.measures.causes;
+    if let Some((&cause, &players)) = causes.candidate.iter().find(|(cause, _)| cause.is_damage()) {
+        return Err(Shut::Damaged(cause, players));
+    }
+    let accepted = match (fresh.measures.verdict, accepted) {
+        (DiffVerdict::Identical, _) => return Ok(()),
+        (DiffVerdict::Inconclusive, _) => {
+            return Err(Shut::Inconclusive(fresh.reason.clone().unwrap_or_default()));
+        }
+        _ if fresh.layout_ids.live.is_none() => return Err(Shut::NotTheReference),
+        (_, None) => return Err(Shut::Diverged(fresh.id.unwrap_or_default())),
+        (_, Some(accepted)) => accepted,
+    };
+    let id = accepted.id.unwrap_or_default();
+    // The report that let a layout in also lets it be rolled back, with the sides swapped.
+    let shown = |layout| {
+        let sides = accepted.layout_ids.each().into_iter().zip(accepted.measures.causes.each());
+        sides
+            .into_iter()
+            .find(|(side, _)| **side == layout)
+            .map(|(_, causes)| causes)
+            .ok_or(Shut::OtherPair(id))
+    };
+    let shown = [shown(fresh.layout_ids.live)?, shown(fresh.layout_ids.candidate)?];
+    for ((layout, found), shown) in [&fresh.against, &fresh.layout].into_iter().zip(causes.each()).zip(shown)
+    {
+        if let Some(&cause) = found.keys().find(|cause| !shown.contains_key(cause)) {
+            return Err(Shut::NewCause { layout: layout.clone(), cause, accepted: id });
+        }
+    }
+    Ok(())
+}

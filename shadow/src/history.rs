@@ -1,0 +1,65 @@
+//! What the ledger held for one table at each position since a diff began.
+
+use foldhash::HashMap;
+use scoregate_ledger::GameLog;
+use scoregate_model::{BoardId, Player, Position, Seq, Standing, TableKey};
+
+use crate::{Result, Trouble};
+
+const ENTRIES_A_READ: i64 = 20_000;
+
+/// A touched player's first value, then each later one with the end of the commit that set it.
+pub(crate) struct Values(Vec<(Seq, Option<Standing>)>);
+
+impl Values {
+    fn index_at(&self, seq: Seq) -> usize {
+        self.0.partition_point(|value| value.0 <= seq) - 1
+    }
+
+    pub(crate) fn at(&self, seq: Seq) -> Option<&Standing> {
+        self.0[self.index_at(seq)].1.as_ref()
+    }
+
+    /// The value at `seq`, and all later ones.
+    pub(crate) fn since(&self, seq: Seq) -> impl ExactSizeIterator<Item = Option<&Standing>> {
+        self.0[self.index_at(seq)..].iter().map(|value| value.1.as_ref())
+    }
+}
+
+pub(crate) struct History<'a> {
+    log: &'a GameLog,
+    board: BoardId,
+    pub(crate) table: &'a TableKey,
+    pub(crate) start: Seq,
+    pub(crate) end: Position,
+    pub(crate) touched: HashMap<Player, Values>,
+}
+
+impl<'a> History<'a> {
+    pub(crate) async fn from_head(log: &'a GameLog, board: BoardId, table: &'a TableKey) -> Result<Self> {
+        let end = log.read().await?.head().await?.position;
+        Ok(Self { log, board, table, start: end.seq, end, touched: HashMap::default() })
+    }
+
+    pub(crate) async fn extend_to_head(&mut self) -> Result<()> {
+        let head = self.log.read().await?.head().await?.position;
+        self.extend_to(head.seq).await
+    }
+
+    pub(crate) async fn extend_to(&mut self, seq: Seq) -> Result<()> {
+        while self.end.seq < seq {
+            let commits = self.log.read().await?.commits_after(self.end, ENTRIES_A_READ).await?;
+            for commit in commits.filter(|commits| !commits.is_empty()).ok_or(Trouble::ChangesGone)? {
+                for change in commit.changes {
+                    if change.board == self.board && change.table == *self.table {
+                        let first = || Values(vec![(Seq(0), change.before)]);
+                        let values = self.touched.entry(change.player).or_insert_with(first);
+                        values.0.push((commit.to.seq, change.after));
+                    }
+                }
+                self.end = commit.to;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,36 @@
+//! Compares two layouts of a board with each other and with the ledger, while writes go on.
+
+mod capture;
+mod causes;
+mod compare;
+mod diff;
+mod gate;
+mod history;
+mod measures;
+mod report;
+mod served;
+mod show;
+
+pub use diff::{Side, diff};
+pub use gate::{Shut, gate};
+pub use report::{
+    Band, Cause, Causes, Cost, DiffVerdict, Example, Latency, Measures, Placement, PrizeRank, Report, Served,
+    Sides, TableReport,
+};
+
+use scoregate_ledger::LedgerError;
+use scoregate_model::Layout;
+
+/// Why a diff is inconclusive.
+#[derive(Debug, thiserror::Error)]
+enum Trouble {
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
+    /// A layout, and what is wrong with it.
+    #[error("{1}")]
+    Unreadable(Box<Layout>, String),
+    #[error("the ledger no longer holds the changes made since the diff began")]
+    ChangesGone,
+}
+
+type Result<T, E = Trouble> = std::result::Result<T, E>;

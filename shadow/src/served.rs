@@ -1,0 +1,160 @@
+//! Asks a layout's own reads for ranks, and checks them against the order that it stores. This is
+//! what finds a faulty merge of shards, and measures the error of estimated ranks.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use foldhash::HashMap;
+use hdrhistogram::Histogram;
+use scoregate_model::{Player, RankBy, Seq, limits};
+use scoregate_ranker::{Codec, Member, Page, RankerError, Start};
+
+use crate::capture::{Capture, Damage};
+use crate::history::History;
+use crate::measures::Order;
+use crate::{Latency, Result, Served, Side};
+
+/// On a layout that counts its ranks: this many from the top, and as many spread over the rest.
+const SAMPLE: usize = 500;
+const TIMED_READS: usize = 30;
+const TOP_ROWS: u64 = 100;
+const AROUND_SPAN: u64 = 5;
+
+#[derive(Default)]
+pub(crate) struct Timings(BTreeMap<&'static str, Histogram<u32>>);
+
+impl Timings {
+    async fn time<T>(&mut self, kind: &'static str, read: impl Future<Output = T>) -> T {
+        let began = Instant::now();
+        let answer = read.await;
+        let new = || Histogram::new_with_max(60_000_000, 2).expect("these bounds are valid");
+        self.0.entry(kind).or_insert_with(new).saturating_record(began.elapsed().as_micros() as u64);
+        answer
+    }
+
+    pub(crate) fn latencies(&self) -> BTreeMap<String, Latency> {
+        let latency = |micros: &Histogram<u32>| Latency {
+            reads: micros.len(),
+            p50_us: micros.value_at_quantile(0.5),
+            p99_us: micros.value_at_quantile(0.99),
+        };
+        self.0.iter().map(|(kind, micros)| (kind.to_string(), latency(micros))).collect()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Answers {
+    pub(crate) summary: Served,
+    /// The rank that was served, for each player to whom it was wrong.
+    pub(crate) wrong: HashMap<u32, u64>,
+}
+
+pub(crate) async fn check(
+    side: &Side<'_>,
+    (capture, damage, order): (&Capture, &Damage, &Order),
+    history: &mut History<'_>,
+    timings: &mut Timings,
+) -> Result<Answers> {
+    let (generation, table) = (side.generation, history.table);
+    let name = |number: &u32| capture.roster.get_index(*number as usize).map(|(player, _)| player.clone());
+    let spread = |count: usize| order.players.iter().step_by(order.players.len().div_ceil(count).max(1));
+    let mut sample: Vec<u32> = match side.layout.rank_by {
+        RankBy::Count => order.players.iter().take(SAMPLE).chain(spread(SAMPLE)).copied().collect(),
+        RankBy::Scaled | RankBy::Histogram => order.players.clone(),
+    };
+    sample.sort_by_key(|&number| order.rank(number));
+    sample.dedup();
+
+    let (mut served, mut latest) = (Vec::new(), capture.as_of);
+    let mut take = |page: Result<Page, RankerError>| {
+        let page = page.map_err(|error| side.trouble(error))?;
+        if page.as_of() < capture.as_of {
+            return Err(side.trouble("it has gone back in the log"));
+        }
+        latest = page.positions.iter().flatten().map(|position| position.seq).fold(latest, Seq::max);
+        let numbered = |row: &scoregate_ranker::Ranked| {
+            Some((capture.roster.get_index_of(&row.entry.player)? as u32, row.rank))
+        };
+        served.extend(page.rows.iter().filter_map(numbered));
+        Ok(())
+    };
+    // Reads of damaged keys can fail outright, and would only show again what is already known.
+    if !damage.0.is_empty() {
+        return Ok(Answers::default());
+    }
+    for numbers in sample.chunks(limits::PAGE as usize) {
+        take(generation.lookup(table, &numbers.iter().filter_map(name).collect::<Vec<_>>()).await)?;
+    }
+    for player in spread(TIMED_READS).filter_map(name) {
+        take(timings.time("rank", generation.lookup(table, std::slice::from_ref(&player))).await)?;
+        take(timings.time("around", generation.around(table, &player, AROUND_SPAN)).await)?;
+        take(timings.time("top", generation.page(table, &Start::Offset(0), TOP_ROWS)).await)?;
+    }
+    history.extend_to(latest).await?;
+
+    let movers = Movers::since(capture.as_of, history, generation.codec());
+    let mut errors: HashMap<u32, (u64, u64)> = sample.iter().map(|&number| (number, (u64::MAX, 0))).collect();
+    for (number, rank) in served {
+        let error = movers.error(capture, order, number, rank);
+        let worst = errors.entry(number).or_insert((u64::MAX, 0));
+        if worst.0 == u64::MAX || error > worst.0 {
+            *worst = (error, rank);
+        }
+    }
+    let mut answers = Answers::default();
+    for (number, (error, rank)) in errors {
+        // Someone who was asked for and not served is as wrong as if they had been served rank 0.
+        let error = if error == u64::MAX { movers.error(capture, order, number, 0) } else { error };
+        answers.summary.asked += 1;
+        if error > 0 {
+            answers.summary.wrong += 1;
+            answers.summary.total_error += error;
+            answers.summary.max_error = answers.summary.max_error.max(error);
+            answers.wrong.insert(number, rank);
+        }
+    }
+    Ok(answers)
+}
+
+/// The players who changed while the reads went on. Each leaves the ranks that they crossed in doubt
+/// by one; at rest there are none, and the check is exact.
+struct Movers<'a> {
+    codec: &'a Codec,
+    players: foldhash::HashSet<&'a Player>,
+    at_first: Vec<Member>,
+    at_best: Vec<Member>,
+    /// Only of those who were listed throughout.
+    at_worst: Vec<Member>,
+}
+
+impl<'a> Movers<'a> {
+    fn since(as_of: Seq, history: &'a History<'_>, codec: &'a Codec) -> Self {
+        let (mut at_first, mut at_best, mut at_worst) = (Vec::new(), Vec::new(), Vec::new());
+        let mut players = foldhash::HashSet::default();
+        for (player, values) in history.touched.iter().filter(|(_, values)| values.since(as_of).len() > 1) {
+            let encode = |standing| codec.encode(player, standing).member;
+            let mut members: Vec<_> = values.since(as_of).flatten().map(encode).collect();
+            members.sort_by(|a, b| codec.compare(a, b));
+            players.insert(player);
+            at_first.extend(values.at(as_of).map(encode));
+            at_best.extend(members.first().cloned());
+            at_worst.extend(members.last().filter(|_| members.len() == values.since(as_of).len()).cloned());
+        }
+        for members in [&mut at_first, &mut at_best, &mut at_worst] {
+            members.sort_by(|a, b| codec.compare(a, b));
+        }
+        Self { codec, players, at_first, at_best, at_worst }
+    }
+
+    /// How far `served` is from every rank that the player can have had.
+    fn error(&self, capture: &Capture, order: &Order, number: u32, served: u64) -> u64 {
+        let Some((player, Some(standing))) = capture.roster.get_index(number as usize) else { return 0 };
+        let Some(rank) = order.rank(number).filter(|_| !self.players.contains(player)) else { return 0 };
+        let own = self.codec.encode(player, standing).member;
+        let ahead = |members: &[Member]| {
+            members.partition_point(|member| self.codec.compare(member, &own).is_lt()) as u64
+        };
+        let among_still = u64::from(rank) - ahead(&self.at_first);
+        served.abs_diff(served.clamp(among_still + ahead(&self.at_worst), among_still + ahead(&self.at_best)))
+    }
+}

@@ -1,0 +1,161 @@
+//! Reports as one page that loads nothing from elsewhere.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use scoregate_model::grouped;
+
+use super::{NOTHING, plot};
+use crate::{DiffVerdict, Placement, PrizeRank, Report, TableReport};
+
+impl Report {
+    pub fn html_page<'a>(reports: impl IntoIterator<Item = &'a Self>) -> String {
+        let reports: Vec<_> = reports.into_iter().collect();
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                    title {
+                        @if let [only] = reports[..] { (only.board) ": " (only.layout) " against " (only.against) " · " }
+                        "Scoregate diff"
+                    }
+                    style { (PreEscaped(include_str!("report.css"))) }
+                }
+                body {
+                    main {
+                        @if reports.is_empty() { p { "No board has a shadow, so there is nothing to compare." } }
+                        @if reports.len() > 1 {
+                            nav aria-label="Reports" {
+                                @for (index, report) in reports.iter().enumerate() {
+                                    a href={ "#report-" (index) } { (report.board) ": " (report.layout) " " (badge(report)) }
+                                }
+                            }
+                        }
+                        @for (index, report) in reports.iter().enumerate() {
+                            article id={ "report-" (index) } { (article(report)) }
+                        }
+                    }
+                }
+            }
+        };
+        page.into_string()
+    }
+}
+
+fn badge(report: &Report) -> Markup {
+    html! { span.badge.(report.measures.verdict) { (report.measures.verdict) } }
+}
+
+fn article(report: &Report) -> Markup {
+    let diverged = report.measures.verdict == DiffVerdict::Diverged;
+    html! {
+        header {
+            h1 { (report.board) ": " (report.layout) " against " (report.against) " " (badge(report)) }
+            p.sentence { (report.sentence()) }
+            p.muted {
+                @if let Some(id) = report.id { "Report " (id) " · " }
+                @if report.as_of_seq.0 > 0 { "as of entry " (grouped(report.as_of_seq.0)) " of the log · " }
+                (report.created_at)
+            }
+        }
+        @if report.measures.verdict != DiffVerdict::Inconclusive {
+            @for table in &report.tables { (prize_ranks(report, table)) }
+            @if diverged {
+                dl.figures { @for (what, value) in report.figures() { div { dt { (what) } dd { (value) } } } }
+                @for table in &report.tables { (shifts(report, table)) }
+            }
+            section {
+                h2 { "Side by side" }
+                div.scroll { table {
+                    thead { tr { td {} th { (report.against) } th { (report.layout) } } }
+                    tbody { @for [what, live, candidate] in report.side_by_side() { tr { th scope="row" { (what) } td { (live) } td { (candidate) } } } }
+                } }
+            }
+            @if !report.examples.is_empty() { (examples(report)) }
+        }
+    }
+}
+
+fn prize_ranks(report: &Report, table: &TableReport) -> Markup {
+    let changes = |row: &PrizeRank| row.players.live != row.players.candidate;
+    html! {
+        section {
+            h2 { "Prize ranks " (table.table) }
+            div.scroll { table {
+                thead { tr { th.number { "Rank" } th { "In " (report.against) } th { "In " (report.layout) } th { "Outcome" } } }
+                tbody {
+                    @for row in &table.prize_ranks {
+                        tr.changed[changes(row)] {
+                            td.number { (row.rank) }
+                            @for player in row.players.each() { td { bdi { (player.as_ref().map_or(NOTHING, |player| player.as_str())) } } }
+                            td { @if changes(row) { "changes hands" } @else { span.muted { "the same" } } }
+                        }
+                    }
+                }
+            } }
+        }
+    }
+}
+
+fn shifts(report: &Report, table: &TableReport) -> Markup {
+    html! {
+        section.pair {
+            @if let Some(svg) = plot::ranks(report, table) {
+                figure {
+                    h2 { "Rank against rank " (table.table) }
+                    div role="img" aria-label="Each player's rank on one side against their rank on the other" { (PreEscaped(svg)) }
+                    figcaption.muted { "Orange marks a changed rank. Each dot is the largest shift in its stretch of the table." }
+                }
+            }
+            div {
+                h2 { "Shifts by rank band" }
+                div.scroll { table {
+                    thead { tr { th { "Ranks" } th.number { "Players" } th.number { "Changed" } th.number { "Largest shift" } } }
+                    tbody {
+                        @for band in &table.bands {
+                            tr {
+                                th scope="row" { (grouped(band.first_rank)) "–" (grouped(band.last_rank)) }
+                                @for count in [band.players, band.rank_changed, band.max_shift] { td.number { (grouped(count)) } }
+                            }
+                        }
+                    }
+                } }
+            }
+        }
+    }
+}
+
+fn examples(report: &Report) -> Markup {
+    html! {
+        section {
+            h2 { "Who is out of place, and why" }
+            p.muted { "Up to " (crate::compare::EXAMPLES) " players: damaged keys first, then by rank. The JSON report has the counts of all." }
+            div.scroll { table {
+                thead { tr { th { "Player" } th { "True standing" } th { "In " (report.against) } th { "In " (report.layout) } th { "Why" } } }
+                tbody {
+                    @for example in &report.examples {
+                        tr {
+                            th scope="row" { bdi { (example.player) } }
+                            (placement(&example.reference))
+                            @for side in example.sides.each() { (placement(side)) }
+                            td { @for (name, cause) in example.faults(report) { p { strong { (name) ", " (cause) ": " } (cause.explanation()) "." } } }
+                        }
+                    }
+                }
+            } }
+        }
+    }
+}
+
+fn placement(placement: &Placement) -> Markup {
+    html! {
+        td.placement.changed[placement.cause.is_some()] {
+            @if placement.rank.is_none() { "not listed" } @else {
+                p { strong { "#" (placement.shown_rank()) } " · score " (placement.shown_score()) }
+                @if let Some(at) = placement.achieved_at { p.muted { (at) } }
+                @if let Some(stored) = &placement.stored { p { code { (stored) } } }
+            }
+        }
+    }
+}
