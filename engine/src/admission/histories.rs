@@ -1,0 +1,56 @@
+//! Reads from the log just as much of each player's or device's past as the rules ask for.
+
+use scoregate_ledger::{Session, Stretch, Timeline};
+use scoregate_model::Rule;
+use scoregate_rules::{Gap, History, Moment};
+
+use super::screening::NewResult;
+use crate::Result;
+
+const FIRST_PAGE: i64 = 256;
+const PAGE_MAX: i64 = 16_384;
+
+pub(super) struct Reader<'a, H> {
+    pub(super) owner: i64,
+    pub(super) history: &'a mut H,
+    /// The places of the owner's results in the batch.
+    pub(super) results: &'a [usize],
+}
+
+/// Each round reads one gap for each owner who still has one, all in one query.
+pub(super) async fn read<H: History>(
+    session: &mut Session,
+    timeline: Timeline,
+    rules: &[Rule],
+    new: &[NewResult],
+    mut readers: Vec<Reader<'_, H>>,
+) -> Result<()> {
+    let mut limit = FIRST_PAGE;
+    loop {
+        let mut gaps: Vec<Gap> = Vec::new();
+        readers.retain(|reader| {
+            let own =
+                reader.results.iter().filter_map(|&place| reader.history.gap(rules, &new[place].result));
+            own.min_by_key(|gap| gap.start).map(|gap| gaps.push(gap)).is_some()
+        });
+        if readers.is_empty() {
+            return Ok(());
+        }
+        let stretches = readers.iter().zip(&gaps).map(|(reader, gap)| Stretch {
+            owner: reader.owner,
+            from: (gap.start.at, gap.start.seq),
+            to: (gap.end.at, gap.end.seq),
+        });
+        let stretches: Vec<_> = stretches.collect();
+        let pages = session.results_in(timeline, &stretches, limit).await?;
+        for ((reader, gap), page) in readers.iter_mut().zip(gaps).zip(pages) {
+            let cut_short =
+                page.get(limit as usize - 1).map(|last| Moment { at: last.result.at, seq: last.seq.next() });
+            for stored in page {
+                reader.history.remember(rules, stored.seq, &stored.result, stored.state);
+            }
+            reader.history.mark_known(gap.start..cut_short.unwrap_or(gap.end));
+        }
+        limit = PAGE_MAX.min(2 * limit);
+    }
+}

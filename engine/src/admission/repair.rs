@@ -1,0 +1,121 @@
+//! Works out a player's derived rows from the log's entries alone, and mends rows that differ.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use scoregate_ledger::{PlayerRow, Session, TallyRow, Writes};
+use scoregate_model::{
+    Catalog, Change, Decision, DecisionKind, Effects, Event, PlayerNumber, PlayerStatus, RecordedResult,
+    ResultState, Seq, TableKey,
+};
+
+use super::Actor;
+use super::state::Admission;
+use crate::Result;
+
+/// One player whose derived rows are not what the log gives, with the rows that they should be.
+#[derive(Clone)]
+pub(crate) struct Mismatch {
+    pub(crate) player: PlayerRow,
+    tallies: Vec<TallyRow>,
+    result_states: Vec<(Seq, ResultState)>,
+    pub(crate) changes: Vec<Change>,
+}
+
+#[derive(Default)]
+struct Derived {
+    status: PlayerStatus,
+    /// Each result, its state by the log, and its state in the look-up column.
+    results: BTreeMap<Seq, (Box<RecordedResult>, ResultState, Option<ResultState>)>,
+}
+
+/// Without the head lock, a player who is written to meanwhile can seem to differ.
+pub(crate) async fn derive(
+    session: &mut Session,
+    catalog: &Catalog,
+    numbers: &[PlayerNumber],
+) -> Result<Vec<Mismatch>> {
+    let mut derived: HashMap<PlayerNumber, Derived> = HashMap::default();
+    for (entry, indexed_state) in session.entries_of(numbers).await? {
+        match entry.event {
+            Event::Result(result) => {
+                let (player, state) = (derived.entry(result.player).or_default(), result.verdict.into());
+                player.status = result.status;
+                player.results.insert(entry.seq, (result, state, indexed_state));
+            }
+            Event::Decision(decision) => {
+                let player = derived.entry(decision.player).or_default();
+                player.status = decision.effects.status.map_or(player.status, |step| step.to);
+                for (seq, step) in decision.effects.results {
+                    player.results.entry(seq).and_modify(|result| result.1 = step.to);
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut stored = HashMap::default();
+    for board in catalog.boards.values() {
+        let rows = session.tallies(board.id, &TableKey::OVERALL, numbers).await?;
+        stored.extend(rows.into_iter().map(|row| ((row.board, row.player), row)));
+    }
+
+    let mut mismatches = Vec::new();
+    for mut player in session.players_by_number(numbers).await? {
+        let Derived { status, results } = derived.remove(&player.number).unwrap_or_default();
+        let status_differs = std::mem::replace(&mut player.state.status, status) != status;
+        let misindexed = results.iter().filter(|(_, (_, state, indexed))| Some(*state) != *indexed);
+        let result_states: Vec<_> = misindexed.map(|(seq, result)| (*seq, result.1)).collect();
+        let (mut tallies, mut changes) = (Vec::new(), Vec::new());
+        for board in catalog.boards.values() {
+            let counted = results.values().filter(|result| result.1 == ResultState::Counted);
+            let tally = counted
+                .fold(None, |tally, result| board.ranking.fold(Option::as_ref(&tally), &result.0).or(tally));
+            let after =
+                tally.as_ref().filter(|_| status.listed()).and_then(|tally| board.ranking.listed(tally));
+            let (old, was_listed) = stored
+                .remove(&(board.id, player.number))
+                .map_or((None, false), |row| (row.tally, row.listed));
+            if old != tally || was_listed != after.is_some() {
+                let (board, table, listed) = (board.id, TableKey::OVERALL, after.is_some());
+                let before = old.filter(|_| was_listed).and_then(|tally| tally.standing());
+                tallies.push(TallyRow { board, table: table.clone(), player: player.number, tally, listed });
+                changes.push(Change { board, table, player: player.name.clone(), before, after });
+            }
+        }
+        if status_differs || !result_states.is_empty() || !tallies.is_empty() {
+            mismatches.push(Mismatch { player, tallies, result_states, changes });
+        }
+    }
+    Ok(mismatches)
+}
+
+impl Admission {
+    /// A repair is an entry like any other, so that followers and other gateways learn of it.
+    pub(super) async fn confirm_mismatches(
+        &mut self,
+        players: Vec<PlayerNumber>,
+        repair: Option<Actor>,
+    ) -> Result<Vec<Mismatch>> {
+        let mut writer = self.begin().await?;
+        let mismatches = derive(&mut writer, &self.catalog, &players).await?;
+        let Some(actor) = repair.filter(|_| !mismatches.is_empty()) else { return Ok(mismatches) };
+        let mut writes = Writes::default();
+        for mismatch in mismatches.clone() {
+            self.accounts.forget(&mismatch.player.name);
+            writes.events.push(Event::Decision(Box::new(Decision {
+                note: None,
+                kind: DecisionKind::Repair,
+                player: mismatch.player.number,
+                by: actor.by.clone(),
+                effects: Effects::default(),
+            })));
+            writes.players.push(mismatch.player);
+            writes.tallies.extend(mismatch.tallies);
+            writes.result_states.extend(mismatch.result_states);
+            writes.changes.extend(mismatch.changes);
+        }
+        self.devices.clear();
+        let now = self.now(&writer.held_head());
+        self.commit(writer, writes, now).await.map(|_| mismatches)
+    }
+}

@@ -1,0 +1,103 @@
+//! What admission remembers between commits, and how that is kept true when others write.
+
+use std::sync::Arc;
+
+use scoregate_ledger::{Head, Writer, Writes};
+use scoregate_model::{Catalog, DeviceHash, Millis, Player, Position};
+use scoregate_rules::DeviceHistory;
+
+use super::accounts::Account;
+use super::cache::Cache;
+use crate::{Clock, Game, Result, wall_time};
+
+const ACCOUNT_CACHE_BYTES: u64 = 256 << 20;
+const DEVICE_CACHE_BYTES: u64 = 64 << 20;
+/// Past this many of another gateway's entries, starting afresh is cheaper than reading them.
+const FOREIGN_ENTRIES_MAX: i64 = 20_000;
+
+#[derive(Default)]
+pub(super) struct Device {
+    /// How many players it has had, once that has been needed.
+    pub(super) seats: Option<i64>,
+    pub(super) history: Option<DeviceHistory>,
+}
+
+pub(super) struct Admission {
+    pub(super) game: Arc<Game>,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) accounts: Cache<Player, Account>,
+    pub(super) devices: Cache<DeviceHash, Device>,
+    /// The position that the caches and the catalog are true of.
+    known: Option<Position>,
+}
+
+impl Admission {
+    pub(super) fn new(game: Arc<Game>) -> Self {
+        Self {
+            game,
+            catalog: Arc::default(),
+            accounts: Cache::new(ACCOUNT_CACHE_BYTES),
+            devices: Cache::new(DEVICE_CACHE_BYTES),
+            known: None,
+        }
+    }
+
+    /// Takes the head lock, and drops from the caches whatever has changed behind this task's back.
+    pub(super) async fn begin(&mut self) -> Result<Writer> {
+        let mut writer = self.game.log.write().await?;
+        let head = writer.held_head();
+        if self.known == Some(head.position) {
+            return Ok(writer);
+        }
+        if !self.forget_touched(&mut writer).await? {
+            self.accounts.clear();
+            self.devices.clear();
+            self.catalog = Arc::new(writer.catalog(head.catalog_seq).await?);
+            self.game.adopt(self.catalog.clone());
+        }
+        self.known = Some(head.position);
+        Ok(writer)
+    }
+
+    /// False if there is no telling what was touched.
+    async fn forget_touched(&mut self, writer: &mut Writer) -> Result<bool> {
+        let head = writer.held_head();
+        let is_near = |known: &Position| head.position.seq.0 - known.seq.0 <= FOREIGN_ENTRIES_MAX;
+        let Some(known) = self.known.filter(is_near) else { return Ok(false) };
+        if head.catalog_seq != self.catalog.seq || !writer.leads_to_head(known).await? {
+            return Ok(false);
+        }
+        let touched = writer.touched(known.seq, head.position.seq).await?;
+        // An approval can turn a held result into a rejected one, which leaves its device's history.
+        if touched.iter().any(|(_, _, is_result)| !is_result) {
+            self.devices.clear();
+        }
+        for (player, device, _) in touched {
+            player.inspect(|player| self.accounts.forget(player));
+            device.inspect(|device| self.devices.forget(device));
+        }
+        Ok(true)
+    }
+
+    pub(super) fn now(&self, head: &Head) -> Millis {
+        match self.game.shared.settings.clock {
+            Clock::Wall => wall_time().max(head.time),
+            Clock::Replay { .. } => head.time,
+        }
+    }
+
+    pub(super) async fn commit(&mut self, writer: Writer, writes: Writes, time: Millis) -> Result<Head> {
+        let (head, commit) = writer.commit(writes, time, wall_time()).await?;
+        self.known = Some(head.position);
+        self.game.feed.publish(commit);
+        Ok(head)
+    }
+
+    /// For after a change of catalog, which alters what the cached values mean.
+    pub(super) fn switch_to(&mut self, catalog: Catalog) {
+        self.accounts.clear();
+        self.devices.clear();
+        self.catalog = Arc::new(catalog);
+        self.game.adopt(self.catalog.clone());
+    }
+}

@@ -1,0 +1,142 @@
+//! Recomputes standings from the log's entries, and checks the ledger's tables and every layout by them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use scoregate_model::{Board, Change, Layout, Millis, Player, PlayerNumber, Seq};
+use scoregate_shadow::{self as shadow, Causes, DiffVerdict, Report, Side};
+use serde::{Deserialize, Serialize};
+
+use crate::admission::derive;
+use crate::game::View;
+use crate::{Actor, Game, Result};
+
+const PLAYERS_A_PAGE: usize = 500;
+const EXAMPLES: usize = 20;
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Audit {
+    /// Of what was found, before any repair.
+    pub verdict: DiffVerdict,
+    pub as_of_seq: Seq,
+    pub created_at: Millis,
+    pub players: u64,
+    /// Players whose rows in the ledger's tables are not what the log gives.
+    pub ledger_wrong: u64,
+    pub ledger_examples: Vec<Player>,
+    pub layouts: Vec<LayoutAudit>,
+    pub repaired: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LayoutAudit {
+    pub board: String,
+    pub layout: String,
+    pub live: bool,
+    /// A shadow's encoding may misorder players by design, so only damage makes it `diverged`.
+    pub verdict: DiffVerdict,
+    pub reason: Option<String>,
+    pub players: u64,
+    pub wrong: u64,
+    /// How many of the true top 100 are not in this layout's.
+    pub top_100_churn: u64,
+    pub causes: Causes,
+    pub examples: Vec<Player>,
+    pub rebuilt: bool,
+}
+
+impl Game {
+    /// With `repair`, wrong rows are rewritten and damaged layouts are rebuilt.
+    pub async fn audit(&self, board: Option<&str>, repair: Option<Actor>) -> Result<Arc<Audit>> {
+        let head = self.learn_head().await?;
+        let view = self.view();
+        let only = board.map(|name| view.board(name)).transpose()?;
+        let _turn = self.heavy_work.lock().await;
+
+        let (mut wrong, mut corrections) = (Vec::new(), Vec::new());
+        for first in (1..=head.last_player.0).step_by(PLAYERS_A_PAGE) {
+            let numbers: Vec<_> =
+                (first..=head.last_player.0).take(PLAYERS_A_PAGE).map(PlayerNumber).collect();
+            let suspects = derive(&mut self.log.read().await?, &view.catalog, &numbers).await?;
+            if !suspects.is_empty() {
+                let suspects = suspects.iter().map(|suspect| suspect.player.number).collect();
+                for mismatch in self.confirm_mismatches(suspects, repair.clone()).await? {
+                    wrong.push(mismatch.player.name);
+                    corrections.extend(mismatch.changes.into_iter().filter(|_| repair.is_none()));
+                }
+            }
+        }
+
+        let mut layouts = Vec::new();
+        for board in view.catalog.boards.values().filter(|board| only.is_none_or(|only| only.id == board.id))
+        {
+            for layout in board.layouts.values() {
+                let mut found = self.audit_layout(&view, board, layout, &corrections).await;
+                if repair.is_some() && found.causes.keys().any(|cause| cause.is_damage()) {
+                    self.rebuild(&board.name, &layout.name).await?;
+                    found.rebuilt = true;
+                }
+                layouts.push(found);
+            }
+        }
+        let of_ledger = if wrong.is_empty() { DiffVerdict::Identical } else { DiffVerdict::Diverged };
+        let audit = Arc::new(Audit {
+            verdict: layouts.iter().map(|layout| layout.verdict).fold(of_ledger, Ord::max),
+            as_of_seq: head.position.seq,
+            created_at: crate::wall_time(),
+            players: head.last_player.0 as u64,
+            ledger_wrong: wrong.len() as u64,
+            repaired: repair.is_some() && (!wrong.is_empty() || layouts.iter().any(|layout| layout.rebuilt)),
+            ledger_examples: wrong.into_iter().take(EXAMPLES).collect(),
+            layouts,
+        });
+        if only.is_none() {
+            *self.findings.audit.lock() = Some(audit.clone());
+        }
+        Ok(audit)
+    }
+
+    /// The last audit of the whole game that this gateway ran.
+    pub fn last_audit(&self) -> Option<Arc<Audit>> {
+        self.findings.audit.lock().clone()
+    }
+
+    async fn audit_layout(
+        &self,
+        view: &View,
+        board: &Board,
+        layout: &Layout,
+        corrections: &[Change],
+    ) -> LayoutAudit {
+        let report = match view.follower(layout).ready(PATIENCE).await {
+            Ok(generation) => {
+                shadow::diff(&self.log, board, None, Side { layout, generation: &generation }, corrections)
+                    .await
+            }
+            Err(obstacle) => Report::blank(board, None, layout).unreadable(layout, obstacle),
+        };
+        let (live, found) = (layout.id == board.live().id, report.measures);
+        let damaged = found.causes.candidate.keys().any(|cause| cause.is_damage());
+        let verdict = if report.tables.is_empty() {
+            DiffVerdict::Inconclusive
+        } else if damaged || (live && found.wrong.candidate > 0) {
+            DiffVerdict::Diverged
+        } else {
+            DiffVerdict::Identical
+        };
+        LayoutAudit {
+            board: board.name.clone(),
+            layout: layout.name.clone(),
+            live,
+            verdict,
+            reason: report.reason.filter(|_| verdict == DiffVerdict::Inconclusive),
+            players: found.players,
+            wrong: found.wrong.candidate,
+            top_100_churn: found.top.get("100").copied().unwrap_or(0),
+            causes: found.causes.candidate,
+            examples: report.examples.into_iter().take(EXAMPLES).map(|example| example.player).collect(),
+            rebuilt: false,
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Fills a new generation of a layout from the ledger, while writes go on.
+
+use std::time::{Duration, Instant};
+
+use scoregate_model::Position;
+use scoregate_ranker::Generation;
+
+use crate::follower::{Follower, Setback};
+
+const ROWS_A_PAGE: usize = 2_000;
+const TAKEOVER_MAX: Duration = Duration::from_secs(30);
+const RENEW_EVERY: Duration = Duration::from_millis(500);
+
+impl Follower {
+    /// Builds a generation beside the one that serves, and waits until it has taken over.
+    pub(crate) async fn rebuild(&self) -> Result<(), String> {
+        let built = self.build().await.map_err(|setback| setback.to_string())?;
+        let built = built.ok_or("another build of this layout is under way")?;
+        self.doubt();
+        let mut statuses = self.status.subscribe();
+        let taken_over = statuses
+            .wait_for(|status| status.serving.as_ref().is_some_and(|serving| serving.name() == built.name()));
+        let in_time = tokio::time::timeout(TAKEOVER_MAX, taken_over).await.is_ok();
+        if in_time { Ok(()) } else { Err(statuses.borrow().obstacle()) }
+    }
+
+    /// Builds and publishes a generation. None if another build of this layout is under way.
+    pub(crate) async fn build(&self) -> Result<Option<Generation>, Setback> {
+        let registry = self.registry()?;
+        let Some(generation) = registry.begin_build(&self.board, &self.layout).await? else {
+            return Ok(None);
+        };
+        let began = Instant::now();
+        let renewing = async {
+            loop {
+                tokio::time::sleep(RENEW_EVERY).await;
+                if let Err(error) = registry.renew(&generation).await {
+                    return error;
+                }
+            }
+        };
+        let filled = tokio::select! {
+            filled = self.fill(&generation) => filled,
+            error = renewing => Err(error.into()),
+        };
+        self.status.send_modify(|status| status.progress = None);
+        match filled {
+            Ok(players) => {
+                registry.publish(&generation).await?;
+                let (board, layout) = (&self.board.name, &self.layout.name);
+                tracing::info!(board, layout, players, took = ?began.elapsed(), "built from the ledger");
+                Ok(Some(generation))
+            }
+            Err(setback) => {
+                // If this fails too, the lease runs out by itself.
+                registry.abandon(&generation).await.ok();
+                Err(setback)
+            }
+        }
+    }
+
+    /// The pages are of no one position. Replaying from before the first to past the last makes them so.
+    async fn fill(&self, generation: &Generation) -> Result<usize, Setback> {
+        let log = &self.feed.log;
+        let start = log.read().await?.head().await?;
+        let page_mark = || Position { token: rand::random(), ..start.position };
+        let (mut at, mut last_row, mut rows) = (page_mark(), None, 0);
+        generation.create(at).await?;
+        while at != start.position {
+            let mut page = log.read().await?.listed(self.board.id, last_row.as_ref(), ROWS_A_PAGE).await?;
+            let next = if page.len() < ROWS_A_PAGE { start.position } else { page_mark() };
+            generation
+                .load(at, next, page.iter().map(|row| (&row.table, &row.player, &row.standing)))
+                .await?;
+            rows += page.len();
+            (at, last_row) = (next, page.pop());
+            let progress = last_row
+                .as_ref()
+                .map(|row| row.number.0 as f64 / start.last_player.0.max(row.number.0) as f64);
+            self.status.send_modify(|status| status.progress = progress);
+        }
+        let end = self.feed.refresh().await?;
+        let mut positions = vec![start.position; generation.shard_count()];
+        while positions.iter().any(|at| at.seq < end.seq)
+            && self.step(generation, &mut positions, end).await?
+        {}
+        Ok(rows)
+    }
+}

@@ -1,0 +1,81 @@
+//! Every way in which the engine can refuse or fail.
+
+use std::sync::Arc;
+
+use scoregate_ledger::LedgerError;
+use scoregate_model::{
+    CaseId, CaseStatus, DefinitionError, InvalidField, Player, ResultId, did_you_mean, quoted,
+};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error("there is no {kind} {name}{hint}")]
+    Unknown { kind: Kind, name: String, hint: String },
+    #[error("{} is not listed on this board", quoted(.0.as_str()))]
+    NotListed(Player),
+    #[error(transparent)]
+    Invalid(#[from] InvalidField),
+    #[error(transparent)]
+    Definition(#[from] DefinitionError),
+    #[error("the id {} was already used for a result with another {field}", quoted(id.as_str()))]
+    Conflict { id: ResultId, field: String },
+    #[error("not recorded, because another result of this atomic batch was refused")]
+    BatchAborted,
+    #[error("case {case} is now at version {version}; read it again before deciding")]
+    StaleCase { case: CaseId, version: i64 },
+    #[error("case {case} is already {}", status.name())]
+    CaseClosed { case: CaseId, status: CaseStatus },
+    /// A decision that the state of a result or a total does not allow.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{reason}")]
+    GateShut { reason: String, report: Option<Arc<scoregate_shadow::Report>> },
+    #[error("too much is waiting to be done; send this again shortly")]
+    Overloaded,
+    #[error("the gateway is shutting down")]
+    Stopping,
+    #[error("board {board} cannot be read just now: {reason}")]
+    BoardUnavailable { board: String, reason: String },
+    /// A write that fails this way may or may not have been committed.
+    #[error(transparent)]
+    Ledger(Arc<LedgerError>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Game,
+    Board,
+    Layout,
+    Player,
+    Result,
+    Match,
+    Case,
+    Report,
+    Job,
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl EngineError {
+    pub fn unknown(kind: Kind, name: impl ToString) -> Self {
+        Self::unknown_among(kind, &name.to_string(), [""; 0])
+    }
+
+    pub(crate) fn unknown_among<T: AsRef<str>>(
+        kind: Kind,
+        name: &str,
+        valid: impl IntoIterator<Item = T>,
+    ) -> Self {
+        Self::Unknown { kind, name: quoted(name), hint: did_you_mean(name, valid) }
+    }
+}
+
+impl From<LedgerError> for EngineError {
+    fn from(error: LedgerError) -> Self {
+        Self::Ledger(Arc::new(error))
+    }
+}

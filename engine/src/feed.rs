@@ -1,0 +1,111 @@
+//! The log as followers see it: its head, and the commits that lead there.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use scoregate_ledger::{GameLog, LedgerError};
+use scoregate_model::{Commit, Position};
+use tokio::sync::watch;
+
+const RECENT_CHANGES_MAX: usize = 100_000;
+const CHANGES_A_STEP: usize = 4_000;
+
+pub(crate) struct Feed {
+    pub(crate) log: GameLog,
+    head: watch::Sender<Position>,
+    recent: Mutex<Recent>,
+}
+
+/// This gateway's own last commits, which spare followers a read of the ledger.
+#[derive(Default)]
+struct Recent {
+    commits: VecDeque<Arc<Commit>>,
+    weight: usize,
+}
+
+fn weight(commit: &Commit) -> usize {
+    commit.changes.len() + 1
+}
+
+impl Feed {
+    pub(crate) fn new(log: GameLog, head: Position) -> Self {
+        Self { log, head: watch::Sender::new(head), recent: Mutex::default() }
+    }
+
+    pub(crate) fn head(&self) -> Position {
+        *self.head.borrow()
+    }
+
+    pub(crate) fn watch(&self) -> watch::Receiver<Position> {
+        self.head.subscribe()
+    }
+
+    pub(crate) fn observe(&self, position: Position) {
+        self.head.send_if_modified(|head| {
+            let is_newer = position.seq > head.seq;
+            if is_newer {
+                *head = position;
+            }
+            is_newer
+        });
+    }
+
+    /// Reads the head from the ledger, which other gateways may have moved.
+    pub(crate) async fn refresh(&self) -> Result<Position, LedgerError> {
+        let position = self.log.read().await?.head().await?.position;
+        self.observe(position);
+        Ok(position)
+    }
+
+    pub(crate) fn rewind(&self, position: Position) {
+        *self.recent.lock() = Recent::default();
+        self.head.send_replace(position);
+    }
+
+    pub(crate) fn publish(&self, commit: Commit) {
+        let to = commit.to;
+        if commit.from == to {
+            return;
+        }
+        let mut recent = self.recent.lock();
+        if recent.commits.back().is_some_and(|last| last.to.seq > commit.from.seq) {
+            *recent = Recent::default();
+        }
+        recent.weight += weight(&commit);
+        recent.commits.push_back(Arc::new(commit));
+        while recent.weight > RECENT_CHANGES_MAX {
+            let oldest = recent.commits.pop_front();
+            recent.weight -= oldest.map_or(0, |commit| weight(&commit));
+        }
+        drop(recent);
+        self.observe(to);
+    }
+
+    /// The next few commits, or None if the ledger has no way on from `from`.
+    pub(crate) async fn after(&self, from: Position) -> Result<Option<Vec<Arc<Commit>>>, LedgerError> {
+        let own = self.recent_after(from);
+        if !own.is_empty() {
+            return Ok(Some(own));
+        }
+        let Some(commits) = self.log.read().await?.commits_after(from, CHANGES_A_STEP as i64).await? else {
+            return Ok(None);
+        };
+        self.observe(commits.last().map_or(from, |commit| commit.to));
+        Ok(Some(commits.into_iter().map(Arc::new).collect()))
+    }
+
+    fn recent_after(&self, mut from: Position) -> Vec<Arc<Commit>> {
+        let recent = self.recent.lock();
+        let first = recent.commits.partition_point(|commit| commit.from.seq < from.seq);
+        let (mut commits, mut taken) = (Vec::new(), 0);
+        for commit in recent.commits.range(first..) {
+            if commit.from != from || taken >= CHANGES_A_STEP {
+                break;
+            }
+            (from, taken) = (commit.to, taken + weight(commit));
+            commits.push(commit.clone());
+        }
+        commits
+    }
+}

@@ -1,0 +1,263 @@
+//! Keeps one layout's sorted sets up with the log. Live layouts and shadows run this same code.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use scoregate_ledger::LedgerError;
+use scoregate_model::{Board, Layout, Position, Seq};
+use scoregate_ranker::{Generation, RankerError, Registry};
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::engine::Shared;
+use crate::feed::Feed;
+
+const CHECK_EVERY: Duration = Duration::from_millis(500);
+const RETRY_AFTER: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LayoutState {
+    #[default]
+    Building,
+    Ready,
+    Failing,
+}
+
+impl std::fmt::Display for LayoutState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Status {
+    /// Set once a generation has been checked against the ledger and has caught up with it.
+    pub(crate) serving: Option<Arc<Generation>>,
+    /// The furthest that the slowest shard has been. An answer from before it is of a Redis that went back.
+    pub(crate) reached: Seq,
+    pub(crate) position: Seq,
+    pub(crate) error: Option<String>,
+    /// The share of the players that a build has loaded.
+    pub(crate) progress: Option<f64>,
+}
+
+impl Status {
+    pub(crate) fn state(&self) -> LayoutState {
+        match (&self.error, &self.serving) {
+            (Some(_), _) => LayoutState::Failing,
+            (None, Some(_)) => LayoutState::Ready,
+            (None, None) => LayoutState::Building,
+        }
+    }
+
+    /// Why the layout cannot answer, for when it cannot.
+    pub(crate) fn obstacle(&self) -> String {
+        match self.state() {
+            LayoutState::Building => "it is being built from the ledger".into(),
+            LayoutState::Ready => "it is behind the log".into(),
+            LayoutState::Failing => self.error.clone().unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Setback {
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
+    #[error(transparent)]
+    Ranker(#[from] RankerError),
+    #[error("its ranker is not under [rankers] in this gateway's configuration")]
+    NoRanker,
+}
+
+pub(crate) struct Follower {
+    pub(crate) board: Board,
+    pub(crate) layout: Layout,
+    pub(crate) feed: Arc<Feed>,
+    pub(crate) status: watch::Sender<Status>,
+    registry: Option<Registry>,
+    live: AtomicBool,
+    doubt: Notify,
+    stop: CancellationToken,
+}
+
+impl Follower {
+    pub(crate) fn start(
+        board: &Board,
+        layout: &Layout,
+        registry: Option<Registry>,
+        feed: Arc<Feed>,
+        shared: &Shared,
+    ) -> Arc<Self> {
+        let follower = Arc::new(Self {
+            board: board.clone(),
+            layout: layout.clone(),
+            feed,
+            status: watch::Sender::default(),
+            registry,
+            live: AtomicBool::new(false),
+            doubt: Notify::new(),
+            stop: shared.stop.child_token(),
+        });
+        shared.tasks.spawn(follower.stop.clone().run_until_cancelled_owned(follower.clone().run()));
+        follower
+    }
+
+    pub(crate) fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    pub(crate) fn set_live(&self, live: bool) {
+        self.live.store(live, Ordering::Relaxed);
+    }
+
+    /// Has the follower look at its shards now, since a reader found something amiss.
+    pub(crate) fn doubt(&self) {
+        self.doubt.notify_one();
+    }
+
+    /// The generation that serves, or what stands in the way of one.
+    pub(crate) async fn ready(&self, patience: Duration) -> Result<Arc<Generation>, String> {
+        let mut statuses = self.status.subscribe();
+        tokio::time::timeout(patience, statuses.wait_for(|status| status.state() == LayoutState::Ready))
+            .await
+            .ok();
+        let status = statuses.borrow();
+        status.serving.clone().filter(|_| status.error.is_none()).ok_or_else(|| status.obstacle())
+    }
+
+    pub(crate) fn registry(&self) -> Result<&Registry, Setback> {
+        self.registry.as_ref().ok_or(Setback::NoRanker)
+    }
+
+    async fn run(self: Arc<Self>) {
+        let (board, layout) = (&self.board.name, &self.layout.name);
+        let mut lost = None;
+        loop {
+            let mut current = None;
+            match self.adopt_and_follow(lost.as_deref(), &mut current).await {
+                Ok(()) => continue,
+                Err(Setback::Ranker(RankerError::Lost)) => {
+                    tracing::warn!(
+                        board,
+                        layout,
+                        "sorted sets are lost or damaged; rebuilding from the ledger"
+                    );
+                    lost = current.or(lost);
+                    self.status.send_modify(|status| {
+                        *status = Status { reached: status.reached, ..Status::default() }
+                    });
+                    // Only a second loss in a row would spin, and a build is what comes between.
+                    tokio::time::sleep(RETRY_AFTER / 10).await;
+                }
+                Err(setback) => {
+                    if self.status.borrow().error.is_none() {
+                        tracing::warn!(board, layout, error = %setback, "a layout cannot follow the log");
+                    }
+                    self.status.send_modify(|status| status.error = Some(setback.to_string()));
+                    tokio::time::sleep(RETRY_AFTER).await;
+                }
+            }
+        }
+    }
+
+    /// Returns when the registry names another generation, or after a build.
+    async fn adopt_and_follow(
+        &self,
+        lost: Option<&str>,
+        current: &mut Option<String>,
+    ) -> Result<(), Setback> {
+        let serving = self.registry()?.serving(&self.board, &self.layout).await?;
+        let Some(generation) = serving.filter(|generation| Some(generation.name()) != lost) else {
+            self.status.send_modify(|status| (status.serving, status.error) = (None, None));
+            if self.build().await?.is_none() {
+                tokio::time::sleep(RETRY_AFTER).await;
+            }
+            return Ok(());
+        };
+        *current = Some(generation.name().into());
+        self.follow(Arc::new(generation)).await
+    }
+
+    async fn follow(&self, generation: Arc<Generation>) -> Result<(), Setback> {
+        let mut heads = self.feed.watch();
+        let mut positions = positions_of(&generation).await?;
+        let head = self.feed.refresh().await?;
+        self.catch_up(&generation, &mut positions, head).await?;
+        self.report(&positions, |status| (status.serving, status.error) = (Some(generation.clone()), None));
+        let mut checked = Instant::now();
+        loop {
+            let head = *heads.borrow_and_update();
+            let began = Instant::now();
+            if self.step(&generation, &mut positions, head).await? {
+                self.report(&positions, |_| ());
+                // A pause as long as the write lets the next one carry more. A shadow can afford longer.
+                if positions.iter().all(|position| position.seq >= head.seq) {
+                    let share = if self.live.load(Ordering::Relaxed) { 1 } else { 4 };
+                    tokio::time::sleep((began.elapsed() * share).min(RETRY_AFTER)).await;
+                }
+                if checked.elapsed() < CHECK_EVERY {
+                    continue;
+                }
+            } else {
+                tokio::select! {
+                    _ = heads.changed() => continue,
+                    () = self.doubt.notified() => {}
+                    () = tokio::time::sleep_until((checked + CHECK_EVERY).into()) => {}
+                }
+            }
+            let serving = self.registry()?.serving(&self.board, &self.layout).await?;
+            if serving.is_none_or(|serving| serving.name() != generation.name()) {
+                return Ok(());
+            }
+            positions = positions_of(&generation).await?;
+            self.report(&positions, |_| ());
+            checked = Instant::now();
+        }
+    }
+
+    fn report(&self, positions: &[Position], also: impl FnOnce(&mut Status)) {
+        self.status.send_modify(|status| {
+            status.position = positions.iter().map(|position| position.seq).min().unwrap_or_default();
+            status.reached = status.reached.max(status.position);
+            also(status);
+        });
+    }
+
+    /// Brings every shard to `head` or past it. Each position is thereby shown to be the ledger's own.
+    async fn catch_up(
+        &self,
+        generation: &Generation,
+        positions: &mut [Position],
+        head: Position,
+    ) -> Result<(), Setback> {
+        loop {
+            let all_at_head = !self.step(generation, positions, head).await?;
+            if all_at_head || positions.iter().all(|at| *at == positions[0] && at.seq >= head.seq) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Moves the shards that are furthest behind. False if all are at `head`.
+    pub(crate) async fn step(
+        &self,
+        generation: &Generation,
+        positions: &mut [Position],
+        head: Position,
+    ) -> Result<bool, Setback> {
+        let Some(&behind) = positions.iter().filter(|&&at| at != head).min_by_key(|at| at.seq) else {
+            return Ok(false);
+        };
+        let commits = self.feed.after(behind).await?.ok_or(RankerError::Lost)?;
+        generation.advance(self.board.id, positions, &commits).await?;
+        Ok(!commits.is_empty())
+    }
+}
+
+async fn positions_of(generation: &Generation) -> Result<Vec<Position>, RankerError> {
+    Ok(generation.states().await?.into_iter().map(|state| state.position).collect())
+}

@@ -1,0 +1,245 @@
+//! What engineers do with layouts: watch, diff, promote and rebuild them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use scoregate_ledger::{LedgerError, StoredReport};
+use scoregate_model::{Board, Layout, Promotion, ReportId, Seq, Transition, limits};
+use scoregate_ranker::Generation;
+use scoregate_shadow::{self as shadow, Report, Side};
+use serde::{Deserialize, Serialize};
+
+use crate::follower::Follower;
+use crate::game::View;
+use crate::{Actor, EngineError, Game, Kind, LayoutState, Result, wall_time};
+
+/// How long a diff waits for a side that is not ready.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Layouts {
+    pub live: String,
+    pub layouts: Vec<LayoutStatus>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LayoutStatus {
+    pub name: String,
+    pub settings: String,
+    pub state: LayoutState,
+    pub as_of_seq: Seq,
+    /// In entries of the log.
+    pub lag: u64,
+    /// From 0 to 1, while this gateway is building it.
+    pub progress: Option<f64>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Promoted {
+    pub seq: Seq,
+    /// The fresh diff that opened the gate.
+    pub report: Arc<Report>,
+}
+
+/// A report, and the generations that it is about.
+struct Diffed {
+    report: Report,
+    generations: Vec<(Arc<Follower>, Arc<Generation>)>,
+}
+
+impl Game {
+    pub fn layouts(&self, board: &str) -> Result<Layouts> {
+        let view = self.view();
+        let board = view.board(board)?;
+        let layouts = board.layouts.values().map(|layout| {
+            let status = view.follower(layout).status.borrow().clone();
+            LayoutStatus {
+                name: layout.name.clone(),
+                settings: layout.to_string(),
+                state: status.state(),
+                as_of_seq: status.position,
+                lag: (self.head().0 - status.position.0).max(0) as u64,
+                progress: status.progress,
+                error: status.error,
+            }
+        });
+        Ok(Layouts { live: board.live().name.clone(), layouts: layouts.collect() })
+    }
+
+    pub fn check_layout(&self, board: &str, layout: &str) -> Result<()> {
+        self.view().layout(board, layout).map(drop)
+    }
+
+    /// A board whose live layout cannot serve, if there is one. An error if the ledger is unreachable.
+    pub async fn unready_board(&self) -> Result<Option<(String, LayoutState)>> {
+        self.learn_head().await?;
+        let view = self.view();
+        let mut states = view
+            .catalog
+            .boards
+            .values()
+            .map(|board| (board.name.clone(), view.follower(board.live()).status.borrow().state()));
+        Ok(states.find(|(_, state)| *state != LayoutState::Ready))
+    }
+
+    /// Compares a shadow with the live layout, and keeps the report.
+    pub async fn diff(&self, board: &str, layout: &str) -> Result<Arc<Report>> {
+        self.learn_head().await?;
+        let view = self.view();
+        let (board, layout) = view.layout(board, layout)?;
+        // The live layout has nothing to be compared with but the ledger.
+        let live = Some(board.live()).filter(|live| live.id != layout.id);
+        self.keep(board, layout, self.compare(&view, board, live, layout).await.report).await
+    }
+
+    async fn compare(&self, view: &View, board: &Board, live: Option<&Layout>, candidate: &Layout) -> Diffed {
+        let _turn = self.heavy_work.lock().await;
+        let mut generations = Vec::new();
+        for layout in [candidate].into_iter().chain(live) {
+            match view.follower(layout).ready(PATIENCE).await {
+                Ok(generation) => generations.push((view.follower(layout).clone(), generation)),
+                Err(obstacle) => {
+                    return Diffed {
+                        report: Report::blank(board, live, candidate).unreadable(layout, obstacle),
+                        generations,
+                    };
+                }
+            }
+        }
+        let side = |layout, index: usize| Side { layout, generation: &generations[index].1 };
+        let report =
+            shadow::diff(&self.log, board, live.map(|live| side(live, 1)), side(candidate, 0), &[]).await;
+        Diffed { report, generations }
+    }
+
+    async fn keep(&self, board: &Board, layout: &Layout, mut report: Report) -> Result<Arc<Report>> {
+        report.created_at = wall_time();
+        let json = serde_json::to_string(&report).expect("a report always serializes");
+        report.id = Some(self.log.keep_report(board.id, layout.id, report.created_at, &json).await?);
+        let report = Arc::new(report);
+        self.findings.diffs.lock().insert(layout.id, report.clone());
+        Ok(report)
+    }
+
+    pub async fn report(&self, board: &str, id: ReportId) -> Result<Report> {
+        let board = self.view().board(board)?.id;
+        parsed(
+            self.log
+                .read()
+                .await?
+                .report(board, id)
+                .await?
+                .ok_or_else(|| EngineError::unknown(Kind::Report, id))?,
+        )
+    }
+
+    /// A layout's reports, newest first.
+    pub async fn reports(
+        &self,
+        board: &str,
+        layout: &str,
+        before: Option<ReportId>,
+        limit: u64,
+    ) -> Result<Vec<Report>> {
+        crate::boards::within("limit", limit, 1..=limits::REPORTS)?;
+        let view = self.view();
+        let (board, layout) = view.layout(board, layout)?;
+        let before = before.unwrap_or(ReportId(i64::MAX));
+        self.log
+            .read()
+            .await?
+            .reports(board.id, layout.id, before, limit as i64)
+            .await?
+            .into_iter()
+            .map(parsed)
+            .collect()
+    }
+
+    /// The last report that this gateway made of each present shadow.
+    pub fn last_diffs(&self) -> Vec<Arc<Report>> {
+        let (catalog, diffs) = (self.catalog(), self.findings.diffs.lock());
+        catalog
+            .boards
+            .values()
+            .flat_map(Board::shadows)
+            .filter_map(|shadow| diffs.get(&shadow.id).cloned())
+            .collect()
+    }
+
+    /// Makes a shadow live, if a fresh diff opens the gate.
+    pub async fn promote(
+        &self,
+        board: &str,
+        layout: &str,
+        accept: Option<ReportId>,
+        actor: Actor,
+    ) -> Result<Promoted> {
+        self.learn_head().await?;
+        let view = self.view();
+        let (board, candidate) = view.layout(board, layout)?;
+        let live = board.live();
+        if candidate.id == live.id {
+            return Err(EngineError::GateShut { reason: format!("{layout} is already live"), report: None });
+        }
+        let accepted = match accept {
+            Some(id) => match self.report(&board.name, id).await {
+                Err(error @ EngineError::Unknown { .. }) => {
+                    return Err(EngineError::GateShut {
+                        reason: format!("{error} of this board"),
+                        report: None,
+                    });
+                }
+                found => Some(found?),
+            },
+            None => None,
+        };
+        let mut fresh = self.compare(&view, board, Some(live), candidate).await;
+        if fresh.report.unreadable.as_ref() == Some(&live.name) {
+            fresh = self.compare(&view, board, None, candidate).await;
+        }
+        let report = self.keep(board, candidate, fresh.report).await?;
+        if let Err(shut) = shadow::gate(&report, accepted.as_ref()) {
+            return Err(EngineError::GateShut { reason: shut.to_string(), report: Some(report) });
+        }
+        let promotion = Promotion {
+            board: board.id,
+            layout: Transition { from: live.id, to: candidate.id },
+            report: report.id.unwrap_or_default(),
+            accepted: accept,
+            by: actor.by,
+        };
+        let still_serving = move || {
+            fresh.generations.iter().all(|(follower, diffed)| {
+                let status = follower.status.borrow();
+                status.error.is_none()
+                    && status.serving.as_ref().is_some_and(|now| now.name() == diffed.name())
+            })
+        };
+        let seq = self.record_promotion(promotion, still_serving).await?;
+        tracing::info!(
+            game = self.name(),
+            board = board.name,
+            from = live.name,
+            to = candidate.name,
+            "promoted"
+        );
+        Ok(Promoted { seq, report })
+    }
+
+    /// Builds a new generation beside the one that serves, and returns once that has taken over.
+    pub async fn rebuild(&self, board: &str, layout: &str) -> Result<()> {
+        let view = self.view();
+        let follower = view.follower(view.layout(board, layout)?.1);
+        follower
+            .rebuild()
+            .await
+            .map_err(|reason| EngineError::BoardUnavailable { board: board.into(), reason })
+    }
+}
+
+fn parsed(stored: StoredReport) -> Result<Report> {
+    let report =
+        serde_json::from_str(&stored.json).map_err(|error| LedgerError::Corrupt(error.to_string()))?;
+    Ok(Report { id: Some(stored.id), ..report })
+}

@@ -1,0 +1,141 @@
+//! Runs a saved log of results through a game, and reports what came of it.
+
+mod columns;
+mod numbers;
+mod rows;
+mod times;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use scoregate_model::{Receipt, Verdict};
+use scoregate_shadow::Report;
+use serde::Serialize;
+use tokio::sync::mpsc;
+
+pub use self::numbers::Decimal;
+pub use self::rows::{FileError, Reading, Row, Rows};
+pub use self::times::DateOrder;
+use crate::{EngineError, Flags, Game, LayoutState, Result, Table, Whence};
+
+const ROWS_A_BATCH: usize = 5_000;
+/// A layout that fails for this long is reported as it is.
+const FAILURE_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    pub accepted: u64,
+    pub held: u64,
+    pub rejected: u64,
+    pub duplicate: u64,
+    pub invalid: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub results: Counts,
+    /// How often each rule fired.
+    pub rules: BTreeMap<String, u64>,
+    pub boards: BTreeMap<String, Table>,
+    pub diffs: Vec<Arc<Report>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReplayError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+}
+
+impl Summary {
+    fn count(&mut self, receipt: Receipt) {
+        let results = &mut self.results;
+        *match receipt.verdict {
+            _ if receipt.duplicate => return results.duplicate += 1,
+            Verdict::Accepted => &mut results.accepted,
+            Verdict::Held => &mut results.held,
+            Verdict::Rejected => &mut results.rejected,
+        } += 1;
+        receipt.findings.into_iter().for_each(|finding| *self.rules.entry(finding.rule).or_default() += 1);
+    }
+}
+
+/// Submits every row as a backfill, then reads the first `top` rows of each board and diffs each
+/// shadow. `refused` is told the line of each row that is not recorded, and why.
+pub async fn run(
+    game: &Game,
+    mut rows: Rows,
+    top: u64,
+    mut refused: impl FnMut(u64, EngineError),
+) -> Result<Summary, ReplayError> {
+    let (sender, mut batches) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        loop {
+            let batch: Result<Vec<Row>, FileError> = rows.by_ref().take(ROWS_A_BATCH).collect();
+            if batch.as_ref().is_ok_and(Vec::is_empty) || sender.blocking_send(batch).is_err() {
+                return;
+            }
+        }
+    });
+    let catalog = game.catalog();
+    let mut summary = Summary {
+        rules: catalog.rules.iter().map(|rule| (rule.name.clone(), 0)).collect(),
+        ..Summary::default()
+    };
+    while let Some(batch) = batches.recv().await {
+        let (lines, items): (Vec<_>, Vec<_>) = batch?.into_iter().map(|row| (row.line, row.result)).unzip();
+        for (line, answer) in
+            lines.into_iter().zip(game.submit(items, Flags { backfill: true, atomic: false }).await?)
+        {
+            match answer {
+                Ok(receipt) => summary.count(receipt),
+                Err(error) => {
+                    summary.results.invalid += 1;
+                    refused(line, error);
+                }
+            }
+        }
+        game.expire().await?;
+    }
+    catch_up(game).await;
+    for board in catalog.boards.values() {
+        summary.boards.insert(board.name.clone(), first_rows(game, &board.name, top).await?);
+        for shadow in board.shadows() {
+            summary.diffs.push(game.diff(&board.name, &shadow.name).await?);
+        }
+    }
+    Ok(summary)
+}
+
+async fn catch_up(game: &Game) {
+    let (view, head) = (game.view(), game.head());
+    for layout in view.catalog.boards.values().flat_map(|board| board.layouts.values()) {
+        let mut statuses = view.follower(layout).status.subscribe();
+        loop {
+            let caught_up =
+                statuses.wait_for(|status| status.state() == LayoutState::Ready && status.position >= head);
+            if tokio::time::timeout(FAILURE_PATIENCE, caught_up).await.is_ok()
+                || statuses.borrow().error.is_some()
+            {
+                break;
+            }
+        }
+    }
+}
+
+async fn first_rows(game: &Game, board: &str, count: u64) -> Result<Table> {
+    let page = async |whence, wanted: u64| {
+        game.top(board, whence, wanted.clamp(1, scoregate_model::limits::PAGE), None).await
+    };
+    let mut table = Arc::unwrap_or_clone(page(Whence::Offset(0), count).await?);
+    while let Some(cursor) = table.next.take().filter(|_| (table.entries.len() as u64) < count) {
+        let more =
+            Arc::unwrap_or_clone(page(Whence::Cursor(cursor), count - table.entries.len() as u64).await?);
+        table.entries.extend(more.entries);
+        table.next = more.next;
+    }
+    table.entries.truncate(count as usize);
+    Ok(table)
+}
