@@ -1,0 +1,112 @@
+//! Who is calling. A handler reaches its game only by naming the role that it needs.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{FromRequestParts, RawPathParams, State};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use scoregate_engine::{Actor, Game};
+use scoregate_model::InvalidField;
+use serde_json::{Value, json};
+
+use crate::keys::Key;
+use crate::{App, Problem, Result, Role};
+
+pub(crate) struct Caller {
+    pub(crate) app: App,
+    /// None on a gateway without keys.
+    key: Option<Arc<Key>>,
+    path: RawPathParams,
+}
+
+impl FromRequestParts<App> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let key = if app.keys.is_open() {
+            refuse_other_sites(parts).map(|()| None)?
+        } else {
+            Some(key(parts, app)?)
+        };
+        let path = RawPathParams::from_request_parts(parts, app).await;
+        let path = path.map_err(|_| InvalidField::new("path", "must be percent-encoded UTF-8"))?;
+        Ok(Self { app: app.clone(), key, path })
+    }
+}
+
+/// An open gateway trusts its own machine, but not the pages that a browser there has open.
+fn refuse_other_sites(parts: &Parts) -> Result<()> {
+    let is_foreign =
+        parts.headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
+    if is_foreign && !parts.method.is_safe() {
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "cross_site",
+            "a gateway without keys takes no writes from other sites' pages",
+        ));
+    }
+    Ok(())
+}
+
+fn key(parts: &Parts, app: &App) -> Result<Arc<Key>> {
+    let given =
+        parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let Some((_, secret)) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        return Err(Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "missing_key",
+            "send a key as `Authorization: Bearer SECRET`",
+        ));
+    };
+    let key = app
+        .keys
+        .find(secret.trim())
+        .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "unknown_key", "this key is not known"))?;
+    if let (Some(Err(_)), Some(rate)) =
+        (key.limiter.as_ref().map(|limiter| limiter.check()), key.settings.requests_per_second)
+    {
+        let detail = format!("the key {} is over its limit of {rate} requests_per_second", key.name);
+        return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail));
+    }
+    Ok(key.clone())
+}
+
+impl Caller {
+    pub(crate) fn path(&self, name: &str) -> &str {
+        self.path.iter().find(|(known, _)| *known == name).map_or("", |(_, value)| value)
+    }
+
+    /// Checks the role and the game, whether or not that game exists yet.
+    pub(crate) fn require(&self, role: Role) -> Result<()> {
+        let forbidden = |code, detail| Err(Problem::new(StatusCode::FORBIDDEN, code, detail));
+        match &self.key {
+            Some(key) if !key.has(role) => forbidden(
+                "wrong_role",
+                format!("this needs the role {role}, which the key {} lacks", key.name),
+            ),
+            Some(key) if !key.reaches(self.path("game")) => {
+                forbidden("wrong_game", format!("the key {} is not for this game", key.name))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn game(&self, role: Role) -> Result<Arc<Game>> {
+        self.require(role)?;
+        Ok(self.app.engine.game(self.path("game"))?)
+    }
+
+    pub(crate) fn actor(&self, note: Option<String>) -> Actor {
+        Actor { by: self.key.as_ref().map(|key| key.name.clone()), note }
+    }
+}
+
+pub(crate) async fn games(State(app): State<App>, caller: Caller) -> Json<Value> {
+    let games = app.engine.games();
+    let names = games
+        .iter()
+        .map(|game| game.name())
+        .filter(|name| caller.key.as_ref().is_none_or(|key| key.reaches(name)));
+    Json(json!({ "games": names.collect::<Vec<_>>() }))
+}

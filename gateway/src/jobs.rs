@@ -1,0 +1,90 @@
+//! Long work, which a caller waits for or polls. A job is known only to the gateway that runs it.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::{StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use scoregate_engine::{EngineError, Kind};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use crate::caller::Caller;
+use crate::{Problem, Result, Role, input};
+
+const RUNNING_MAX: usize = 32;
+const KEPT_MAX: u64 = 1_000;
+const KEPT_FOR: Duration = Duration::from_secs(3600);
+
+type Outcome = Arc<OnceLock<Result<Value>>>;
+
+pub(crate) struct Jobs {
+    /// By the path that polls each, which holds its game.
+    outcomes: moka::sync::Cache<String, Outcome>,
+    room: Arc<Semaphore>,
+}
+
+impl Default for Jobs {
+    fn default() -> Self {
+        let outcomes = moka::sync::Cache::builder()
+            .max_capacity(KEPT_MAX)
+            .eviction_policy(moka::policy::EvictionPolicy::lru())
+            .time_to_idle(KEPT_FOR);
+        Self { outcomes: outcomes.build(), room: Arc::new(Semaphore::new(RUNNING_MAX)) }
+    }
+}
+
+fn path(caller: &Caller, id: &str) -> String {
+    format!("/v1/games/{}/jobs/{id}", caller.path("game"))
+}
+
+fn running(caller: &Caller, id: &str) -> Response {
+    let url = path(caller, id);
+    let body = Json(json!({ "job": id, "state": "running", "url": url }));
+    (StatusCode::ACCEPTED, [(header::LOCATION, url), (header::RETRY_AFTER, "1".into())], body).into_response()
+}
+
+/// The work goes on if the caller hangs up, so that no rebuild or repair is left half done.
+pub(crate) async fn run<T: Serialize>(
+    caller: &Caller,
+    uri: &Uri,
+    work: impl Future<Output = Result<T, EngineError>> + Send + 'static,
+) -> Result<Response> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Params {
+        wait: Option<bool>,
+    }
+
+    let (Params { wait }, jobs) = (input::query(uri)?, &caller.app.jobs);
+    let room = jobs.room.clone().try_acquire_owned().map_err(|_| EngineError::Overloaded)?;
+    let outcome = Outcome::default();
+    let written = outcome.clone();
+    let task = tokio::spawn(async move {
+        let answer = work.await.map(|answer| json!(answer)).map_err(Problem::from);
+        written.get_or_init(|| answer);
+        drop(room);
+    });
+    if wait == Some(false) {
+        let id = hex::encode(rand::random::<[u8; 8]>());
+        jobs.outcomes.insert(path(caller, &id), outcome);
+        return Ok(running(caller, &id));
+    }
+    task.await.ok();
+    Ok(outcome.get().cloned().ok_or(EngineError::Stopping)?.map(Json).into_response())
+}
+
+/// 202 while the job runs, and then the answer that waiting would have given.
+pub(crate) async fn poll(caller: Caller) -> Result<Response> {
+    caller.game(Role::Admin)?;
+    let id = caller.path("id");
+    let outcome = caller
+        .app
+        .jobs
+        .outcomes
+        .get(&path(&caller, id))
+        .ok_or_else(|| EngineError::unknown(Kind::Job, id))?;
+    Ok(outcome.get().cloned().map_or_else(|| running(&caller, id), |answer| answer.map(Json).into_response()))
+}

@@ -1,0 +1,109 @@
+//! Errors as RFC 9457 problems. Each `code` is a promise to callers.
+
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use scoregate_engine::{EngineError, Kind};
+use scoregate_model::InvalidField;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Problem {
+    pub(crate) status: u16,
+    code: &'static str,
+    detail: String,
+    #[serde(flatten)]
+    more: Map<String, Value>,
+}
+
+impl Problem {
+    pub(crate) fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
+        Self { status: status.as_u16(), code, detail: detail.into(), more: Map::new() }
+    }
+
+    pub(crate) fn too_large(detail: String) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail)
+    }
+
+    pub(crate) fn with(mut self, member: &str, value: impl Serialize) -> Self {
+        self.more.insert(member.into(), serde_json::to_value(value).unwrap_or_default());
+        self
+    }
+}
+
+impl From<InvalidField> for Problem {
+    fn from(error: InvalidField) -> Self {
+        EngineError::from(error).into()
+    }
+}
+
+impl From<EngineError> for Problem {
+    fn from(error: EngineError) -> Self {
+        use StatusCode as Status;
+        let problem = |status, code| Self::new(status, code, error.to_string());
+        match &error {
+            EngineError::Unknown { kind, .. } => problem(Status::NOT_FOUND, unknown_code(*kind)),
+            EngineError::NotListed(_) => problem(Status::NOT_FOUND, "not_listed"),
+            EngineError::Invalid(invalid) => {
+                problem(Status::UNPROCESSABLE_ENTITY, "invalid").with("field", &invalid.field)
+            }
+            EngineError::Definition(invalid) => {
+                problem(Status::UNPROCESSABLE_ENTITY, "invalid_definition").with("path", &invalid.path)
+            }
+            EngineError::Conflict { field, .. } => problem(Status::CONFLICT, "conflict").with("field", field),
+            EngineError::BatchAborted => problem(Status::FAILED_DEPENDENCY, "batch_aborted"),
+            EngineError::StaleCase { version, .. } => {
+                problem(Status::CONFLICT, "stale_version").with("version", version)
+            }
+            EngineError::CaseClosed { .. } => problem(Status::CONFLICT, "case_closed"),
+            EngineError::Refused(_) => problem(Status::CONFLICT, "refused"),
+            EngineError::GateShut { report, .. } => {
+                problem(Status::CONFLICT, "gate_shut").with("report", report)
+            }
+            EngineError::Overloaded => problem(Status::SERVICE_UNAVAILABLE, "overloaded"),
+            EngineError::Stopping => problem(Status::SERVICE_UNAVAILABLE, "stopping"),
+            EngineError::BoardUnavailable { .. } => problem(Status::SERVICE_UNAVAILABLE, "board_unavailable"),
+            // The cause can name hosts and tables, which are the operator's business.
+            EngineError::Ledger(cause) => {
+                tracing::error!(error = %cause, "a request failed in the ledger");
+                Self::new(
+                    Status::SERVICE_UNAVAILABLE,
+                    "ledger_unavailable",
+                    "the ledger is unavailable; sending this again is safe",
+                )
+            }
+        }
+    }
+}
+
+fn unknown_code(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Game => "unknown_game",
+        Kind::Board => "unknown_board",
+        Kind::Layout => "unknown_layout",
+        Kind::Player => "unknown_player",
+        Kind::Result => "unknown_result",
+        Kind::Match => "unknown_match",
+        Kind::Case => "unknown_case",
+        Kind::Report => "unknown_report",
+        Kind::Job => "unknown_job",
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let body = self.with("type", "about:blank").with("title", status.canonical_reason());
+        let mut response =
+            (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(body)).into_response();
+        let extra = match status {
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                Some((header::RETRY_AFTER, "1"))
+            }
+            _ => None,
+        };
+        response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
+}
