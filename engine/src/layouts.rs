@@ -93,6 +93,16 @@ impl Game {
         self.keep(board, layout, self.compare(&view, board, live, layout).await.report).await
     }
 
+    /// Shows who would move if `other` took the place of `board`. The report is not kept.
+    pub async fn diff_boards(&self, board: &str, other: &str) -> Result<Report> {
+        self.learn_head().await?;
+        let view = self.view();
+        let boards = shadow::Sides { live: view.board(board)?, candidate: view.board(other)? };
+        let _turn = self.heavy_work.lock().await;
+        let report = shadow::compare_boards(&self.log, boards).await;
+        Ok(Report { created_at: wall_time(), ..report })
+    }
+
     async fn compare(&self, view: &View, board: &Board, live: Option<&Layout>, candidate: &Layout) -> Diffed {
         let _turn = self.heavy_work.lock().await;
         let mut generations = Vec::new();

@@ -16,7 +16,7 @@ pub mod replay;
 mod review;
 mod upkeep;
 
-pub use admission::{Actor, Apply, Command, Defined, Flags};
+pub use admission::{Actor, Apply, Command, Defined, Flags, NewOpening, Opened};
 pub use audit::{Audit, LayoutAudit};
 pub use boards::{BoardEntry, Lookup, PlayerRank, Table, Whence};
 pub use engine::{Clock, Engine, Settings, Stores, wall_time};

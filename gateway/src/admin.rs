@@ -5,9 +5,10 @@ use axum::body::Body;
 use axum::http::Uri;
 use axum::response::{Html, IntoResponse, Response};
 use scoregate_engine::shadow::Report;
-use scoregate_engine::{Apply, Defined, EngineError, Kind, Layouts, Promoted};
-use scoregate_model::ReportId;
+use scoregate_engine::{Apply, Defined, EngineError, Kind, Layouts, NewOpening, Promoted};
+use scoregate_model::{ReportId, limits};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::caller::Caller;
@@ -47,6 +48,41 @@ pub(crate) async fn diff(caller: Caller, uri: Uri) -> Result<Response> {
     let (game, (board, layout)) = (caller.game(Role::Admin)?, board_and_layout(&caller));
     game.check_layout(&board, &layout)?;
     jobs::run(&caller, &uri, async move { game.diff(&board, &layout).await }).await
+}
+
+pub(crate) async fn diff_boards(caller: Caller, uri: Uri, body: Body) -> Result<Response> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields, expecting = "an object with the other `board`")]
+    struct Other {
+        board: String,
+    }
+
+    let (game, board) = (caller.game(Role::Admin)?, caller.path("board").to_owned());
+    let other: Other = input::object(body).await?;
+    jobs::run(&caller, &uri, async move { game.diff_boards(&board, &other.board).await }).await
+}
+
+pub(crate) async fn open(caller: Caller, uri: Uri, body: Body) -> Result<Json<Value>> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields, expecting = "an object with `openings`")]
+    struct Batch<'a> {
+        #[serde(borrow)]
+        openings: Vec<&'a RawValue>,
+    }
+
+    let (game, Nothing {}) = (caller.game(Role::Admin)?, input::query(&uri)?);
+    let bytes = input::bytes(body).await?;
+    let Batch { openings } = input::json(&bytes)?;
+    input::at_most("openings", openings.len(), limits::BATCH_RESULTS)?;
+    let parsed: Vec<Result<NewOpening>> =
+        openings.iter().map(|json| input::json(json.get().as_bytes())).collect();
+    let mut answers =
+        game.open(parsed.iter().flatten().cloned().collect(), caller.actor(None)).await?.into_iter();
+    let receipts = parsed.into_iter().map(|parsed| {
+        let answer = parsed.and_then(|_| Ok(answers.next().ok_or(EngineError::Stopping)??));
+        answer.map_or_else(|error| json!({ "error": error }), |opened| json!(opened))
+    });
+    Ok(Json(json!({ "receipts": receipts.collect::<Vec<_>>() })))
 }
 
 pub(crate) async fn reports(caller: Caller, uri: Uri) -> Result<Json<Value>> {

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::caller::Caller;
-use crate::{Problem, Result, Role, input};
+use crate::{Result, Role, input};
 
 const PAGE_DEFAULT: u64 = 100;
 const SPAN_DEFAULT: u64 = 5;
@@ -189,13 +189,7 @@ pub(crate) async fn lookup(caller: Caller, uri: Uri, body: Body) -> Result<Json<
     let (game, query) = (caller.game(Role::Read)?, input::query::<PlainQuery>(&uri)?);
     let bytes = input::bytes(body).await?;
     let Wanted { players } = input::json(&bytes)?;
-    if players.len() as u64 > limits::PAGE {
-        return Err(Problem::too_large(format!(
-            "players holds {} names, over the limit of {}",
-            players.len(),
-            limits::PAGE
-        )));
-    }
+    input::at_most("players", players.len(), limits::PAGE as usize)?;
     let players = players.iter().enumerate().map(|(index, json)| {
         Player::from_json(json).map_err(|error| InvalidField::new(format!("players[{index}]"), error.reason))
     });

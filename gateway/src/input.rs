@@ -81,3 +81,11 @@ pub(crate) async fn object<T: DeserializeOwned>(body: Body) -> Result<T> {
     let bytes = bytes(body).await?;
     json(if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes })
 }
+
+pub(crate) fn at_most(field: &str, count: usize, limit: usize) -> Result<()> {
+    if count > limit {
+        Err(Problem::too_large(format!("{field} holds {count} items, over the limit of {limit}")))
+    } else {
+        Ok(())
+    }
+}

@@ -85,6 +85,8 @@ fn routes(app: App) -> Router {
         ("/boards/{board}/layouts/{layout}/promote", post(admin::promote)),
         ("/boards/{board}/layouts/{layout}/rebuild", post(admin::rebuild)),
         ("/boards/{board}/diffs/{id}", get(admin::report)),
+        ("/boards/{board}/diffs", post(admin::diff_boards)),
+        ("/openings", post(admin::open)),
         ("/definition", put(admin::define)),
         ("/audits", post(admin::audit)),
         ("/jobs/{id}", get(jobs::poll)),

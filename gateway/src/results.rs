@@ -56,12 +56,7 @@ pub(crate) async fn submit_batch(caller: Caller, uri: Uri, body: Body) -> Result
     let (game, flags) = (caller.game(Role::Submit)?, flags(&caller, &uri)?);
     let bytes = input::bytes(body).await?;
     let Batch { results } = input::json(&bytes)?;
-    if results.len() > limits::BATCH_RESULTS {
-        let (count, limit) = (results.len(), limits::BATCH_RESULTS);
-        return Err(Problem::too_large(format!(
-            "the batch holds {count} results, over the limit of {limit}"
-        )));
-    }
+    input::at_most("results", results.len(), limits::BATCH_RESULTS)?;
     let answers =
         game.submit(results.iter().map(|json| Submission::from_json(json)).collect(), flags).await?;
     let cause = answers

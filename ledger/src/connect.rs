@@ -42,15 +42,42 @@ enum Pool {
     Sqlite(SqlitePool),
 }
 
+enum Address {
+    Postgres(Box<PgConnectOptions>),
+    Sqlite(Box<SqliteConnectOptions>),
+}
+
+impl Address {
+    fn parse(url: &str) -> Result<Self> {
+        let parsed = match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => {
+                url.parse().map(|options| Self::Postgres(Box::new(options)))
+            }
+            Some(("sqlite", path))
+                if path.contains(":memory:")
+                    || path.contains("mode=memory")
+                    || path.trim_matches('/').is_empty() =>
+            {
+                return Err(LedgerError::Url(" (a receipt means stored, so it needs a file)".into()));
+            }
+            Some(("sqlite", _)) => url.parse().map(|options| Self::Sqlite(Box::new(options))),
+            _ => return Err(LedgerError::Url(String::new())),
+        };
+        parsed.map_err(|error| LedgerError::Url(format!(" ({error})")))
+    }
+}
+
 impl Ledger {
+    /// Checks a URL without connecting.
+    pub fn check_url(url: &str) -> Result<()> {
+        Address::parse(url).map(drop)
+    }
+
     /// Connects, and brings the tables up to date.
     pub async fn open(url: &str) -> Result<Self> {
-        match url.split_once(':') {
-            Some(("postgres" | "postgresql", _)) => Self::postgres(url.parse()?).await,
-            Some(("sqlite", _)) => {
-                Self::sqlite(url.parse::<SqliteConnectOptions>()?.synchronous(SqliteSynchronous::Full)).await
-            }
-            _ => Err(LedgerError::Scheme),
+        match Address::parse(url)? {
+            Address::Postgres(options) => Self::postgres(*options).await,
+            Address::Sqlite(options) => Self::sqlite(options.synchronous(SqliteSynchronous::Full)).await,
         }
     }
 

@@ -4,8 +4,8 @@ use sqlx::migrate::MigrateError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LedgerError {
-    #[error("a ledger's URL starts with sqlite:// or postgres://")]
-    Scheme,
+    #[error("a ledger is sqlite://FILE or postgres://…{0}")]
+    Url(String),
     #[error("the ledger was written by a newer version of Scoregate (it has migration {0})")]
     Newer(i64),
     #[error("the ledger cannot be migrated: {0}")]

@@ -5,7 +5,9 @@ use std::cmp::Ordering;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{BoardId, Millis, Operator, Player, Position, Ranking, RecordedResult, ResultId, TableKey, Ties};
+use crate::{
+    BoardId, Millis, Opening, Operator, Player, Position, Ranking, RecordedResult, ResultId, TableKey, Ties,
+};
 
 /// Everything that a player's place in a table depends on, their name aside.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +27,8 @@ pub struct Tally {
     any_nonzero: bool,
     /// The greatest (version, at, id) so far, where a `latest` operator needs it.
     newest: Option<Box<(i64, Millis, ResultId)>>,
+    /// An opening stands in for the results up to here.
+    through: Option<Millis>,
 }
 
 impl Tally {
@@ -50,11 +54,32 @@ impl Tally {
 impl Ranking {
     /// The tally with one more counted result in it, or None if this board takes no notice of it.
     pub fn fold(&self, tally: Option<&Tally>, result: &RecordedResult) -> Option<Tally> {
+        if tally.is_some_and(|tally| tally.through >= Some(result.at)) {
+            return None;
+        }
         let single = self.tally_of(result)?;
         Some(match tally {
             Some(tally) => self.merge(tally, single),
             None => single,
         })
+    }
+
+    /// The tally of a player's opening, if they have one, and their counted results.
+    pub fn fold_all<'a>(
+        &self,
+        opening: Option<&Opening>,
+        results: impl Iterator<Item = &'a RecordedResult>,
+    ) -> Option<Tally> {
+        let opened = opening.map(|opening| Tally {
+            values: [opening.score.into()].into_iter().chain(self.then.iter().map(|_| 0)).collect(),
+            achieved_at: opening.achieved_at,
+            // They were listed where they came from.
+            results: self.min_results,
+            any_nonzero: opening.score != 0,
+            newest: None,
+            through: Some(opening.through),
+        });
+        results.fold(opened, |tally, result| self.fold(tally.as_ref(), result).or(tally))
     }
 
     fn tally_of(&self, result: &RecordedResult) -> Option<Tally> {
@@ -69,6 +94,7 @@ impl Ranking {
             results: 1,
             any_nonzero: score != 0,
             newest: needs_newest.then(|| Box::new((result.version.unwrap_or(0), result.at, id.clone()))),
+            through: None,
         })
     }
 
@@ -109,6 +135,7 @@ impl Ranking {
             results: old.results + 1,
             any_nonzero: old.any_nonzero || new.any_nonzero,
             newest: if new_is_latest { new.newest } else { old.newest.clone() },
+            through: old.through,
         }
     }
 

@@ -127,13 +127,14 @@ impl Codec {
     /// The name in a member, even one that this codec could not have written.
     pub fn player(&self, member: &Member) -> Player {
         let name = member.bytes.get(self.shape().prefix_len..).unwrap_or(&member.bytes);
-        String::from_utf8_lossy(name).as_ref().into()
+        str::from_utf8(name).map_or_else(|_| name.escape_ascii().to_string().as_str().into(), Player::from)
     }
 
     /// What a member is sorted by, as `redis-cli` would find it: its score, or its prefix in hex.
     pub fn shown(&self, member: &Member) -> String {
         match self.shape().prefix_len {
-            0 => format!("{:.0}", member.score),
+            0 if member.score.fract() == 0.0 => format!("{:.0}", member.score),
+            0 => member.score.to_string(),
             length => member.bytes.iter().take(length).map(|byte| format!("{byte:02x}")).collect(),
         }
     }
@@ -146,7 +147,7 @@ impl Codec {
             Encoding::Packed(Packing { multiplier, tick, until }) => {
                 let (stored, multiplier) = (stored as i128, i128::from(multiplier));
                 let ticks = i128::from(until.0.div_euclid(tick.0)) - stored.rem_euclid(multiplier);
-                let time = Millis(saturate(ticks * i128::from(tick.0)));
+                let time = Millis(saturate(ticks.saturating_mul(tick.0.into())));
                 (saturate(stored.div_euclid(multiplier)), SmallVec::new(), Some(time))
             }
             Encoding::Exact => {

@@ -11,6 +11,8 @@ pub enum RankerError {
     Lost,
     #[error("the shards are at different positions")]
     Unsettled,
+    #[error("there is no sorted set at {0}")]
+    NoSet(String),
 }
 
 impl From<redis::RedisError> for RankerError {

@@ -4,6 +4,7 @@
 mod codec;
 mod error;
 mod estimate;
+mod foreign;
 mod generation;
 mod member;
 mod read;
@@ -12,6 +13,7 @@ pub mod store;
 
 pub use codec::{Codec, Decoded, PackedSpan};
 pub use error::RankerError;
+pub use foreign::ForeignSets;
 pub use generation::{Generation, Scanned};
 pub use member::{Item, Member};
 pub use read::{Page, Ranked, Start};

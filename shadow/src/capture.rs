@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use scoregate_ledger::GameLog;
-use scoregate_model::{BoardId, Change, Player, Seq, Sharding, Standing};
+use scoregate_model::{BoardId, Change, Player, Seq, Sharding, Standing, TableKey};
 use scoregate_ranker::{Item, Scanned};
 
 use crate::history::History;
@@ -27,7 +27,7 @@ pub(crate) struct Capture {
 pub(crate) struct Damage(pub(crate) HashMap<u32, (Cause, Option<Item>)>);
 
 impl Damage {
-    fn note(&mut self, player: usize, cause: Cause, stored: Option<Item>) {
+    pub(crate) fn note(&mut self, player: usize, cause: Cause, stored: Option<Item>) {
         if self.0.get(&(player as u32)).is_none_or(|(earlier, _)| cause < *earlier) {
             self.0.insert(player as u32, (cause, stored));
         }
@@ -41,14 +41,7 @@ pub(crate) async fn capture(
     corrections: &[Change],
     history: &mut History<'_>,
 ) -> Result<Capture> {
-    let mut roster = Roster::default();
-    let mut after = None;
-    loop {
-        let page = log.read().await?.listed_in(board, history.table, after, ROWS_A_PAGE).await?;
-        let Some(last) = page.last() else { break };
-        after = Some(last.number);
-        roster.extend(page.into_iter().map(|row| (row.player, Some(row.standing))));
-    }
+    let mut roster = read_listed(log, board, history.table).await?;
     let corrections =
         corrections.iter().filter(|change| change.board == board && change.table == *history.table);
     roster.extend(corrections.map(|change| (change.player.clone(), change.after.clone())));
@@ -82,6 +75,17 @@ pub(crate) async fn capture(
         roster,
         damage: Sides { live: scans.live.damage, candidate: scans.candidate.damage },
     })
+}
+
+/// The ledger's rows, page by page, so of no one position.
+pub(crate) async fn read_listed(log: &GameLog, board: BoardId, table: &TableKey) -> Result<Roster> {
+    let (mut roster, mut after) = (Roster::default(), None);
+    loop {
+        let page = log.read().await?.listed_in(board, table, after, ROWS_A_PAGE).await?;
+        let Some(last) = page.last() else { return Ok(roster) };
+        after = Some(last.number);
+        roster.extend(page.into_iter().map(|row| (row.player, Some(row.standing))));
+    }
 }
 
 struct Check<'a, 'b> {

@@ -1,8 +1,8 @@
 //! From a captured table to its three orders, and from those to a report.
 
 use foldhash::HashMap;
-use scoregate_model::{Ranking, TableKey, Ties};
-use scoregate_ranker::{Codec, Item};
+use scoregate_model::{Order as Direction, Ranking, TableKey, Ties};
+use scoregate_ranker::{Codec, Item, Member};
 
 use crate::capture::{Capture, Damage, Roster};
 use crate::causes::blame;
@@ -30,29 +30,56 @@ pub(crate) fn reference_order(roster: &Roster, ranking: &Ranking, ties: Ties) ->
 pub(crate) struct Stored<'a> {
     roster: &'a Roster,
     codec: Codec,
+    /// Each player's member, where it cannot be worked out from their standing.
+    members: Option<&'a [Option<Member>]>,
     pub(crate) damage: &'a Damage,
     pub(crate) order: Order,
     pub(crate) answers: Answers,
 }
 
 impl<'a> Stored<'a> {
-    pub(crate) fn new(roster: &'a Roster, reference: &Order, damage: &'a Damage, codec: Codec) -> Self {
-        let mut side =
-            Self { roster, codec, damage, order: Order::new(Vec::new(), 0), answers: Answers::default() };
-        let unlisted = damage.0.keys().filter(|&&number| reference.rank(number).is_none());
-        let numbers = reference.players.iter().chain(unlisted);
-        let mut members = Vec::with_capacity(reference.players.len() + damage.0.len());
-        members.extend(numbers.filter_map(|&number| Some((side.item(number)?.member, number))));
-        members.sort_unstable_by(|a, b| side.codec.compare(&a.0, &b.0));
-        side.order = Order::new(members.iter().map(|member| member.1).collect(), roster.len());
+    pub(crate) fn new(roster: &'a Roster, damage: &'a Damage, codec: Codec) -> Self {
+        Self::sorted(roster, damage, codec, None)
+    }
+
+    pub(crate) fn as_read(
+        roster: &'a Roster,
+        damage: &'a Damage,
+        codec: Codec,
+        members: &'a [Option<Member>],
+    ) -> Self {
+        Self::sorted(roster, damage, codec, Some(members))
+    }
+
+    fn sorted(
+        roster: &'a Roster,
+        damage: &'a Damage,
+        codec: Codec,
+        members: Option<&'a [Option<Member>]>,
+    ) -> Self {
+        let mut side = Self {
+            roster,
+            codec,
+            members,
+            damage,
+            order: Order::new(Vec::new(), 0),
+            answers: Answers::default(),
+        };
+        let mut rows = Vec::with_capacity(roster.len());
+        rows.extend((0..roster.len() as u32).filter_map(|number| Some((side.item(number)?.member, number))));
+        rows.sort_unstable_by(|a, b| side.codec.compare(&a.0, &b.0));
+        side.order = Order::new(rows.iter().map(|row| row.1).collect(), roster.len());
         side
     }
 
     fn item(&self, number: u32) -> Option<Item> {
         let (player, standing) = self.roster.get_index(number as usize)?;
-        match self.damage.0.get(&number) {
-            Some((_, stored)) => stored.clone(),
-            None => Some(self.codec.encode(player, standing.as_ref()?)),
+        match (self.members, self.damage.0.get(&number)) {
+            (Some(members), _) => {
+                Some(Item { member: members[number as usize].clone()?, index: Default::default() })
+            }
+            (None, Some((_, stored))) => stored.clone(),
+            (None, None) => Some(self.codec.encode(player, standing.as_ref()?)),
         }
     }
 
@@ -74,14 +101,13 @@ impl<'a> Stored<'a> {
 pub(crate) fn report(
     table: &TableKey,
     capture: &Capture,
-    ranking: &Ranking,
+    direction: Direction,
     reference: &Order,
     sides: &Sides<Stored<'_>>,
 ) -> (TableReport, Vec<Example>) {
     let (live, candidate) = (&sides.live, &sides.candidate);
     let blamed = sides.map(|side| {
-        let mut blamed =
-            blame(&capture.roster, reference, &side.order, side.damage, &side.codec, ranking.order);
+        let mut blamed = blame(&capture.roster, reference, &side.order, side.damage, &side.codec, direction);
         for &number in side.answers.wrong.keys() {
             blamed.entry(number).or_insert(Cause::RankEstimate);
         }
@@ -120,13 +146,7 @@ pub(crate) fn report(
         Some(Example {
             table: table.clone(),
             player: player.clone(),
-            reference: standing.as_ref().map_or_else(Placement::default, |standing| Placement {
-                rank: reference.rank(number).map(u64::from),
-                score: Some(standing.score),
-                then: standing.then.to_vec(),
-                achieved_at: Some(standing.achieved_at),
-                ..Placement::default()
-            }),
+            reference: Placement::of(standing.as_ref(), reference.rank(number)),
             sides: Sides {
                 live: live.placement(number, blamed.live.get(&number).copied()),
                 candidate: candidate.placement(number, blamed.candidate.get(&number).copied()),

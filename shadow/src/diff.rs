@@ -87,13 +87,8 @@ async fn fill(
         let capture = capture(log, board.id, sides, corrections, &mut history).await?;
         let reference = block_in_place(|| compare::reference_order(&capture.roster, ranking, ties));
         let mut found = block_in_place(|| Sides {
-            live: Stored::new(&capture.roster, &reference, &capture.damage.live, codec(&sides.live)),
-            candidate: Stored::new(
-                &capture.roster,
-                &reference,
-                &capture.damage.candidate,
-                codec(&sides.candidate),
-            ),
+            live: Stored::new(&capture.roster, &capture.damage.live, codec(&sides.live)),
+            candidate: Stored::new(&capture.roster, &capture.damage.candidate, codec(&sides.candidate)),
         });
         for ((side, found), timings) in sides.each().into_iter().zip(found.each_mut()).zip(timings.each_mut())
         {
@@ -102,7 +97,7 @@ async fn fill(
                 served::check(side, (&capture, found.damage, &found.order), &mut history, timings).await?;
         }
         let (table, examples) =
-            block_in_place(|| compare::report(table, &capture, ranking, &reference, &found));
+            block_in_place(|| compare::report(table, &capture, ranking.order, &reference, &found));
         report.as_of_seq = capture.as_of;
         report.tables.push(table);
         report.examples.extend(examples);

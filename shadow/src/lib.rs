@@ -1,5 +1,6 @@
 //! Compares two layouts of a board with each other and with the ledger, while writes go on.
 
+mod boards;
 mod capture;
 mod causes;
 mod compare;
@@ -9,14 +10,17 @@ mod history;
 mod measures;
 mod report;
 mod served;
+mod sets;
 mod show;
 
+pub use boards::compare_boards;
 pub use diff::{Side, diff};
 pub use gate::{Shut, gate};
 pub use report::{
-    Band, Cause, Causes, Cost, DiffVerdict, Example, Latency, Measures, Placement, PrizeRank, Report, Served,
-    Sides, TableReport,
+    Band, Cause, Causes, Cost, DiffVerdict, Duplicate, Example, Latency, Measures, Placement, PrizeRank,
+    Report, Served, Sides, Subject, TableReport,
 };
+pub use sets::{Sets, compare_sets};
 
 use scoregate_ledger::LedgerError;
 use scoregate_model::Layout;

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use scoregate_model::{Board, Layout, LayoutId, Millis, Player, ReportId, Seq, TableKey};
+use scoregate_model::{Board, Layout, LayoutId, Millis, Player, ReportId, Seq, Standing, TableKey};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     /// None where no ledger keeps the report.
     pub id: Option<ReportId>,
+    pub subject: Subject,
     pub board: String,
     pub layout: String,
     /// The live layout, or `ledger` where the candidate was compared with the reference alone.
@@ -25,10 +26,31 @@ pub struct Report {
     pub unreadable: Option<String>,
     #[serde(flatten)]
     pub measures: Measures,
+    /// Of foreign sets: members who never held still long enough to be compared.
+    pub unstable: u64,
+    /// Of foreign sets: members found under more than one key of a side.
+    pub duplicates: Vec<Duplicate>,
     pub cost: Sides<Option<Cost>>,
     pub tables: Vec<TableReport>,
     /// The wrong and moved players who rank highest.
     pub examples: Vec<Example>,
+}
+
+/// What the two sides are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    #[default]
+    Layouts,
+    Boards,
+    /// Sorted sets that another program keeps.
+    Sets,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Duplicate {
+    pub player: Player,
+    pub keys: Vec<String>,
 }
 
 impl Report {
@@ -109,9 +131,9 @@ impl Cause {
 
     pub fn explanation(self) -> &'static str {
         match self {
-            Self::Missing => "listed in the ledger, but not stored",
-            Self::Extra => "stored, but not listed in the ledger",
-            Self::Stale => "the stored value is not what the ledger's standing encodes to",
+            Self::Missing => "should be listed, but is not stored",
+            Self::Extra => "is stored where it should not be",
+            Self::Stale => "the stored value is not what the true standing encodes to",
             Self::Spill => "the time term outweighs a difference in score",
             Self::Precision => "rounding to a double made different values equal",
             Self::TieOrder => "equal scores are listed in another order",
@@ -269,6 +291,18 @@ pub struct Placement {
     pub stored: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
+}
+
+impl Placement {
+    pub(crate) fn of(standing: Option<&Standing>, rank: Option<u32>) -> Self {
+        standing.map_or_else(Self::default, |standing| Self {
+            rank: rank.map(u64::from),
+            score: Some(standing.score),
+            then: standing.then.to_vec(),
+            achieved_at: Some(standing.achieved_at),
+            ..Self::default()
+        })
+    }
 }
 
 macro_rules! shown_as_in_json {

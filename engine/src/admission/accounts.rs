@@ -1,8 +1,13 @@
 //! All that admission knows of a player, and the rows that a change to it writes.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use scoregate_ledger::{LedgerError, PlayerRow, PlayerState, Seat, Session, TallyRow, Writes};
-use scoregate_model::{Case, Catalog, Change, PlayerNumber, TableKey, Tally};
+use scoregate_model::{
+    Board, BoardId, Case, Catalog, Change, Event, Opening, PlayerNumber, PlayerStatus, RecordedResult,
+    ResultState, Seq, TableKey, Tally,
+};
 use scoregate_rules::{History, PlayerHistory};
 
 use crate::Result;
@@ -107,5 +112,65 @@ impl Account {
                 writes.changes.push(Change { board, table, player: self.row.name.clone(), before, after });
             }
         }
+    }
+}
+
+/// What the log's entries alone say of a player.
+#[derive(Default)]
+pub(super) struct Past {
+    pub(super) status: PlayerStatus,
+    pub(super) results: BTreeMap<Seq, PastResult>,
+    pub(super) openings: BTreeMap<BoardId, (Seq, Opening)>,
+}
+
+pub(super) struct PastResult {
+    result: Box<RecordedResult>,
+    pub(super) state: ResultState,
+    /// What the look-up column says, which should be the same.
+    pub(super) indexed_state: Option<ResultState>,
+}
+
+impl Past {
+    pub(super) async fn read(
+        session: &mut Session,
+        players: &[PlayerNumber],
+    ) -> Result<HashMap<PlayerNumber, Self>> {
+        let mut pasts: HashMap<PlayerNumber, Self> = HashMap::default();
+        for (entry, indexed_state) in session.entries_of(players).await? {
+            match entry.event {
+                Event::Result(result) => {
+                    let past = pasts.entry(result.player).or_default();
+                    past.status = result.status;
+                    past.results.insert(
+                        entry.seq,
+                        PastResult { state: result.verdict.into(), result, indexed_state },
+                    );
+                }
+                Event::Decision(decision) => {
+                    let past = pasts.entry(decision.player).or_default();
+                    past.status = decision.effects.status.map_or(past.status, |step| step.to);
+                    for (seq, step) in decision.effects.results {
+                        past.results.entry(seq).and_modify(|result| result.state = step.to);
+                    }
+                }
+                Event::Opening(opening) => {
+                    pasts
+                        .entry(opening.player)
+                        .or_default()
+                        .openings
+                        .insert(opening.board, (entry.seq, opening));
+                }
+                Event::Definition(_) | Event::Promotion(_) | Event::Period(_) => {}
+            }
+        }
+        Ok(pasts)
+    }
+
+    pub(super) fn counted(&self) -> impl Iterator<Item = &RecordedResult> {
+        self.results.values().filter(|past| past.state == ResultState::Counted).map(|past| &*past.result)
+    }
+
+    pub(super) fn tally(&self, board: &Board) -> Option<Tally> {
+        board.ranking.fold_all(self.openings.get(&board.id).map(|(_, opening)| opening), self.counted())
     }
 }

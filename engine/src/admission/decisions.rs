@@ -2,12 +2,12 @@
 
 use scoregate_ledger::{Seat, StoredResult, Writer, Writes};
 use scoregate_model::{
-    CaseId, CaseStatus, Catalog, Check, Decision, DecisionKind, Effects, Entry, Event, Player, PlayerNumber,
-    ResultId, ResultState, Ruling, Seq, Tally, Transition,
+    CaseId, CaseStatus, Catalog, Check, Decision, DecisionKind, Effects, Event, Player, PlayerNumber,
+    ResultId, ResultState, Ruling, Seq, Transition,
 };
 
 use super::Actor;
-use super::accounts::Account;
+use super::accounts::{Account, Past};
 use super::state::Admission;
 use crate::{EngineError, Kind, Result};
 
@@ -200,12 +200,13 @@ impl Working<'_> {
         if results.iter().all(|stored| stored.state != ResultState::Counted) {
             return Ok(());
         }
-        let mut entries = self.writer.entries_of(&[self.account.row.number]).await?;
-        entries.retain(|(entry, _)| results.binary_search_by_key(&entry.seq, |stored| stored.seq).is_err());
+        let player = self.account.row.number;
+        let mut past = Past::read(self.writer, &[player]).await?.remove(&player).unwrap_or_default();
+        for voided in results {
+            past.results.remove(&voided.seq);
+        }
         for (board, tally) in self.catalog.boards.values().zip(&mut self.account.tallies) {
-            *tally = counted(&entries).fold(None, |tally: Option<Tally>, result| {
-                board.ranking.fold(tally.as_ref(), result).or(tally)
-            });
+            *tally = past.tally(board);
             if tally.as_ref().is_some_and(|tally| tally.standing().is_none()) {
                 return Err(EngineError::Refused(format!(
                     "without it, a total on {} would leave the 64-bit range",
@@ -237,13 +238,4 @@ impl Working<'_> {
         }
         Ok(DecisionKind::Restore)
     }
-}
-
-pub(super) fn counted(
-    entries: &[(Entry, Option<ResultState>)],
-) -> impl Iterator<Item = &scoregate_model::RecordedResult> {
-    entries.iter().filter_map(|entry| match entry {
-        (Entry { event: Event::Result(result), .. }, Some(ResultState::Counted)) => Some(&**result),
-        _ => None,
-    })
 }

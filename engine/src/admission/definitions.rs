@@ -1,15 +1,14 @@
 //! Changes to a game's catalog: definitions and promotions.
 
-use foldhash::HashMap;
 use scoregate_ledger::{TallyRow, Writer, Writes};
 use scoregate_model::{
     Board, Catalog, DefinitionError, Entry, Event, GameDefinition, PlayerNumber, Promotion, Seq, TableKey,
-    Tally, quoted,
+    quoted,
 };
 use serde::{Deserialize, Serialize};
 
 use super::Actor;
-use super::decisions::counted;
+use super::accounts::Past;
 use super::state::Admission;
 use crate::{EngineError, Result};
 
@@ -111,21 +110,12 @@ async fn fill(writer: &mut Writer, boards: &[Board]) -> Result<()> {
     let last = if boards.is_empty() { 0 } else { writer.held_head().last_player.0 };
     for first in (1..=last).step_by(PLAYERS_A_PAGE) {
         let numbers: Vec<_> = (first..=last).take(PLAYERS_A_PAGE).map(PlayerNumber).collect();
-        let (players, entries) =
-            (writer.players_by_number(&numbers).await?, writer.entries_of(&numbers).await?);
+        let (players, pasts) =
+            (writer.players_by_number(&numbers).await?, Past::read(writer, &numbers).await?);
         let mut rows = Vec::new();
         for board in boards {
-            let mut tallies: HashMap<PlayerNumber, Tally> = HashMap::default();
-            for result in counted(&entries) {
-                tallies.extend(
-                    board
-                        .ranking
-                        .fold(tallies.get(&result.player), result)
-                        .map(|tally| (result.player, tally)),
-                );
-            }
             for (player, tally) in
-                players.iter().filter_map(|player| Some((player, tallies.remove(&player.number)?)))
+                players.iter().filter_map(|player| Some((player, pasts.get(&player.number)?.tally(board)?)))
             {
                 if tally.standing().is_none() {
                     let message =

@@ -6,6 +6,7 @@ mod cache;
 mod decisions;
 mod definitions;
 mod histories;
+mod openings;
 mod repair;
 mod results;
 mod screening;
@@ -19,6 +20,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 pub use self::decisions::Command;
 pub use self::definitions::{Apply, Defined};
+pub use self::openings::{NewOpening, Opened};
 pub(crate) use self::repair::{Mismatch, derive};
 use self::state::Admission;
 use crate::{EngineError, Game, Result};
@@ -108,6 +110,10 @@ impl Game {
     /// Returns the entry that holds the decision, or the head if it changed nothing.
     pub async fn decide(&self, command: Command, actor: Actor) -> Result<Seq> {
         self.queue.run(|admission| Box::pin(admission.decide(command, actor))).await
+    }
+
+    pub async fn open(&self, openings: Vec<NewOpening>, actor: Actor) -> Result<Vec<Result<Opened>>> {
+        self.queue.run(|admission| Box::pin(admission.open(openings, actor))).await
     }
 
     pub(crate) async fn define(

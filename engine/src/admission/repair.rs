@@ -1,15 +1,13 @@
 //! Works out a player's derived rows from the log's entries alone, and mends rows that differ.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashMap;
 use scoregate_ledger::{PlayerRow, Session, TallyRow, Writes};
 use scoregate_model::{
-    Catalog, Change, Decision, DecisionKind, Effects, Event, PlayerNumber, PlayerStatus, RecordedResult,
-    ResultState, Seq, TableKey,
+    Catalog, Change, Decision, DecisionKind, Effects, Event, PlayerNumber, ResultState, Seq, TableKey,
 };
 
 use super::Actor;
+use super::accounts::Past;
 use super::state::Admission;
 use crate::Result;
 
@@ -22,37 +20,13 @@ pub(crate) struct Mismatch {
     pub(crate) changes: Vec<Change>,
 }
 
-#[derive(Default)]
-struct Derived {
-    status: PlayerStatus,
-    /// Each result, its state by the log, and its state in the look-up column.
-    results: BTreeMap<Seq, (Box<RecordedResult>, ResultState, Option<ResultState>)>,
-}
-
 /// Without the head lock, a player who is written to meanwhile can seem to differ.
 pub(crate) async fn derive(
     session: &mut Session,
     catalog: &Catalog,
     numbers: &[PlayerNumber],
 ) -> Result<Vec<Mismatch>> {
-    let mut derived: HashMap<PlayerNumber, Derived> = HashMap::default();
-    for (entry, indexed_state) in session.entries_of(numbers).await? {
-        match entry.event {
-            Event::Result(result) => {
-                let (player, state) = (derived.entry(result.player).or_default(), result.verdict.into());
-                player.status = result.status;
-                player.results.insert(entry.seq, (result, state, indexed_state));
-            }
-            Event::Decision(decision) => {
-                let player = derived.entry(decision.player).or_default();
-                player.status = decision.effects.status.map_or(player.status, |step| step.to);
-                for (seq, step) in decision.effects.results {
-                    player.results.entry(seq).and_modify(|result| result.1 = step.to);
-                }
-            }
-            _ => {}
-        }
-    }
+    let mut pasts = Past::read(session, numbers).await?;
     let mut stored = HashMap::default();
     for board in catalog.boards.values() {
         let rows = session.tallies(board.id, &TableKey::OVERALL, numbers).await?;
@@ -61,15 +35,14 @@ pub(crate) async fn derive(
 
     let mut mismatches = Vec::new();
     for mut player in session.players_by_number(numbers).await? {
-        let Derived { status, results } = derived.remove(&player.number).unwrap_or_default();
+        let past = pasts.remove(&player.number).unwrap_or_default();
+        let status = past.status;
         let status_differs = std::mem::replace(&mut player.state.status, status) != status;
-        let misindexed = results.iter().filter(|(_, (_, state, indexed))| Some(*state) != *indexed);
-        let result_states: Vec<_> = misindexed.map(|(seq, result)| (*seq, result.1)).collect();
+        let misindexed = past.results.iter().filter(|(_, result)| Some(result.state) != result.indexed_state);
+        let result_states: Vec<_> = misindexed.map(|(seq, result)| (*seq, result.state)).collect();
         let (mut tallies, mut changes) = (Vec::new(), Vec::new());
         for board in catalog.boards.values() {
-            let counted = results.values().filter(|result| result.1 == ResultState::Counted);
-            let tally = counted
-                .fold(None, |tally, result| board.ranking.fold(Option::as_ref(&tally), &result.0).or(tally));
+            let tally = past.tally(board);
             let after =
                 tally.as_ref().filter(|_| status.listed()).and_then(|tally| board.ranking.listed(tally));
             let (old, was_listed) = stored

@@ -6,10 +6,13 @@ use jiff::tz::TimeZone;
 use scoregate_model::{Millis, quoted};
 
 /// How to read a date that is all numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 pub enum DateOrder {
+    #[serde(rename = "dmy")]
     DayFirst,
+    #[serde(rename = "mdy")]
     MonthFirst,
+    #[serde(rename = "ymd")]
     YearFirst,
 }
 

@@ -27,12 +27,11 @@ impl Layout {
 /// Its settings in a few words.
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.encoding.fmt(f)?;
         match (self.encoding, self.ties) {
-            (Encoding::Exact, Ties::Earliest) => f.write_str("exact")?,
-            (Encoding::Exact, Ties::Latest) => f.write_str("exact, ties to the latest")?,
-            (Encoding::Exact, Ties::Player) => f.write_str("exact, ties by player")?,
-            (Encoding::Plain, _) => f.write_str("plain")?,
-            (Encoding::Packed(packing), _) => write!(f, "packed at {:e}", packing.multiplier)?,
+            (Encoding::Exact, Ties::Latest) => f.write_str(", ties to the latest")?,
+            (Encoding::Exact, Ties::Player) => f.write_str(", ties by player")?,
+            _ => {}
         }
         match &self.sharding {
             Sharding::None => {}
@@ -53,6 +52,37 @@ pub enum Encoding {
     Exact,
     Plain,
     Packed(Packing),
+}
+
+impl fmt::Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exact => f.write_str("exact"),
+            Self::Plain => f.write_str("plain"),
+            Self::Packed(packing) => write!(f, "packed at {:e}", packing.multiplier),
+        }
+    }
+}
+
+/// `exact`, `plain`, or `packed:MULTIPLIER:TICK:UNTIL`.
+impl std::str::FromStr for Encoding {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.splitn(4, ':').collect::<Vec<_>>()[..] {
+            ["exact"] => Ok(Self::Exact),
+            ["plain"] => Ok(Self::Plain),
+            ["packed", multiplier, tick, until] => {
+                let multiplier = multiplier.parse().ok().or_else(|| Multiplier::whole(multiplier.parse().ok()?));
+                Ok(Self::Packed(Packing {
+                    multiplier: multiplier.filter(|&value| value > 0).ok_or("the multiplier must be a positive whole number")?,
+                    tick: positive(tick.parse()?, "tick").map_err(|error| error.to_string())?,
+                    until: until.parse()?,
+                }))
+            }
+            _ => Err("must be exact, plain, or packed:MULTIPLIER:TICK:UNTIL, such as packed:1e11:1s:2100-01-01T00:00:00Z".into()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -206,6 +236,12 @@ impl LayoutSettings {
 #[serde(transparent)]
 struct Multiplier(i64);
 
+impl Multiplier {
+    fn whole(value: f64) -> Option<i64> {
+        ((1.0..=1e18).contains(&value) && value.fract() == 0.0).then_some(value as i64)
+    }
+}
+
 impl<'de> Deserialize<'de> for Multiplier {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
@@ -215,12 +251,11 @@ impl<'de> Deserialize<'de> for Multiplier {
             Float(f64),
         }
 
-        match Number::deserialize(deserializer) {
-            Ok(Number::Integer(value)) if value > 0 => Ok(Self(value)),
-            Ok(Number::Float(value)) if (1.0..=1e18).contains(&value) && value.fract() == 0.0 => {
-                Ok(Self(value as i64))
-            }
-            _ => Err(de::Error::custom("must be a positive whole number")),
-        }
+        let value = match Number::deserialize(deserializer) {
+            Ok(Number::Integer(value)) if value > 0 => Some(value),
+            Ok(Number::Float(value)) => Self::whole(value),
+            _ => None,
+        };
+        value.map(Self).ok_or_else(|| de::Error::custom("must be a positive whole number"))
     }
 }

@@ -29,14 +29,14 @@ enum Open {
     Cluster(ClusterConnection),
 }
 
-pub(super) struct Connection {
+pub(crate) struct Connection {
     server: Server,
     /// Holds a failed attempt too, so that callers who waited for it fail with it, not each in turn.
     attempt: parking_lot::Mutex<Arc<OnceCell<RedisResult<Open>>>>,
 }
 
 impl Connection {
-    pub(super) fn new(url: &str) -> Result<Self> {
+    pub(crate) fn new(url: &str) -> Result<Self> {
         let tcp = TcpSettings::default().set_nodelay(true);
         let server = match url.split_once("://") {
             Some(("redis" | "rediss", _)) => url
@@ -66,6 +66,18 @@ impl Connection {
 
     pub(super) fn fork(&self) -> Self {
         Self { server: self.server.clone(), attempt: Default::default() }
+    }
+
+    /// Redis's estimate, from a sample of the key's members.
+    pub(crate) async fn memory_usage(&self, key: &str) -> Result<u64> {
+        let usage: Option<u64> = redis::cmd("MEMORY")
+            .arg("USAGE")
+            .arg(key)
+            .arg("SAMPLES")
+            .arg(500)
+            .query_async(&mut &*self)
+            .await?;
+        Ok(usage.unwrap_or(0))
     }
 
     async fn connect(&self) -> RedisResult<Open> {

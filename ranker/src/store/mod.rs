@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use scoregate_model::{Player, Position, TableKey};
 
+pub(crate) use self::connection::Connection;
 pub use self::keys::{RegistryKey, ShardKey};
 use self::memory::MemoryStore;
 use self::redis::RedisStore;

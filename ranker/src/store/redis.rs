@@ -144,9 +144,7 @@ impl RedisStore {
     pub(super) async fn memory_bytes(&self, shard: &ShardKey) -> Result<u64> {
         let mut total = 0;
         for key in self.tables(shard).await?.iter().flat_map(|table| shard.table(table)) {
-            let usage: Option<u64> =
-                cmd("MEMORY").arg("USAGE").arg(key).arg("SAMPLES").arg(500).query_async(&mut &self.0).await?;
-            total += usage.unwrap_or(0);
+            total += self.0.memory_usage(&key).await?;
         }
         Ok(total)
     }

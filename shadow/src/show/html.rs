@@ -4,7 +4,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use scoregate_model::grouped;
 
 use super::{NOTHING, plot};
-use crate::{DiffVerdict, Placement, PrizeRank, Report, TableReport};
+use crate::{DiffVerdict, Placement, PrizeRank, Report, Subject, TableReport};
 
 impl Report {
     pub fn html_page<'a>(reports: impl IntoIterator<Item = &'a Self>) -> String {
@@ -17,7 +17,7 @@ impl Report {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     title {
-                        @if let [only] = reports[..] { (only.board) ": " (only.layout) " against " (only.against) " · " }
+                        @if let [only] = reports[..] { (only.title()) " · " }
                         "Scoregate diff"
                     }
                     style { (PreEscaped(include_str!("report.css"))) }
@@ -51,8 +51,9 @@ fn article(report: &Report) -> Markup {
     let diverged = report.measures.verdict == DiffVerdict::Diverged;
     html! {
         header {
-            h1 { (report.board) ": " (report.layout) " against " (report.against) " " (badge(report)) }
+            h1 { (report.title()) " " (badge(report)) }
             p.sentence { (report.sentence()) }
+            @for remark in report.remarks() { p { (remark) } }
             p.muted {
                 @if let Some(id) = report.id { "Report " (id) " · " }
                 @if report.as_of_seq.0 > 0 { "as of entry " (grouped(report.as_of_seq.0)) " of the log · " }
@@ -127,19 +128,29 @@ fn shifts(report: &Report, table: &TableReport) -> Markup {
 }
 
 fn examples(report: &Report) -> Markup {
+    let judged = report.subject != Subject::Boards;
     html! {
         section {
-            h2 { "Who is out of place, and why" }
-            p.muted { "Up to " (crate::compare::EXAMPLES) " players: damaged keys first, then by rank. The JSON report has the counts of all." }
+            h2 { @if judged { "Who is out of place, and why" } @else { "Who would move" } }
+            p.muted { "Up to " (crate::compare::EXAMPLES) " players, the highest ranked first" @if judged { ", after any whose key is damaged" } "." }
             div.scroll { table {
-                thead { tr { th { "Player" } th { "True standing" } th { "In " (report.against) } th { "In " (report.layout) } th { "Why" } } }
+                thead { tr {
+                    th { "Player" }
+                    @if judged { th { "True standing" } }
+                    th { "In " (report.against) } th { "In " (report.layout) }
+                    @if judged { th { "Why" } }
+                } }
                 tbody {
                     @for example in &report.examples {
                         tr {
                             th scope="row" { bdi { (example.player) } }
-                            (placement(&example.reference))
+                            @if judged { (placement(&example.reference)) }
                             @for side in example.sides.each() { (placement(side)) }
-                            td { @for (name, cause) in example.faults(report) { p { strong { (name) ", " (cause) ": " } (cause.explanation()) "." } } }
+                            @if judged { td {
+                                @for (name, cause) in example.faults(report) {
+                                    p { strong { (name) ", " (cause) ": " } (cause.explanation()) "." }
+                                }
+                            } }
                         }
                     }
                 }

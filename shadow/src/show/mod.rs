@@ -6,7 +6,7 @@ mod text;
 
 use scoregate_model::grouped;
 
-use crate::{Causes, DiffVerdict, Example, Latency, Placement, Report};
+use crate::{Causes, DiffVerdict, Example, Latency, Placement, Report, Subject};
 
 fn players(count: u64) -> String {
     format!("{} player{}", grouped(count), if count == 1 { "" } else { "s" })
@@ -27,18 +27,34 @@ impl Report {
             DiffVerdict::Identical => format!("{layout} and {against} rank all {all} alike."),
             DiffVerdict::Diverged if found.rank_changed == 0 => {
                 format!(
-                    "{layout} and {against} keep the players that they share in the same places, and still differ. {}",
+                    "{layout} and {against} keep the players that they share in the same places, and still differ.{}",
                     self.blame()
                 )
             }
             DiffVerdict::Diverged => {
                 format!(
-                    "Going from {against} to {layout} would change the rank of {} of {all}. {}",
+                    "Going from {against} to {layout} would change the rank of {} of {all}.{}",
                     grouped(found.rank_changed),
                     self.blame()
                 )
             }
         }
+    }
+
+    fn title(&self) -> String {
+        let pair = format!("{} against {}", self.layout, self.against);
+        if self.subject == Subject::Boards { pair } else { format!("{}: {pair}", self.board) }
+    }
+
+    /// What only a diff of foreign sets can find.
+    fn remarks(&self) -> Vec<String> {
+        let twice = self
+            .duplicates
+            .iter()
+            .map(|found| format!("{} is in more than one set: {}.", found.player, found.keys.join(", ")));
+        let unstable =
+            (self.unstable > 0).then(|| format!("Left out as unstable: {}.", players(self.unstable)));
+        unstable.into_iter().chain(twice).collect()
     }
 
     fn blame(&self) -> String {
@@ -47,7 +63,7 @@ impl Report {
             format!("{name} is wrong about {} ({})", players(causes.values().sum()), listed(causes))
         });
         let faults = faults.collect::<Vec<_>>().join(", and ");
-        if faults.is_empty() { faults } else { format!("Layout {faults}.") }.trim_end().into()
+        if faults.is_empty() { faults } else { format!(" The fault: {faults}.") }
     }
 
     /// (what, its value), for each measure of the two orders.
@@ -101,6 +117,7 @@ impl Report {
             });
             rows.push(row(&format!("Read of {kind}, p50 / p99"), latencies));
         }
+        rows.truncate(if self.subject == Subject::Boards { 1 } else { usize::MAX });
         rows.retain(|[_, live, candidate]| live != NOTHING || candidate != NOTHING);
         rows
     }

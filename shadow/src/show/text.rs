@@ -5,7 +5,7 @@ use std::fmt;
 use comfy_table::{Table, presets};
 use scoregate_model::printable;
 
-use crate::{DiffVerdict, Report};
+use crate::{DiffVerdict, Report, Subject};
 
 const EXAMPLES_SHOWN: usize = 10;
 
@@ -17,16 +17,10 @@ fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}: {} against {}: {}",
-            printable(&self.board),
-            self.layout,
-            self.against,
-            self.measures.verdict
-        )?;
+        write!(f, "{}: {}", printable(&self.title()), self.measures.verdict)?;
         self.id.iter().try_for_each(|id| write!(f, " (report {id})"))?;
         writeln!(f, "\n{}", self.sentence())?;
+        self.remarks().iter().try_for_each(|remark| writeln!(f, "{}", printable(remark)))?;
         if self.measures.verdict == DiffVerdict::Inconclusive {
             return Ok(());
         }
@@ -41,6 +35,18 @@ impl fmt::Display for Report {
         }
         let header =
             ["Player", "Score", "True rank", &self.against, &self.layout, "Why"].map(String::from).to_vec();
+        if self.subject == Subject::Boards {
+            let header = ["Player", &self.against, &self.layout].map(String::from).to_vec();
+            let rows = self.examples.iter().take(EXAMPLES_SHOWN).map(|example| {
+                let sides = example.sides.map(|side| {
+                    side.rank.map_or(super::NOTHING.into(), |_| {
+                        format!("#{} with {}", side.shown_rank(), side.shown_score())
+                    })
+                });
+                vec![printable(example.player.as_str()), sides.live, sides.candidate]
+            });
+            return writeln!(f, "\n{}", table([header].into_iter().chain(rows)));
+        }
         let rows = self.examples.iter().take(EXAMPLES_SHOWN).map(|example| {
             let why: Vec<_> = example
                 .faults(self)

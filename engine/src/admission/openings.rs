@@ -1,0 +1,132 @@
+//! Standings brought in from another leaderboard. They pass no rule.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use scoregate_ledger::{PlayerRow, PlayerState, Writes};
+use scoregate_model::{Event, InvalidField, Millis, Opening, Player, PlayerNumber, Seq};
+use scoregate_rules::PlayerHistory;
+use serde::{Deserialize, Serialize};
+
+use super::Actor;
+use super::accounts::{Account, Past};
+use super::state::Admission;
+use crate::{EngineError, Kind, Result};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewOpening {
+    pub board: String,
+    /// Every board is all-time, so this can only be null.
+    #[serde(default)]
+    pub period: (),
+    pub player: Player,
+    pub score: i64,
+    pub achieved_at: Millis,
+    pub through: Millis,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Opened {
+    pub seq: Seq,
+    pub duplicate: bool,
+}
+
+impl Admission {
+    /// An opening replaces the player's last one on that board. The same one again changes nothing.
+    pub(super) async fn open(
+        &mut self,
+        openings: Vec<NewOpening>,
+        actor: Actor,
+    ) -> Result<Vec<Result<Opened>>> {
+        let mut writer = self.begin().await?;
+        let (head, catalog) = (writer.held_head(), self.catalog.clone());
+        let now = self.now(&head);
+        let valid = openings.iter().filter(|opening| check(opening, Millis::MAX).is_ok());
+        let names: Vec<_> =
+            valid.map(|opening| &opening.player).collect::<BTreeSet<_>>().into_iter().collect();
+        let rows = writer.players_by_name(&names).await?;
+        let mut pasts =
+            Past::read(&mut writer, &rows.iter().map(|row| row.number).collect::<Vec<_>>()).await?;
+        let loaded = Account::load(&mut writer, &catalog, rows).await?;
+        let mut accounts: HashMap<_, _> = loaded
+            .into_iter()
+            .map(|account| (account.row.name.clone(), (account.stored(), account)))
+            .collect();
+
+        let (mut writes, mut last_player) = (Writes::default(), head.last_player);
+        let mut open = |sent: NewOpening| {
+            check(&sent, now + catalog.definition.max_ahead)?;
+            let unknown = || EngineError::unknown_among(Kind::Board, &sent.board, catalog.boards.keys());
+            let (index, board) = catalog
+                .boards
+                .values()
+                .enumerate()
+                .find(|(_, board)| board.name == sent.board)
+                .ok_or_else(unknown)?;
+            let (_, account) = accounts.entry(sent.player.clone()).or_insert_with(|| {
+                last_player = PlayerNumber(last_player.0 + 1);
+                let state = PlayerState { first_seen: sent.achieved_at, ..PlayerState::default() };
+                let account = Account::new(
+                    PlayerRow { number: last_player, name: sent.player.clone(), state },
+                    &catalog,
+                    PlayerHistory::empty(),
+                );
+                let mut stored = account.stored();
+                stored.state = None;
+                (stored, account)
+            });
+            let (player, NewOpening { score, achieved_at, through, .. }) = (account.row.number, sent);
+            let opening = Opening {
+                board: board.id,
+                period: None,
+                player,
+                score,
+                achieved_at,
+                through,
+                by: actor.by.clone(),
+            };
+            let past = pasts.entry(player).or_default();
+            let is_same =
+                |old: &Opening| (old.score, old.achieved_at, old.through) == (score, achieved_at, through);
+            if let Some((seq, _)) = past.openings.get(&board.id).filter(|(_, old)| is_same(old)) {
+                return Ok(Opened { seq: *seq, duplicate: true });
+            }
+            let tally = board.ranking.fold_all(Some(&opening), past.counted());
+            if tally.as_ref().is_some_and(|tally| tally.standing().is_none()) {
+                return Err(InvalidField::new(
+                    "score",
+                    "with the player's later results, would leave the 64-bit range",
+                )
+                .into());
+            }
+            let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
+            account.tallies[index] = tally;
+            past.openings.insert(board.id, (seq, opening.clone()));
+            writes.events.push(Event::Opening(opening));
+            Ok(Opened { seq, duplicate: false })
+        };
+        let answers = openings.into_iter().map(&mut open).collect();
+        for (name, (stored, account)) in &accounts {
+            self.accounts.forget(name);
+            account.write_changes(stored, &catalog, &mut writes);
+        }
+        self.commit(writer, writes, now).await?;
+        Ok(answers)
+    }
+}
+
+fn check(opening: &NewOpening, latest: Millis) -> Result<(), InvalidField> {
+    if Player::parse(opening.player.as_str())?.as_str().is_empty() {
+        return Err(InvalidField::new("player", "must not be empty"));
+    }
+    match [("achieved_at", opening.achieved_at), ("through", opening.through)]
+        .into_iter()
+        .find(|(_, time)| *time > latest)
+    {
+        Some((field, time)) => {
+            Err(InvalidField::new(field, format!("{time} is more than max_ahead in the future")))
+        }
+        None => Ok(()),
+    }
+}

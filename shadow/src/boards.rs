@@ -1,0 +1,99 @@
+//! A diff of two boards of one game, such as the same stat under two operators. Both are read from
+//! the ledger and neither is wrong, so it shows who would move and gives no causes.
+
+use scoregate_ledger::GameLog;
+use scoregate_model::{Board, Seq, TableKey};
+use tokio::task::block_in_place;
+
+use crate::capture::{Roster, read_listed};
+use crate::compare::{EXAMPLES, prize_ranks, reference_order};
+use crate::history::History;
+use crate::measures::{self, Order, longest_rising};
+use crate::{DiffVerdict, Example, Measures, Placement, Report, Result, Sides, Subject, TableReport};
+
+pub async fn compare_boards(log: &GameLog, boards: Sides<&Board>) -> Report {
+    let report = Report {
+        subject: Subject::Boards,
+        board: boards.live.name.clone(),
+        layout: boards.candidate.name.clone(),
+        against: boards.live.name.clone(),
+        settings: boards.map(|board| format!("{} of {}", board.ranking.operator, board.ranking.stat)),
+        ..Report::default()
+    };
+    match read(log, boards).await {
+        Ok((as_of, rosters)) => {
+            block_in_place(|| compare(Report { as_of_seq: as_of, ..report }, boards, &rosters))
+        }
+        Err(trouble) => Report { reason: Some(trouble.to_string()), ..report },
+    }
+}
+
+/// Both boards at one position, with each player at the same place in both rosters.
+async fn read(log: &GameLog, boards: Sides<&Board>) -> Result<(Seq, Sides<Roster>)> {
+    let table = TableKey::OVERALL;
+    let mut first = History::from_head(log, boards.live.id, &table).await?;
+    let mut second = History::from_head(log, boards.candidate.id, &table).await?;
+    let mut live = read_listed(log, boards.live.id, &table).await?;
+    let mut others = read_listed(log, boards.candidate.id, &table).await?;
+    first.extend_to_head().await?;
+    let as_of = first.end.seq;
+    second.extend_to(as_of).await?;
+    for (roster, history) in [(&mut live, first), (&mut others, second)] {
+        roster
+            .extend(history.touched.into_iter().map(|(player, values)| (player, values.at(as_of).cloned())));
+    }
+    for player in others.keys() {
+        live.entry(player.clone()).or_default();
+    }
+    let candidate =
+        live.keys().map(|player| (player.clone(), others.swap_remove(player).flatten())).collect();
+    Ok((as_of, Sides { live, candidate }))
+}
+
+fn compare(report: Report, boards: Sides<&Board>, rosters: &Sides<Roster>) -> Report {
+    let order = |roster, board: &Board| reference_order(roster, &board.ranking, board.live().ties);
+    let (live, candidate) = (order(&rosters.live, boards.live), order(&rosters.candidate, boards.candidate));
+    let mut measures = measures::measure(&live, &candidate);
+    measures.verdict = match measures.players {
+        0 => DiffVerdict::Inconclusive,
+        _ if live.players == candidate.players => DiffVerdict::Identical,
+        _ => DiffVerdict::Diverged,
+    };
+    let shared: Vec<_> = live.players.iter().filter_map(|&number| candidate.rank(number)).collect();
+    let kept: Vec<_> = longest_rising(&shared).into_iter().map(|place| shared[place as usize]).collect();
+    let stays = |number: u32| candidate.rank(number).is_some_and(|rank| kept.binary_search(&rank).is_ok());
+    let best_rank =
+        |number| Some((live.rank(number).into_iter().chain(candidate.rank(number)).min()?, number));
+    let mut movers: Vec<_> =
+        (0..rosters.live.len() as u32).filter(|&number| !stays(number)).filter_map(best_rank).collect();
+    movers.sort_unstable();
+    let examples = movers.into_iter().take(EXAMPLES).filter_map(|(_, number)| {
+        let placement = |roster: &Roster, order: &Order| {
+            Placement::of(roster[number as usize].as_ref(), order.rank(number))
+        };
+        Some(Example {
+            table: TableKey::OVERALL,
+            player: rosters.live.get_index(number as usize)?.0.clone(),
+            reference: Placement::default(),
+            sides: Sides {
+                live: placement(&rosters.live, &live),
+                candidate: placement(&rosters.candidate, &candidate),
+            },
+        })
+    });
+    let table = TableReport {
+        table: TableKey::OVERALL,
+        as_of_seq: report.as_of_seq,
+        measures,
+        prize_ranks: prize_ranks(&rosters.live, Sides { live: &live, candidate: &candidate }),
+        bands: measures::bands(&live, &candidate),
+        points: measures::points(&live, &candidate),
+    };
+    Report {
+        reason: (table.measures.players == 0).then(|| "neither board has players yet".into()),
+        measures: Measures::over([&table.measures].into_iter()),
+        examples: examples.collect(),
+        tables: vec![table],
+        ..report
+    }
+}

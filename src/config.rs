@@ -1,0 +1,205 @@
+//! Reads `scoregate.toml`. Every fault is reported with its line and its key.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use scoregate_engine::{Clock, Ledger, Settings, Stores};
+use scoregate_gateway::{KeySettings, Keys};
+use scoregate_model::{Catalog, DefinitionError, GameDefinition, Span, with_nearest_name};
+use serde::Deserialize;
+use toml::de::{DeTable, DeValue};
+
+pub(crate) const DEFAULT_FILE: &str = "scoregate.toml";
+pub(crate) const DEFAULT_LISTEN: &str = "127.0.0.1:8700";
+
+/// A configuration file, and what overrides it.
+#[derive(clap::Args)]
+pub(crate) struct Source {
+    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_FILE)]
+    config: PathBuf,
+    /// The address to serve on
+    #[arg(long, env = "SCOREGATE_LISTEN", value_name = "HOST:PORT")]
+    listen: Option<String>,
+    /// sqlite://FILE or postgres://…
+    #[arg(long, env = "SCOREGATE_LEDGER", value_name = "URL", hide_env_values = true)]
+    ledger: Option<String>,
+    /// memory, redis://…, rediss://… or redis+cluster://…
+    #[arg(long, env = "SCOREGATE_RANKER", value_name = "URL", hide_env_values = true)]
+    ranker: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    listen: String,
+    pub(crate) ledger: String,
+    ranker: String,
+    top_cache: Span,
+    diff_every: Span,
+    audit_every: Span,
+    pub(crate) rankers: BTreeMap<String, String>,
+    pub(crate) keys: BTreeMap<String, KeySettings>,
+    pub(crate) games: BTreeMap<String, GameDefinition>,
+    #[serde(skip)]
+    pub(crate) path: PathBuf,
+    #[serde(skip)]
+    text: String,
+    /// The keys whose value is not the file's.
+    #[serde(skip)]
+    overridden: Vec<&'static str>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: DEFAULT_LISTEN.into(),
+            ledger: "sqlite://scoregate.db".into(),
+            ranker: "memory".into(),
+            top_cache: Span(1_000),
+            diff_every: Span(3_600_000),
+            audit_every: Span(86_400_000),
+            rankers: BTreeMap::new(),
+            keys: BTreeMap::new(),
+            games: BTreeMap::new(),
+            path: PathBuf::new(),
+            text: String::new(),
+            overridden: Vec::new(),
+        }
+    }
+}
+
+/// All that serving needs of a configuration, checked, and with nothing yet connected.
+pub(crate) struct Checked {
+    pub(crate) config: Config,
+    pub(crate) address: SocketAddr,
+    pub(crate) stores: Stores,
+    pub(crate) keys: Keys,
+}
+
+impl Source {
+    pub(crate) fn load(&self) -> Result<Checked> {
+        let mut config = Config::read(&self.config)?;
+        for (key, given, value) in [
+            ("listen", &self.listen, &mut config.listen),
+            ("ledger", &self.ledger, &mut config.ledger),
+            ("ranker", &self.ranker, &mut config.ranker),
+        ] {
+            if let Some(given) = given {
+                value.clone_from(given);
+                config.overridden.push(key);
+            }
+        }
+        let (address, stores, keys) = config.check().map_err(|error| config.explain(&error))?;
+        Ok(Checked { config, address, stores, keys })
+    }
+}
+
+impl Config {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let hint = if path.exists() { "" } else { " (`scoregate init` writes one)" };
+        let mut text = String::new();
+        std::fs::File::open(path)
+            .and_then(|file| {
+                encoding_rs_io::DecodeReaderBytesBuilder::new()
+                    .utf8_passthru(true)
+                    .strip_bom(true)
+                    .build(file)
+                    .read_to_string(&mut text)
+            })
+            .with_context(|| format!("cannot read the configuration {}{hint}", path.display()))?;
+        Self::parse(text, path)
+    }
+
+    pub(crate) fn parse(text: String, path: &Path) -> Result<Self> {
+        let fault = |error: &toml::de::Error, key: String| {
+            let line = line_of(&text, error.span().map_or(0, |span| span.start));
+            anyhow!("{}, line {line}: {key}{}", path.display(), with_nearest_name(error.message().trim_end()))
+        };
+        let document = toml::Deserializer::parse(&text).map_err(|error| {
+            let at = error.span().map_or(0, |span| span.start);
+            let shown = text
+                .lines()
+                .nth(line_of(&text, at) - 1)
+                .unwrap_or_default()
+                .split('=')
+                .next()
+                .unwrap_or_default();
+            fault(&error, format!("at {}: ", scoregate_model::quoted(shown.trim())))
+        })?;
+        let parsed: Self = serde_path_to_error::deserialize(document)
+            .map_err(|error| fault(error.inner(), format!("{}: ", error.path())))?;
+        let config = Self { path: path.into(), text, ..parsed };
+        for (name, definition) in &config.games {
+            let checked = GameDefinition::check_name(name).and_then(|()| Catalog::of(definition));
+            checked.map_err(|error| config.explain(&error.at(name).at("games")))?;
+        }
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<(SocketAddr, Stores, Keys), DefinitionError> {
+        let (keys, stores) = (Keys::new(&self.keys)?, Stores::open(&self.ranker, &self.rankers)?);
+        let address =
+            address(&self.listen, &keys).map_err(|message| DefinitionError::new(message).at("listen"))?;
+        Ledger::check_url(&self.ledger)
+            .map_err(|error| DefinitionError::new(error.to_string()).at("ledger"))?;
+        for (name, definition) in &self.games {
+            stores.check(&Catalog::of(definition)?).map_err(|error| error.at(name).at("games"))?;
+        }
+        Ok((address, stores, keys))
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        let schedule = |every: Span| (every.0 > 0).then(|| every.duration());
+        Settings {
+            clock: Clock::Wall,
+            top_cache: self.top_cache.duration(),
+            diff_every: schedule(self.diff_every),
+            audit_every: schedule(self.audit_every),
+        }
+    }
+
+    /// Points at the innermost key of the error's path that the file has.
+    pub(crate) fn explain(&self, error: &DefinitionError) -> anyhow::Error {
+        if let Some(key) = error.path.first().filter(|key| self.overridden.contains(&key.as_str())) {
+            return anyhow!("--{key} or SCOREGATE_{}: {}", key.to_uppercase(), error.message);
+        }
+        let root = DeTable::parse(&self.text).map(|table| DeValue::Table(table.into_inner())).ok();
+        let (mut value, mut offset) = (root.as_ref(), 0);
+        for key in &error.path {
+            let inner = value
+                .and_then(|value| value.get(key.as_str()).or_else(|| value.get(key.parse::<usize>().ok()?)));
+            offset = inner.map_or(offset, |inner| inner.span().start);
+            value = inner.map(toml::Spanned::get_ref);
+        }
+        anyhow!("{}, line {}: {error}", self.path.display(), line_of(&self.text, offset))
+    }
+
+    /// The game that `--game` names, or the only one.
+    pub(crate) fn game(&self, wanted: Option<&str>) -> Result<(&str, &GameDefinition)> {
+        let name = crate::remote::choose_game(wanted, self.games.keys().cloned().collect())?;
+        let found = self.games.get_key_value(&name).map(|(name, definition)| (name.as_str(), definition));
+        found.with_context(|| {
+            format!(
+                "{} has no game {name}{}",
+                self.path.display(),
+                scoregate_model::did_you_mean(&name, self.games.keys())
+            )
+        })
+    }
+}
+
+pub(crate) fn address(listen: &str, keys: &Keys) -> Result<SocketAddr, String> {
+    let address = listen.to_socket_addrs().ok().and_then(|addresses| addresses.min());
+    let address = address.ok_or_else(|| format!("must be a host and a port, such as {DEFAULT_LISTEN}"))?;
+    if keys.is_open() && !address.ip().is_loopback() {
+        return Err("with no keys anyone could do anything, so only a loopback address is allowed; `scoregate key new` makes a key".into());
+    }
+    Ok(address)
+}
+
+fn line_of(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}

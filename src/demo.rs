@@ -1,0 +1,137 @@
+//! `scoregate demo`: a real gateway on scratch storage, and a client that plays against it over HTTP.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use jiff::{SignedDuration, Timestamp};
+use scoregate_engine::shadow::Report;
+use scoregate_engine::{Engine, Ledger, Stores};
+use scoregate_gateway::Keys;
+use scoregate_loadtest::Traffic;
+use scoregate_model::Finding;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::config::{self, Config, DEFAULT_LISTEN};
+use crate::output::{Outcome, say, table};
+use crate::remote::Client;
+use crate::serve;
+
+const PAST_MATCHES: i64 = 250;
+const MATCH_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The address to serve on, which must be a loopback one
+    #[arg(long, env = "SCOREGATE_LISTEN", value_name = "HOST:PORT", default_value = DEFAULT_LISTEN)]
+    listen: String,
+}
+
+pub(crate) async fn run(args: Args) -> Result<Outcome> {
+    let (config, keys) =
+        (Config::parse(include_str!("demo.toml").into(), Path::new("the demo"))?, Keys::default());
+    let address = config::address(&args.listen, &keys).map_err(|message| anyhow!("--listen: {message}"))?;
+    let (listener, stopping) = (serve::listen(address).await?, serve::stop_signal()?);
+    let url = format!("http://{}", listener.local_addr()?);
+    let engine =
+        Engine::new(Ledger::scratch().await?, Stores::open("memory", &config.rankers)?, config.settings());
+    serve::define_games(&engine, &config).await?;
+    say(format!("Scoregate's demo is listening on {url}\n"))?;
+    let outcome = tokio::select! {
+        served = scoregate_gateway::serve(listener, engine.clone(), keys, std::future::pending()) => served.map_err(Into::into),
+        played = play(&url) => played,
+        () = stopping => Ok(()),
+    };
+    engine.stop().await;
+    outcome.map(|()| Outcome::Same)
+}
+
+#[derive(Deserialize)]
+struct Receipts {
+    receipts: Vec<Receipt>,
+}
+
+#[derive(Deserialize)]
+struct Receipt {
+    seq: i64,
+    verdict: String,
+    listed: bool,
+    findings: Vec<Finding>,
+}
+
+async fn play(url: &str) -> Result<()> {
+    let (client, mut traffic, now) = (Client::local(url, "arena")?, Traffic::new(1), Timestamp::now());
+    let past = (1..=PAST_MATCHES).rev().map(|matches_ago| now - SignedDuration::from_secs(20 * matches_ago));
+    let mut results: Vec<_> = past.flat_map(|end| traffic.honest_match(end)).collect();
+    results.extend(traffic.cheaters(now));
+    let Receipts { receipts } = client.post(&["batches"], &json!({ "results": results })).await?;
+    say(format!(
+        "Match servers sent {} results of {} honest players and a few cheaters. The rules fired:\n",
+        results.len(),
+        Traffic::HONEST_PLAYERS
+    ))?;
+    say(findings(&results, &receipts))?;
+
+    let last_seq = receipts.last().map_or(0, |receipt| receipt.seq).to_string();
+    let top: Value =
+        client.get(&["boards", "season", "top"], &[("limit", "5"), ("min_seq", &last_seq)]).await?;
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let rows = top["entries"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|entry| ["rank", "player", "score"].map(|key| text(&entry[key])));
+    say(format!(
+        "\nThe season's board, of {} listed players:\n\n{}",
+        top["total"],
+        table(["Rank", "Player", "Score"], rows)
+    ))?;
+
+    say("\nTwo shadows follow the same log. One is safe to cut over to, and one is not:\n")?;
+    for (board, layout) in [("season", "wide"), ("high-score", "legacy")] {
+        let report: Report = client.post(&["boards", board, "layouts", layout, "diffs"], &json!({})).await?;
+        say(&report)?;
+        if let Some(id) = report.id.filter(|_| !report.examples.is_empty()) {
+            say(format!(
+                "This report as a page: {url}/v1/games/arena/boards/{board}/diffs/{id}?format=html\n"
+            ))?;
+        }
+    }
+    let game = format!("{url}/v1/games/arena");
+    say(format!(
+        r#"Matches go on until you press Ctrl-C, and nothing is kept. Try:
+
+  curl {game}/results -d '{{"id":"mine-1","player":"you","stats":{{"points":1000000}}}}'
+  curl {game}/boards/high-score/players/you/around
+  curl '{game}/cases?status=open'"#
+    ))?;
+    loop {
+        tokio::time::sleep(MATCH_EVERY).await;
+        client
+            .post::<Receipts>(&["batches"], &json!({ "results": traffic.honest_match(Timestamp::now()) }))
+            .await?;
+    }
+}
+
+/// How often each rule fired, and the first result on which it did.
+fn findings(results: &[Value], receipts: &[Receipt]) -> String {
+    let mut fired = BTreeMap::new();
+    for (result, receipt) in results.iter().zip(receipts) {
+        for finding in &receipt.findings {
+            fired.entry(&finding.rule).or_insert((0, result, receipt, finding)).0 += 1;
+        }
+    }
+    let rows = fired.into_iter().map(|(rule, (times, result, receipt, finding))| {
+        let outcome = format!("{}{}", receipt.verdict, if receipt.listed { "" } else { ", player hidden" });
+        [
+            rule.clone(),
+            times.to_string(),
+            result["player"].as_str().unwrap_or_default().into(),
+            outcome,
+            finding.message.clone(),
+        ]
+    });
+    table(["Rule", "Times", "First on", "Outcome", "Why"], rows)
+}

@@ -1,0 +1,71 @@
+//! `scoregate serve`.
+
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result};
+use scoregate_engine::{Actor, Apply, Engine, EngineError, Ledger};
+use tokio::net::TcpListener;
+
+use crate::config::{Checked, Config, Source};
+use crate::output::{Outcome, say};
+
+pub(crate) async fn run(source: &Source) -> Result<Outcome> {
+    let Checked { config, address, stores, keys } = source.load()?;
+    let (listener, stopping) = (listen(address).await?, stop_signal()?);
+    let ledger = Ledger::open(&config.ledger).await.context("cannot open the ledger")?;
+    let engine = Engine::new(ledger, stores, config.settings());
+    let served = async {
+        define_games(&engine, &config).await?;
+        engine.open_all_games().await?;
+        if keys.is_open() {
+            tracing::warn!("there are no keys, so any program on this machine may do anything");
+        }
+        say(format!("Scoregate is listening on http://{}", listener.local_addr()?))?;
+        Ok(scoregate_gateway::serve(listener, engine.clone(), keys, stopping).await?)
+    };
+    let served: Result<()> = served.await;
+    engine.stop().await;
+    served.map(|()| Outcome::Same)
+}
+
+pub(crate) async fn listen(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address} (--listen chooses another address)"))
+}
+
+pub(crate) async fn define_games(engine: &Engine, config: &Config) -> Result<()> {
+    for (game, definition) in &config.games {
+        let defined = match engine.define(game, definition.clone(), Apply::IfNew, Actor::default()).await {
+            Err(EngineError::Definition(error)) => return Err(config.explain(&error.at(game).at("games"))),
+            defined => defined?,
+        };
+        defined.changes.iter().for_each(|change| tracing::info!(game, "{change}"));
+        if !defined.in_force {
+            tracing::warn!(
+                game,
+                "the file's definition is not the one in force; `scoregate apply --prune` would make it so"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Ends at Ctrl-C or SIGTERM, both of which are caught from this call on.
+#[cfg(unix)]
+pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

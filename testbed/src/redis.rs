@@ -1,0 +1,84 @@
+//! A Redis of a test's own, which it may flush, stop or freeze.
+
+use std::process::{Child, Command, Stdio};
+
+use redis::{Connection, FromRedisValue, ToRedisArgs};
+use tempfile::TempDir;
+
+use crate::{eventually, free_port, signal};
+
+pub struct Redis {
+    process: Child,
+    port: u16,
+    folder: TempDir,
+}
+
+/// None if the server ended, as it does when its port is taken.
+fn launch(port: u16, folder: &TempDir) -> Option<Child> {
+    let mut process = Command::new("redis-server")
+        .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--logfile", "log", "--dir"])
+        .arg(folder.path())
+        .stdin(Stdio::null())
+        .spawn()
+        .expect("redis-server runs; scripts/test installs it");
+    let ready = format!("{}:M", process.id());
+    let started = eventually("Redis starts", || {
+        let log = std::fs::read_to_string(folder.path().join("log")).unwrap_or_default();
+        let is_ready = log.lines().any(|line| line.starts_with(&ready) && line.contains("Ready to accept"));
+        if is_ready { Some(true) } else { process.try_wait().expect("a child").map(|_| false) }
+    });
+    started.then_some(process)
+}
+
+impl Redis {
+    pub fn start() -> Self {
+        let folder = TempDir::new().expect("a temporary folder");
+        let (port, process) = eventually("Redis gets a port", || {
+            let port = free_port();
+            Some((port, launch(port, &folder)?))
+        });
+        Self { process, port, folder }
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    pub fn connect(&self) -> Connection {
+        redis::Client::open(self.url()).and_then(|client| client.get_connection()).expect("Redis answers")
+    }
+
+    #[track_caller]
+    pub fn run<T: FromRedisValue>(&self, command: &str, arguments: impl ToRedisArgs) -> T {
+        redis::cmd(command).arg(arguments).query(&mut self.connect()).expect("the command succeeds")
+    }
+
+    pub fn flush(&self) {
+        self.run("FLUSHALL", "SYNC")
+    }
+
+    pub fn kill(&mut self) {
+        self.process.kill().ok();
+        self.process.wait().ok();
+    }
+
+    /// Comes back on the same port, with what it last saved.
+    pub fn restart(&mut self) {
+        self.kill();
+        self.process = eventually("Redis gets its port back", || launch(self.port, &self.folder));
+    }
+
+    pub fn freeze(&self) {
+        signal(&self.process, "STOP");
+    }
+
+    pub fn thaw(&self) {
+        signal(&self.process, "CONT");
+    }
+}
+
+impl Drop for Redis {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
