@@ -1,0 +1,104 @@
+//! What the log promises, on SQLite and on PostgreSQL alike.
+
+use scoregate_ledger::{GameLog, Ledger, LedgerError, PlayerRow, Writes};
+use scoregate_model::{Event, Millis, Player, PlayerNumber, Position, RecordedResult, ResultText, Seq};
+
+async fn both() -> [Ledger; 2] {
+    [Ledger::scratch().await.unwrap(), Ledger::open(&scoregate_testbed::new_database()).await.unwrap()]
+}
+
+fn result(id: impl ToString) -> Event {
+    let text = ResultText { id: id.to_string().as_str().into(), ..ResultText::default() };
+    let stats = [("points".into(), i64::MIN)].into();
+    Event::Result(Box::new(RecordedResult { text: Some(text), stats, ..RecordedResult::default() }))
+}
+
+async fn append(log: &GameLog, events: Vec<Event>, time: i64) -> Result<Position, LedgerError> {
+    let writes = Writes { events, ..Writes::default() };
+    Ok(log.write().await?.commit(writes, Millis(time), Millis(time)).await?.0.position)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn racing_writers_leave_a_dense_log_whose_time_never_goes_back() {
+    for ledger in both().await {
+        let (log, mut writers) = (ledger.game("game").await.unwrap(), tokio::task::JoinSet::new());
+        for writer in 0..6 {
+            let log = log.clone();
+            writers.spawn(async move {
+                for round in 0..10 {
+                    let events = (0..3).map(|place| result(format!("{writer} {round} {place}"))).collect();
+                    append(&log, events, round * 7 % 10).await.unwrap();
+                }
+            });
+        }
+        writers.join_all().await;
+        let mut session = log.read().await.unwrap();
+        let entries = session.entries(Seq(0), 1_000).await.unwrap();
+        assert!(entries.iter().map(|entry| entry.seq.0).eq(1..=180));
+        assert!(entries.is_sorted_by_key(|entry| entry.time));
+        let commits = session.commits_after(Position::default(), 1_000).await.unwrap().unwrap();
+        assert!(commits.len() == 60 && commits.windows(2).all(|pair| pair[0].to == pair[1].from));
+    }
+}
+
+#[tokio::test]
+async fn the_database_itself_refuses_an_id_twice_and_the_commit_leaves_no_trace() {
+    for ledger in both().await {
+        let (log, other_game) = (ledger.game("game").await.unwrap(), ledger.game("other").await.unwrap());
+        append(&log, vec![result("a")], 0).await.unwrap();
+        append(&log, vec![result("b"), result("a")], 0).await.unwrap_err();
+        assert_eq!(append(&log, vec![result("b")], 0).await.unwrap().seq, Seq(2));
+        assert_eq!(append(&other_game, vec![result("a")], 0).await.unwrap().seq, Seq(1));
+    }
+}
+
+#[tokio::test]
+async fn a_commit_of_any_size_reads_back_as_it_was_written() {
+    for ledger in both().await {
+        let (log, events) = (ledger.game("game").await.unwrap(), (0..1_023).map(result).collect::<Vec<_>>());
+        append(&log, events.clone(), 0).await.unwrap();
+        let mut session = log.read().await.unwrap();
+        assert!(
+            session.entries(Seq(0), 2_000).await.unwrap().into_iter().map(|entry| entry.event).eq(events)
+        );
+        let ids: Vec<_> =
+            (1_000..2_000).map(|id| log.key().result(&id.to_string().as_str().into())).collect();
+        assert_eq!(session.results_by_id(&ids).await.unwrap().len(), 23);
+    }
+}
+
+#[tokio::test]
+async fn names_are_told_apart_by_their_bytes() {
+    for ledger in both().await {
+        let log = ledger.game("game").await.unwrap();
+        let names = ["a", "A", "a ", "é", "e\u{301}", "1", "01"].map(Player::from);
+        let rows = (1..).zip(&names).map(|(number, name)| PlayerRow {
+            number: PlayerNumber(number),
+            name: name.clone(),
+            state: Default::default(),
+        });
+        let players: Vec<_> = rows.collect();
+        let writes = Writes { players: players.clone(), ..Writes::default() };
+        log.write().await.unwrap().commit(writes, Millis(0), Millis(0)).await.unwrap();
+        for player in players {
+            assert_eq!(log.read().await.unwrap().players_by_name(&[&player.name]).await.unwrap(), [player]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn there_is_no_way_on_from_a_trimmed_or_foreign_position() {
+    for ledger in both().await {
+        let log = ledger.game("game").await.unwrap();
+        let first = append(&log, vec![result(1)], 10).await.unwrap();
+        let head = append(&log, vec![result(2)], 20).await.unwrap();
+        log.trim_commits(Millis(15)).await.unwrap();
+        let foreign = Position { token: !first.token, ..first };
+        for (from, commits) in
+            [(Position::default(), None), (foreign, None), (first, Some(1)), (head, Some(0))]
+        {
+            let found = log.read().await.unwrap().commits_after(from, 10).await.unwrap();
+            assert_eq!(found.map(|found| found.len()), commits);
+        }
+    }
+}

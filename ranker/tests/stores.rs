@@ -1,0 +1,135 @@
+//! Redis and the in-process store must be indistinguishable.
+
+use std::collections::BTreeMap;
+
+use proptest::collection::{btree_map, vec};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use scoregate_model::{Encoding, Millis, Order, Player, Position, Seq, Sharding, Standing, TableKey, Ties};
+use scoregate_ranker::store::{Anchor, Found, Probe, Query, RegistryKey, Store, Swap, TableWrite};
+use scoregate_ranker::{Codec, Item, RankerError};
+use scoregate_testbed::Redis;
+
+const NAMES: [&str; 8] = ["a", "ab", "B", "é", "z", "{x}", "10", "9"];
+const SCORES: [i64; 7] = [i64::MIN, -1, 0, 1, (1 << 53) - 1, (1 << 53) + 1, i64::MAX];
+
+fn at(seq: i64) -> Position {
+    Position { seq: Seq(seq), token: -seq }
+}
+
+fn both(redis: &Redis) -> [Store; 2] {
+    ["memory", &redis.url()].map(|url| Store::open(url).unwrap())
+}
+
+fn item(codec: &Codec, name: &str, score: i64) -> Item {
+    codec.encode(&name.into(), &Standing { score, achieved_at: Millis(5), ..Standing::default() })
+}
+
+/// What every probe must find, from a sorted list.
+fn expected(codec: &Codec, sorted: &[Item], probe: &Probe) -> Option<Found> {
+    let ahead = match &probe.anchor {
+        Anchor::Offset(offset) => sorted.len().min(*offset as usize),
+        Anchor::Player(player) => sorted.iter().position(|item| codec.player(&item.member) == *player)?,
+        Anchor::Member(member) => sorted.partition_point(|item| codec.compare(&item.member, member).is_lt()),
+        Anchor::Past(member) => sorted.partition_point(|item| codec.compare(&item.member, member).is_le()),
+    };
+    let (before, after) = sorted.split_at(ahead);
+    Some(Found {
+        ahead: ahead as u64,
+        before: before[ahead.saturating_sub(probe.before as usize)..].to_vec(),
+        after: after.iter().take(probe.after as usize).cloned().collect(),
+    })
+}
+
+async fn check(store: &Store, codec: &Codec, batches: &[BTreeMap<&str, Option<i64>>]) {
+    let (shard, table) = (RegistryKey::new("game", 1).shard("generation", 0), TableKey::from("a {table}"));
+    store.remove(&shard).await.unwrap();
+    store.create(&shard, at(0)).await.unwrap();
+    for (seq, batch) in (0..).zip(batches) {
+        let puts = batch.iter().filter_map(|(name, score)| Some(item(codec, name, (*score)?))).collect();
+        let removals =
+            batch.iter().filter(|(_, score)| score.is_none()).map(|(&name, _)| name.into()).collect();
+        let writes = [TableWrite { table: table.clone(), puts, removals }];
+        assert_eq!(store.apply(&shard, codec.shape(), at(seq), at(seq + 1), &writes).await, Ok(at(seq + 1)));
+    }
+
+    let held: BTreeMap<_, _> = batches.iter().flatten().collect();
+    let mut sorted: Vec<_> =
+        held.iter().filter_map(|(name, score)| Some(item(codec, name, (**score)?))).collect();
+    sorted.sort_by(|a, b| codec.compare(&a.member, &b.member));
+    let members = NAMES.iter().flat_map(|name| SCORES.map(|score| item(codec, name, score).member));
+    let anchors = members.flat_map(|member| [Anchor::Member(member.clone()), Anchor::Past(member)]);
+    let anchors =
+        anchors.chain((0..10).map(Anchor::Offset)).chain(NAMES.map(|name| Anchor::Player(name.into())));
+    let probes: Vec<_> = anchors.map(|anchor| Probe { anchor, before: 2, after: 3 }).collect();
+    let query = Query { table: &table, shape: codec.shape(), with_index: true, probes: &probes };
+    let answer = store.read(&shard, query).await.unwrap();
+    assert_eq!(answer.total, sorted.len() as u64);
+    for (probe, found) in probes.iter().zip(answer.found) {
+        assert_eq!(found, expected(codec, &sorted, probe), "{probe:?}");
+    }
+}
+
+#[test]
+fn every_probe_finds_what_a_sorted_list_would() {
+    let (redis, runtime) = (Redis::start(), tokio::runtime::Runtime::new().unwrap());
+    let codecs = (
+        select(&[Order::Desc, Order::Asc][..]),
+        select(&[Encoding::Exact, Encoding::Plain][..]),
+        select(&[Ties::Earliest, Ties::Player][..]),
+    )
+        .prop_map(|(order, encoding, ties)| Codec::of(vec![order], encoding, Sharding::None, ties));
+    let batch = btree_map(select(&NAMES[..]), prop::option::weighted(0.8, select(&SCORES[..])), 0..6);
+    let config =
+        Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let outcome = TestRunner::new(config).run(&(codecs, vec(batch, 0..5)), |(codec, batches)| {
+        both(&redis).iter().for_each(|store| runtime.block_on(check(store, &codec, &batches)));
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+#[tokio::test]
+async fn a_batch_applies_only_from_its_own_position_however_large_it_is() {
+    let (redis, shard) = (Redis::start(), RegistryKey::new("game", 1).shard("generation", 0));
+    let codec = Codec::of(vec![Order::Desc], Encoding::Exact, Sharding::None, Ties::Earliest);
+    let (shape, names) = (codec.shape(), || (0..9_000).map(|number| number.to_string()));
+    let fill =
+        [TableWrite { puts: names().map(|name| item(&codec, &name, 1)).collect(), ..TableWrite::default() }];
+    let empty = [TableWrite {
+        removals: names().map(|name| Player::from(&*name)).collect(),
+        ..TableWrite::default()
+    }];
+    for store in both(&redis) {
+        assert_eq!(store.apply(&shard, shape, at(0), at(1), &fill).await, Err(RankerError::Lost));
+        store.create(&shard, at(0)).await.unwrap();
+        let of_another_log = Position { token: 7, ..at(1) };
+        for (from, to, writes, position, total) in [
+            (at(0), at(1), &fill, at(1), 9_000),
+            (of_another_log, at(2), &empty, at(1), 9_000),
+            (at(1), at(2), &empty, at(2), 0),
+            (at(0), at(1), &fill, at(2), 0),
+        ] {
+            assert_eq!(store.apply(&shard, shape, from, to, writes).await, Ok(position));
+            let query = Query { table: &TableKey::OVERALL, shape, with_index: false, probes: &[] };
+            assert_eq!(store.read(&shard, query).await.unwrap().total, total);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_registry_changes_only_as_expected() {
+    let (redis, key) = (Redis::start(), RegistryKey::new("game", 1));
+    for store in both(&redis) {
+        for (expected, value, done) in
+            [(None, "first", true), (None, "second", false), (Some("first"), "third", true)]
+        {
+            assert_eq!(
+                store.swap(&key, Swap { guard: "field", expected, fields: &[("field", Some(value))] }).await,
+                Ok(done)
+            );
+        }
+        assert_eq!(store.registry(&key).await.unwrap().0, [("field".to_owned(), "third".to_owned())]);
+    }
+}

@@ -1,0 +1,94 @@
+//! Who may call what.
+
+use serde_json::json;
+
+use crate::rig::*;
+
+/// Every route of a game, with the least role that it needs.
+const ROUTES: &[(&str, &str, &str)] = &[
+    ("submit", "POST", "/results"),
+    ("submit", "POST", "/batches"),
+    ("admin", "POST", "/results?backfill=true"),
+    ("admin", "POST", "/batches?backfill=true"),
+    ("read", "GET", "/boards"),
+    ("read", "GET", "/boards/main/top"),
+    ("read", "GET", "/boards/main/players/a"),
+    ("read", "GET", "/boards/main/players/a/around"),
+    ("read", "POST", "/boards/main/lookup"),
+    ("read", "GET", "/players/a/standings"),
+    ("review", "GET", "/results/1"),
+    ("review", "GET", "/matches/1"),
+    ("review", "GET", "/cases"),
+    ("review", "GET", "/cases/1"),
+    ("review", "POST", "/cases/1/decision"),
+    ("review", "POST", "/results/1/void"),
+    ("review", "POST", "/results/1/restore"),
+    ("review", "POST", "/players/a/ban"),
+    ("review", "POST", "/players/a/unban"),
+    ("admin", "GET", "/boards/main/layouts"),
+    ("admin", "GET", "/boards/main/layouts/default/diffs"),
+    ("admin", "POST", "/boards/main/layouts/default/diffs"),
+    ("admin", "POST", "/boards/main/layouts/default/promote"),
+    ("admin", "POST", "/boards/main/layouts/default/rebuild"),
+    ("admin", "GET", "/boards/main/diffs/1"),
+    ("admin", "POST", "/boards/main/diffs"),
+    ("admin", "POST", "/openings"),
+    ("admin", "PUT", "/definition"),
+    ("admin", "POST", "/audits"),
+    ("admin", "GET", "/jobs/1"),
+];
+
+/// Appends a key to the configuration as a user would, and returns its secret.
+pub(crate) fn add_key(site: &Site, arguments: &str, more: &str) -> String {
+    let ran = site.run(&format!("key new {arguments}")).exits(0);
+    site.write("scoregate.toml", site.read("scoregate.toml") + &ran.out + more);
+    ran.err.split_whitespace().find(|word| word.starts_with("sg_")).unwrap().into()
+}
+
+#[test]
+fn no_route_answers_to_a_role_or_a_game_that_the_key_lacks() {
+    let site = Site::new(Storage::Embedded, SUM);
+    let secrets = ["submit", "read", "review", "admin"]
+        .map(|role| (role, add_key(&site, &format!("{role} --roles {role}"), "")));
+    let elsewhere = add_key(&site, "elsewhere --roles admin --games other", "");
+    let gateway = site.serve();
+    for &(needed, method, path) in ROUTES {
+        assert_eq!(gateway.request(method, path, "").is(401)["code"], "missing_key");
+        assert_eq!(gateway.with_key("sg_guess").request(method, path, "").is(401)["code"], "unknown_key");
+        assert_eq!(gateway.with_key(&elsewhere).request(method, path, "").is(403)["code"], "wrong_game");
+        for (role, secret) in &secrets {
+            let allowed = *role == needed || *role == "admin" || (*role, needed) == ("review", "read");
+            let answer = gateway.with_key(secret).request(method, path, "");
+            assert_eq!(answer.status != 403, allowed, "{role} on {method} {path}");
+            assert!(
+                ![401, 405].contains(&answer.status) && answer.body["code"] != "unknown_route",
+                "{method} {path}"
+            );
+        }
+    }
+    assert_eq!(gateway.with_key(&elsewhere).get("//v1/games"), json!({ "games": [] }));
+}
+
+#[test]
+fn a_key_over_its_rate_is_told_to_wait_and_slows_no_other() {
+    let site = Site::new(Storage::Embedded, SUM);
+    let (slow, free) = (add_key(&site, "slow", "requests_per_second = 1\n"), add_key(&site, "free", ""));
+    let gateway = site.serve();
+    let limited = eventually("the limit bites", || {
+        Some(gateway.with_key(&slow).request("GET", "/boards", "")).filter(|answer| answer.status != 200)
+    });
+    assert_eq!(limited.headers["retry-after"], "1");
+    limited.refuses(429, "requests_per_second");
+    gateway.with_key(&free).get("/boards");
+}
+
+#[test]
+fn without_keys_only_this_machine_and_its_own_pages_may_call() {
+    let gateway = Gateway::embedded(SUM);
+    assert_has(&gateway.site.run("check --listen 0.0.0.0:8700").exits(2).err, "loopback");
+    let forged = gateway
+        .prepare("POST", "/results")
+        .header("sec-fetch-site", "cross-site")
+        .json(&result(1, "a", 1, 0));
+    assert_eq!(gateway.send(forged).is(403)["code"], "cross_site");
+}

@@ -1,0 +1,102 @@
+//! Random results, retries and decisions through the real pipeline, with every read compared with a
+//! naive model.
+
+mod naive;
+mod plans;
+
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use serde_json::{Value, json};
+
+use self::naive::Game;
+use self::plans::{BoardPlan, PLAYERS, Plan, Step};
+use crate::rig::*;
+
+fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
+    match step {
+        Step::Send(picks) => {
+            let sent: Vec<_> = picks.iter().map(|&pick| &plan.results[pick]).collect();
+            let expected = sent.iter().map(|sent| game.submit(sent)).collect();
+            assert_like(&client.submit_all(sent.iter().map(|sent| sent.json())), expected);
+        }
+        &Step::Ban(player, banned) => {
+            let path = format!("/players/{}/{}", PLAYERS[player], if banned { "ban" } else { "unban" });
+            client.try_post(&path, json!({})).is(game.ban(player, banned));
+        }
+        &Step::Void(id) => drop(client.try_post(&format!("/results/{id}/void"), json!({})).is(game.void(id))),
+        &Step::Restore(id) => {
+            drop(client.try_post(&format!("/results/{id}/restore"), json!({})).is(game.restore(id)))
+        }
+        &Step::Decide(player, decision) => {
+            let had_case = game.decide(player, decision);
+            assert_eq!(!client.open_case(PLAYERS[player]).is_null(), had_case);
+            if had_case {
+                client.decide(PLAYERS[player], decision);
+            }
+        }
+    }
+}
+
+fn compare_reads(client: &Client, board: &BoardPlan, table: &[Value]) {
+    let name = board.operator;
+    assert_eq!(client.all_entries(&format!("{name}/top?limit=3")), table, "{name}");
+    assert_eq!(
+        items(&client.read(&format!("{name}/top?offset=2&limit=2"))["entries"]),
+        table.iter().skip(2).take(2).cloned().collect::<Vec<_>>()
+    );
+    assert_eq!(items(&client.lookup(name, &PLAYERS)["entries"]), table);
+    for player in PLAYERS {
+        let own = client.try_read("GET", &format!("{name}/players/{player}"), "");
+        let Some(place) = table.iter().position(|entry| entry["player"] == player) else {
+            own.is(404);
+            continue;
+        };
+        assert_like(&own.is(200), with(table[place].clone(), json!({ "total": table.len() })));
+        let first = place.saturating_sub(1).min(table.len().saturating_sub(3));
+        let around = client.read(&format!("{name}/players/{player}/around?span=1"));
+        assert_eq!(items(&around["entries"]), &table[first..table.len().min(first + 3)]);
+    }
+}
+
+fn run(client: &Client, plan: &Plan) {
+    client.request("PUT", "/definition", plan.definition().to_string()).is(200);
+    let mut game = Game::default();
+    for steps in plan.steps.chunks(plan.steps.len().div_ceil(2)) {
+        steps.iter().for_each(|step| perform(client, &mut game, plan, step));
+        plan.boards.iter().for_each(|board| compare_reads(client, board, &game.table(board)));
+    }
+    let audit = client.act("/audits");
+    assert_eq!(audit["ledger_wrong"], 0);
+    for layout in items(&audit["layouts"]) {
+        assert!(
+            layout["wrong"] == 0 && (layout["verdict"] == "identical" || layout["players"] == 0),
+            "{layout}"
+        );
+    }
+    client.request("PUT", "/definition?prune=true", json!({ "stats": ["points"] }).to_string()).is(200);
+}
+
+fn check(storage: Storage, seed: u64) {
+    let (gateway, games) = (Site::new(storage, "").serve(), std::cell::Cell::new(0));
+    let config = Config {
+        cases: 24,
+        max_shrink_iters: 100,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let outcome = TestRunner::new(config).run(&plans::plan(), |plan| {
+        run(&gateway.in_game(&format!("game-{}", games.replace(games.get() + 1))), &plan);
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+}
+
+#[test]
+fn the_embedded_stores_agree_with_the_model() {
+    check(Storage::Embedded, 1);
+}
+
+#[test]
+fn postgres_and_redis_agree_with_the_model() {
+    check(Storage::Servers, 2);
+}

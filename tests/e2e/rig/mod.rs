@@ -1,0 +1,80 @@
+//! What every test stands on: storage, a gateway process, and a client of it.
+
+mod client;
+mod site;
+
+use serde_json::{Value, json};
+
+pub(crate) use self::client::Client;
+pub(crate) use self::site::{Gateway, Ran, Site, Storage};
+pub(crate) use scoregate_testbed::{Redis, eventually, wait_until};
+
+/// A board named `main` that sums `points`.
+pub(crate) const SUM: &str = "[boards.main]\nstat = 'points'\noperator = 'sum'\n";
+pub(crate) const BEST: &str = "[boards.main]\nstat = 'points'\noperator = 'best'\n";
+pub(crate) const LATEST: &str = "[boards.main]\nstat = 'points'\noperator = 'latest'\n";
+/// A shadow of `main`.
+pub(crate) const WIDE: &str = "[boards.main.layouts.wide]\nsharding = 'hash'\nshards = 16\n";
+
+/// A shadow of `main` named `legacy`.
+pub(crate) fn packed(multiplier: &str) -> String {
+    let formula = "encoding = 'packed'\ntick = '1s'\nuntil = '2100-01-01T00:00:00Z'";
+    format!("[boards.main.layouts.legacy]\n{formula}\nmultiplier = {multiplier}\n")
+}
+
+/// So many seconds into 2026.
+pub(crate) fn time(seconds: i64) -> String {
+    format!("{:.3}", jiff::Timestamp::from_second(1_767_225_600 + seconds).unwrap())
+}
+
+pub(crate) fn result(id: impl ToString, player: &str, points: i64, seconds: i64) -> Value {
+    json!({ "id": id.to_string(), "player": player, "at": time(seconds), "stats": { "points": points } })
+}
+
+/// `base` with the members of `more` set.
+pub(crate) fn with(mut base: Value, more: Value) -> Value {
+    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base
+}
+
+pub(crate) fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap_or_else(|| panic!("{list} is not an array"))
+}
+
+pub(crate) fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// One member of each item, joined with spaces.
+pub(crate) fn column(list: &Value, member: &str) -> String {
+    items(list).iter().map(|item| text(&item[member])).collect::<Vec<_>>().join(" ")
+}
+
+/// A page as `1:ana=30 2:bo=20`.
+pub(crate) fn rows(page: &Value) -> String {
+    let row =
+        |entry: &Value| format!("{}:{}={}", entry["rank"], text(&entry["player"]), text(&entry["score"]));
+    items(&page["entries"]).iter().map(row).collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+pub(crate) fn assert_has(haystack: &str, needle: &str) {
+    assert!(haystack.contains(needle), "{needle:?} is not in:\n{haystack}");
+}
+
+/// Checks the members that `expected` has, at any depth, and ignores the rest. `{}` must be empty.
+#[track_caller]
+pub(crate) fn assert_like(actual: &Value, expected: Value) {
+    fn is_like(actual: &Value, expected: &Value) -> bool {
+        match (actual, expected) {
+            (Value::Object(_), Value::Object(members)) if !members.is_empty() => {
+                members.iter().all(|(name, member)| is_like(&actual[name], member))
+            }
+            (Value::Array(actual), Value::Array(expected)) => {
+                actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, b)| is_like(a, b))
+            }
+            _ => actual == expected,
+        }
+    }
+    assert!(is_like(actual, &expected), "expected {expected}\n but got {:.3000}", actual.to_string());
+}

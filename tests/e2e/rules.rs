@@ -1,0 +1,202 @@
+//! Each rule, each action, and the decisions that follow.
+
+use serde_json::{Value, json};
+
+use crate::rig::*;
+
+const CAP: &str = "[rules.cap]\nkind = 'cap'\nstat = 'points'\nmax = 100\n";
+const RATE: &str = "[rules.fast]\nkind = 'rate'\nwindow = '10s'\nmax = 2\n";
+const DEVICE: &str = "[rules.shared]\nkind = 'device'\nwindow = '1h'\nmax_players = 2\nignore = ['kiosk']\n";
+
+fn on_device(id: i64, player: &str, device: &str) -> Value {
+    with(result(id, player, 10, id), json!({ "device": device }))
+}
+
+#[test]
+fn each_action_counts_lists_and_opens_a_case_as_it_should() {
+    for (setting, verdict, listed, table, has_case) in [
+        ("action = 'reject'", "rejected", true, "1:a=1", true),
+        ("action = 'hold'", "held", true, "1:a=1", true),
+        ("action = 'restrict'", "accepted", false, "", true),
+        ("action = 'flag'", "accepted", true, "1:a=102", true),
+        ("mode = 'observe'", "accepted", true, "1:a=102", false),
+    ] {
+        let gateway = Gateway::embedded(&format!("{SUM}{CAP}{setting}"));
+        let expected = json!([{ "findings": [] }, { "verdict": verdict, "listed": listed, "findings": [{ "rule": "cap" }] }]);
+        assert_like(&gateway.play("a=1 a=101"), expected);
+        assert_eq!(
+            (gateway.top().as_str(), !gateway.open_case("a").is_null()),
+            (table, has_case),
+            "{setting}"
+        );
+    }
+}
+
+#[test]
+fn every_finding_is_reported_and_a_rejection_beats_a_hold() {
+    let receipts = Gateway::embedded(&format!("{SUM}{CAP}{RATE}")).play("a=1 a=100 a=101");
+    assert_eq!(column(&receipts, "verdict"), "accepted accepted rejected");
+    assert_eq!(column(&receipts[2]["findings"], "rule"), "cap fast");
+}
+
+#[test]
+fn a_cap_on_speed_or_by_a_tag_needs_what_it_reads() {
+    let rules = "[rules.speed]\nkind = 'cap'\nstat = 'points'\nmax_per_second = 0.3\n\
+                 [rules.track]\nkind = 'cap'\nstat = 'points'\nby = 'track'\nlimits = { hill = { min = 2 } }";
+    let gateway = Gateway::embedded(&format!("{SUM}{rules}"));
+    for (id, (points, duration_ms, track, fired)) in [
+        (3, Some(10_000), Some("hill"), ""),
+        (4, Some(10_000), Some("hill"), "speed"),
+        (3, None, Some("hill"), "speed"),
+        (1, Some(10_000), Some("hill"), "track"),
+        (3, Some(10_000), Some("moon"), "track"),
+        (3, Some(10_000), None, "track"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let tags = track.map(|track| json!({ "track": track }));
+        let receipt = gateway
+            .submit(with(result(id, "a", points, 0), json!({ "duration_ms": duration_ms, "tags": tags })));
+        assert_eq!(column(&receipt["findings"], "rule"), fired, "row {id}");
+    }
+}
+
+#[test]
+fn a_burst_is_held_whatever_order_it_arrives_in_and_across_a_restart() {
+    for mut gateway in Gateway::on_both(&format!("{SUM}{RATE}")) {
+        gateway.submit_all([result(1, "a", 1, 109), result(2, "a", 1, 100), result(2, "a", 1, 100)]);
+        gateway.restart();
+        let later = [(3, 90), (4, 119), (5, 105)].map(|(id, at)| result(id, "a", 1, at));
+        assert_eq!(column(&gateway.submit_all(later), "verdict"), "accepted accepted held");
+    }
+}
+
+#[test]
+fn a_device_restricts_its_later_players_until_they_are_approved() {
+    for mut gateway in Gateway::on_both(&format!("{SUM}{DEVICE}")) {
+        gateway.submit_all([on_device(1, "a", "tablet"), on_device(2, "b", "tablet")]);
+        gateway.restart();
+        let receipts = gateway.submit_all([on_device(3, "c", "tablet"), on_device(4, "a", "tablet")]);
+        assert_eq!(column(&receipts, "listed"), "false true");
+        assert_eq!(gateway.top(), "1:a=20 2:b=10");
+        assert_like(&gateway.open_case("c"), json!({ "rules": ["shared"], "linked": ["a", "b"] }));
+        gateway.decide("c", "approve");
+        assert_like(&gateway.submit(on_device(5, "c", "tablet")), json!({ "listed": true, "findings": [] }));
+        assert_eq!(gateway.top(), "1:a=20 2:c=20 3:b=10");
+        assert_eq!(gateway.submit(on_device(9_000, "d", "tablet"))["listed"], true);
+    }
+}
+
+#[test]
+fn placeholder_and_ignored_devices_link_nobody() {
+    let gateway = Gateway::embedded(&format!("{SUM}{DEVICE}"));
+    let devices = ["00000000-0000-0000-0000-000000000000", "", "kiosk"];
+    let receipts =
+        gateway.submit_all((0..150).map(|id| on_device(id, &format!("p{id}"), devices[id as usize / 50])));
+    assert!(items(&receipts).iter().all(|receipt| receipt["findings"] == json!([])));
+}
+
+#[test]
+fn a_device_id_is_never_stored() {
+    let mut gateway = Gateway::embedded(&format!("{SUM}{DEVICE}"));
+    gateway.submit(on_device(1, "stored-name", "secret-device"));
+    gateway.kill();
+    let files = ["ledger.db", "ledger.db-wal"].map(|name| std::fs::read(gateway.site.path(name)).unwrap());
+    let stored = String::from_utf8_lossy(&files.concat()).into_owned();
+    assert_eq!(
+        ["stored-name", "secret-device", "kiosk"].map(|text| stored.contains(text)),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn a_probation_ends_by_itself_and_opens_no_case() {
+    for gateway in Gateway::on_both(&format!("{SUM}[rules.young]\nkind = 'new_account'\nmin_age = '1h'")) {
+        let now = jiff::Timestamp::now();
+        let aged = |player, seconds| {
+            let created = now - jiff::SignedDuration::from_secs(seconds);
+            with(
+                result(player, player, 1, 0),
+                json!({ "at": now - jiff::SignedDuration::from_secs(30), "account_created_at": created }),
+            )
+        };
+        let receipts = gateway.submit_all([aged("old", 7_200), aged("nearly", 3_598), aged("new", 60)]);
+        assert_eq!(
+            items(&receipts).iter().map(|receipt| column(&receipt["findings"], "action")).collect::<Vec<_>>(),
+            ["", "probation", "probation"]
+        );
+        wait_until("the probation ends", || gateway.top() == "1:nearly=1 2:old=1");
+        assert_eq!(gateway.get("/cases")["cases"], json!([]));
+    }
+}
+
+#[test]
+fn each_decision_does_what_it_says() {
+    for (decision, status, table, states) in [
+        ("approve", "approved", "1:a=7 2:b=1", "counted rejected"),
+        ("void", "voided", "1:a=3 2:b=1", "voided rejected"),
+        ("ban", "banned", "1:b=1", "held rejected"),
+    ] {
+        for gateway in Gateway::on_both(&format!("{SUM}{CAP}{RATE}")) {
+            gateway.play("b=1 a=1 a=2 a=4 a=800");
+            gateway.decide("a", decision);
+            let case = gateway.get("/cases/1");
+            assert_eq!(
+                (text(&case["status"]), gateway.top(), column(&case["results"], "state")),
+                (status.into(), table.into(), states.into())
+            );
+        }
+    }
+}
+
+#[test]
+fn a_decision_on_an_old_version_is_refused() {
+    let gateway = Gateway::embedded(&format!("{SUM}{RATE}"));
+    gateway.play("a=1 a=1 a=1");
+    let seen = gateway.open_case("a");
+    gateway.play("a=1");
+    gateway
+        .try_post("/cases/1/decision", json!({ "decision": "approve", "version": seen["version"] }))
+        .refuses(409, "version 2");
+    assert_eq!(gateway.top(), "1:a=2");
+}
+
+#[test]
+fn a_void_is_undone_by_a_restore_and_not_by_an_approval() {
+    for gateway in Gateway::on_both(&format!("{BEST}{RATE}")) {
+        gateway.play("a=10 a=20 a=30");
+        gateway.act("/results/2/void");
+        gateway.act("/results/3/void");
+        gateway.decide("a", "approve");
+        assert_eq!(gateway.top(), "1:a=10");
+        gateway.act("/results/2/restore");
+        assert_eq!(gateway.top(), "1:a=20");
+        assert_like(
+            &gateway.get("/results/3"),
+            json!({ "player": "a", "verdict": "held", "state": "voided" }),
+        );
+    }
+}
+
+#[test]
+fn an_overdraft_or_an_overflow_is_rejected_without_a_case() {
+    let gateway = Gateway::embedded(&SUM.replace("sum", "balance"));
+    let receipts = gateway.play("a=10 a=-11 a=-10 b=9223372036854775807 b=1");
+    assert_eq!(column(&receipts, "verdict"), "accepted rejected accepted accepted rejected");
+    assert_eq!([1, 4].map(|place| column(&receipts[place]["findings"], "rule")), ["overdraft", "overflow"]);
+    assert_eq!(gateway.get("/cases")["cases"], json!([]));
+    gateway.act("/results/1/void");
+    assert_eq!(gateway.top(), "1:b=9223372036854775807 2:a=-10");
+}
+
+#[test]
+fn a_match_lists_its_results() {
+    for gateway in Gateway::on_both(SUM) {
+        gateway.submit_all(
+            [("a", "m1"), ("b", "m2"), ("c", "m1")]
+                .map(|(player, id)| with(result(player, player, 1, 0), json!({ "match": id }))),
+        );
+        assert_eq!(column(&gateway.get("/matches/m1")["results"], "player"), "a c");
+    }
+}
