@@ -226,6 +226,7 @@ impl Game {
                     Err(_) => return Err(unavailable("its store is not answering".into())),
                 }
             }
+            follower.hurry.notify_one();
             if !matches!(timeout_at(deadline, statuses.changed()).await, Ok(Ok(()))) {
                 return Err(unavailable(statuses.borrow().obstacle()));
             }

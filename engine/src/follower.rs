@@ -81,6 +81,7 @@ pub(crate) struct Follower {
     registry: Option<Registry>,
     live: AtomicBool,
     doubt: Notify,
+    pub(crate) hurry: Notify,
     stop: CancellationToken,
 }
 
@@ -100,6 +101,7 @@ impl Follower {
             registry,
             live: AtomicBool::new(false),
             doubt: Notify::new(),
+            hurry: Notify::new(),
             stop: shared.stop.child_token(),
         });
         shared.tasks.spawn(follower.stop.clone().run_until_cancelled_owned(follower.clone().run()));
@@ -194,10 +196,11 @@ impl Follower {
             let began = Instant::now();
             if self.step(&generation, &mut positions, head).await? {
                 self.report(&positions, |_| ());
-                // A pause as long as the write lets the next one carry more. A shadow can afford longer.
+                // A pause lets the next write carry more, unless a reader is waiting. A shadow can afford longer.
                 if positions.iter().all(|position| position.seq >= head.seq) {
-                    let share = if self.live.load(Ordering::Relaxed) { 1 } else { 4 };
-                    tokio::time::sleep((began.elapsed() * share).min(RETRY_AFTER)).await;
+                    let share = if self.live.load(Ordering::Relaxed) { 4 } else { 8 };
+                    let pause = (began.elapsed() * share).min(RETRY_AFTER);
+                    tokio::time::timeout(pause, self.hurry.notified()).await.ok();
                 }
                 if checked.elapsed() < CHECK_EVERY {
                     continue;

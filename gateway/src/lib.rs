@@ -94,7 +94,7 @@ fn routes(app: App) -> Router {
     let router = of_a_game.into_iter().fold(Router::new(), |router, (path, handlers)| {
         router.route(&format!("/v1/games/{{game}}{path}"), handlers)
     });
-    router
+    let router = router
         .route("/", get(health::index))
         .route("/v1/games", get(caller::games))
         .route("/healthz", get(health::alive))
@@ -108,8 +108,8 @@ fn routes(app: App) -> Router {
                 "this route does not take this method",
             )
         })
-        .layer(middleware::from_fn(trace))
-        .with_state(app)
+        .with_state(app);
+    if tracing::enabled!(tracing::Level::DEBUG) { router.layer(middleware::from_fn(trace)) } else { router }
 }
 
 /// Logs the route's pattern, not the path, which can hold a player's name.

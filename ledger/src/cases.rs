@@ -3,8 +3,17 @@
 use scoregate_model::{Case, CaseId, CaseStatus};
 
 use crate::sql::Param::{Int, Text};
-use crate::sql::{Input, Lookup, pack};
+use crate::sql::{Input, Insert, Lookup, pack};
 use crate::{Result, Session};
+
+pub(crate) fn insert(cases: &[Case]) -> Insert {
+    let input = Input::default()
+        .ints("id", cases.iter().map(|case| case.id.0))
+        .texts("status", cases.iter().map(|case| case.status.name()))
+        .blobs("body", cases.iter().map(pack));
+    let replace = "ON CONFLICT (id, game) DO UPDATE SET status = excluded.status, body = excluded.body";
+    Insert { table: "cases", input, on_conflict: replace }
+}
 
 impl Session {
     pub async fn cases_by_id(&mut self, ids: &[CaseId]) -> Result<Vec<Case>> {
@@ -26,14 +35,5 @@ impl Session {
         let filter = if status.is_some() { "AND status = $4" } else { "" };
         let sql = format!("SELECT body FROM cases WHERE game = $1 AND id > $2 {filter} ORDER BY id LIMIT $3");
         self.query(&sql, &params).await?.iter().map(|row| row.unpack(0)).collect()
-    }
-
-    pub(crate) async fn put_cases(&mut self, cases: &[Case]) -> Result<()> {
-        let input = Input::default()
-            .ints("id", cases.iter().map(|case| case.id.0))
-            .texts("status", cases.iter().map(|case| case.status.name()))
-            .blobs("body", cases.iter().map(pack));
-        let replace = "ON CONFLICT (id, game) DO UPDATE SET status = excluded.status, body = excluded.body";
-        self.insert("cases", input, replace).await
     }
 }

@@ -2,26 +2,23 @@
 
 use scoregate_model::{Commit, Millis, Position, Seq};
 
-use crate::sql::Param::{Bytes, Int};
-use crate::sql::pack_tightly;
+use crate::sql::Param::Int;
+use crate::sql::{Input, Insert, pack_tightly};
 use crate::{GameLog, Result, Session};
 
-impl Session {
-    pub(crate) async fn put_commit(&mut self, commit: &Commit, recorded_at: Millis) -> Result<()> {
-        let sql = "INSERT INTO commits (game, from_seq, from_token, to_seq, to_token, recorded_at, changes)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7)";
-        let (Commit { from, to, .. }, changes) = (commit, pack_tightly(&commit.changes));
-        let values = [
-            Int(from.seq.0),
-            Int(from.token),
-            Int(to.seq.0),
-            Int(to.token),
-            Int(recorded_at.0),
-            Bytes(&changes),
-        ];
-        self.query(sql, &values).await.map(drop)
-    }
+pub(crate) fn insert(commit: &Commit, recorded_at: Millis) -> Insert {
+    let commits = || [commit].into_iter().filter(|commit| commit.from != commit.to);
+    let input = Input::default()
+        .ints("from_seq", commits().map(|commit| commit.from.seq.0))
+        .ints("from_token", commits().map(|commit| commit.from.token))
+        .ints("to_seq", commits().map(|commit| commit.to.seq.0))
+        .ints("to_token", commits().map(|commit| commit.to.token))
+        .ints("recorded_at", commits().map(|_| recorded_at.0))
+        .blobs("changes", commits().map(|commit| pack_tightly(&commit.changes)));
+    Insert { table: "commits", input, on_conflict: "" }
+}
 
+impl Session {
     /// Whether a recorded commit begins at `from`, which shows that it is a position of this log.
     pub async fn leads_to_head(&mut self, from: Position) -> Result<bool> {
         let sql = "SELECT from_seq FROM commits WHERE game = $1 AND from_seq = $2 AND from_token = $3";

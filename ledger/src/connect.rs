@@ -150,6 +150,18 @@ impl Ledger {
         })
     }
 
+    pub(crate) fn is_postgres(&self) -> bool {
+        matches!(self.writers, Pool::Postgres(_))
+    }
+
+    /// For a commit that needs a transaction only where it cannot be one statement.
+    pub(crate) async fn writer(&self) -> Result<Connection> {
+        match &self.writers {
+            Pool::Postgres(pool) => Ok(Connection::Postgres(pool.acquire().await?)),
+            Pool::Sqlite(_) => self.transaction().await,
+        }
+    }
+
     pub(crate) async fn transaction(&self) -> Result<Connection> {
         Ok(match &self.writers {
             Pool::Postgres(pool) => Connection::PostgresTransaction(pool.begin().await?),

@@ -13,13 +13,17 @@ pub enum LedgerError {
     /// If this came from a commit, that commit may or may not have happened.
     #[error("the ledger is unavailable: {0}")]
     Unavailable(sqlx::Error),
+    /// Nothing was written.
+    #[error("the log has moved on, or already holds one of these ids")]
+    Outrun,
     #[error("the ledger holds something that cannot be read: {0}")]
     Corrupt(String),
 }
 
 impl From<sqlx::Error> for LedgerError {
     fn from(error: sqlx::Error) -> Self {
-        Self::Unavailable(error)
+        let is_taken = error.as_database_error().is_some_and(|error| error.is_unique_violation());
+        if is_taken { Self::Outrun } else { Self::Unavailable(error) }
     }
 }
 

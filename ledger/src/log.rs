@@ -6,7 +6,7 @@ use scoregate_model::{
 };
 
 use crate::sql::Param::Int;
-use crate::sql::{Input, Lookup, Row, pack};
+use crate::sql::{Input, Insert, Lookup, Row, pack};
 use crate::{LedgerError, Result, Session};
 
 /// What [`entry`] and [`stored_result`] read, in their order.
@@ -63,42 +63,44 @@ fn stored_result(row: &Row) -> Result<StoredResult> {
     }
 }
 
-impl Session {
-    pub(crate) async fn append(&mut self, entries: &[Entry], key: &HashKey) -> Result<()> {
-        let results = || {
-            entries.iter().map(|entry| match &entry.event {
-                Event::Result(result) => Some(&**result),
-                _ => None,
-            })
-        };
-        let texts = || results().map(|result| result?.text.as_ref());
-        let players = entries.iter().map(|entry| match &entry.event {
-            Event::Result(result) => Some(result.player.0),
-            Event::Decision(decision) => Some(decision.player.0),
-            Event::Opening(opening) => Some(opening.player.0),
-            Event::Definition(_) | Event::Promotion(_) | Event::Period(_) => None,
-        });
-        let personal = entries.iter().map(|entry| match &entry.event {
-            Event::Result(result) => result.text.as_ref().map(pack),
-            Event::Decision(decision) => decision.note.as_ref().map(pack),
+pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
+    let results = || {
+        entries.iter().map(|entry| match &entry.event {
+            Event::Result(result) => Some(&**result),
             _ => None,
-        });
-        let input = Input::default()
-            .ints("seq", entries.iter().map(|entry| entry.seq.0))
-            .ints("time", entries.iter().map(|entry| entry.time.0))
-            .ints("player", players)
-            .ints("at", results().map(|result| Some(result?.at.0)))
-            .ints("device", results().map(|result| Some(result?.linking_device()?.0)))
-            .ints("match_hash", texts().map(|text| Some(key.game_match(text?.game_match.as_ref()?).0)))
-            .ints("case_id", results().map(|result| Some(result?.case?.0)))
-            .ints("state", results().map(|result| code(result?.verdict.into())))
-            .blobs("id_hash", texts().map(|text| Some(key.result(&text?.id).0.to_vec())))
-            .blobs("body", entries.iter().map(|entry| pack(&entry.event)))
-            .blobs("personal", personal);
-        self.insert("log", input, "").await
-    }
+        })
+    };
+    let texts = || results().map(|result| result?.text.as_ref());
+    let players = entries.iter().map(|entry| match &entry.event {
+        Event::Result(result) => Some(result.player.0),
+        Event::Decision(decision) => Some(decision.player.0),
+        Event::Opening(opening) => Some(opening.player.0),
+        Event::Definition(_) | Event::Promotion(_) | Event::Period(_) => None,
+    });
+    let personal = entries.iter().map(|entry| match &entry.event {
+        Event::Result(result) => result.text.as_ref().map(pack),
+        Event::Decision(decision) => decision.note.as_ref().map(pack),
+        _ => None,
+    });
+    let input = Input::default()
+        .ints("seq", entries.iter().map(|entry| entry.seq.0))
+        .ints("time", entries.iter().map(|entry| entry.time.0))
+        .ints("player", players)
+        .ints("at", results().map(|result| Some(result?.at.0)))
+        .ints("device", results().map(|result| Some(result?.linking_device()?.0)))
+        .ints("seat", results().map(|result| result?.seat))
+        .ints("match_hash", texts().map(|text| Some(key.game_match(text?.game_match.as_ref()?).0)))
+        .ints("case_id", results().map(|result| Some(result?.case?.0)))
+        .ints("state", results().map(|result| code(result?.verdict.into())))
+        .blobs("id_hash", texts().map(|text| Some(key.result(&text?.id).0.to_vec())))
+        .blobs("body", entries.iter().map(|entry| pack(&entry.event)))
+        .blobs("personal", personal);
+    Insert { table: "log", input, on_conflict: "" }
+}
 
-    pub(crate) async fn set_result_states(&mut self, states: &[(Seq, ResultState)]) -> Result<()> {
+impl Session {
+    /// For a writer that holds the head row.
+    pub async fn set_result_states(&mut self, states: &[(Seq, ResultState)]) -> Result<()> {
         let listed = if self.is_postgres() {
             "= ANY (ARRAY (SELECT seq FROM input))"
         } else {
@@ -197,40 +199,47 @@ impl Session {
         Ok(entries)
     }
 
-    /// For each stretch, its first `limit` results in time order.
+    /// For each stretch, its first `limit` results in time order. A device's also hold what its first
+    /// player did on other devices.
     pub async fn results_in(
         &mut self,
         timeline: Timeline,
         stretches: &[Stretch],
         limit: i64,
     ) -> Result<Vec<Vec<StoredResult>>> {
-        let owned = match timeline {
-            Timeline::Player => "t.player = i.owner AND t.game = $1",
-            Timeline::Device => "t.device = i.owner",
+        let parts: &[_] = match timeline {
+            Timeline::Player => &["t.player = i.owner AND t.game = $1"],
+            Timeline::Device => &[
+                "t.device = i.owner AND t.seat > 0",
+                "t.player = (SELECT s.player FROM seats s WHERE s.device = i.owner AND s.seat = 0) AND t.game = $1",
+            ],
         };
-        let matching = format!(
-            "{owned} AND (t.at, t.seq) >= (i.from_at, i.from_seq) AND (t.at, t.seq) < (i.to_at, i.to_seq) AND t.state <> $3"
-        );
-        let select = format!("{COLUMNS}, i.n");
-        let lookup = Lookup {
-            select: &select,
-            table: "log",
-            matching: &matching,
-            first: "ORDER BY t.at, t.seq LIMIT $2",
-        };
-        let input = Input::default()
-            .ints("n", 0..stretches.len() as i64)
-            .ints("owner", stretches.iter().map(|stretch| stretch.owner))
-            .ints("from_at", stretches.iter().map(|stretch| stretch.from.0.0))
-            .ints("from_seq", stretches.iter().map(|stretch| stretch.from.1.0))
-            .ints("to_at", stretches.iter().map(|stretch| stretch.to.0.0))
-            .ints("to_seq", stretches.iter().map(|stretch| stretch.to.1.0));
-        let rejected = crate::sql::Param::MaybeInt(code(ResultState::Rejected));
         let mut pages = vec![Vec::new(); stretches.len()];
-        for row in self.lookup(lookup, &[Int(limit), rejected], input).await? {
-            pages[row.get::<i64>(COLUMN_COUNT)? as usize].push(stored_result(&row)?);
+        for owned in parts {
+            let matching = format!(
+                "{owned} AND (t.at, t.seq) >= (i.from_at, i.from_seq) AND (t.at, t.seq) < (i.to_at, i.to_seq)
+                 AND t.state <> $3"
+            );
+            let (select, first) = (&format!("{COLUMNS}, i.n"), "ORDER BY t.at, t.seq LIMIT $2");
+            let input = Input::default()
+                .ints("n", 0..stretches.len() as i64)
+                .ints("owner", stretches.iter().map(|stretch| stretch.owner))
+                .ints("from_at", stretches.iter().map(|stretch| stretch.from.0.0))
+                .ints("from_seq", stretches.iter().map(|stretch| stretch.from.1.0))
+                .ints("to_at", stretches.iter().map(|stretch| stretch.to.0.0))
+                .ints("to_seq", stretches.iter().map(|stretch| stretch.to.1.0));
+            let params = [Int(limit), crate::sql::Param::MaybeInt(code(ResultState::Rejected))];
+            for row in self
+                .lookup(Lookup { select, table: "log", matching: &matching, first }, &params, input)
+                .await?
+            {
+                pages[row.get::<i64>(COLUMN_COUNT)? as usize].push(stored_result(&row)?);
+            }
         }
-        pages.iter_mut().for_each(|page| page.sort_by_key(|stored| (stored.result.at, stored.seq)));
+        for page in &mut pages {
+            page.sort_by_key(|stored| (stored.result.at, stored.seq));
+            page.truncate(limit as usize);
+        }
         Ok(pages)
     }
 

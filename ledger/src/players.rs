@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::log::{PLAYER_NAME, name};
 use crate::sql::Param::Int;
-use crate::sql::{Input, Lookup, Row, pack_tightly};
+use crate::sql::{Input, Insert, Lookup, Row, pack_tightly};
 use crate::{Result, Session};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +47,30 @@ fn player_row(row: &Row) -> Result<PlayerRow> {
     })
 }
 
+pub(crate) fn insert(players: &[PlayerRow]) -> Insert {
+    let input = Input::default()
+        .ints("number", players.iter().map(|player| player.number.0))
+        .ints("wake_at", players.iter().map(|player| player.state.wake_at().map(|at| at.0)))
+        .texts("name", players.iter().map(|player| player.name.as_str()))
+        .blobs("state", players.iter().map(|player| pack_tightly(&player.state)));
+    let replace =
+        "ON CONFLICT (number, game) DO UPDATE SET wake_at = excluded.wake_at, state = excluded.state";
+    Insert { table: "players", input, on_conflict: replace }
+}
+
+pub(crate) fn insert_seats(seats: &[Seat]) -> Insert {
+    let input = Input::default()
+        .ints("device", seats.iter().map(|seat| seat.device.0))
+        .ints("seat", seats.iter().map(|seat| seat.seat))
+        .ints("player", seats.iter().map(|seat| seat.player.0))
+        .ints("cleared", seats.iter().map(|seat| i64::from(seat.cleared)));
+    Insert {
+        table: "seats",
+        input,
+        on_conflict: "ON CONFLICT (device, seat) DO UPDATE SET cleared = excluded.cleared",
+    }
+}
+
 impl Session {
     pub async fn players_by_name(&mut self, names: &[&Player]) -> Result<Vec<PlayerRow>> {
         let input = Input::default().texts("name", names.iter().map(|name| name.as_str()));
@@ -58,20 +82,9 @@ impl Session {
         self.players("t.number = i.number AND t.game = $1", input).await
     }
 
-    async fn players(&mut self, matching: &str, input: Input<'_>) -> Result<Vec<PlayerRow>> {
+    async fn players(&mut self, matching: &str, input: Input) -> Result<Vec<PlayerRow>> {
         let lookup = Lookup { select: "t.number, t.name, t.state", table: "players", matching, first: "" };
         self.lookup(lookup, &[], input).await?.iter().map(player_row).collect()
-    }
-
-    pub(crate) async fn put_players(&mut self, players: &[PlayerRow]) -> Result<()> {
-        let input = Input::default()
-            .ints("number", players.iter().map(|player| player.number.0))
-            .ints("wake_at", players.iter().map(|player| player.state.wake_at().map(|at| at.0)))
-            .texts("name", players.iter().map(|player| player.name.as_str()))
-            .blobs("state", players.iter().map(|player| pack_tightly(&player.state)));
-        let replace =
-            "ON CONFLICT (number, game) DO UPDATE SET wake_at = excluded.wake_at, state = excluded.state";
-        self.insert("players", input, replace).await
     }
 
     pub(crate) async fn next_to_wake(&mut self, limit: usize) -> Result<Vec<(Millis, PlayerNumber)>> {
@@ -136,15 +149,5 @@ impl Session {
             linked.extend(name(&row, 1)?.map(|other| (player, other)));
         }
         Ok(linked)
-    }
-
-    pub(crate) async fn put_seats(&mut self, seats: &[Seat]) -> Result<()> {
-        let input = Input::default()
-            .ints("device", seats.iter().map(|seat| seat.device.0))
-            .ints("seat", seats.iter().map(|seat| seat.seat))
-            .ints("player", seats.iter().map(|seat| seat.player.0))
-            .ints("cleared", seats.iter().map(|seat| i64::from(seat.cleared)));
-        self.insert("seats", input, "ON CONFLICT (device, seat) DO UPDATE SET cleared = excluded.cleared")
-            .await
     }
 }

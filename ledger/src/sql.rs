@@ -1,6 +1,8 @@
 //! Runs one SQL text on either database. `$1` is always the game, and many rows go in at once as a
 //! table named `input`: arrays on PostgreSQL, `VALUES` on SQLite.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::pool::PoolConnection;
@@ -9,16 +11,20 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{
     AssertSqlSafe, Decode, PgConnection, Postgres, Row as _, Sqlite, SqliteConnection, Transaction, Type,
 };
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::{LedgerError, Result};
+use crate::{Ledger, LedgerError, Result};
 
 /// A connection to one game's part of the ledger.
 pub struct Session {
     pub(crate) connection: Connection,
     pub(crate) game: i64,
+    _turn: Option<OwnedMutexGuard<()>>,
 }
 
 pub(crate) enum Connection {
+    /// Made at the first statement, once this process's last such session of the game has ended.
+    Deferred(Ledger, Arc<Mutex<()>>),
     Postgres(PoolConnection<Postgres>),
     PostgresTransaction(Transaction<'static, Postgres>),
     Sqlite(PoolConnection<Sqlite>),
@@ -33,32 +39,32 @@ pub(crate) enum Param<'a> {
     Bytes(&'a [u8]),
 }
 
-enum Column<'a> {
+enum Column {
     Ints(Vec<Option<i64>>),
-    Texts(Vec<Option<&'a str>>),
+    Texts(Vec<Option<String>>),
     Blobs(Vec<Option<Vec<u8>>>),
 }
 
 /// The rows of `input`, a column at a time.
 #[derive(Default)]
-pub(crate) struct Input<'a> {
+pub(crate) struct Input {
     names: Vec<&'static str>,
-    columns: Vec<Column<'a>>,
+    columns: Vec<Column>,
     rows: usize,
 }
 
-impl<'a> Input<'a> {
+impl Input {
     pub(crate) fn ints(self, name: &'static str, values: impl Iterator<Item: Into<Option<i64>>>) -> Self {
         let values: Vec<_> = values.map(Into::into).collect();
         self.with(name, values.len(), Column::Ints(values))
     }
 
-    pub(crate) fn texts(
+    pub(crate) fn texts<'a>(
         self,
         name: &'static str,
         values: impl Iterator<Item: Into<Option<&'a str>>>,
     ) -> Self {
-        let values: Vec<_> = values.map(Into::into).collect();
+        let values: Vec<_> = values.map(|value| value.into().map(String::from)).collect();
         self.with(name, values.len(), Column::Texts(values))
     }
 
@@ -71,12 +77,19 @@ impl<'a> Input<'a> {
         self.with(name, values.len(), Column::Blobs(values))
     }
 
-    fn with(mut self, name: &'static str, rows: usize, column: Column<'a>) -> Self {
+    fn with(mut self, name: &'static str, rows: usize, column: Column) -> Self {
         self.names.push(name);
         self.columns.push(column);
         self.rows = rows;
         self
     }
+}
+
+/// Puts every input row into the columns of the same names.
+pub(crate) struct Insert {
+    pub(crate) table: &'static str,
+    pub(crate) input: Input,
+    pub(crate) on_conflict: &'static str,
 }
 
 /// For each row `i` of the input, the rows `t` of a table that match it.
@@ -89,8 +102,24 @@ pub(crate) struct Lookup<'a> {
 }
 
 impl Session {
+    pub(crate) fn new(connection: Connection, game: i64) -> Self {
+        Self { connection, game, _turn: None }
+    }
+
+    pub(crate) async fn connect(&mut self) -> Result<()> {
+        if let Connection::Deferred(ledger, turn) = &self.connection {
+            let turn = turn.clone().lock_owned().await;
+            (self.connection, self._turn) = (ledger.writer().await?, Some(turn));
+        }
+        Ok(())
+    }
+
     pub(crate) fn is_postgres(&self) -> bool {
-        matches!(self.connection, Connection::Postgres(_) | Connection::PostgresTransaction(_))
+        match &self.connection {
+            Connection::Deferred(ledger, _) => ledger.is_postgres(),
+            Connection::Postgres(_) | Connection::PostgresTransaction(_) => true,
+            Connection::Sqlite(_) | Connection::SqliteTransaction(_) => false,
+        }
     }
 
     /// `params` are `$2` onwards.
@@ -102,7 +131,7 @@ impl Session {
         &mut self,
         sql: &str,
         params: &[Param<'_>],
-        input: Input<'_>,
+        input: Input,
     ) -> Result<Vec<Row>> {
         if input.rows == 0 { Ok(Vec::new()) } else { self.run(sql, params, &input).await }
     }
@@ -112,7 +141,7 @@ impl Session {
         &mut self,
         lookup: Lookup<'_>,
         params: &[Param<'_>],
-        input: Input<'_>,
+        input: Input,
     ) -> Result<Vec<Row>> {
         let Lookup { select, table, matching, first } = lookup;
         let matches = format!("FROM {table} t WHERE {matching} {first}");
@@ -124,8 +153,7 @@ impl Session {
         self.query_each(&format!("SELECT {select} FROM input i CROSS JOIN {join}"), params, input).await
     }
 
-    /// Inserts every input row into the columns of the same names.
-    pub(crate) async fn insert(&mut self, table: &str, input: Input<'_>, on_conflict: &str) -> Result<()> {
+    pub(crate) async fn insert(&mut self, Insert { table, input, on_conflict }: Insert) -> Result<()> {
         let names = input.names.join(", ");
         // SQLite needs the WHERE to tell ON CONFLICT from a join's ON.
         let sql = format!(
@@ -134,18 +162,50 @@ impl Session {
         self.query_each(&sql, &[], input).await.map(drop)
     }
 
+    /// Makes the inserts only if `guard`, which returns the game's `id`, returns it. On PostgreSQL
+    /// this is one statement, so it is atomic and takes one round trip even outside a transaction.
+    pub(crate) async fn insert_if(
+        &mut self,
+        guard: &str,
+        params: &[Param<'_>],
+        inserts: Vec<Insert>,
+    ) -> Result<bool> {
+        if !self.is_postgres() {
+            if self.query(guard, params).await?.is_empty() {
+                return Ok(false);
+            }
+            for insert in inserts {
+                self.insert(insert).await?;
+            }
+            return Ok(true);
+        }
+        let (mut sql, mut arrays) = (format!("WITH guard AS ({guard})"), Input::default());
+        for Insert { table, input, on_conflict } in inserts.into_iter().filter(|insert| insert.input.rows > 0)
+        {
+            let (names, values) =
+                (input.names.join(", "), unnested(1 + params.len() + arrays.columns.len(), &input));
+            sql += &format!(
+                ", new_{table} AS (INSERT INTO {table} (game, {names}) SELECT id, {values} FROM guard {on_conflict})"
+            );
+            arrays.columns.extend(input.columns);
+        }
+        Ok(!self.run(&(sql + " SELECT id FROM guard"), params, &arrays).await?.is_empty())
+    }
+
     pub(crate) async fn commit(self) -> Result<()> {
         match self.connection {
             Connection::PostgresTransaction(transaction) => transaction.commit().await?,
             Connection::SqliteTransaction(transaction) => transaction.commit().await?,
-            Connection::Postgres(_) | Connection::Sqlite(_) => {}
+            Connection::Postgres(_) | Connection::Sqlite(_) | Connection::Deferred(..) => {}
         }
         Ok(())
     }
 
-    async fn run(&mut self, sql: &str, params: &[Param<'_>], input: &Input<'_>) -> Result<Vec<Row>> {
+    async fn run(&mut self, sql: &str, params: &[Param<'_>], input: &Input) -> Result<Vec<Row>> {
         let params = [&[Param::Int(self.game)], params].concat();
+        self.connect().await?;
         match &mut self.connection {
+            Connection::Deferred(..) => unreachable!("it has just been connected"),
             Connection::Postgres(connection) => on_postgres(connection, sql, &params, input).await,
             Connection::PostgresTransaction(connection) => on_postgres(connection, sql, &params, input).await,
             Connection::Sqlite(connection) => on_sqlite(connection, sql, &params, input).await,
@@ -166,18 +226,21 @@ macro_rules! bound {
     };
 }
 
+/// The input's columns, as arrays that are bound after so many other values.
+fn unnested(bound_before: usize, input: &Input) -> String {
+    (1..=input.columns.len()).map(|n| format!("unnest(${})", bound_before + n)).collect::<Vec<_>>().join(", ")
+}
+
 async fn on_postgres(
     connection: &mut PgConnection,
     sql: &str,
     params: &[Param<'_>],
-    input: &Input<'_>,
+    input: &Input,
 ) -> Result<Vec<Row>> {
-    let sql = if input.columns.is_empty() {
+    let sql = if input.names.is_empty() {
         sql.to_owned()
     } else {
-        let arrays: Vec<_> =
-            (1..=input.columns.len()).map(|n| format!("unnest(${})", params.len() + n)).collect();
-        format!("WITH input ({}) AS (SELECT {}) {sql}", input.names.join(", "), arrays.join(", "))
+        format!("WITH input ({}) AS (SELECT {}) {sql}", input.names.join(", "), unnested(params.len(), input))
     };
     let query = input.columns.iter().fold(bound!(sql, params), |query, column| match column {
         Column::Ints(values) => query.bind(values),
@@ -191,7 +254,7 @@ async fn on_sqlite(
     connection: &mut SqliteConnection,
     sql: &str,
     params: &[Param<'_>],
-    input: &Input<'_>,
+    input: &Input,
 ) -> Result<Vec<Row>> {
     const ROWS_A_STATEMENT_MAX: usize = 256;
     if input.columns.is_empty() {
@@ -213,7 +276,7 @@ async fn on_sqlite(
         for index in done..done + count {
             query = input.columns.iter().fold(query, |query, column| match column {
                 Column::Ints(values) => query.bind(values[index]),
-                Column::Texts(values) => query.bind(values[index]),
+                Column::Texts(values) => query.bind(values[index].as_deref()),
                 Column::Blobs(values) => query.bind(values[index].as_deref()),
             });
         }

@@ -7,15 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use hdrhistogram::Histogram;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Bytes;
-use hyper::client::conn::http1::{self, SendRequest};
-use hyper::{Method, Request};
-use hyper_util::rt::TokioIo;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use serde::Deserialize;
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 /// Load for a gateway without keys, whose game has the stat `points` and a board that sums it.
@@ -42,7 +38,12 @@ struct Load {
     fill: bool,
 }
 
-struct Client(SendRequest<Full<Bytes>>, Load);
+/// One connection. It shares its machine with what it measures, so it does as little as it can.
+struct Client {
+    stream: TcpStream,
+    load: Load,
+    received: Vec<u8>,
+}
 
 impl Client {
     async fn connect(load: &Load) -> Result<Self> {
@@ -50,26 +51,35 @@ impl Client {
             .await
             .with_context(|| format!("cannot reach {}", load.address))?;
         stream.set_nodelay(true)?;
-        let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
-        tokio::spawn(connection);
-        Ok(Self(sender, load.clone()))
+        Ok(Self { stream, load: load.clone(), received: Vec::with_capacity(4_096) })
     }
 
-    async fn call(&mut self, method: Method, path: &str, body: String) -> Result<Bytes> {
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("/v1/games/{}{path}", self.1.game))
-            .header("host", "scoregate");
-        self.0.ready().await?;
-        let (head, body) = self.0.send_request(request.body(body.into())?).await?.into_parts();
-        let body = body.collect().await?.to_bytes();
-        ensure!(
-            head.status.is_success(),
-            "{path} answered {}: {}",
-            head.status,
-            String::from_utf8_lossy(&body)
+    async fn call(&mut self, method: &str, path: &str, body: &str) -> Result<&[u8]> {
+        let (game, length) = (&self.load.game, body.len());
+        let request = format!(
+            "{method} /v1/games/{game}{path} HTTP/1.1\r\nhost: scoregate\r\ncontent-length: {length}\r\n\r\n{body}"
         );
-        Ok(body)
+        self.stream.write_all(request.as_bytes()).await?;
+        self.received.clear();
+        loop {
+            ensure!(self.stream.read_buf(&mut self.received).await? > 0, "the gateway hung up");
+            let mut headers = [httparse::EMPTY_HEADER; 16];
+            let mut head = httparse::Response::new(&mut headers);
+            let httparse::Status::Complete(start) = head.parse(&self.received)? else { continue };
+            let length = head
+                .headers
+                .iter()
+                .find(|header| header.name == "content-length")
+                .context("an answer has no length")?;
+            if self.received.len() - start == str::from_utf8(length.value)?.parse::<usize>()? {
+                ensure!(
+                    head.code == Some(200),
+                    "{path} answered {}",
+                    String::from_utf8_lossy(&self.received[start..])
+                );
+                return Ok(&self.received[start..]);
+            }
+        }
     }
 
     /// Sends one result for each of `players`, and adds those that were accepted to `sent`.
@@ -103,11 +113,11 @@ impl Client {
         }
         let (path, body) =
             if single { ("/results", body) } else { ("/batches", format!(r#"{{"results":[{body}]}}"#)) };
-        let answer = self.call(Method::POST, path, body).await?;
+        let answer = self.call("POST", path, &body).await?;
         let receipts = if single {
-            vec![serde_json::from_slice(&answer)?]
+            vec![serde_json::from_slice(answer)?]
         } else {
-            serde_json::from_slice::<Receipts<'_>>(&answer)?.receipts
+            serde_json::from_slice::<Receipts<'_>>(answer)?.receipts
         };
         for (receipt, points) in receipts.iter().zip(points) {
             sent.results += 1;
@@ -120,9 +130,8 @@ impl Client {
     async fn points_on_the_board(&mut self, min_seq: u64) -> Result<i64> {
         let (mut total, mut cursor) = (0, String::new());
         loop {
-            let path = format!("/boards/{}/top?limit=1000&min_seq={min_seq}{cursor}", self.1.board);
-            let page: serde_json::Value =
-                serde_json::from_slice(&self.call(Method::GET, &path, String::new()).await?)?;
+            let path = format!("/boards/{}/top?limit=1000&min_seq={min_seq}{cursor}", self.load.board);
+            let page: serde_json::Value = serde_json::from_slice(self.call("GET", &path, "").await?)?;
             total += page["entries"]
                 .as_array()
                 .into_iter()
@@ -181,13 +190,7 @@ async fn main() -> Result<()> {
         micros.add(own)?;
     }
     // The clock stops only when the board has the last result, so a lagging ranker gains nothing.
-    client
-        .call(
-            Method::GET,
-            &format!("/boards/{}/top?limit=1&min_seq={}", load.board, all.last_seq),
-            String::new(),
-        )
-        .await?;
+    client.call("GET", &format!("/boards/{}/top?limit=1&min_seq={}", load.board, all.last_seq), "").await?;
     let seconds = began.elapsed().as_secs_f64();
     let gained = client.points_on_the_board(all.last_seq).await? - points_before;
     ensure!(gained == all.points, "{} points were accepted, and the board gained {gained}", all.points);

@@ -2,15 +2,17 @@
 //! is checked against what the ledger held at the position that its page came with.
 
 use foldhash::HashMap;
+use futures_util::StreamExt;
 use indexmap::IndexMap;
 use scoregate_ledger::GameLog;
-use scoregate_model::{BoardId, Change, Player, Seq, Sharding, Standing, TableKey};
+use scoregate_model::{BoardId, Change, Player, PlayerNumber, Seq, Sharding, Standing, TableKey};
 use scoregate_ranker::{Item, Scanned};
 
 use crate::history::History;
 use crate::{Cause, Result, Side, Sides};
 
 const ROWS_A_PAGE: usize = 2_000;
+const PAGES_AT_ONCE: usize = 2;
 const PLAYERS_A_FETCH: usize = 500;
 
 /// Everyone whom the ledger or either side knows. A player's number is their place here.
@@ -79,13 +81,21 @@ pub(crate) async fn capture(
 
 /// The ledger's rows, page by page, so of no one position.
 pub(crate) async fn read_listed(log: &GameLog, board: BoardId, table: &TableKey) -> Result<Roster> {
-    let (mut roster, mut after) = (Roster::default(), None);
-    loop {
-        let page = log.read().await?.listed_in(board, table, after, ROWS_A_PAGE).await?;
-        let Some(last) = page.last() else { return Ok(roster) };
-        after = Some(last.number);
-        roster.extend(page.into_iter().map(|row| (row.player, Some(row.standing))));
+    let last_player = log.read().await?.head().await?.last_player.0;
+    let pages = futures_util::stream::iter((0..last_player).step_by(ROWS_A_PAGE)).map(|after| {
+        let (log, table) = (log.clone(), table.clone());
+        let players = PlayerNumber(after + 1)..=PlayerNumber(after + ROWS_A_PAGE as i64);
+        tokio::spawn(async move { log.read().await?.listed_among(board, &table, players).await })
+    });
+    let (mut pages, mut roster) = (pages.buffered(PAGES_AT_ONCE), Roster::default());
+    while let Some(page) = pages.next().await {
+        roster.extend(
+            page.expect("reading a page does not panic")?
+                .into_iter()
+                .map(|row| (row.player, Some(row.standing))),
+        );
     }
+    Ok(roster)
 }
 
 struct Check<'a, 'b> {
@@ -110,15 +120,23 @@ impl Check<'_, '_> {
         side.reach(self.history.start).await?;
         let mut scan = Scan::default();
         for shard in 0..side.generation.shard_count() {
-            let mut past = None;
-            loop {
-                let page = side.generation.scan(shard, self.history.table, past, ROWS_A_PAGE as u64).await;
-                let page = page.map_err(|error| side.trouble(error))?;
-                past = page.items.get(ROWS_A_PAGE - 1).map(|item| item.member.clone());
-                self.check_page(side, shard, page, &mut scan).await?;
-                if past.is_none() {
-                    break;
-                }
+            let table = self.history.table;
+            let read = async |past| {
+                side.generation
+                    .scan(shard, table, past, ROWS_A_PAGE as u64)
+                    .await
+                    .map_err(|error| side.trouble(error))
+            };
+            let mut next = Some(read(None).await?);
+            // The store works on the next page while this one is checked.
+            while let Some(page) = next {
+                let past = page.items.get(ROWS_A_PAGE - 1).map(|item| item.member.clone());
+                let ahead = async { if past.is_some() { read(past).await.map(Some) } else { Ok(None) } };
+                let checked = async {
+                    tokio::task::yield_now().await;
+                    self.check_page(side, shard, page, &mut scan).await
+                };
+                (next, ()) = tokio::try_join!(ahead, checked)?;
             }
         }
         Ok(scan)

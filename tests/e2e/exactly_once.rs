@@ -126,3 +126,22 @@ fn two_gateways_give_the_verdicts_that_one_would() {
     assert_eq!(gateways[1].submit(result(0, "a", 1, 0))["duplicate"], true);
     gateways.iter().for_each(|gateway| assert_eq!(gateway.top(), "1:a=3"));
 }
+
+#[test]
+fn racing_gateways_count_each_id_once_and_keep_to_the_limit() {
+    let one = Gateway::on_servers(&format!("{SUM}[rules.fast]\nkind = 'rate'\nwindow = '1m'\nmax = 7"));
+    let other = one.site.serve();
+    let gateways = [one.client.clone(), one.at(&other.url)];
+    let send = |sender: usize| {
+        let ids = (0..400).map(|step| (step * 7 + sender * 50) % 400);
+        let receipts = ids.map(|id| gateways[sender % 2].submit(result(id, &format!("p{}", id % 40), 1, 0)));
+        receipts.filter(|receipt| receipt["duplicate"] == false).count()
+    };
+    let firsts: usize = std::thread::scope(|scope| {
+        let senders: Vec<_> = (0..8).map(|sender| scope.spawn(move || send(sender))).collect();
+        senders.into_iter().map(|sender| sender.join().unwrap()).sum()
+    });
+    assert_eq!(firsts, 400);
+    assert_eq!(column(&one.read("main/top")["entries"], "score"), ["7"; 40].join(" "));
+    one.run("audit").exits(0);
+}

@@ -1,5 +1,5 @@
-//! A cache whose values are taken out to be worked on, and put back only after a commit. A failed
-//! or uncertain commit thus forgets all that it touched.
+//! A cache whose values are taken out to be worked on, so that work which fails leaves none of them
+//! half changed.
 
 use std::hash::Hash;
 use std::sync::Arc;

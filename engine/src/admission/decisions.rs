@@ -62,7 +62,9 @@ impl Admission {
             self.devices.clear();
         }
         account.write_changes(&stored, &catalog, &mut writes);
-        writes.result_states = effects.results.iter().map(|(seq, step)| (*seq, step.to)).collect();
+        writer
+            .set_result_states(&effects.results.iter().map(|(seq, step)| (*seq, step.to)).collect::<Vec<_>>())
+            .await?;
         writes.events.push(Event::Decision(Box::new(Decision {
             note: actor.note,
             kind,

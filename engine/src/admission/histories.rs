@@ -1,7 +1,7 @@
 //! Reads from the log just as much of each player's or device's past as the rules ask for.
 
-use scoregate_ledger::{Session, Stretch, Timeline};
-use scoregate_model::Rule;
+use scoregate_ledger::{Session, StoredResult, Stretch, Timeline};
+use scoregate_model::{DeviceHash, Rule};
 use scoregate_rules::{Gap, History, Moment};
 
 use super::screening::NewResult;
@@ -46,7 +46,11 @@ pub(super) async fn read<H: History>(
         for ((reader, gap), page) in readers.iter_mut().zip(gaps).zip(pages) {
             let cut_short =
                 page.get(limit as usize - 1).map(|last| Moment { at: last.result.at, seq: last.seq.next() });
-            for stored in page {
+            let is_own = |stored: &StoredResult| match timeline {
+                Timeline::Player => true,
+                Timeline::Device => stored.result.device == Some(DeviceHash(reader.owner)),
+            };
+            for stored in page.into_iter().filter(is_own) {
                 reader.history.remember(rules, stored.seq, &stored.result, stored.state);
             }
             reader.history.mark_known(gap.start..cut_short.unwrap_or(gap.end));

@@ -7,6 +7,7 @@ mod decisions;
 mod definitions;
 mod histories;
 mod openings;
+mod pipeline;
 mod repair;
 mod results;
 mod screening;
@@ -21,12 +22,14 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 pub use self::decisions::Command;
 pub use self::definitions::{Apply, Defined};
 pub use self::openings::{NewOpening, Opened};
+use self::pipeline::Gathered;
 pub(crate) use self::repair::{Mismatch, derive};
 use self::state::Admission;
 use crate::{EngineError, Game, Result};
 
 const WAITING_RESULTS_MAX: usize = 50_000;
-const RESULTS_A_COMMIT: usize = 5_000;
+/// A commit takes no more requests once it has this many results.
+const RESULTS_A_COMMIT: usize = 2_000;
 
 /// Who asked for a change, and why.
 #[derive(Clone, Debug, Default)]
@@ -151,50 +154,44 @@ impl Game {
 }
 
 pub(crate) async fn run(game: Arc<Game>, mut requests: mpsc::UnboundedReceiver<Request>) {
-    let stop = game.shared.stop.clone();
-    let mut admission = Admission::new(game);
-    let mut held_over = None;
-    loop {
-        let first = match held_over.take() {
-            Some(request) => request,
-            None => match stop.run_until_cancelled(requests.recv()).await.flatten() {
-                Some(request) => request,
-                None => return,
-            },
-        };
-        let (sent, reply) = match first.work {
-            Work::Task(task) => {
-                task(&mut admission).await;
-                continue;
-            }
-            Work::Results(sent, reply) => (sent, reply),
-        };
-        let (mut batch, mut replies, mut room) = (vec![sent], vec![reply], first.room);
-        let opened = admission.begin().await;
-        // Gathered only now, since more has come while the lock was being taken.
-        while room.num_permits() < RESULTS_A_COMMIT {
-            match requests.try_recv() {
-                Ok(Request { work: Work::Results(sent, reply), room: more }) => {
-                    batch.push(sent);
-                    replies.push(reply);
-                    room.merge(more);
-                }
-                other => {
-                    held_over = other.ok();
-                    break;
+    let mut admission = Admission::new(game.clone());
+    let (mut size_in_flight, mut size_answered) = (0, 0);
+    while !game.shared.stop.is_cancelled() {
+        let (mut batch, mut size, mut task) = (Gathered::default(), 0, None);
+        while size < RESULTS_A_COMMIT && task.is_none() {
+            // While a commit is under way, waiting for the last batch's senders to return costs nothing.
+            let next = match requests.try_recv() {
+                Ok(request) => Some(request),
+                Err(_) if size >= size_answered.max(1) => None,
+                Err(_) => tokio::select! {
+                    request = requests.recv() => request,
+                    () = admission.pipeline.flight_ended() => None,
+                },
+            };
+            let next = if next.is_none() && size == 0 {
+                admission.land().await;
+                game.shared.stop.run_until_cancelled(requests.recv()).await.flatten()
+            } else {
+                next
+            };
+            let Some(Request { work, room }) = next else { break };
+            match work {
+                Work::Task(found) => task = Some(found),
+                Work::Results(sent, reply) => {
+                    batch.sent.push(sent);
+                    batch.replies.push(reply);
+                    size += room.num_permits();
                 }
             }
         }
-        let outcome = match opened {
-            Ok(writer) => admission.admit(writer, batch).await,
-            Err(error) => Err(error),
-        };
-        drop(room);
-        match outcome {
-            Ok(answers) => {
-                replies.into_iter().zip(answers).for_each(|(reply, receipts)| drop(reply.send(Ok(receipts))))
-            }
-            Err(error) => replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone())))),
+        if size > 0 {
+            admission.admit(batch).await;
+            size_answered = std::mem::replace(&mut size_in_flight, size);
+        }
+        if let Some(task) = task {
+            admission.land().await;
+            task(&mut admission).await;
         }
     }
+    admission.land().await;
 }

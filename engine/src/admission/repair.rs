@@ -84,7 +84,7 @@ impl Admission {
             })));
             writes.players.push(mismatch.player);
             writes.tallies.extend(mismatch.tallies);
-            writes.result_states.extend(mismatch.result_states);
+            writer.set_result_states(&mismatch.result_states).await?;
             writes.changes.extend(mismatch.changes);
         }
         self.devices.clear();

@@ -1,8 +1,8 @@
-//! Admits one batch of results: a few set-wide reads, then decisions in order, then one commit.
+//! Judges one batch of results: a few set-wide reads, then decisions in order.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
-use scoregate_ledger::{PlayerRow, PlayerState, Seat, Timeline, Writer, Writes};
+use scoregate_ledger::{PlayerRow, PlayerState, Sealed, Seat, Timeline, Writer, Writes};
 use scoregate_model::{
     Case, CaseId, CaseStatus, DeviceHash, Event, Millis, Player, PlayerNumber, Receipt, RecordedResult,
 };
@@ -12,9 +12,9 @@ use super::accounts::{Account, Stored};
 use super::cache::Slot;
 use super::histories::{self, Reader};
 use super::screening::{NewResult, Screened, screen};
-use super::state::{Admission, Device};
+use super::state::Admission;
 use super::{Receipts, Sent};
-use crate::{Clock, Result};
+use crate::{Clock, Result, wall_time};
 
 const SEATS_CACHED_MAX: usize = 8;
 
@@ -29,8 +29,8 @@ struct OpenAccount {
 }
 
 struct OpenDevice {
-    device: Device,
-    slot: Slot<Device>,
+    history: Option<DeviceHistory>,
+    slot: Slot<DeviceHistory>,
     results: Vec<usize>,
 }
 
@@ -43,13 +43,35 @@ struct Batch {
     writes: Writes,
 }
 
+/// A batch that has been judged. The caches already hold its outcome.
+pub(super) struct Judged {
+    /// None if nothing in it is new.
+    pub(super) sealed: Option<Sealed>,
+    pub(super) answers: Vec<Receipts>,
+    pub(super) touched: Touched,
+}
+
+/// What the caches must forget if a batch is not committed.
+#[derive(Default)]
+pub(super) struct Touched {
+    players: Vec<Player>,
+    devices: Vec<DeviceHash>,
+}
+
 impl Admission {
-    pub(super) async fn admit(&mut self, mut writer: Writer, sent: Vec<Sent>) -> Result<Vec<Receipts>> {
+    pub(super) async fn judge_batch(
+        &mut self,
+        mut writer: Writer,
+        sent: &[Sent],
+        doubt_every_id: bool,
+    ) -> Result<Judged> {
         let (mut now, clock) = (self.now(&writer.held_head()), self.game.shared.settings.clock);
         let received = if let Clock::Replay { started } = clock { started } else { now };
+        let in_doubt = |id: &_| self.pipeline.recent_ids.note(id) || doubt_every_id;
         let (screened, new) =
-            screen(&mut writer, (&self.catalog.definition, self.game.log.key()), sent, received).await?;
-        let mut receipts = Vec::new();
+            screen(&mut writer, (&self.catalog.definition, self.game.log.key()), sent, received, in_doubt)
+                .await?;
+        let (mut receipts, mut sealed, mut touched) = (Vec::new(), None, Touched::default());
         if !new.is_empty() {
             let accounts = self.open_accounts(&mut writer, &new).await?;
             let mut batch = Batch {
@@ -63,15 +85,21 @@ impl Admission {
             self.read_histories(&mut writer, &mut batch).await?;
             let times = batch.new.iter().map(|item| item.result.at).collect();
             receipts = self.judge(&writer, &mut batch, &mut now);
-            self.commit(writer, std::mem::take(&mut batch.writes), now).await?;
-            self.put_back(batch, times);
+            sealed = Some(writer.seal(std::mem::take(&mut batch.writes), now, wall_time()));
+            touched = self.put_back(batch, times);
         }
         let answer = |item| match item {
             Screened::New(place) => Ok(receipts[place].clone()),
             Screened::Repeat(place) => Ok(Receipt { duplicate: true, ..receipts[place].clone() }),
             Screened::Answered(answer) => *answer,
         };
-        Ok(screened.into_iter().map(|items| items.into_iter().map(answer).collect()).collect())
+        let answers = screened.into_iter().map(|items| items.into_iter().map(answer).collect()).collect();
+        Ok(Judged { sealed, answers, touched })
+    }
+
+    pub(super) fn forget(&self, touched: &Touched) {
+        touched.players.iter().for_each(|player| self.accounts.forget(player));
+        touched.devices.iter().for_each(|device| self.devices.forget(device));
     }
 
     async fn open_accounts(
@@ -123,8 +151,8 @@ impl Admission {
             item.result.player = open.account.row.number;
             let Some(hash) = item.result.device.filter(|_| item.links_players) else { continue };
             let opened = batch.devices.entry(hash).or_insert_with(|| {
-                let (device, slot) = self.devices.take(&hash);
-                OpenDevice { device: device.unwrap_or_default(), slot, results: Vec::new() }
+                let (history, slot) = self.devices.take(&hash);
+                OpenDevice { history, slot, results: Vec::new() }
             });
             opened.results.push(place);
             seats.entry((item.result.player, hash)).or_insert_with(|| {
@@ -139,21 +167,13 @@ impl Admission {
             seats.insert((seat.player, seat.device), Some(seat));
         }
 
-        let mut uncounted = Vec::new();
-        for ((_, hash), _) in seats.iter().filter(|(_, seat)| seat.is_none()) {
-            batch.devices[hash].device.seats.get_or_insert_with(|| {
-                uncounted.push(*hash);
-                0
-            });
-        }
-        for (hash, count) in writer.seat_counts(&uncounted).await? {
-            batch.devices[&hash].device.seats = Some(count);
-        }
+        let gaining: Vec<_> = seats.iter().filter(|(_, seat)| seat.is_none()).map(|(key, _)| key.1).collect();
+        let mut seat_counts: HashMap<_, _> = writer.seat_counts(&gaining).await?.into_iter().collect();
 
         for item in batch.new.iter_mut().filter(|item| item.links_players) {
             let (player, Some(device)) = (item.result.player, item.result.device) else { continue };
             let seat = *seats[&(player, device)].get_or_insert_with(|| {
-                let taken = batch.devices[&device].device.seats.get_or_insert(0);
+                let taken = seat_counts.entry(device).or_insert(0);
                 let seat = Seat { device, player, seat: *taken, cleared: false };
                 *taken += 1;
                 batch.writes.seats.push(seat);
@@ -182,7 +202,7 @@ impl Admission {
         let devices = batch.devices.iter_mut().filter_map(|(hash, open)| {
             let needed =
                 open.results.iter().any(|&place| DeviceHistory::is_needed(rules, &new[place].result));
-            let history = needed.then(|| open.device.history.get_or_insert_default())?;
+            let history = needed.then(|| open.history.get_or_insert_default())?;
             Some(Reader { owner: hash.0, history, results: &open.results })
         });
         histories::read(writer, Timeline::Device, rules, new, devices.collect()).await
@@ -204,7 +224,7 @@ impl Admission {
                 status: &mut account.row.state.status,
                 tallies: &mut account.tallies,
                 history: &mut account.history,
-                device: device.and_then(|device| batch.devices[&device].device.history.as_mut()),
+                device: device.and_then(|device| batch.devices[&device].history.as_mut()),
                 device_cleared: device.is_some_and(|device| batch.cleared.contains(&(result.player, device))),
             };
             scoregate_rules::decide(&self.catalog, seq, &mut result, subject, *now);
@@ -218,7 +238,11 @@ impl Admission {
         receipts
     }
 
-    fn put_back(&self, batch: Batch, times: Vec<Millis>) {
+    fn put_back(&self, batch: Batch, times: Vec<Millis>) -> Touched {
+        let touched = Touched {
+            players: batch.accounts.keys().cloned().collect(),
+            devices: batch.devices.keys().copied().collect(),
+        };
         let rules = &self.catalog.rules;
         let last_time = |results: &[usize]| results.last().map_or(Millis::MIN, |&place| times[place]);
         for (name, OpenAccount { mut account, slot, results, .. }) in batch.accounts {
@@ -226,11 +250,13 @@ impl Admission {
             let bytes = account.bytes();
             self.accounts.put_back(&name, account, slot, bytes);
         }
-        for (hash, OpenDevice { mut device, slot, results }) in batch.devices {
-            device.history.iter_mut().for_each(|history| history.trim(rules, last_time(&results)));
-            let bytes = 2 * size_of::<Device>() + 32 * device.history.as_ref().map_or(0, History::size);
-            self.devices.put_back(&hash, device, slot, bytes);
+        for (hash, OpenDevice { history, slot, results }) in batch.devices {
+            let Some(mut history) = history else { continue };
+            history.trim(rules, last_time(&results));
+            let bytes = 2 * size_of::<DeviceHistory>() + 32 * history.size();
+            self.devices.put_back(&hash, history, slot, bytes);
         }
+        touched
     }
 }
 

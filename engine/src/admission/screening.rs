@@ -36,16 +36,19 @@ pub(super) struct Screening<'a> {
     new: Vec<NewResult>,
 }
 
-/// Returns what became of each item of each request, and the new results in log order.
+/// Returns what became of each item of each request, and the new results in log order. Only the ids
+/// that are `in_doubt` are looked up; if the log holds another, the commit will fail.
 pub(super) async fn screen(
     session: &mut Session,
     (definition, key): (&GameDefinition, &HashKey),
-    batch: Vec<Sent>,
+    batch: &[Sent],
     received: Millis,
+    mut in_doubt: impl FnMut(&IdHash) -> bool,
 ) -> Result<(Vec<Vec<Screened>>, Vec<NewResult>)> {
     let ids: Vec<_> =
         batch.iter().flat_map(|sent| &sent.items).flatten().map(|item| key.result(&item.id)).collect();
-    let recorded = session.results_by_id(&ids).await?;
+    let doubted: Vec<_> = ids.iter().copied().filter(|id| in_doubt(id)).collect();
+    let recorded = session.results_by_id(&doubted).await?;
     let mut screening = Screening {
         definition,
         key,
@@ -55,14 +58,14 @@ pub(super) async fn screen(
         new: Vec::with_capacity(ids.len()),
     };
     let mut ids = ids.into_iter();
-    let screened = batch.into_iter().map(|sent| screening.request(sent, &mut ids)).collect();
+    let screened = batch.iter().map(|sent| screening.request(sent, &mut ids)).collect();
     Ok((screened, screening.new))
 }
 
 impl Screening<'_> {
-    fn request(&mut self, sent: Sent, ids: &mut impl Iterator<Item = IdHash>) -> Vec<Screened> {
+    fn request(&mut self, sent: &Sent, ids: &mut impl Iterator<Item = IdHash>) -> Vec<Screened> {
         let new_before = self.new.len();
-        let items = sent.items.into_iter().map(|item| {
+        let items = sent.items.iter().cloned().map(|item| {
             let outcome = item.map_err(EngineError::from).and_then(|item| {
                 self.item(item, ids.next().expect("each parsed item's id was hashed"), sent.flags.backfill)
             });

@@ -8,6 +8,7 @@ use scoregate_rules::DeviceHistory;
 
 use super::accounts::Account;
 use super::cache::Cache;
+use super::pipeline::Pipeline;
 use crate::{Clock, Game, Result, wall_time};
 
 const ACCOUNT_CACHE_BYTES: u64 = 256 << 20;
@@ -15,20 +16,15 @@ const DEVICE_CACHE_BYTES: u64 = 64 << 20;
 /// Past this many of another gateway's entries, starting afresh is cheaper than reading them.
 const FOREIGN_ENTRIES_MAX: i64 = 20_000;
 
-#[derive(Default)]
-pub(super) struct Device {
-    /// How many players it has had, once that has been needed.
-    pub(super) seats: Option<i64>,
-    pub(super) history: Option<DeviceHistory>,
-}
-
 pub(super) struct Admission {
     pub(super) game: Arc<Game>,
     pub(super) catalog: Arc<Catalog>,
     pub(super) accounts: Cache<Player, Account>,
-    pub(super) devices: Cache<DeviceHash, Device>,
-    /// The position that the caches and the catalog are true of.
-    known: Option<Position>,
+    /// Only of devices that are crowded enough for a rule to fire.
+    pub(super) devices: Cache<DeviceHash, DeviceHistory>,
+    /// The head that the caches and the catalog are true of.
+    pub(super) known: Option<Head>,
+    pub(super) pipeline: Pipeline,
 }
 
 impl Admission {
@@ -39,6 +35,7 @@ impl Admission {
             accounts: Cache::new(ACCOUNT_CACHE_BYTES),
             devices: Cache::new(DEVICE_CACHE_BYTES),
             known: None,
+            pipeline: Pipeline::default(),
         }
     }
 
@@ -46,8 +43,10 @@ impl Admission {
     pub(super) async fn begin(&mut self) -> Result<Writer> {
         let mut writer = self.game.log.write().await?;
         let head = writer.held_head();
-        if self.known == Some(head.position) {
-            return Ok(writer);
+        match self.known {
+            Some(known) if known.position == head.position => return Ok(writer),
+            Some(_) => self.pipeline.take_care(),
+            None => {}
         }
         if !self.forget_touched(&mut writer).await? {
             self.accounts.clear();
@@ -55,7 +54,7 @@ impl Admission {
             self.catalog = Arc::new(writer.catalog(head.catalog_seq).await?);
             self.game.adopt(self.catalog.clone());
         }
-        self.known = Some(head.position);
+        self.known = Some(head);
         Ok(writer)
     }
 
@@ -63,7 +62,7 @@ impl Admission {
     async fn forget_touched(&mut self, writer: &mut Writer) -> Result<bool> {
         let head = writer.held_head();
         let is_near = |known: &Position| head.position.seq.0 - known.seq.0 <= FOREIGN_ENTRIES_MAX;
-        let Some(known) = self.known.filter(is_near) else { return Ok(false) };
+        let Some(known) = self.known.map(|known| known.position).filter(is_near) else { return Ok(false) };
         if head.catalog_seq != self.catalog.seq || !writer.leads_to_head(known).await? {
             return Ok(false);
         }
@@ -88,7 +87,7 @@ impl Admission {
 
     pub(super) async fn commit(&mut self, writer: Writer, writes: Writes, time: Millis) -> Result<Head> {
         let (head, commit) = writer.commit(writes, time, wall_time()).await?;
-        self.known = Some(head.position);
+        self.known = Some(head);
         self.game.feed.publish(commit);
         Ok(head)
     }

@@ -25,6 +25,7 @@ CREATE TABLE log (
     player BIGINT,
     at BIGINT,
     device BIGINT,
+    seat BIGINT,
     match_hash BIGINT,
     case_id BIGINT,
     state BIGINT,
@@ -35,7 +36,8 @@ CREATE TABLE log (
 );
 CREATE UNIQUE INDEX log_by_id ON log (id_hash) WHERE id_hash IS NOT NULL;
 CREATE INDEX log_by_player ON log (player, game, at, seq) WHERE player IS NOT NULL;
-CREATE INDEX log_by_device ON log (device, at, seq) WHERE device IS NOT NULL;
+-- Most devices have one player, whose results are found through log_by_player.
+CREATE INDEX log_by_device ON log (device, at, seq) WHERE seat > 0;
 CREATE INDEX log_by_match ON log (match_hash, seq) WHERE match_hash IS NOT NULL;
 CREATE INDEX log_by_case ON log (case_id, game, seq) WHERE case_id IS NOT NULL;
 CREATE INDEX log_of_game ON log (game, seq) WHERE player IS NULL;

@@ -20,6 +20,7 @@ CREATE TABLE log (
     player INTEGER,
     at INTEGER,
     device INTEGER,
+    seat INTEGER,
     match_hash INTEGER,
     case_id INTEGER,
     state INTEGER,
@@ -30,7 +31,7 @@ CREATE TABLE log (
 ) STRICT;
 CREATE UNIQUE INDEX log_by_id ON log (id_hash) WHERE id_hash IS NOT NULL;
 CREATE INDEX log_by_player ON log (player, game, at, seq) WHERE player IS NOT NULL;
-CREATE INDEX log_by_device ON log (device, at, seq) WHERE device IS NOT NULL;
+CREATE INDEX log_by_device ON log (device, at, seq) WHERE seat > 0;
 CREATE INDEX log_by_match ON log (match_hash, seq) WHERE match_hash IS NOT NULL;
 CREATE INDEX log_by_case ON log (case_id, game, seq) WHERE case_id IS NOT NULL;
 CREATE INDEX log_of_game ON log (game, seq) WHERE player IS NULL;

@@ -1,0 +1,176 @@
+//! How batches of results reach the log. Mostly this gateway is the only writer and the ids are new,
+//! so a batch is judged on that assumption, while the one before it is still being committed. The
+//! commit itself checks the assumption. If it was wrong, batches take the head lock for a while.
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
+use futures_util::FutureExt;
+use futures_util::future::{self, MaybeDone};
+use scoregate_ledger::{Head, LedgerError};
+use scoregate_model::IdHash;
+use std::pin::Pin;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+use super::results::{Judged, Touched};
+use super::state::Admission;
+use super::{Receipts, Sent};
+use crate::{EngineError, Result, wall_time};
+
+const CARE_LASTS: Duration = Duration::from_secs(2);
+const RECENT_IDS: usize = 200_000;
+
+/// Requests that share a commit.
+#[derive(Default)]
+pub(super) struct Gathered {
+    pub(super) sent: Vec<Sent>,
+    pub(super) replies: Vec<oneshot::Sender<Result<Receipts>>>,
+}
+
+impl Gathered {
+    fn answer(self, outcome: Result<Vec<Receipts>>) {
+        let replies = self.replies.into_iter();
+        match outcome {
+            Ok(answers) => replies.zip(answers).for_each(|(reply, receipts)| drop(reply.send(Ok(receipts)))),
+            Err(error) => replies.for_each(|reply| drop(reply.send(Err(error.clone())))),
+        }
+    }
+}
+
+/// A retry mostly comes soon, so remembering the last ids spares a failed commit for each.
+#[derive(Default)]
+pub(super) struct RecentIds {
+    newer: HashSet<IdHash>,
+    older: HashSet<IdHash>,
+}
+
+impl RecentIds {
+    /// True if it has been noted before.
+    pub(super) fn note(&mut self, id: &IdHash) -> bool {
+        if self.newer.len() == RECENT_IDS {
+            std::mem::swap(&mut self.newer, &mut self.older);
+            self.newer.clear();
+        }
+        !self.newer.insert(*id) || self.older.contains(id)
+    }
+}
+
+struct Flight {
+    from: Head,
+    touched: Touched,
+    /// Answers its requests if it commits, and otherwise hands them back.
+    task: MaybeDone<JoinHandle<Result<(), (Gathered, LedgerError)>>>,
+}
+
+#[derive(Default)]
+pub(super) struct Pipeline {
+    pub(super) recent_ids: RecentIds,
+    careful_until: Option<Instant>,
+    flight: Option<Flight>,
+}
+
+impl Pipeline {
+    /// Can be dropped at any point.
+    pub(super) async fn flight_ended(&mut self) {
+        if let Some(flight) = &mut self.flight {
+            (&mut flight.task).await;
+        }
+    }
+
+    pub(super) fn take_care(&mut self) {
+        self.careful_until = Some(Instant::now() + CARE_LASTS);
+    }
+}
+
+impl Admission {
+    /// May return before the batch is committed, so [`Self::land`] must come before any other write.
+    pub(super) async fn admit(&mut self, batch: Gathered) {
+        let is_careful = self.pipeline.careful_until.is_some_and(|until| Instant::now() < until);
+        let Some(from) = self.known.filter(|_| !is_careful && self.is_plain(&batch.sent)) else {
+            self.land().await;
+            return self.admit_under_lock(batch).await;
+        };
+        let judged = self.judge_batch(self.game.log.write_after(from), &batch.sent, false).await;
+        if let Some(setback) = self.wait_for_flight().await {
+            // This batch was judged as if that one had gone in.
+            judged.into_iter().for_each(|judged| self.forget(&judged.touched));
+            self.recover(setback).await;
+            return self.admit_under_lock(batch).await;
+        }
+        let (mut sealed, answers, touched) = match judged {
+            Ok(Judged { sealed: Some(sealed), answers, touched }) => (sealed, answers, touched),
+            unwritten => return batch.answer(unwritten.map(|judged| judged.answers)),
+        };
+        if let Err(error) = sealed.take_turn().await {
+            self.forget(&touched);
+            return batch.answer(Err(error.into()));
+        }
+        self.known = Some(sealed.head());
+        let feed = self.game.feed.clone();
+        let mut commit = Box::pin(future::maybe_done(async move {
+            match sealed.commit().await {
+                Ok((_, commit)) => feed.publish(commit),
+                Err(error) => return Err((batch, error)),
+            }
+            batch.answer(Ok(answers));
+            Ok(())
+        }));
+        // Sent from here, since a new task would queue behind the last batch's replies.
+        commit.as_mut().now_or_never();
+        let task = tokio::spawn(async move {
+            commit.as_mut().await;
+            commit.as_mut().take_output().expect("it has just ended")
+        });
+        self.pipeline.flight = Some(Flight { from, touched, task: future::maybe_done(task) });
+    }
+
+    /// False where an answer would rest on an assumption that no commit goes on to check.
+    fn is_plain(&self, batch: &[Sent]) -> bool {
+        let (definition, now) = (&self.catalog.definition, wall_time());
+        batch.iter().all(|sent| {
+            sent.items.iter().all(|item| {
+                item.as_ref().map_or(!sent.flags.atomic, |item| definition.admit(item, now).is_ok())
+            })
+        })
+    }
+
+    /// Returns once every batch so far has been answered.
+    pub(super) async fn land(&mut self) {
+        if let Some(setback) = self.wait_for_flight().await {
+            self.recover(setback).await;
+        }
+    }
+
+    async fn wait_for_flight(&mut self) -> Option<(Gathered, LedgerError)> {
+        self.pipeline.flight_ended().await;
+        let Flight { from, touched, mut task } = self.pipeline.flight.take()?;
+        let setback = Pin::new(&mut task).take_output()?.expect("a commit does not panic").err()?;
+        self.forget(&touched);
+        self.known = Some(from);
+        self.pipeline.take_care();
+        Some(setback)
+    }
+
+    async fn recover(&mut self, (batch, error): (Gathered, LedgerError)) {
+        match error {
+            LedgerError::Outrun => self.admit_under_lock(batch).await,
+            error => batch.answer(Err(error.into())),
+        }
+    }
+
+    async fn admit_under_lock(&mut self, batch: Gathered) {
+        let admitted = async {
+            let writer = self.begin().await?;
+            let Judged { sealed, answers, touched } = self.judge_batch(writer, &batch.sent, true).await?;
+            if let Some(sealed) = sealed {
+                let (head, commit) = sealed.commit().await.inspect_err(|_| self.forget(&touched))?;
+                self.known = Some(head);
+                self.game.feed.publish(commit);
+            }
+            Ok::<_, EngineError>(answers)
+        };
+        let outcome = admitted.await;
+        batch.answer(outcome);
+    }
+}

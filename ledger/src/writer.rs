@@ -1,0 +1,144 @@
+//! The commit that moves a game's head.
+
+use std::ops::{Deref, DerefMut};
+
+use scoregate_model::{Case, Change, Commit, Entry, Event, HashKey, Millis, PlayerNumber, Seq};
+
+use crate::sql::Insert;
+use crate::sql::Param::{Int, MaybeInt};
+use crate::{
+    Head, LedgerError, PlayerRow, Result, Seat, Session, TallyRow, cases, commits, log, players, standings,
+};
+
+/// Everything that one commit writes. Rows are whole, and replace any of the same key.
+#[derive(Default)]
+pub struct Writes {
+    /// They take the numbers after the head's, in order.
+    pub events: Vec<Event>,
+    pub players: Vec<PlayerRow>,
+    pub seats: Vec<Seat>,
+    pub tallies: Vec<TallyRow>,
+    pub cases: Vec<Case>,
+    pub changes: Vec<Change>,
+}
+
+/// If its commit succeeds, nothing that it read had changed under it.
+pub struct Writer {
+    pub(crate) session: Session,
+    pub(crate) head: Head,
+    pub(crate) key: HashKey,
+}
+
+/// A commit that is ready to be sent.
+pub struct Sealed {
+    session: Session,
+    head: Head,
+    commit: Commit,
+    inserts: Vec<Insert>,
+}
+
+impl Writer {
+    pub fn held_head(&self) -> Head {
+        self.head
+    }
+
+    pub async fn commit(self, writes: Writes, time: Millis, wall_time: Millis) -> Result<(Head, Commit)> {
+        self.seal(writes, time, wall_time).commit().await
+    }
+
+    /// The commit is at `time`, or at the last commit's time if that is later. `wall_time` dates the
+    /// recorded changes for trimming, since a replay's clock may be years behind.
+    pub fn seal(self, writes: Writes, time: Millis, wall_time: Millis) -> Sealed {
+        let (from, mut head) = (self.head.position, self.head);
+        let time = time.max(head.time);
+        let numbered = writes.events.into_iter().zip(from.seq.0 + 1..);
+        let entries: Vec<_> = numbered.map(|(event, seq)| Entry { seq: Seq(seq), time, event }).collect();
+        for entry in &entries {
+            head.position.seq = entry.seq;
+            if matches!(entry.event, Event::Definition(_) | Event::Promotion(_)) {
+                head.catalog_seq = entry.seq;
+            }
+        }
+        if !entries.is_empty() {
+            head.position.token = rand::random();
+            head.time = time;
+        }
+        head.last_player = writes.players.iter().map(|player| player.number).fold(head.last_player, Ord::max);
+        head.last_case = writes.cases.iter().map(|case| case.id).fold(head.last_case, Ord::max);
+        head.wake_at =
+            writes.players.iter().filter_map(|player| player.state.wake_at()).chain(head.wake_at).min();
+        let commit = Commit { from, to: head.position, changes: writes.changes };
+
+        let inserts = vec![
+            log::insert(&entries, &self.key),
+            players::insert(&writes.players),
+            players::insert_seats(&writes.seats),
+            standings::insert(&writes.tallies),
+            cases::insert(&writes.cases),
+            commits::insert(&commit, wall_time),
+        ];
+        Sealed { session: self.session, head, commit, inserts }
+    }
+
+    /// Up to `limit` players whose status has run out by `now`. Committing then sets the next wake.
+    pub async fn take_due_players(&mut self, now: Millis, limit: usize) -> Result<Vec<PlayerNumber>> {
+        let mut waiting = self.session.next_to_wake(limit + 1).await?;
+        let due = waiting.partition_point(|(at, _)| *at <= now).min(limit);
+        self.head.wake_at = waiting.get(due).map(|(at, _)| *at);
+        Ok(waiting.drain(..due).map(|(_, player)| player).collect())
+    }
+
+    /// Writes standings ahead of the commit, for a board that is too large to hold in memory.
+    pub async fn fill_tallies(&mut self, tallies: &[TallyRow]) -> Result<()> {
+        self.session.insert(standings::insert(tallies)).await
+    }
+}
+
+impl Sealed {
+    /// Where the log will be if this commits.
+    pub fn head(&self) -> Head {
+        self.head
+    }
+
+    /// Takes this commit's turn now, so that the next writer's reads wait for it.
+    pub async fn take_turn(&mut self) -> Result<()> {
+        self.session.connect().await
+    }
+
+    pub async fn commit(mut self) -> Result<(Head, Commit)> {
+        let (head, from) = (self.head, self.commit.from);
+        let advance = "UPDATE games SET head_seq = $2, head_token = $3, head_time = $4, catalog_seq = $5,
+                       last_player = $6, last_case = $7, wake_at = $8
+                       WHERE id = $1 AND head_seq = $9 AND head_token = $10 RETURNING id";
+        let values = [
+            Int(head.position.seq.0),
+            Int(head.position.token),
+            Int(head.time.0),
+            Int(head.catalog_seq.0),
+            Int(head.last_player.0),
+            Int(head.last_case.0),
+            MaybeInt(head.wake_at.map(|at| at.0)),
+            Int(from.seq.0),
+            Int(from.token),
+        ];
+        if !self.session.insert_if(advance, &values, self.inserts).await? {
+            return Err(LedgerError::Outrun);
+        }
+        self.session.commit().await?;
+        Ok((head, self.commit))
+    }
+}
+
+impl Deref for Writer {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.session
+    }
+}
+
+impl DerefMut for Writer {
+    fn deref_mut(&mut self) -> &mut Session {
+        &mut self.session
+    }
+}
