@@ -2,7 +2,7 @@
 //! is checked against what the ledger held at the position that its page came with.
 
 use foldhash::HashMap;
-use futures_util::StreamExt;
+use futures_util::stream::{self, SelectAll, Stream, StreamExt, TryStreamExt};
 use indexmap::IndexMap;
 use scoregate_ledger::GameLog;
 use scoregate_model::{BoardId, Change, Player, PlayerNumber, Seq, Sharding, Standing, TableKey};
@@ -52,9 +52,17 @@ pub(crate) async fn capture(
 
     let mut check = Check { roster, history };
     let mut scans = Sides::<Scan>::default();
-    for (side, scan) in sides.each().into_iter().zip(scans.each_mut()) {
+    // Both sides at once, so that a store works on one's page while the other's is checked.
+    let mut streams = SelectAll::new();
+    for (place, side) in sides.each().into_iter().enumerate() {
         let Some(side) = side else { continue };
-        *scan = check.scan(side).await?;
+        side.reach(check.history.start).await?;
+        streams.push(
+            pages(*side, check.history.table).map_ok(move |(shard, page)| (place, side, shard, page)).boxed(),
+        );
+    }
+    while let Some((place, side, shard, page)) = streams.try_next().await? {
+        check.check_page(side, shard, page, scans.each_mut()[place]).await?;
     }
     let as_of = check.history.end.seq;
     for player in check.history.touched.keys() {
@@ -82,7 +90,7 @@ pub(crate) async fn capture(
 /// The ledger's rows, page by page, so of no one position.
 pub(crate) async fn read_listed(log: &GameLog, board: BoardId, table: &TableKey) -> Result<Roster> {
     let last_player = log.read().await?.head().await?.last_player.0;
-    let pages = futures_util::stream::iter((0..last_player).step_by(ROWS_A_PAGE)).map(|after| {
+    let pages = stream::iter((0..last_player).step_by(ROWS_A_PAGE)).map(|after| {
         let (log, table) = (log.clone(), table.clone());
         let players = PlayerNumber(after + 1)..=PlayerNumber(after + ROWS_A_PAGE as i64);
         tokio::spawn(async move { log.read().await?.listed_among(board, &table, players).await })
@@ -96,6 +104,22 @@ pub(crate) async fn read_listed(log: &GameLog, board: BoardId, table: &TableKey)
         );
     }
     Ok(roster)
+}
+
+/// Every page of every shard, each with its shard's number.
+fn pages<'a>(side: Side<'a>, table: &'a TableKey) -> impl Stream<Item = Result<(usize, Scanned)>> + 'a {
+    stream::try_unfold((0, None), move |(shard, past)| async move {
+        if shard == side.generation.shard_count() {
+            return Ok(None);
+        }
+        let page = side
+            .generation
+            .scan(shard, table, past, ROWS_A_PAGE as u64)
+            .await
+            .map_err(|error| side.trouble(error))?;
+        let past = page.items.get(ROWS_A_PAGE - 1).map(|item| item.member.clone());
+        Ok(Some(((shard, page), (shard + usize::from(past.is_none()), past))))
+    })
 }
 
 struct Check<'a, 'b> {
@@ -114,32 +138,6 @@ impl Check<'_, '_> {
     fn standing(&self, number: usize, at: Seq) -> Option<&Standing> {
         let (player, untouched) = self.roster.get_index(number)?;
         self.history.touched.get(player).map_or(untouched.as_ref(), |values| values.at(at))
-    }
-
-    async fn scan(&mut self, side: &Side<'_>) -> Result<Scan> {
-        side.reach(self.history.start).await?;
-        let mut scan = Scan::default();
-        for shard in 0..side.generation.shard_count() {
-            let table = self.history.table;
-            let read = async |past| {
-                side.generation
-                    .scan(shard, table, past, ROWS_A_PAGE as u64)
-                    .await
-                    .map_err(|error| side.trouble(error))
-            };
-            let mut next = Some(read(None).await?);
-            // The store works on the next page while this one is checked.
-            while let Some(page) = next {
-                let past = page.items.get(ROWS_A_PAGE - 1).map(|item| item.member.clone());
-                let ahead = async { if past.is_some() { read(past).await.map(Some) } else { Ok(None) } };
-                let checked = async {
-                    tokio::task::yield_now().await;
-                    self.check_page(side, shard, page, &mut scan).await
-                };
-                (next, ()) = tokio::try_join!(ahead, checked)?;
-            }
-        }
-        Ok(scan)
     }
 
     async fn check_page(

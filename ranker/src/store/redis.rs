@@ -127,12 +127,12 @@ impl RedisStore {
             call.arg(probe.before).arg(probe.after);
         }
         type Probed = Option<(u64, Value, Value)>;
-        let reply: Option<(String, u64, Vec<Value>)> = call.invoke_async(&mut &self.0).await?;
-        let (at, total, probed) = reply.ok_or(RankerError::Lost)?;
+        let reply: Option<(String, u64, usize, Vec<Value>)> = call.invoke_async(&mut &self.0).await?;
+        let (at, total, stride, probed) = reply.ok_or(RankerError::Lost)?;
         let found = probed.into_iter().zip(query.probes).map(|(probed, probe)| {
             let probed: Probed = redis::from_redis_value(probed).map_err(redis::RedisError::from)?;
             let found = probed.map(|(ahead, members, index_values)| {
-                let mut before = items(&members, &index_values).ok_or(RankerError::Lost)?;
+                let mut before = items(&members, stride, &index_values).ok_or(RankerError::Lost)?;
                 let after = before.split_off(before.len().min(ahead.min(probe.before) as usize));
                 Ok(Found { ahead, before, after })
             });
@@ -179,11 +179,11 @@ fn bulk(value: &Value) -> Option<&[u8]> {
     }
 }
 
-/// Pairs a `WITHSCORES` reply with the `HMGET` replies for the same members.
-fn items(members: &Value, index_values: &Value) -> Option<Vec<Item>> {
+/// Pairs a `ZRANGE` reply with the `HMGET` replies for the same members.
+fn items(members: &Value, stride: usize, index_values: &Value) -> Option<Vec<Item>> {
     let mut index_values = index_values.as_sequence()?.iter().filter_map(Value::as_sequence).flatten();
-    let items = members.as_sequence()?.chunks_exact(2).map(|pair| {
-        let score = std::str::from_utf8(bulk(&pair[1])?).ok()?.parse().ok()?;
+    let items = members.as_sequence()?.chunks_exact(stride).map(|pair| {
+        let score = pair.get(1).map_or(Some(0.0), |score| str::from_utf8(bulk(score)?).ok()?.parse().ok())?;
         let index = index_values.next().and_then(bulk).unwrap_or_default();
         Some(Item { member: Member { score, bytes: bulk(&pair[0])?.into() }, index: index.into() })
     });

@@ -1,7 +1,8 @@
 -- KEYS: the position, then the table's ranks and index.
 -- ARGV: the table's name, prefix_len, reversed, with_index, then for each probe: its kind, a number,
 -- a text, and how many members to return from before and after it.
--- Returns {position, total, {{ahead, members, index values} or nil, …}}, or nil if the shard is lost.
+-- Returns {position, total, stride, {{ahead, members, index values} or nil, …}}, or nil if the shard is
+-- lost. With a stride of 2 each member is followed by its score, and with 1 every score is 0.
 local ranks, index = KEYS[2], KEYS[3]
 local prefix_len, reversed, with_index = tonumber(ARGV[2]), ARGV[3] == '1', ARGV[4] == '1'
 local shard = redis.call('HMGET', KEYS[1], 'position', 'count:' .. ARGV[1])
@@ -11,6 +12,7 @@ end
 local total = tonumber(shard[2] or 0)
 local rank_command = reversed and 'ZREVRANK' or 'ZRANK'
 local range_command = reversed and 'ZREVRANGE' or 'ZRANGE'
+local stride = prefix_len > 0 and redis.call('ZCOUNT', ranks, 0, 0) == total and 1 or 2
 
 -- Lua's own `<` follows the server's locale.
 local function bytes_less(a, b)
@@ -60,9 +62,9 @@ end
 
 local function index_values(members)
   local values, players = {}, {}
-  for n = 1, #members, 2 do
+  for n = 1, #members, stride do
     players[#players + 1] = string.sub(members[n], prefix_len + 1)
-    if #players == 1000 or n + 1 == #members then
+    if #players == 1000 or n + stride > #members then
       values[#values + 1] = redis.call('HMGET', index, unpack(players))
       players = {}
     end
@@ -76,7 +78,9 @@ for at = 5, #ARGV, 5 do
   local members, values = {}, {}
   if ahead then
     local first, last = math.max(ahead - ARGV[at + 3], 0), ahead + ARGV[at + 4] - 1
-    if first <= last then
+    if first <= last and stride == 1 then
+      members = redis.call(range_command, ranks, first, last)
+    elseif first <= last then
       members = redis.call(range_command, ranks, first, last, 'WITHSCORES')
     end
     if with_index and prefix_len > 0 then
@@ -85,4 +89,4 @@ for at = 5, #ARGV, 5 do
   end
   found[#found + 1] = ahead and { ahead, members, values }
 end
-return { shard[1], total, found }
+return { shard[1], total, stride, found }
