@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use scoregate_engine::{Clock, Ledger, Settings, Stores};
-use scoregate_gateway::{KeySettings, Keys};
+use scoregate_gateway::{KeySettings, Keys, WebhookSettings, Webhooks};
 use scoregate_model::{Catalog, DefinitionError, GameDefinition, Span, with_nearest_name};
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
@@ -42,6 +42,7 @@ pub(crate) struct Config {
     audit_every: Span,
     pub(crate) rankers: BTreeMap<String, String>,
     pub(crate) keys: BTreeMap<String, KeySettings>,
+    webhooks: BTreeMap<String, WebhookSettings>,
     pub(crate) games: BTreeMap<String, GameDefinition>,
     #[serde(skip)]
     pub(crate) path: PathBuf,
@@ -63,6 +64,7 @@ impl Default for Config {
             audit_every: Span(86_400_000),
             rankers: BTreeMap::new(),
             keys: BTreeMap::new(),
+            webhooks: BTreeMap::new(),
             games: BTreeMap::new(),
             path: PathBuf::new(),
             text: String::new(),
@@ -77,6 +79,7 @@ pub(crate) struct Checked {
     pub(crate) address: SocketAddr,
     pub(crate) stores: Stores,
     pub(crate) keys: Keys,
+    pub(crate) webhooks: Webhooks,
 }
 
 impl Source {
@@ -93,7 +96,8 @@ impl Source {
             }
         }
         let (address, stores, keys) = config.check().map_err(|error| config.explain(&error))?;
-        Ok(Checked { config, address, stores, keys })
+        let webhooks = Webhooks::new(&config.webhooks).map_err(|error| config.explain(&error))?;
+        Ok(Checked { config, address, stores, keys, webhooks })
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use scoregate_engine::shadow::Report;
 use scoregate_engine::{Engine, Ledger, Stores};
 use scoregate_gateway::Keys;
@@ -19,8 +19,9 @@ use crate::output::{Outcome, say, table};
 use crate::remote::Client;
 use crate::serve;
 
-const PAST_MATCHES: i64 = 250;
-const MATCH_EVERY: Duration = Duration::from_secs(2);
+const PLANTED_COPIES: usize = 4;
+const RESULTS_A_BATCH: usize = 2_000;
+const MATCH_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -63,12 +64,12 @@ struct Receipt {
 
 async fn play(url: &str) -> Result<()> {
     let (client, mut traffic, now) = (Client::local(url, "arena")?, Traffic::new(1), Timestamp::now());
-    let past = (1..=PAST_MATCHES).rev().map(|matches_ago| now - SignedDuration::from_secs(20 * matches_ago));
-    let mut results: Vec<_> = past.flat_map(|end| traffic.honest_match(end)).collect();
-    results.extend(traffic.cheaters(now));
-    let Receipts { receipts } = client.post(&["batches"], &json!({ "results": results })).await?;
+    let (results, mut receipts) = (traffic.history(now, PLANTED_COPIES), Vec::new());
+    for batch in results.chunks(RESULTS_A_BATCH) {
+        receipts.extend(client.post::<Receipts>(&["batches"], &json!({ "results": batch })).await?.receipts);
+    }
     say(format!(
-        "Match servers sent {} results of {} honest players and a few cheaters. The rules fired:\n",
+        "Match servers sent {} results of {} ordinary players, a few cheaters and some look-alikes. The rules fired:\n",
         results.len(),
         Traffic::HONEST_PLAYERS
     ))?;
@@ -101,7 +102,7 @@ async fn play(url: &str) -> Result<()> {
     }
     let game = format!("{url}/v1/games/arena");
     say(format!(
-        r#"Matches go on until you press Ctrl-C, and nothing is kept. Try:
+        r#"Matches go on until you press Ctrl-C, and nothing is kept. Work the queue at {url}/ or try:
 
   curl {game}/results -d '{{"id":"mine-1","player":"you","stats":{{"points":1000000}}}}'
   curl {game}/boards/high-score/players/you/around

@@ -11,6 +11,7 @@ mod serve;
 mod sets;
 mod setup;
 mod shadow;
+mod tuning;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -51,6 +52,10 @@ enum Command {
     Replay(replay::Args),
     /// Put a configuration's games in force on a running gateway
     Apply(shadow::ApplyArgs),
+    /// Show what a change of rules would have done to the log, changing nothing
+    Backtest(tuning::BacktestArgs),
+    /// Propose caps and rates from the log's percentiles
+    Suggest(tuning::SuggestArgs),
     /// List, diff and promote layouts, or compare sorted sets of your own
     #[command(subcommand)]
     Shadow(shadow::Command),
@@ -85,6 +90,8 @@ async fn main() -> ExitCode {
         Command::Serve(source) => serve::run(&source).await,
         Command::Replay(args) => replay::run(args).await,
         Command::Apply(args) => shadow::apply(args).await,
+        Command::Backtest(args) => tuning::backtest(args).await,
+        Command::Suggest(args) => tuning::suggest(args).await,
         Command::Shadow(command) => shadow::run(command).await,
         Command::Audit(args) => shadow::audit(args).await,
         Command::Rebuild(args) => shadow::rebuild(args).await,

@@ -36,7 +36,7 @@ pub(crate) struct Client {
     http: reqwest::Client,
     base: Url,
     secret: Option<String>,
-    game: String,
+    pub(crate) game: String,
 }
 
 pub(crate) fn choose_game(wanted: Option<&str>, mut games: Vec<String>) -> Result<String> {

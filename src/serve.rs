@@ -10,13 +10,14 @@ use crate::config::{Checked, Config, Source};
 use crate::output::{Outcome, say};
 
 pub(crate) async fn run(source: &Source) -> Result<Outcome> {
-    let Checked { config, address, stores, keys } = source.load()?;
+    let Checked { config, address, stores, keys, webhooks } = source.load()?;
     let (listener, stopping) = (listen(address).await?, stop_signal()?);
     let ledger = Ledger::open(&config.ledger).await.context("cannot open the ledger")?;
     let engine = Engine::new(ledger, stores, config.settings());
     let served = async {
         define_games(&engine, &config).await?;
         engine.open_all_games().await?;
+        let _deliveries = webhooks.start(&engine).context("cannot set up the webhooks")?;
         if keys.is_open() {
             tracing::warn!("there are no keys, so any program on this machine may do anything");
         }

@@ -193,7 +193,7 @@ pub(crate) async fn apply(ApplyArgs { config, prune, remote }: ApplyArgs) -> Res
 }
 
 /// Gives a gateway's objection to a definition its line in the file.
-fn in_the_file(error: anyhow::Error, config: &Config, game: &str) -> anyhow::Error {
+pub(crate) fn in_the_file(error: anyhow::Error, config: &Config, game: &str) -> anyhow::Error {
     let located = error.downcast_ref::<Problem>().and_then(|problem| {
         let path = Vec::<String>::deserialize(problem.more.get("path")?).ok()?;
         let message = problem.detail.strip_prefix(&format!("{}: ", path.join(".")))?.into();

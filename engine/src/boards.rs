@@ -39,8 +39,13 @@ pub struct Table {
 pub struct PlayerRank {
     pub as_of_seq: Seq,
     pub total: u64,
-    pub percentile: f64,
     pub entry: BoardEntry,
+}
+
+impl PlayerRank {
+    pub fn percentile(&self) -> f64 {
+        100.0 * (self.total + 1).saturating_sub(self.entry.rank) as f64 / self.total as f64
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -136,8 +141,20 @@ impl Game {
         let page = self.read(&view, view.board(board)?, min_seq, lookup).await?;
         let (as_of_seq, total) = (page.as_of(), page.total);
         let entry = entries(page).pop().ok_or_else(|| EngineError::NotListed(player.clone()))?;
-        let percentile = 100.0 * (total + 1).saturating_sub(entry.rank) as f64 / total as f64;
-        Ok(PlayerRank { as_of_seq, total, percentile, entry })
+        Ok(PlayerRank { as_of_seq, total, entry })
+    }
+
+    /// As [`Self::around_hidden`], for their rank alone.
+    pub async fn rank_hidden(
+        &self,
+        board: &str,
+        player: &Player,
+        min_seq: Option<Seq>,
+    ) -> Result<Option<PlayerRank>> {
+        let table = self.around_hidden(board, player, 0, min_seq).await?;
+        Ok(table.and_then(|mut table| {
+            Some(PlayerRank { as_of_seq: table.as_of_seq, total: table.total, entry: table.entries.pop()? })
+        }))
     }
 
     pub async fn around(
@@ -159,6 +176,34 @@ impl Game {
         } else {
             Ok(table(board, page))
         }
+    }
+
+    /// What a hidden player would see around themselves if they were listed. None if they are not hidden.
+    pub async fn around_hidden(
+        &self,
+        board: &str,
+        player: &Player,
+        span: u64,
+        min_seq: Option<Seq>,
+    ) -> Result<Option<Table>> {
+        within("span", span, 0..=limits::SPAN)?;
+        let view = self.view_through(min_seq).await?;
+        let (board, mut session) = (view.board(board)?, self.log.read().await?);
+        let hidden = session.players_by_name(&[player]).await?.pop().filter(|row| !row.state.status.listed());
+        let tally = session
+            .tallies(board.id, &TableKey::OVERALL, hidden.map(|row| row.number).as_slice())
+            .await?
+            .pop();
+        let Some(standing) = &tally.and_then(|row| board.ranking.listed(&row.tally?)) else {
+            return Ok(None);
+        };
+        // The board must have caught up with their hiding, or they would be on it twice.
+        let hidden_by = session.head().await?.position.seq;
+        drop(session);
+        let around = |generation: Arc<Generation>| async move {
+            generation.around_as_if(&TableKey::OVERALL, player, standing, span).await
+        };
+        Ok(Some(table(board, self.read(&view, board, Some(hidden_by), around).await?)))
     }
 
     pub async fn lookup(
@@ -195,7 +240,7 @@ impl Game {
         Ok(self.view())
     }
 
-    async fn read<F: Future<Output = Result<Page, RankerError>>>(
+    pub(crate) async fn read<F: Future<Output = Result<Page, RankerError>>>(
         &self,
         view: &View,
         board: &Board,

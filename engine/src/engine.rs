@@ -142,6 +142,10 @@ impl Engine {
         Ok(game)
     }
 
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
     pub fn game(&self, name: &str) -> Result<Arc<Game>> {
         let game = self.games.read().get(name).filter(|game| game.is_defined()).cloned();
         game.ok_or_else(|| EngineError::unknown(Kind::Game, name))

@@ -25,6 +25,10 @@ pub enum EngineError {
     StaleCase { case: CaseId, version: i64 },
     #[error("case {case} is already {}", status.name())]
     CaseClosed { case: CaseId, status: CaseStatus },
+    #[error("case {case} is claimed by {} until {}", claim.by, claim.until)]
+    Claimed { case: CaseId, claim: scoregate_model::Claim },
+    #[error("the player has been erased")]
+    Erased,
     /// A decision that the state of a result or a total does not allow.
     #[error("{0}")]
     Refused(String),
@@ -50,6 +54,7 @@ pub enum Kind {
     Result,
     Match,
     Case,
+    Decision,
     Report,
     Job,
 }

@@ -58,8 +58,12 @@ impl Feed {
         Ok(position)
     }
 
-    pub(crate) fn rewind(&self, position: Position) {
+    pub(crate) fn forget_recent(&self) {
         *self.recent.lock() = Recent::default();
+    }
+
+    pub(crate) fn rewind(&self, position: Position) {
+        self.forget_recent();
         self.head.send_replace(position);
     }
 

@@ -45,6 +45,7 @@ pub struct Promoted {
 /// A report, and the generations that it is about.
 struct Diffed {
     report: Report,
+    began_at: Seq,
     generations: Vec<(Arc<Follower>, Arc<Generation>)>,
 }
 
@@ -90,7 +91,7 @@ impl Game {
         let (board, layout) = view.layout(board, layout)?;
         // The live layout has nothing to be compared with but the ledger.
         let live = Some(board.live()).filter(|live| live.id != layout.id);
-        self.keep(board, layout, self.compare(&view, board, live, layout).await.report).await
+        self.keep(board, layout, &self.compare(&view, board, live, layout).await).await
     }
 
     /// Shows who would move if `other` took the place of `board`. The report is not kept.
@@ -105,13 +106,14 @@ impl Game {
 
     async fn compare(&self, view: &View, board: &Board, live: Option<&Layout>, candidate: &Layout) -> Diffed {
         let _turn = self.heavy_work.lock().await;
-        let mut generations = Vec::new();
+        let (began_at, mut generations) = (self.head(), Vec::new());
         for layout in [candidate].into_iter().chain(live) {
             match view.follower(layout).ready(PATIENCE).await {
                 Ok(generation) => generations.push((view.follower(layout).clone(), generation)),
                 Err(obstacle) => {
                     return Diffed {
                         report: Report::blank(board, live, candidate).unreadable(layout, obstacle),
+                        began_at,
                         generations,
                     };
                 }
@@ -120,13 +122,18 @@ impl Game {
         let side = |layout, index: usize| Side { layout, generation: &generations[index].1 };
         let report =
             shadow::diff(&self.log, board, live.map(|live| side(live, 1)), side(candidate, 0), &[]).await;
-        Diffed { report, generations }
+        Diffed { report, began_at, generations }
     }
 
-    async fn keep(&self, board: &Board, layout: &Layout, mut report: Report) -> Result<Arc<Report>> {
-        report.created_at = wall_time();
+    async fn keep(&self, board: &Board, layout: &Layout, diffed: &Diffed) -> Result<Arc<Report>> {
+        let (mut report, mut writer) =
+            (Report { created_at: wall_time(), ..diffed.report.clone() }, self.log.write().await?);
+        if writer.held_head().erased_seq > diffed.began_at {
+            crate::erasure::scrub_unknown_names(&mut writer, &mut report).await?;
+        }
         let json = serde_json::to_string(&report).expect("a report always serializes");
-        report.id = Some(self.log.keep_report(board.id, layout.id, report.created_at, &json).await?);
+        report.id = Some(writer.keep_report(board.id, layout.id, report.created_at, &json).await?);
+        writer.finish().await?;
         let report = Arc::new(report);
         self.findings.diffs.lock().insert(layout.id, report.clone());
         Ok(report)
@@ -208,7 +215,7 @@ impl Game {
         if fresh.report.unreadable.as_ref() == Some(&live.name) {
             fresh = self.compare(&view, board, None, candidate).await;
         }
-        let report = self.keep(board, candidate, fresh.report).await?;
+        let report = self.keep(board, candidate, &fresh).await?;
         if let Err(shut) = shadow::gate(&report, accepted.as_ref()) {
             return Err(EngineError::GateShut { reason: shut.to_string(), report: Some(report) });
         }
@@ -248,7 +255,7 @@ impl Game {
     }
 }
 
-fn parsed(stored: StoredReport) -> Result<Report> {
+pub(crate) fn parsed(stored: StoredReport) -> Result<Report> {
     let report =
         serde_json::from_str(&stored.json).map_err(|error| LedgerError::Corrupt(error.to_string()))?;
     Ok(Report { id: Some(stored.id), ..report })

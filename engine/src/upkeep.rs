@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use scoregate_ledger::Head;
-use scoregate_model::{LayoutId, Span};
+use scoregate_model::{LayoutId, Seq, Span};
 use scoregate_shadow::Report;
 
 use crate::{Audit, Clock, Game, Result, wall_time};
 
 const HEAD_POLL: Duration = Duration::from_millis(100);
+const ERASURE_POLL: Duration = Duration::from_millis(500);
+const RATE_EVERY: Duration = Duration::from_millis(250);
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
 const TRIM_EVERY: Duration = Duration::from_secs(10);
 /// A follower that is further behind than this rebuilds.
@@ -26,7 +28,13 @@ pub(crate) struct Findings {
 
 pub(crate) async fn run(game: Arc<Game>) {
     let settings = game.shared.settings;
+    let purged = Mutex::new(Seq(0));
     tokio::join!(
+        every(&game, Some(ERASURE_POLL), || async {
+            let before = *purged.lock();
+            game.purge_erased(before).await.map(|now| *purged.lock() = now)
+        }),
+        every(&game, (settings.clock == Clock::Wall).then_some(RATE_EVERY), || game.rate_cases()),
         every(&game, Some(HEAD_POLL), || game.poll_head()),
         every(&game, Some(TRIM_EVERY), || async {
             Ok(game.log.trim_commits(wall_time() - CHANGES_KEPT).await?)

@@ -115,8 +115,7 @@ pub(crate) async fn report(caller: Caller, uri: Uri) -> Result<Response> {
     }
 
     let (game, Params { format }) = (caller.game(Role::Admin)?, input::query(&uri)?);
-    let id = caller.path("id").parse().map_err(|_| EngineError::unknown(Kind::Report, caller.path("id")))?;
-    let report = game.report(caller.path("board"), ReportId(id)).await?;
+    let report = game.report(caller.path("board"), ReportId(caller.id(Kind::Report)?)).await?;
     Ok(match format {
         Some(Format::Html) => Html(Report::html_page([&report])).into_response(),
         Some(Format::Json) | None => Json(report).into_response(),
@@ -156,4 +155,32 @@ pub(crate) async fn audit(caller: Caller, uri: Uri, body: Body) -> Result<Respon
     let Asked { board, repair } = input::object(body).await?;
     let repair = repair.then(|| caller.actor(None));
     jobs::run(&caller, &uri, async move { game.audit(board.as_deref(), repair).await }).await
+}
+
+pub(crate) async fn backtest(caller: Caller, uri: Uri, body: Body) -> Result<Response> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, deny_unknown_fields, expecting = "an object with a `definition`")]
+    struct Asked {
+        definition: Option<scoregate_model::GameDefinition>,
+        retroactive: bool,
+        open_cases: bool,
+    }
+    let game = caller.game(Role::Admin)?;
+    let Asked { definition, retroactive, open_cases } = input::object(body).await?;
+    let definition =
+        definition.ok_or_else(|| scoregate_model::InvalidField::new("definition", "is required"))?;
+    let options =
+        scoregate_engine::BacktestOptions { retroactive, open_cases: open_cases.then(|| caller.actor(None)) };
+    jobs::run(&caller, &uri, async move { game.backtest(definition, options).await }).await
+}
+
+pub(crate) async fn suggest(caller: Caller, uri: Uri, body: Body) -> Result<Response> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields, expecting = "an object with a `percentile`")]
+    struct Asked {
+        percentile: f64,
+    }
+    let game = caller.game(Role::Admin)?;
+    let Asked { percentile } = input::object(body).await?;
+    jobs::run(&caller, &uri, async move { game.suggest(percentile).await }).await
 }

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::http::Uri;
 use axum::response::{IntoResponse, Response};
-use scoregate_engine::{BoardEntry, Table, Whence};
+use scoregate_engine::{BoardEntry, EngineError, Table, Whence};
 use scoregate_model::{InvalidField, Millis, Player, Seq, limits};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -34,6 +34,13 @@ enum Period {
     Current,
 }
 
+#[derive(Deserialize)]
+enum Viewer {
+    /// The player, who is not to learn from the answer that they are hidden.
+    #[serde(rename = "self")]
+    Themselves,
+}
+
 /// Each read takes its own parameters and the common ones. `flatten` would let unknown ones through.
 macro_rules! board_query {
     ($name:ident { $($field:ident: $type:ty),* }) => {
@@ -50,7 +57,8 @@ macro_rules! board_query {
 }
 
 board_query!(TopQuery { limit: Option<u64>, offset: Option<u64>, cursor: Option<String> });
-board_query!(AroundQuery { span: Option<u64> });
+board_query!(AroundQuery { span: Option<u64>, r#as: Option<Viewer> });
+board_query!(RankQuery { r#as: Option<Viewer> });
 board_query!(PlainQuery {});
 
 #[derive(Serialize)]
@@ -158,14 +166,19 @@ pub(crate) async fn rank(caller: Caller, uri: Uri) -> Result<Response> {
         period: (),
     }
 
-    let (game, query) = (caller.game(Role::Read)?, input::query::<PlainQuery>(&uri)?);
-    let found =
-        game.rank(caller.path("board"), &Player::parse(caller.path("player"))?, query.min_seq).await?;
+    let (game, query) = (caller.game(Role::Read)?, input::query::<RankQuery>(&uri)?);
+    let (board, player) = (caller.path("board"), Player::parse(caller.path("player"))?);
+    let found = match (game.rank(board, &player, query.min_seq).await, query.r#as) {
+        (Err(absent @ EngineError::NotListed(_)), Some(Viewer::Themselves)) => {
+            game.rank_hidden(board, &player, query.min_seq).await?.ok_or(absent)
+        }
+        (found, _) => found,
+    }?;
     let entry = query.int64.entry(&found.entry);
     Ok(Json(Rank {
         entry,
         total: found.total,
-        percentile: found.percentile,
+        percentile: found.percentile(),
         as_of_seq: found.as_of_seq,
         period: (),
     })
@@ -175,7 +188,14 @@ pub(crate) async fn rank(caller: Caller, uri: Uri) -> Result<Response> {
 pub(crate) async fn around(caller: Caller, uri: Uri) -> Result<Response> {
     let (game, query) = (caller.game(Role::Read)?, input::query::<AroundQuery>(&uri)?);
     let (player, span) = (Player::parse(caller.path("player"))?, query.span.unwrap_or(SPAN_DEFAULT));
-    Ok(table_json(&game.around(caller.path("board"), &player, span, query.min_seq).await?, query.int64))
+    let board = caller.path("board");
+    let table = match (game.around(board, &player, span, query.min_seq).await, query.r#as) {
+        (Err(absent @ EngineError::NotListed(_)), Some(Viewer::Themselves)) => {
+            game.around_hidden(board, &player, span, query.min_seq).await?.ok_or(absent)
+        }
+        (table, _) => table,
+    };
+    Ok(table_json(&table?, query.int64))
 }
 
 pub(crate) async fn lookup(caller: Caller, uri: Uri, body: Body) -> Result<Json<Value>> {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{FromRequestParts, RawPathParams, State};
+use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use scoregate_engine::{Actor, Game};
+use scoregate_engine::{Actor, EngineError, Game, Kind};
 use scoregate_model::InvalidField;
 use serde_json::{Value, json};
 
@@ -29,21 +29,19 @@ impl FromRequestParts<App> for Caller {
         } else {
             Some(key(parts, app)?)
         };
-        let path = RawPathParams::from_request_parts(parts, app).await;
-        let path = path.map_err(|_| InvalidField::new("path", "must be percent-encoded UTF-8"))?;
-        Ok(Self { app: app.clone(), key, path })
+        Self::new(parts, app, key).await
     }
 }
 
 /// An open gateway trusts its own machine, but not the pages that a browser there has open.
-fn refuse_other_sites(parts: &Parts) -> Result<()> {
+pub(crate) fn refuse_other_sites(parts: &Parts) -> Result<()> {
     let is_foreign =
         parts.headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
     if is_foreign && !parts.method.is_safe() {
         return Err(Problem::new(
             StatusCode::FORBIDDEN,
             "cross_site",
-            "a gateway without keys takes no writes from other sites' pages",
+            "this takes no writes from other sites' pages",
         ));
     }
     Ok(())
@@ -63,16 +61,37 @@ fn key(parts: &Parts, app: &App) -> Result<Arc<Key>> {
         .keys
         .find(secret.trim())
         .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "unknown_key", "this key is not known"))?;
-    if let (Some(Err(_)), Some(rate)) =
-        (key.limiter.as_ref().map(|limiter| limiter.check()), key.settings.requests_per_second)
-    {
-        let detail = format!("the key {} is over its limit of {rate} requests_per_second", key.name);
-        return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail));
-    }
     Ok(key.clone())
 }
 
 impl Caller {
+    pub(crate) async fn new(parts: &mut Parts, app: &App, key: Option<Arc<Key>>) -> Result<Self> {
+        if let Some(key) = &key
+            && let (Some(limiter), Some(rate)) = (&key.limiter, key.settings.requests_per_second)
+            && limiter.check().is_err()
+        {
+            let detail = format!("the key {} is over its limit of {rate} requests_per_second", key.name);
+            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail));
+        }
+        let path = RawPathParams::from_request_parts(parts, app).await;
+        let path = path.map_err(|_| InvalidField::new("path", "must be percent-encoded UTF-8"))?;
+        Ok(Self { app: app.clone(), key, path })
+    }
+
+    pub(crate) fn has(&self, role: Role) -> bool {
+        self.key.as_ref().is_none_or(|key| key.has(role))
+    }
+
+    pub(crate) fn game_names(&self) -> Vec<String> {
+        let names = self.app.engine.games().into_iter().map(|game| game.name().to_owned());
+        names.filter(|name| self.key.as_ref().is_none_or(|key| key.reaches(name))).collect()
+    }
+
+    /// The number in the path that names one of `kind`.
+    pub(crate) fn id(&self, kind: Kind) -> Result<i64> {
+        Ok(self.path("id").parse().map_err(|_| EngineError::unknown(kind, self.path("id")))?)
+    }
+
     pub(crate) fn path(&self, name: &str) -> &str {
         self.path.iter().find(|(known, _)| *known == name).map_or("", |(_, value)| value)
     }
@@ -102,11 +121,6 @@ impl Caller {
     }
 }
 
-pub(crate) async fn games(State(app): State<App>, caller: Caller) -> Json<Value> {
-    let games = app.engine.games();
-    let names = games
-        .iter()
-        .map(|game| game.name())
-        .filter(|name| caller.key.as_ref().is_none_or(|key| key.reaches(name)));
-    Json(json!({ "games": names.collect::<Vec<_>>() }))
+pub(crate) async fn games(caller: Caller) -> Json<Value> {
+    Json(json!({ "games": caller.game_names() }))
 }

@@ -11,10 +11,6 @@ use crate::{App, Problem, Result};
 
 const READY_TIME_MAX: Duration = Duration::from_secs(3);
 
-pub(crate) async fn index() -> Json<Value> {
-    Json(json!({ "name": "scoregate", "version": env!("CARGO_PKG_VERSION"), "games": "/v1/games" }))
-}
-
 pub(crate) async fn alive() -> Json<Value> {
     Json(json!({ "status": "ok" }))
 }

@@ -76,6 +76,13 @@ pub(crate) async fn run<T: Serialize>(
     Ok(outcome.get().cloned().ok_or(EngineError::Stopping)?.map(Json).into_response())
 }
 
+/// For work of several commits, which a caller who hangs up must not leave half done.
+pub(crate) async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T, EngineError>> + Send + 'static,
+) -> Result<T> {
+    Ok(tokio::spawn(work).await.map_err(|_| EngineError::Stopping)??)
+}
+
 /// 202 while the job runs, and then the answer that waiting would have given.
 pub(crate) async fn poll(caller: Caller) -> Result<Response> {
     caller.game(Role::Admin)?;

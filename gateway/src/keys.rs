@@ -105,7 +105,11 @@ impl Keys {
     }
 
     pub(crate) fn find(&self, secret: &str) -> Option<&Arc<Key>> {
-        self.0.get(&<[u8; 32]>::from(Sha256::digest(secret)))
+        self.by_hash(&Sha256::digest(secret))
+    }
+
+    pub(crate) fn by_hash(&self, hash: &[u8]) -> Option<&Arc<Key>> {
+        self.0.get(hash)
     }
 }
 

@@ -3,6 +3,8 @@
 mod admin;
 mod boards;
 mod caller;
+mod console;
+mod decisions;
 mod health;
 mod input;
 mod jobs;
@@ -11,6 +13,7 @@ mod metrics;
 mod problem;
 mod results;
 mod review;
+mod webhooks;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,7 +23,7 @@ use axum::extract::{MatchedPath, Request};
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use axum::routing::{get, post, put};
+use axum::routing::{delete, get, post, put};
 use axum::serve::ListenerExt;
 use scoregate_engine::Engine;
 use tokio::net::TcpListener;
@@ -28,6 +31,7 @@ use tokio::net::TcpListener;
 pub use boards::EntryJson;
 pub use keys::{KeySettings, Keys, Role, new_secret};
 use problem::Problem;
+pub use webhooks::{WebhookSettings, Webhooks};
 
 /// How long requests in progress get to finish once shutdown is asked for.
 const DRAIN_MAX: Duration = Duration::from_secs(10);
@@ -36,6 +40,8 @@ struct Gateway {
     engine: Engine,
     keys: Keys,
     jobs: jobs::Jobs,
+    /// Stands in for the console's cookie on a gateway without keys.
+    open_token: String,
 }
 
 type App = Arc<Gateway>;
@@ -49,7 +55,7 @@ pub async fn serve(
 ) -> std::io::Result<()> {
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let (drain, draining) = tokio::sync::oneshot::channel();
-    let app = Arc::new(Gateway { engine, keys, jobs: jobs::Jobs::default() });
+    let app = Arc::new(Gateway { engine, keys, jobs: jobs::Jobs::default(), open_token: new_secret().0 });
     let serving = axum::serve(listener, routes(app)).with_graceful_shutdown(async { drop(draining.await) });
     tokio::select! {
         outcome = serving => outcome,
@@ -66,15 +72,26 @@ fn routes(app: App) -> Router {
         ("/results", post(results::submit)),
         ("/batches", post(results::submit_batch)),
         ("/results/{id}", get(review::result)),
-        ("/results/{id}/void", post(review::void)),
-        ("/results/{id}/restore", post(review::restore)),
+        ("/results/{id}/void", post(decisions::void)),
+        ("/results/{id}/restore", post(decisions::restore)),
         ("/matches/{match}", get(review::game_match)),
         ("/players/{player}/standings", get(boards::standings)),
-        ("/players/{player}/ban", post(review::ban)),
-        ("/players/{player}/unban", post(review::unban)),
+        ("/players/{player}/ban", post(decisions::ban)),
+        ("/players/{player}/unban", post(decisions::unban)),
         ("/cases", get(review::cases)),
         ("/cases/{id}", get(review::case)),
-        ("/cases/{id}/decision", post(review::decide)),
+        ("/cases/{id}/decision", post(decisions::decide)),
+        ("/cases/{id}/undo", post(decisions::undo_case)),
+        ("/cases/{id}/claim", post(decisions::claim).delete(decisions::claim)),
+        ("/queue", get(review::queue)),
+        ("/decisions", get(review::trail)),
+        ("/decisions/{id}/undo", post(decisions::undo)),
+        ("/voids", post(decisions::void_where)),
+        ("/rules", get(review::rules)),
+        ("/exemptions", post(decisions::exempt).delete(decisions::exempt)),
+        ("/players/{player}", delete(decisions::erase)),
+        ("/backtests", post(admin::backtest)),
+        ("/suggestions", post(admin::suggest)),
         ("/boards", get(boards::list)),
         ("/boards/{board}/top", get(boards::top)),
         ("/boards/{board}/players/{player}", get(boards::rank)),
@@ -95,7 +112,7 @@ fn routes(app: App) -> Router {
         router.route(&format!("/v1/games/{{game}}{path}"), handlers)
     });
     let router = router
-        .route("/", get(health::index))
+        .merge(console::routes())
         .route("/v1/games", get(caller::games))
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))

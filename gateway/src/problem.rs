@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 pub(crate) struct Problem {
     pub(crate) status: u16,
     code: &'static str,
-    detail: String,
+    pub(crate) detail: String,
     #[serde(flatten)]
     more: Map<String, Value>,
 }
@@ -56,6 +56,8 @@ impl From<EngineError> for Problem {
                 problem(Status::CONFLICT, "stale_version").with("version", version)
             }
             EngineError::CaseClosed { .. } => problem(Status::CONFLICT, "case_closed"),
+            EngineError::Claimed { claim, .. } => problem(Status::CONFLICT, "claimed").with("claim", claim),
+            EngineError::Erased => problem(Status::CONFLICT, "erased"),
             EngineError::Refused(_) => problem(Status::CONFLICT, "refused"),
             EngineError::GateShut { report, .. } => {
                 problem(Status::CONFLICT, "gate_shut").with("report", report)
@@ -85,6 +87,7 @@ fn unknown_code(kind: Kind) -> &'static str {
         Kind::Result => "unknown_result",
         Kind::Match => "unknown_match",
         Kind::Case => "unknown_case",
+        Kind::Decision => "unknown_decision",
         Kind::Report => "unknown_report",
         Kind::Job => "unknown_job",
     }

@@ -1,10 +1,9 @@
-//! What the risk team reads and decides.
+//! What the risk team reads.
 
 use axum::Json;
-use axum::body::Body;
 use axum::http::Uri;
-use scoregate_engine::{CasePage, CaseView, Command, EngineError, Game, Kind, ResultView};
-use scoregate_model::{CaseId, CaseStatus, InvalidField, Player, Ruling, limits};
+use scoregate_engine::{CasePage, CaseView, Claims, Kind, QueueFilter, ResultView};
+use scoregate_model::{CaseId, CaseStatus, Seq};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -12,7 +11,8 @@ use crate::caller::Caller;
 use crate::input::{self, Nothing};
 use crate::{Result, Role};
 
-const CASES_DEFAULT: u64 = 100;
+const PAGE_DEFAULT: u64 = 100;
+const RESULTS_OF_ONE_CASE: u64 = 5_000;
 
 pub(crate) async fn result(caller: Caller, uri: Uri) -> Result<Json<ResultView>> {
     let (game, Nothing {}) = (caller.game(Role::Review)?, input::query(&uri)?);
@@ -41,74 +41,42 @@ pub(crate) async fn cases(caller: Caller, uri: Uri) -> Result<Json<CasePage>> {
     }
 
     let (game, Params { status, cursor, limit }) = (caller.game(Role::Review)?, input::query(&uri)?);
-    Ok(Json(game.cases(status, cursor.as_deref(), limit.unwrap_or(CASES_DEFAULT)).await?))
-}
-
-fn case_id(caller: &Caller) -> Result<CaseId> {
-    Ok(caller
-        .path("id")
-        .parse()
-        .map(CaseId)
-        .map_err(|_| EngineError::unknown(Kind::Case, caller.path("id")))?)
+    Ok(Json(game.cases(status, cursor.as_deref(), limit.unwrap_or(PAGE_DEFAULT)).await?))
 }
 
 pub(crate) async fn case(caller: Caller, uri: Uri) -> Result<Json<CaseView>> {
     let (game, Nothing {}) = (caller.game(Role::Review)?, input::query(&uri)?);
-    Ok(Json(game.case(case_id(&caller)?).await?))
+    Ok(Json(game.case(CaseId(caller.id(Kind::Case)?), RESULTS_OF_ONE_CASE).await?))
 }
 
-pub(crate) async fn decide(caller: Caller, uri: Uri, body: Body) -> Result<Json<Value>> {
+pub(crate) async fn queue(caller: Caller, uri: Uri) -> Result<Json<Value>> {
     #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, expecting = "an object with `decision` and `version`")]
-    struct Decided {
-        decision: Ruling,
-        version: i64,
-        note: Option<String>,
+    #[serde(deny_unknown_fields)]
+    struct Params {
+        rule: Option<String>,
+        offset: Option<u32>,
+        limit: Option<u32>,
     }
+    let (game, Params { rule, offset, limit }) = (caller.game(Role::Review)?, input::query(&uri)?);
+    let (filter, limit) = (
+        QueueFilter { status: CaseStatus::Open, rule, claims: Claims::Any },
+        limit.unwrap_or(PAGE_DEFAULT as u32),
+    );
+    Ok(Json(json!({ "cases": game.queue(&filter, offset.unwrap_or(0), limit).await? })))
+}
 
+pub(crate) async fn trail(caller: Caller, uri: Uri) -> Result<Json<Value>> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Params {
+        before: Option<Seq>,
+        limit: Option<u64>,
+    }
+    let (game, Params { before, limit }) = (caller.game(Role::Review)?, input::query(&uri)?);
+    Ok(Json(json!({ "decisions": game.trail(before, limit.unwrap_or(PAGE_DEFAULT)).await? })))
+}
+
+pub(crate) async fn rules(caller: Caller, uri: Uri) -> Result<Json<Value>> {
     let (game, Nothing {}) = (caller.game(Role::Review)?, input::query(&uri)?);
-    let Decided { decision, version, note } = input::object(body).await?;
-    record(&caller, &game, Command::Case { case: case_id(&caller)?, ruling: decision, version }, note).await
-}
-
-pub(crate) async fn ban(caller: Caller, uri: Uri, body: Body) -> Result<Json<Value>> {
-    noted(&caller, &uri, body, Player::parse(caller.path("player")).map(Command::Ban)).await
-}
-
-pub(crate) async fn unban(caller: Caller, uri: Uri, body: Body) -> Result<Json<Value>> {
-    noted(&caller, &uri, body, Player::parse(caller.path("player")).map(Command::Unban)).await
-}
-
-pub(crate) async fn void(caller: Caller, uri: Uri, body: Body) -> Result<Json<Value>> {
-    noted(&caller, &uri, body, Ok(Command::Void(caller.path("id").into()))).await
-}
-
-pub(crate) async fn restore(caller: Caller, uri: Uri, body: Body) -> Result<Json<Value>> {
-    noted(&caller, &uri, body, Ok(Command::Restore(caller.path("id").into()))).await
-}
-
-async fn noted(
-    caller: &Caller,
-    uri: &Uri,
-    body: Body,
-    command: Result<Command, InvalidField>,
-) -> Result<Json<Value>> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, expecting = "an object, which may hold a `note`")]
-    struct Noted {
-        note: Option<String>,
-    }
-
-    let (game, Nothing {}) = (caller.game(Role::Review)?, input::query(uri)?);
-    let Noted { note } = input::object(body).await?;
-    record(caller, &game, command?, note).await
-}
-
-async fn record(caller: &Caller, game: &Game, command: Command, note: Option<String>) -> Result<Json<Value>> {
-    if note.as_ref().is_some_and(|note| note.len() > limits::NOTE_BYTES) {
-        return Err(
-            InvalidField::new("note", format!("is over the limit of {} bytes", limits::NOTE_BYTES)).into()
-        );
-    }
-    Ok(Json(json!({ "seq": game.decide(command, caller.actor(note)).await? })))
+    Ok(Json(json!({ "rules": game.rule_stats().await?, "exemptions": game.exemptions().await? })))
 }

@@ -1,26 +1,114 @@
 //! The review queue.
 
-use scoregate_model::{Case, CaseId, CaseStatus};
+use scoregate_model::{Case, CaseId, CaseStatus, Claim, Millis, Player, PlayerNumber, Stake};
 
+use crate::log::{PLAYER_NAME, name};
 use crate::sql::Param::{Int, Text};
-use crate::sql::{Input, Insert, Lookup, pack};
-use crate::{Result, Session};
+use crate::sql::{Input, Insert, Lookup, Row, pack};
+use crate::{Result, Session, Writer};
 
+const COLUMNS: &str = "t.body, t.stake, t.claimed_by, t.claimed_until";
+/// The priority of a case on which no rank hangs, or that has not been rated yet.
+const NO_STAKE: i64 = 1 << 40;
+
+#[derive(Clone, Debug)]
+pub struct CaseRow {
+    pub case: Case,
+    pub player: Option<Player>,
+    pub stake: Option<Stake>,
+    claim: Option<Claim>,
+}
+
+impl CaseRow {
+    pub fn claim(&self, now: Millis) -> Option<&Claim> {
+        self.claim.as_ref().filter(|claim| claim.until > now && self.case.status == CaseStatus::Open)
+    }
+}
+
+/// Which cases a page of the queue is taken from.
+#[derive(Clone, Debug)]
+pub struct QueueFilter {
+    pub status: CaseStatus,
+    pub rule: Option<String>,
+    pub claims: Claims,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Claims {
+    Any,
+    HeldBy(String),
+    /// Unclaimed, or claimed by this reviewer.
+    FreeFor(String),
+}
+
+fn case_row(row: &Row) -> Result<CaseRow> {
+    let until = Millis(row.get(3)?);
+    let claim = row.get::<Option<String>>(2)?.map(|by| Claim { by, until });
+    Ok(CaseRow { case: row.unpack(0)?, stake: row.unpack_nullable(1)?, claim, player: name(row, 4)? })
+}
+
+fn input<'a>(cases: impl Iterator<Item = (&'a Case, Option<&'a Stake>)> + Clone, rated_at: Millis) -> Input {
+    let rules: Vec<_> = cases
+        .clone()
+        .map(|(case, _)| format!(" {} ", Vec::from_iter(case.rules.clone()).join(" ")))
+        .collect();
+    Input::default()
+        .ints("id", cases.clone().map(|(case, _)| case.id.0))
+        .ints("player", cases.clone().map(|(case, _)| case.player.0))
+        .ints("priority", cases.clone().map(|(_, stake)| stake.map_or(NO_STAKE, |stake| stake.rank as i64)))
+        .ints("rated_at", cases.clone().map(|_| rated_at.0))
+        .texts("status", cases.clone().map(|(case, _)| case.status.name()))
+        .texts("rules", rules.iter().map(String::as_str))
+        .blobs("stake", cases.clone().map(|(_, stake)| stake.map(pack)))
+        .blobs("body", cases.map(|(case, _)| pack(case)))
+}
+
+/// A changed case keeps its place in the queue, and is the next to be rated.
 pub(crate) fn insert(cases: &[Case]) -> Insert {
-    let input = Input::default()
-        .ints("id", cases.iter().map(|case| case.id.0))
-        .texts("status", cases.iter().map(|case| case.status.name()))
-        .blobs("body", cases.iter().map(pack));
-    let replace = "ON CONFLICT (id, game) DO UPDATE SET status = excluded.status, body = excluded.body";
-    Insert { table: "cases", input, on_conflict: replace }
+    let on_conflict = "ON CONFLICT (id, game) DO UPDATE
+                       SET status = excluded.status, rules = excluded.rules, body = excluded.body, rated_at = 0";
+    Insert { table: "cases", input: input(cases.iter().map(|case| (case, None)), Millis(0)), on_conflict }
+}
+
+impl Writer {
+    /// A case that has changed since it was read stays due for rating.
+    pub async fn rate_cases(&mut self, rated: &[(Case, Option<Stake>)], now: Millis) -> Result<()> {
+        let on_conflict =
+            "ON CONFLICT (id, game) DO UPDATE SET priority = excluded.priority, stake = excluded.stake,
+                           rated_at = CASE WHEN cases.body = excluded.body THEN excluded.rated_at ELSE 1 END";
+        let input = input(rated.iter().map(|(case, stake)| (case, stake.as_ref())), now);
+        self.insert(Insert { table: "cases", input, on_conflict }).await
+    }
+
+    pub async fn set_claim(&mut self, case: CaseId, claim: &Claim) -> Result<()> {
+        let sql = "UPDATE cases SET claimed_by = $3, claimed_until = $4 WHERE id = $2 AND game = $1";
+        self.query(sql, &[Int(case.0), Text(&claim.by), Int(claim.until.0)]).await.map(drop)
+    }
 }
 
 impl Session {
-    pub async fn cases_by_id(&mut self, ids: &[CaseId]) -> Result<Vec<Case>> {
-        let lookup =
-            Lookup { select: "t.body", table: "cases", matching: "t.id = i.id AND t.game = $1", first: "" };
-        let rows = self.lookup(lookup, &[], Input::default().ints("id", ids.iter().map(|id| id.0))).await?;
-        rows.iter().map(|row| row.unpack(0)).collect()
+    async fn cases_matching(
+        &mut self,
+        matching: &str,
+        first: &str,
+        keys: impl Iterator<Item = i64>,
+    ) -> Result<Vec<CaseRow>> {
+        let lookup = Lookup { select: &format!("{COLUMNS}, {PLAYER_NAME}"), table: "cases", matching, first };
+        self.lookup(lookup, &[], Input::default().ints("key", keys)).await?.iter().map(case_row).collect()
+    }
+
+    pub async fn cases_by_id(&mut self, ids: &[CaseId]) -> Result<Vec<CaseRow>> {
+        self.cases_matching("t.id = i.key AND t.game = $1", "", ids.iter().map(|id| id.0)).await
+    }
+
+    /// The last hundred cases of each player, newest first.
+    pub async fn cases_of(&mut self, players: &[PlayerNumber]) -> Result<Vec<CaseRow>> {
+        let keys = players.iter().map(|player| player.0);
+        let mut rows = self
+            .cases_matching("t.player = i.key AND t.game = $1", "ORDER BY t.id DESC LIMIT 100", keys)
+            .await?;
+        rows.sort_by_key(|row| std::cmp::Reverse(row.case.id));
+        Ok(rows)
     }
 
     /// A page of cases, oldest first.
@@ -29,11 +117,72 @@ impl Session {
         status: Option<CaseStatus>,
         after: CaseId,
         limit: i64,
-    ) -> Result<Vec<Case>> {
+    ) -> Result<Vec<CaseRow>> {
         let mut params = vec![Int(after.0), Int(limit)];
         params.extend(status.map(|status| Text(status.name())));
         let filter = if status.is_some() { "AND status = $4" } else { "" };
-        let sql = format!("SELECT body FROM cases WHERE game = $1 AND id > $2 {filter} ORDER BY id LIMIT $3");
-        self.query(&sql, &params).await?.iter().map(|row| row.unpack(0)).collect()
+        let sql = format!(
+            "SELECT {COLUMNS}, {PLAYER_NAME} FROM cases t WHERE game = $1 AND id > $2 {filter} ORDER BY id LIMIT $3"
+        );
+        self.query(&sql, &params).await?.iter().map(case_row).collect()
+    }
+
+    /// Open cases by what is at stake and then by age; others newest first.
+    pub async fn queue(
+        &mut self,
+        filter: &QueueFilter,
+        now: Millis,
+        offset: i64,
+        limit: i64,
+    ) -> Result<Vec<CaseRow>> {
+        let rule = filter.rule.as_ref().map_or(" ".into(), |rule| format!(" {rule} "));
+        let mut params = vec![Text(filter.status.name()), Text(&rule), Int(limit), Int(offset)];
+        let claims = match &filter.claims {
+            Claims::Any => "",
+            Claims::HeldBy(_) => "AND claimed_by = $6 AND claimed_until > $7",
+            Claims::FreeFor(_) => "AND (claimed_by = $6 OR claimed_until <= $7)",
+        };
+        if let Claims::HeldBy(reviewer) | Claims::FreeFor(reviewer) = &filter.claims {
+            params.extend([Text(reviewer), Int(now.0)]);
+        }
+        let order = if filter.status == CaseStatus::Open { "priority, id" } else { "id DESC" };
+        let sql = format!(
+            "SELECT {COLUMNS}, {PLAYER_NAME} FROM (
+                 SELECT * FROM cases WHERE status = $2 AND game = $1 AND replace(rules, $3, '') <> rules {claims}
+                 ORDER BY {order} LIMIT $4 OFFSET $5
+             ) t ORDER BY {order}"
+        );
+        self.query(&sql, &params).await?.iter().map(case_row).collect()
+    }
+
+    /// Counts no further than `limit`.
+    pub async fn count_open_cases(&mut self, limit: i64) -> Result<u64> {
+        let sql = "SELECT count(*) FROM (SELECT 1 FROM cases WHERE status = 'open' AND game = $1 LIMIT $2) t";
+        self.query(sql, &[Int(limit)])
+            .await?
+            .first()
+            .map_or(Ok(0), |row| row.get::<i64>(0).map(|count| count as u64))
+    }
+
+    /// The open cases that were rated longest ago, and before `cutoff`.
+    pub async fn cases_to_rate(&mut self, cutoff: Millis, limit: i64) -> Result<Vec<CaseRow>> {
+        let sql = format!(
+            "SELECT {COLUMNS}, {PLAYER_NAME} FROM cases t WHERE status = 'open' AND game = $1 AND rated_at < $2
+             ORDER BY rated_at LIMIT $3"
+        );
+        self.query(&sql, &[Int(cutoff.0), Int(limit)]).await?.iter().map(case_row).collect()
+    }
+
+    /// How many cases of a status each combination of rules has.
+    pub async fn case_counts(&mut self, status: CaseStatus) -> Result<Vec<(Vec<String>, u64)>> {
+        let sql = "SELECT rules, count(*) FROM cases WHERE status = $2 AND game = $1 GROUP BY rules";
+        let rows = self.query(sql, &[Text(status.name())]).await?;
+        let counts = rows.iter().map(|row| {
+            Ok((
+                row.get::<&str>(0)?.split_whitespace().map(String::from).collect(),
+                row.get::<i64>(1)? as u64,
+            ))
+        });
+        counts.collect()
     }
 }

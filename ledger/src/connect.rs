@@ -126,7 +126,11 @@ impl Ledger {
             .disable_statement_logging();
         let pool =
             |connections| SqlitePoolOptions::new().max_connections(connections).test_before_acquire(false);
-        let writing = options.clone().pragma("cache_size", "-131072").pragma("wal_autocheckpoint", "16384");
+        let writing = options
+            .clone()
+            .pragma("cache_size", "-131072")
+            .pragma("wal_autocheckpoint", "16384")
+            .pragma("secure_delete", "on");
         let writers = pool(1).connect_with(writing).await?;
         sqlx::migrate!("migrations/sqlite").run(&writers).await?;
         let readers = pool(READERS).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
@@ -148,6 +152,12 @@ impl Ledger {
             Pool::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
             Pool::Sqlite(pool) => Connection::Sqlite(pool.acquire().await?),
         })
+    }
+
+    /// SQLite's write-ahead log keeps old pages until it is emptied. False if readers held that up.
+    pub(crate) async fn drop_old_pages(&self) -> Result<bool> {
+        let Pool::Sqlite(pool) = &self.writers else { return Ok(true) };
+        Ok(sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(pool).await? == 0)
     }
 
     pub(crate) fn is_postgres(&self) -> bool {

@@ -12,10 +12,12 @@ use crate::{Ledger, LedgerError, Result, Session, Writer};
 pub struct Head {
     pub position: Position,
     pub time: Millis,
-    /// The last definition or promotion.
+    /// The last entry that changed the catalog.
     pub catalog_seq: Seq,
     pub last_player: PlayerNumber,
     pub last_case: CaseId,
+    /// The last erasure.
+    pub erased_seq: Seq,
     /// No player's status runs out before this.
     pub wake_at: Option<Millis>,
 }
@@ -23,7 +25,7 @@ pub struct Head {
 /// One game's part of a ledger.
 #[derive(Clone)]
 pub struct GameLog {
-    ledger: Ledger,
+    pub(crate) ledger: Ledger,
     game: i64,
     key: HashKey,
     turn: Arc<tokio::sync::Mutex<()>>,
@@ -95,7 +97,7 @@ impl Session {
 
     async fn head_row(&mut self, lock: &str) -> Result<Head> {
         let sql = format!(
-            "SELECT head_seq, head_token, head_time, catalog_seq, last_player, last_case, wake_at
+            "SELECT head_seq, head_token, head_time, catalog_seq, last_player, last_case, wake_at, erased_seq
              FROM games WHERE id = $1 {lock}"
         );
         let row = self.query(&sql, &[]).await?.pop().ok_or_else(game_is_gone)?;
@@ -105,6 +107,7 @@ impl Session {
             catalog_seq: Seq(row.get(3)?),
             last_player: PlayerNumber(row.get(4)?),
             last_case: CaseId(row.get(5)?),
+            erased_seq: Seq(row.get(7)?),
             wake_at: row.get::<Option<i64>>(6)?.map(Millis),
         })
     }

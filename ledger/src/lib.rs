@@ -1,23 +1,32 @@
 //! Each game's log, and the tables that SQL derives from it, on SQLite or PostgreSQL.
 
+mod actions;
 mod cases;
 mod commits;
 mod connect;
+mod erasure;
 mod error;
+mod finding_counts;
 mod head;
 mod log;
 mod players;
 mod reports;
+mod results;
+mod sign_ins;
 mod sql;
 mod standings;
+mod subscribers;
 mod writer;
 
+pub use actions::StoredAction;
+pub use cases::{CaseRow, Claims, QueueFilter};
 pub use connect::Ledger;
 pub use error::LedgerError;
 pub use head::{GameLog, Head};
-pub use log::{StoredResult, Stretch, Timeline};
+pub use log::{StoredResult, Touch};
 pub use players::{PlayerRow, PlayerState, Seat};
 pub use reports::StoredReport;
+pub use results::{Stretch, Timeline};
 pub use sql::Session;
 pub use standings::{ListedRow, TallyRow};
 pub use writer::{Sealed, Writer, Writes};

@@ -1,6 +1,6 @@
 //! Players, and their seats on devices.
 
-use scoregate_model::{CaseId, DeviceHash, Millis, Player, PlayerNumber, PlayerStatus};
+use scoregate_model::{Career, CaseId, DeviceHash, Millis, Player, PlayerNumber, PlayerStatus};
 use serde::{Deserialize, Serialize};
 
 use crate::log::{PLAYER_NAME, name};
@@ -15,18 +15,14 @@ pub struct PlayerRow {
     pub state: PlayerState,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlayerState {
     /// The `at` of their first result in the log.
     pub first_seen: Millis,
     pub status: PlayerStatus,
     pub open_case: Option<CaseId>,
-}
-
-impl PlayerState {
-    pub(crate) fn wake_at(&self) -> Option<Millis> {
-        self.status.probation_until
-    }
+    /// Worked out from the log when a rule first needs it.
+    pub career: Option<Box<Career>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +46,7 @@ fn player_row(row: &Row) -> Result<PlayerRow> {
 pub(crate) fn insert(players: &[PlayerRow]) -> Insert {
     let input = Input::default()
         .ints("number", players.iter().map(|player| player.number.0))
-        .ints("wake_at", players.iter().map(|player| player.state.wake_at().map(|at| at.0)))
+        .ints("wake_at", players.iter().map(|player| player.state.status.next_expiry().map(|at| at.0)))
         .texts("name", players.iter().map(|player| player.name.as_str()))
         .blobs("state", players.iter().map(|player| pack_tightly(&player.state)));
     let replace =
@@ -77,9 +73,10 @@ impl Session {
         self.players("t.name = i.name AND t.game = $1", input).await
     }
 
+    /// Erased players are left out.
     pub async fn players_by_number(&mut self, numbers: &[PlayerNumber]) -> Result<Vec<PlayerRow>> {
         let input = Input::default().ints("number", numbers.iter().map(|number| number.0));
-        self.players("t.number = i.number AND t.game = $1", input).await
+        self.players("t.number = i.number AND t.game = $1 AND t.name IS NOT NULL", input).await
     }
 
     async fn players(&mut self, matching: &str, input: Input) -> Result<Vec<PlayerRow>> {
@@ -119,12 +116,12 @@ impl Session {
         rows.iter().map(|row| Ok((DeviceHash(row.get(0)?), row.get::<i64>(1)? + 1))).collect()
     }
 
-    /// For each player, others on their devices: the first `limit` seats of up to `limit` devices.
+    /// For each player, the device and the name of others on their devices: the first `limit` seats of up to `limit` devices.
     pub async fn linked_players(
         &mut self,
         players: &[PlayerNumber],
         limit: i64,
-    ) -> Result<Vec<(PlayerNumber, Player)>> {
+    ) -> Result<Vec<(PlayerNumber, DeviceHash, Player)>> {
         let matching = "t.player = i.player AND t.game = $1";
         let own = Lookup {
             select: "t.player, t.device",
@@ -137,7 +134,7 @@ impl Session {
         let own =
             rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect::<Result<Vec<(i64, i64)>>>()?;
 
-        let select = format!("i.player, {PLAYER_NAME}");
+        let select = format!("i.player, {PLAYER_NAME}, i.device");
         let matching = "t.device = i.device AND t.player <> i.player";
         let others = Lookup { select: &select, table: "seats", matching, first: "ORDER BY t.seat LIMIT $2" };
         let input = Input::default()
@@ -145,8 +142,8 @@ impl Session {
             .ints("device", own.iter().map(|seat| seat.1));
         let mut linked = Vec::new();
         for row in self.lookup(others, &[Int(limit)], input).await? {
-            let player = PlayerNumber(row.get(0)?);
-            linked.extend(name(&row, 1)?.map(|other| (player, other)));
+            let (player, device) = (PlayerNumber(row.get(0)?), DeviceHash(row.get(2)?));
+            linked.extend(name(&row, 1)?.map(|other| (player, device, other)));
         }
         Ok(linked)
     }

@@ -4,7 +4,7 @@ use scoregate_model::{BoardId, LayoutId, Millis, ReportId};
 
 use crate::sql::Param::{Int, Text};
 use crate::sql::Row;
-use crate::{GameLog, LedgerError, Result, Session};
+use crate::{LedgerError, Result, Session, Writer};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredReport {
@@ -16,19 +16,29 @@ fn stored_report(row: &Row) -> Result<StoredReport> {
     Ok(StoredReport { id: ReportId(row.get(0)?), json: row.get(1)? })
 }
 
-impl GameLog {
+impl Writer {
     pub async fn keep_report(
-        &self,
+        &mut self,
         board: BoardId,
         layout: LayoutId,
         at: Millis,
         json: &str,
     ) -> Result<ReportId> {
         let sql = "INSERT INTO reports (game, board, layout, created_at, body) VALUES ($1, $2, $3, $4, $5) RETURNING id";
-        let mut session = self.transaction().await?;
-        let row = session.query(sql, &[Int(board.0), Int(layout.0), Int(at.0), Text(json)]).await?.pop();
-        session.commit().await?;
+        let row = self.query(sql, &[Int(board.0), Int(layout.0), Int(at.0), Text(json)]).await?.pop();
         row.ok_or_else(|| LedgerError::Corrupt("a report got no id".into()))?.get(0).map(ReportId)
+    }
+
+    /// The first few reports after `after` whose JSON holds `text`.
+    pub async fn reports_holding(&mut self, text: &str, after: ReportId) -> Result<Vec<StoredReport>> {
+        let sql = "SELECT id, body FROM reports WHERE id > $3 AND game = $1 AND replace(body, $2, '') <> body ORDER BY id LIMIT 100";
+        self.query(sql, &[Text(text), Int(after.0)]).await?.iter().map(stored_report).collect()
+    }
+
+    pub async fn rewrite_report(&mut self, id: ReportId, json: &str) -> Result<()> {
+        self.query("UPDATE reports SET body = $3 WHERE id = $2 AND game = $1", &[Int(id.0), Text(json)])
+            .await
+            .map(drop)
     }
 }
 

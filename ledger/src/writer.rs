@@ -2,12 +2,13 @@
 
 use std::ops::{Deref, DerefMut};
 
-use scoregate_model::{Case, Change, Commit, Entry, Event, HashKey, Millis, PlayerNumber, Seq};
+use scoregate_model::{Case, Change, Commit, DecisionKind, Entry, Event, HashKey, Millis, PlayerNumber, Seq};
 
 use crate::sql::Insert;
 use crate::sql::Param::{Int, MaybeInt};
 use crate::{
-    Head, LedgerError, PlayerRow, Result, Seat, Session, TallyRow, cases, commits, log, players, standings,
+    Head, LedgerError, PlayerRow, Result, Seat, Session, TallyRow, cases, commits, finding_counts, log,
+    players, standings,
 };
 
 /// Everything that one commit writes. Rows are whole, and replace any of the same key.
@@ -55,8 +56,11 @@ impl Writer {
         let entries: Vec<_> = numbered.map(|(event, seq)| Entry { seq: Seq(seq), time, event }).collect();
         for entry in &entries {
             head.position.seq = entry.seq;
-            if matches!(entry.event, Event::Definition(_) | Event::Promotion(_)) {
+            if entry.event.changes_catalog() {
                 head.catalog_seq = entry.seq;
+            }
+            if matches!(&entry.event, Event::Decision(decision) if decision.kind == DecisionKind::Erasure) {
+                head.erased_seq = entry.seq;
             }
         }
         if !entries.is_empty() {
@@ -65,8 +69,12 @@ impl Writer {
         }
         head.last_player = writes.players.iter().map(|player| player.number).fold(head.last_player, Ord::max);
         head.last_case = writes.cases.iter().map(|case| case.id).fold(head.last_case, Ord::max);
-        head.wake_at =
-            writes.players.iter().filter_map(|player| player.state.wake_at()).chain(head.wake_at).min();
+        head.wake_at = writes
+            .players
+            .iter()
+            .filter_map(|player| player.state.status.next_expiry())
+            .chain(head.wake_at)
+            .min();
         let commit = Commit { from, to: head.position, changes: writes.changes };
 
         let inserts = vec![
@@ -75,6 +83,7 @@ impl Writer {
             players::insert_seats(&writes.seats),
             standings::insert(&writes.tallies),
             cases::insert(&writes.cases),
+            finding_counts::insert(&entries),
             commits::insert(&commit, wall_time),
         ];
         Sealed { session: self.session, head, commit, inserts }
@@ -86,6 +95,11 @@ impl Writer {
         let due = waiting.partition_point(|(at, _)| *at <= now).min(limit);
         self.head.wake_at = waiting.get(due).map(|(at, _)| *at);
         Ok(waiting.drain(..due).map(|(_, player)| player).collect())
+    }
+
+    /// Commits what was written through the session, and adds nothing to the log.
+    pub async fn finish(self) -> Result<()> {
+        self.session.commit().await
     }
 
     /// Writes standings ahead of the commit, for a board that is too large to hold in memory.
@@ -108,7 +122,7 @@ impl Sealed {
     pub async fn commit(mut self) -> Result<(Head, Commit)> {
         let (head, from) = (self.head, self.commit.from);
         let advance = "UPDATE games SET head_seq = $2, head_token = $3, head_time = $4, catalog_seq = $5,
-                       last_player = $6, last_case = $7, wake_at = $8
+                       last_player = $6, last_case = $7, wake_at = $8, erased_seq = $11
                        WHERE id = $1 AND head_seq = $9 AND head_token = $10 RETURNING id";
         let values = [
             Int(head.position.seq.0),
@@ -120,6 +134,7 @@ impl Sealed {
             MaybeInt(head.wake_at.map(|at| at.0)),
             Int(from.seq.0),
             Int(from.token),
+            Int(head.erased_seq.0),
         ];
         if !self.session.insert_if(advance, &values, self.inserts).await? {
             return Err(LedgerError::Outrun);

@@ -1,14 +1,19 @@
 //! Made-up traffic for a game with the stats `points` and `level`. It knows only the HTTP API.
 
+mod planted;
+
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
+pub use planted::Plant;
+
 const PERFECT_GAME: i64 = 1_000_000;
 /// Points come in coarse steps, so that ties are as common as in an arcade game.
-const POINTS_STEP: i64 = 50_000;
+const POINTS_STEP: i64 = 25_000;
 const PLAYERS_A_MATCH: usize = 8;
+const MATCH_SECONDS: i64 = 420;
 const FIRST_NAMES: [&str; 20] = [
     "amber", "brisk", "coral", "dusky", "eager", "frost", "gilded", "hazel", "iron", "jade", "keen", "lunar",
     "misty", "noble", "onyx", "plucky", "quiet", "rusty", "solar", "tidal",
@@ -21,15 +26,31 @@ const LAST_NAMES: [&str; 20] = [
 pub struct Traffic {
     random: SmallRng,
     matches: u64,
-    /// Honest players take turns, so none of them plays often enough to look like a script.
-    next_player: usize,
+    /// Everyone who is not an ordinary player, with what they are.
+    pub planted: Vec<(Plant, String)>,
+}
+
+fn before(end: Timestamp, seconds: i64) -> Timestamp {
+    end - SignedDuration::from_secs(seconds)
 }
 
 impl Traffic {
     pub const HONEST_PLAYERS: usize = FIRST_NAMES.len() * LAST_NAMES.len();
 
     pub fn new(seed: u64) -> Self {
-        Self { random: SmallRng::seed_from_u64(seed), matches: 0, next_player: 0 }
+        Self { random: SmallRng::seed_from_u64(seed), matches: 0, planted: Vec::new() }
+    }
+
+    /// Three days of ordinary play up to `end`, then `copies` of each plant, in the order of sending.
+    pub fn history(&mut self, end: Timestamp, copies: usize) -> Vec<Value> {
+        let ends = (1..=3 * 86_400 / MATCH_SECONDS)
+            .rev()
+            .map(|matches_ago| before(end, MATCH_SECONDS * matches_ago));
+        let mut results: Vec<_> = ends.flat_map(|end| self.honest_match(end)).collect();
+        for plant in Plant::ALL {
+            (1..=copies).for_each(|copy| results.extend(self.plant(plant, copy, end)));
+        }
+        results
     }
 
     fn result(&mut self, player: &str, points: i64, at: Timestamp) -> Value {
@@ -41,7 +62,7 @@ impl Traffic {
             "stats": { "points": points, "level": self.random.random_range(1..=20) },
             "duration_ms": self.random.random_range(120_000..600_000),
             "device": format!("phone-of-{player}"),
-            "account_created_at": at - SignedDuration::from_hours(24 * 90),
+            "account_created_at": before(at, 90 * 86_400),
         })
     }
 
@@ -50,35 +71,27 @@ impl Traffic {
         self.result(player, points, at)
     }
 
-    /// One match, whose players finish a second apart and the last of them at `end`.
-    pub fn honest_match(&mut self, end: Timestamp) -> Vec<Value> {
-        self.matches += 1;
-        let results = (0..PLAYERS_A_MATCH).map(|place| {
-            // A stride that shares no factor with their number visits everyone, in no order of name.
-            self.next_player = (self.next_player + 173) % Self::HONEST_PLAYERS;
-            let (first, last) = (self.next_player / LAST_NAMES.len(), self.next_player % LAST_NAMES.len());
-            let points = POINTS_STEP * self.random.random_range(10..=PERFECT_GAME / POINTS_STEP);
-            let at = end - SignedDuration::from_secs((PLAYERS_A_MATCH - 1 - place) as i64);
-            self.result(&format!("{}-{}", FIRST_NAMES[first], LAST_NAMES[last]), points, at)
-        });
-        results.collect()
+    /// Skill is from 0 to 30.
+    fn points(&mut self, skill: i64) -> i64 {
+        POINTS_STEP * (skill + self.random.random_range(1..=10))
     }
 
-    /// An impossible score, a script's burst, a farm of accounts on one device, and a brand-new account.
-    pub fn cheaters(&mut self, end: Timestamp) -> Vec<Value> {
-        let ago = |seconds| end - SignedDuration::from_secs(seconds);
-        let mut results = vec![self.solo("score-editor", 999_999_999, ago(300))];
-        results.extend(
-            (0..12).map(|round| self.solo("night-script", PERFECT_GAME - POINTS_STEP, ago(240 - 2 * round))),
-        );
-        for account in 1..=6 {
-            let mut result = self.solo(&format!("farm-{account}"), PERFECT_GAME, ago(180 - 10 * account));
-            result["device"] = "one-emulator".into();
-            results.push(result);
-        }
-        let mut newcomer = self.solo("born-today", PERFECT_GAME, ago(60));
-        newcomer["account_created_at"] = json!(ago(1_200));
-        results.push(newcomer);
-        results
+    /// Four against four, who finish a second apart and the last of them at `end`.
+    pub fn honest_match(&mut self, end: Timestamp) -> Vec<Value> {
+        self.matches += 1;
+        let players = rand::seq::index::sample(&mut self.random, Self::HONEST_PLAYERS, PLAYERS_A_MATCH);
+        let results = players.into_iter().enumerate().map(|(place, number)| {
+            let name = format!(
+                "{}-{}",
+                FIRST_NAMES[number / LAST_NAMES.len()],
+                LAST_NAMES[number % LAST_NAMES.len()]
+            );
+            let points = self.points(number as i64 * 7 % 26);
+            let mut result = self.result(&name, points, before(end, (PLAYERS_A_MATCH - 1 - place) as i64));
+            (result["team"], result["outcome"]) =
+                if place % 2 == 0 { ("red".into(), "win".into()) } else { ("blue".into(), "loss".into()) };
+            result
+        });
+        results.collect()
     }
 }

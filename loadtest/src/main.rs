@@ -1,5 +1,7 @@
 //! Sends results to a gateway as fast as it answers, then checks the board against what it acknowledged.
 
+mod detection;
+
 use std::fmt::Write as _;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -36,6 +38,9 @@ struct Load {
     /// Give every player one result before measuring
     #[arg(long)]
     fill: bool,
+    /// Send no load, but this many of each planted kind, and print how many the rules catch
+    #[arg(long, value_name = "COPIES")]
+    planted: Option<usize>,
 }
 
 /// One connection. It shares its machine with what it measures, so it does as little as it can.
@@ -168,6 +173,9 @@ async fn main() -> Result<()> {
     let load = Load::parse();
     ensure!(load.players > 0 && load.batch > 0, "--players and --batch must be at least 1");
     let (mut client, mut filled) = (Client::connect(&load).await?, Sent::default());
+    if let Some(copies) = load.planted {
+        return detection::measure(&mut client, copies).await;
+    }
     let (everyone, mut random): (Vec<_>, _) =
         ((0..load.players).filter(|_| load.fill).collect(), SmallRng::seed_from_u64(rand::random()));
     for players in everyone.chunks(5_000) {

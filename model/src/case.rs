@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseId, Millis, PlayerNumber};
+use crate::{CaseId, Finding, Millis, PlayerNumber, Seq};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Case {
@@ -16,6 +16,46 @@ pub struct Case {
     pub rules: BTreeSet<String>,
     pub result_count: u64,
     pub opened_at: Millis,
+    /// The entry that closed it.
+    pub decision: Option<Seq>,
+}
+
+impl Case {
+    pub fn open(id: CaseId, player: PlayerNumber, now: Millis) -> Self {
+        Self {
+            id,
+            player,
+            status: CaseStatus::Open,
+            version: 0,
+            rules: BTreeSet::new(),
+            result_count: 0,
+            opened_at: now,
+            decision: None,
+        }
+    }
+
+    /// Takes in one more result, by its findings.
+    pub fn join<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) {
+        self.version += 1;
+        self.result_count += 1;
+        self.rules.extend(
+            findings.into_iter().filter(|finding| finding.opens_case()).map(|finding| finding.rule.clone()),
+        );
+    }
+}
+
+/// The best rank that hangs on a case: the one that its player holds, or would take if approved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stake {
+    pub board: String,
+    pub rank: u64,
+}
+
+/// A reviewer's hold on a case, which keeps others from deciding it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Claim {
+    pub by: String,
+    pub until: Millis,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,11 +1,11 @@
-//! What is in force in a game: the fold of its log's definitions and promotions.
+//! What is in force in a game: the fold of its log's definitions, promotions and exemptions.
 
 use std::collections::BTreeMap;
 
 use crate::definition::BoardSettings;
 use crate::{
-    BoardId, DefinitionChange, DefinitionError, Entry, Event, GameDefinition, Layout, LayoutId, Ranking,
-    Rule, Seq, did_you_mean, quoted,
+    BoardId, DefinitionChange, DefinitionError, Entry, Event, Exempt, Exemption, GameDefinition, Layout,
+    LayoutId, Ranking, RecordedResult, Rule, Seq, did_you_mean, quoted,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,9 @@ pub struct Catalog {
     pub definition: GameDefinition,
     pub boards: BTreeMap<String, Board>,
     pub rules: Vec<Rule>,
+    /// The last entry that changed them.
+    pub rules_seq: Seq,
+    pub exemptions: BTreeMap<Exempt, Exemption>,
     /// Ids are handed out in log order and then name order, so every gateway arrives at the same ones.
     last_id: i64,
     ever_held: Vec<GameDefinition>,
@@ -45,6 +48,14 @@ impl Catalog {
         Self::default().with_definition(definition)
     }
 
+    pub fn exempts(&self, rule: &Rule, result: &RecordedResult) -> bool {
+        let subjects = [Exempt::Player(result.player)].into_iter().chain(result.device.map(Exempt::Device));
+        let mut found = subjects.filter_map(|subject| self.exemptions.get(&subject));
+        found.any(|found| {
+            Some(result.at) < found.until && (found.rules.is_empty() || found.rules.contains(&rule.name))
+        })
+    }
+
     pub fn has_held(&self, definition: &GameDefinition) -> bool {
         self.ever_held.contains(definition)
     }
@@ -69,13 +80,13 @@ impl Catalog {
             }
             keep_missing(&mut definition.boards, old.boards);
         }
-        self.with_definition(&definition)?;
+        let changes = self.with_definition(&definition)?.changes_since(self);
         let submitted = (definition != *submitted).then(|| submitted.clone());
-        Ok(DefinitionChange { definition, submitted, by: None })
+        Ok(DefinitionChange { definition, submitted, changes, by: None })
     }
 
     /// One line for each stat, rule, board and layout that was added, changed or removed.
-    pub fn changes_since(&self, old: &Self) -> Vec<String> {
+    fn changes_since(&self, old: &Self) -> Vec<String> {
         let mut lines = Vec::new();
         let stats = |catalog: &Self| catalog.definition.stats.iter().map(|stat| (stat.clone(), ())).collect();
         describe_changes("stat", &stats(old), &stats(self), &mut lines);
@@ -97,10 +108,13 @@ impl Catalog {
         lines
     }
 
-    /// Folds in a definition or a promotion. Other entries change nothing.
+    /// Folds in a definition, a promotion or an exemption. Other entries change nothing.
     pub fn record(&mut self, entry: &Entry) -> Result<(), DefinitionError> {
         match &entry.event {
             Event::Definition(change) => {
+                if change.definition.rules != self.definition.rules {
+                    self.rules_seq = entry.seq;
+                }
                 *self = self.with_definition(&change.definition)?;
                 self.ever_held
                     .extend([change.definition.clone()].into_iter().chain(change.submitted.clone()));
@@ -111,6 +125,12 @@ impl Catalog {
                     self.boards.values_mut().find(|board| board.id == promotion.board).ok_or_else(unknown)?;
                 let layout = board.layouts.values().find(|layout| layout.id == promotion.layout.to);
                 board.live = layout.ok_or_else(unknown)?.name.clone();
+            }
+            Event::Exemption(exemption) if exemption.until.is_none() => {
+                drop(self.exemptions.remove(&exemption.exempt))
+            }
+            Event::Exemption(exemption) => {
+                self.exemptions.insert(exemption.exempt, Exemption { note: None, ..*exemption.clone() });
             }
             _ => return Ok(()),
         }

@@ -3,6 +3,8 @@
 //!
 //! Text that an erasure must wipe is skipped by serde here, and stored beside the entry.
 
+use std::collections::BTreeSet;
+
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +31,40 @@ pub enum Event {
     Promotion(Promotion),
     Opening(Opening),
     Period(PeriodEvent),
+    Exemption(Box<Exemption>),
+}
+
+impl Event {
+    pub fn player(&self) -> Option<PlayerNumber> {
+        match self {
+            Self::Result(result) => Some(result.player),
+            Self::Decision(decision) => Some(decision.player),
+            Self::Opening(opening) => Some(opening.player),
+            Self::Exemption(exemption) => match exemption.exempt {
+                Exempt::Player(player) => Some(player),
+                Exempt::Device(_) => None,
+            },
+            Self::Definition(_) | Self::Promotion(_) | Self::Period(_) => None,
+        }
+    }
+
+    pub fn changes_catalog(&self) -> bool {
+        matches!(self, Self::Definition(_) | Self::Promotion(_) | Self::Exemption(_))
+    }
+
+    /// The case that this opens, decides or reopens, with its status before (if it existed) and after.
+    pub fn case_step(&self) -> Option<(CaseId, Option<CaseStatus>, CaseStatus)> {
+        match self {
+            Self::Result(result) => {
+                Some((result.case.filter(|_| result.opened_case)?, None, CaseStatus::Open))
+            }
+            Self::Decision(decision) => match (decision.kind, decision.effects.case) {
+                (DecisionKind::Referral { case, opened: true }, _) => Some((case, None, CaseStatus::Open)),
+                (_, step) => step.map(|(case, step)| (case, Some(step.from), step.to)),
+            },
+            _ => None,
+        }
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -75,6 +111,8 @@ pub struct RecordedResult {
     pub status: PlayerStatus,
     #[serde(skip_serializing_if = "is_default")]
     pub case: Option<CaseId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub opened_case: bool,
     /// The boards whose period had closed.
     #[serde(skip_serializing_if = "is_default")]
     pub late: Vec<String>,
@@ -177,6 +215,8 @@ pub struct Decision {
     /// The name of the key that asked. None for the clock, or on a gateway without keys.
     pub by: Option<String>,
     pub effects: Effects,
+    /// The first entry of the action that this is a later part of, where one touches many players.
+    pub part_of: Option<Seq>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -194,8 +234,19 @@ pub enum DecisionKind {
     /// A probation or a timed ban ran out.
     Expiry,
     Erasure,
+    /// A backtest's findings were put into a case.
+    Referral {
+        case: CaseId,
+        opened: bool,
+    },
     /// An audit set the player's derived rows to what the log gives.
     Repair,
+}
+
+impl DecisionKind {
+    pub fn can_be_undone(self) -> bool {
+        matches!(self, Self::Case(_) | Self::Ban { .. } | Self::Unban | Self::Void | Self::Restore)
+    }
 }
 
 /// What a decision did, so that reading the log never means deciding again.
@@ -203,12 +254,14 @@ pub enum DecisionKind {
 #[serde(default)]
 pub struct Effects {
     pub results: Vec<(Seq, Transition<ResultState>)>,
-    /// Why a held result was rejected on approval.
+    /// Why a held result was rejected on approval, or what a backtest found.
     pub findings: Vec<(Seq, Finding)>,
     pub status: Option<Transition<PlayerStatus>>,
     pub case: Option<(CaseId, Transition<CaseStatus>)>,
     /// Devices on which the player no longer trips a device rule.
     pub cleared_devices: Vec<DeviceHash>,
+    /// Devices on which they can again.
+    pub uncleared_devices: Vec<DeviceHash>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -223,6 +276,8 @@ pub struct DefinitionChange {
     pub definition: GameDefinition,
     /// What was asked for, where that differs because nothing was pruned.
     pub submitted: Option<GameDefinition>,
+    /// What it added, changed or removed, in words.
+    pub changes: Vec<String>,
     pub by: Option<String>,
 }
 
@@ -234,6 +289,26 @@ pub struct Promotion {
     pub report: ReportId,
     pub accepted: Option<ReportId>,
     pub by: Option<String>,
+}
+
+/// Lets a player or a device past some rules. It replaces any earlier one for them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Exemption {
+    #[serde(skip)]
+    pub note: Option<String>,
+    pub exempt: Exempt,
+    /// Empty for every rule.
+    pub rules: BTreeSet<String>,
+    /// It covers results played before this. None withdraws it.
+    pub until: Option<Millis>,
+    pub by: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exempt {
+    Player(PlayerNumber),
+    Device(DeviceHash),
 }
 
 /// A standing brought in from another leaderboard.

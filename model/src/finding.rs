@@ -42,13 +42,15 @@ impl Finding {
 
     /// Arithmetic that does not work out is no sign of cheating, and a probation ends by itself.
     pub fn opens_case(&self) -> bool {
-        self.mode == Mode::Enforce
-            && self.action != Action::Probation
-            && ![Self::OVERDRAFT, Self::OVERFLOW].contains(&self.rule.as_str())
+        self.mode == Mode::Enforce && self.action != Action::Probation && !self.is_built_in()
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        [Self::OVERDRAFT, Self::OVERFLOW].contains(&self.rule.as_str())
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     #[default]
@@ -88,3 +90,15 @@ pub struct Receipt {
     pub findings: Vec<Finding>,
     pub late: Vec<String>,
 }
+
+macro_rules! shown_as_in_json {
+    ($($name:ident),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+
+shown_as_in_json!(Action, Verdict, ResultState);

@@ -83,6 +83,16 @@ impl Seq {
     }
 }
 
+impl DeviceHash {
+    pub fn hex(self) -> String {
+        format!("{:016x}", self.0)
+    }
+
+    pub fn from_hex(text: &str) -> Option<Self> {
+        u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16).map(|bits| Self(bits as i64))
+    }
+}
+
 impl TableKey {
     /// The all-time table of every player.
     pub const OVERALL: Self = Self(CompactString::const_new(""));

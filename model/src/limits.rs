@@ -4,6 +4,7 @@ pub const BODY_BYTES: usize = 8 << 20;
 pub const BATCH_RESULTS: usize = 5_000;
 pub const TEXT_BYTES: usize = 256;
 pub const NOTE_BYTES: usize = 4_096;
+pub const EXPRESSION_BYTES: usize = 1_000;
 pub const NAME_BYTES: usize = 64;
 pub const STATS: usize = 32;
 pub const TAGS: usize = 16;
@@ -13,3 +14,7 @@ pub const REPORTS: u64 = 100;
 pub const SPAN: u64 = 100;
 pub const SHARDS: usize = 256;
 pub const SHARDED_OFFSET: u64 = 10_000;
+/// A pair rule looks at this many of a player's matches, the nearest in time.
+pub const PAIR_MATCHES: usize = 200;
+/// And at this many results of each, the first in the log.
+pub const PAIR_ROSTER: usize = 200;

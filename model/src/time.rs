@@ -24,6 +24,11 @@ impl Millis {
         Self(time.as_nanosecond().div_euclid(1_000_000) as i64)
     }
 
+    /// Whole days since the epoch, in UTC.
+    pub fn day(self) -> i64 {
+        self.0.div_euclid(86_400_000)
+    }
+
     pub fn checked(self) -> Result<Self, String> {
         if (Self::MIN..=Self::MAX).contains(&self) {
             Ok(self)

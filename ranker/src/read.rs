@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use scoregate_model::{Player, Position, RankBy, Seq, TableKey};
+use scoregate_model::{Player, Position, RankBy, Seq, Standing, TableKey};
 
 use crate::store::{Anchor, Answer, Found, Probe};
 use crate::{Decoded, Generation, Item, Member, RankerError, Result};
@@ -25,6 +25,15 @@ pub struct Page {
 }
 
 impl Page {
+    fn centred_on(mut self, player: &Player, span: u64) -> Self {
+        if let Some(index) = self.rows.iter().position(|row| row.entry.player == *player) {
+            let size = 2 * span as usize + 1;
+            self.rows.drain(..index.saturating_sub(span as usize).min(self.rows.len().saturating_sub(size)));
+            self.rows.truncate(size);
+        }
+        self
+    }
+
     /// Everything on the page reflects at least this entry.
     pub fn as_of(&self) -> Seq {
         self.positions.iter().flatten().map(|position| position.seq).min().unwrap_or_default()
@@ -59,7 +68,7 @@ impl Generation {
     /// `2 × span + 1` rows around the player, shifted at either end. No rows if they are not listed.
     pub async fn around(&self, table: &TableKey, player: &Player, span: u64) -> Result<Page> {
         let around = |anchor| Probe { anchor, before: 2 * span, after: 2 * span + 1 };
-        let mut page = self
+        let page = self
             .settled(|| async {
                 let own = [around(Anchor::Player(player.clone()))];
                 let asked = self.homes(player).map(|shard| self.probe(shard, table, &own));
@@ -78,12 +87,7 @@ impl Generation {
                 self.merge(answers, &others[0], 0)
             })
             .await?;
-        if let Some(index) = page.rows.iter().position(|row| row.entry.player == *player) {
-            let size = 2 * span as usize + 1;
-            page.rows.drain(..index.saturating_sub(span as usize).min(page.rows.len().saturating_sub(size)));
-            page.rows.truncate(size);
-        }
-        Ok(page)
+        Ok(page.centred_on(player, span))
     }
 
     /// The rows of those of `players` who are listed, in rank order. No player may be named twice.
@@ -98,6 +102,56 @@ impl Generation {
             }
         })
         .await
+    }
+
+    /// The rank that each row would take, alone, if it stood in for whatever its player has now.
+    pub async fn would_rank(&self, table: &TableKey, rows: &[(&Player, &Standing)]) -> Result<Page> {
+        let items: Vec<_> =
+            rows.iter().map(|(player, standing)| self.codec.encode(player, standing)).collect();
+        let pairs = rows
+            .iter()
+            .zip(&items)
+            .map(|((player, _), item)| [Probe::ahead_of(&item.member), Probe::player(player)]);
+        let probes: Vec<_> = pairs.flatten().collect();
+        self.settled(|| async {
+            let answers = self.probe_all(table, &probes).await?;
+            let mut page = self.empty_page(answers.iter().enumerate());
+            for (place, item) in items.iter().enumerate() {
+                let found =
+                    |probe: usize| answers.iter().flat_map(move |answer| &answer.found[2 * place + probe]);
+                let own = found(1)
+                    .flat_map(|found| &found.after)
+                    .filter(|own| self.codec.compare(&own.member, &item.member).is_lt());
+                page.rows.push(
+                    self.ranked(
+                        found(0).map(|found| found.ahead).sum::<u64>() + 1 - own.count() as u64,
+                        item,
+                    )?,
+                );
+            }
+            Ok(page)
+        })
+        .await
+    }
+
+    /// As [`Self::around`], with a player who is not listed put in where they would be.
+    pub async fn around_as_if(
+        &self,
+        table: &TableKey,
+        player: &Player,
+        standing: &Standing,
+        span: u64,
+    ) -> Result<Page> {
+        let item = self.codec.encode(player, standing);
+        let probes =
+            [Probe { anchor: Anchor::Member(item.member.clone()), before: 2 * span, after: 2 * span + 1 }];
+        let page = self.settled(|| async {
+            let mut answers = self.probe_all(table, &probes).await?;
+            answers[0].total += 1;
+            answers[0].found.push(Some(Found { after: vec![item.clone()], ..Found::default() }));
+            self.merge(answers, &probes[0], 0)
+        });
+        Ok(page.await?.centred_on(player, span))
     }
 
     /// One player's rank on hash shards, at one call to each shard.

@@ -1,122 +1,112 @@
 //! From a result and its history to findings, a verdict and the player's new status.
 
 use scoregate_model::{
-    Action, Catalog, Check, Finding, Millis, Mode, Operator, PlayerStatus, RecordedResult, Seq, Span, Tally,
-    Verdict,
+    Action, Career, Check, Finding, Millis, PlayerStatus, RecordedResult, Rule, Seq, Span, Verdict,
 };
 
-use crate::{DeviceHistory, History, PlayerHistory, cap};
+use crate::pair::Played;
+use crate::{DeviceHistory, History, PlayerHistory, Rosters, cap, career, pair};
 
 /// What a result is judged against, with no [`History::gap`] left. Deciding brings it up to date.
 pub struct Subject<'a> {
     pub status: &'a mut PlayerStatus,
     /// The `at` of the player's first result in the log.
     pub first_seen: Millis,
-    /// One for each of the catalog's boards, in its order.
-    pub tallies: &'a mut [Option<Tally>],
     pub history: &'a mut PlayerHistory,
+    /// Given if the rules need one.
+    pub career: Option<&'a mut Career>,
     pub device: Option<&'a mut DeviceHistory>,
     /// A reviewer has approved this player on this device.
     pub device_cleared: bool,
+    /// Holds every match of [`PlayerHistory::matches_needed`].
+    pub rosters: &'a mut Rosters,
 }
 
-/// Fills in the result's findings, verdict and status. `now` decides only whether a probation is over.
-pub fn decide(catalog: &Catalog, seq: Seq, result: &mut RecordedResult, subject: Subject<'_>, now: Millis) {
+/// Fills in the result's findings, verdict and status, by the rules whose place `applies` accepts.
+/// `built_in` is an overdraft or an overflow. `now` decides only whether a probation is over.
+pub fn decide(
+    (rules, applies): (&[Rule], impl Fn(usize, &RecordedResult) -> bool),
+    (seq, result): (Seq, &mut RecordedResult),
+    subject: Subject<'_>,
+    built_in: Option<Finding>,
+    now: Millis,
+) {
     let mut findings = Vec::new();
-    for (index, rule) in catalog.rules.iter().enumerate().filter(|(_, rule)| rule.filter.admits(result)) {
-        let mut old_enough_at = None;
-        let message = match &rule.check {
-            Check::Cap { stat, bounds } => cap::breach(stat, bounds, result),
-            Check::CapByTag { stat, tag, limits } => cap::breach_by_tag(stat, tag, limits, result),
-            Check::Rate { stat, window, max } => subject
-                .history
-                .trips(&catalog.rules, rule, result)
-                .then(|| format!("more than {max} {} within {window}", stat.as_deref().unwrap_or("results"))),
-            Check::Device { window, max_players, .. } => subject
-                .device
-                .as_ref()
-                .filter(|device| !subject.device_cleared && device.trips(index, rule, result))
-                .map(|_| format!("more than {max_players} players on this device within {window}")),
-            Check::NewAccount { min_age, first_seen_fallback } => {
-                let created = result.account_created_at.or(first_seen_fallback.then_some(subject.first_seen));
-                created.filter(|&created| result.at < created + *min_age).map(|created| {
-                    old_enough_at = Some(created + *min_age);
-                    let age = Span((result.at.0 - created.0).max(0) / 1000 * 1000);
-                    format!("the account is {age} old, under the minimum of {min_age}")
-                })
-            }
-        };
-        let Some(message) = message else { continue };
+    for (place, rule) in
+        rules.iter().enumerate().filter(|(place, rule)| rule.filter.admits(result) && applies(*place, result))
+    {
+        let Some(message) = subject.breach(rules, place, result) else { continue };
         let finding = Finding { rule: rule.name.clone(), action: rule.action, mode: rule.mode, message };
         subject.status.restricted |= finding.enforces(Action::Restrict);
-        if finding.enforces(Action::Probation) {
-            let until = old_enough_at.filter(|&until| until > now);
-            subject.status.probation_until = subject.status.probation_until.max(until);
+        if let (Check::NewAccount { min_age, .. }, true) = (&rule.check, finding.enforces(Action::Probation))
+        {
+            let until = result.account_created_at.unwrap_or(subject.first_seen) + *min_age;
+            subject.status.probation_until =
+                subject.status.probation_until.max(Some(until).filter(|&until| until > now));
         }
         findings.push(finding);
     }
+    findings.extend(built_in);
 
-    let counted = tallies_with(catalog, subject.tallies, result).unwrap_or_else(|finding| {
-        findings.push(finding);
-        Vec::new()
-    });
     let enforced = |action| findings.iter().any(|finding| finding.enforces(action));
-    result.verdict = if enforced(Action::Reject) {
-        Verdict::Rejected
-    } else if enforced(Action::Hold) {
-        Verdict::Held
-    } else {
-        store(subject.tallies, counted);
-        Verdict::Accepted
+    result.verdict = match (enforced(Action::Reject), enforced(Action::Hold)) {
+        (true, _) => Verdict::Rejected,
+        (false, true) => Verdict::Held,
+        (false, false) => Verdict::Accepted,
     };
     result.findings = findings;
     result.status = *subject.status;
 
-    subject.history.remember(&catalog.rules, seq, result, result.verdict.into());
+    subject.history.remember(rules, seq, result, result.verdict.into());
     if let Some(device) = subject.device {
-        device.remember(&catalog.rules, seq, result, result.verdict.into());
+        device.remember(rules, seq, result, result.verdict.into());
+    }
+    if let Some(career) = subject.career.filter(|_| result.verdict == Verdict::Accepted) {
+        career::extend(career, rules, result);
+    }
+    if let Some(roster) = Played::of(result).and_then(|played| subject.rosters.get_mut(&played.game_match)) {
+        roster.add(result);
     }
 }
 
-/// Counts a result on every board that takes it, or on none if it would overdraw or overflow one.
-pub fn count(
-    catalog: &Catalog,
-    tallies: &mut [Option<Tally>],
-    result: &RecordedResult,
-) -> Result<(), Finding> {
-    tallies_with(catalog, tallies, result).map(|counted| store(tallies, counted))
-}
-
-fn store(tallies: &mut [Option<Tally>], counted: Vec<(usize, Tally)>) {
-    for (index, tally) in counted {
-        tallies[index] = Some(tally);
-    }
-}
-
-fn tallies_with(
-    catalog: &Catalog,
-    tallies: &[Option<Tally>],
-    result: &RecordedResult,
-) -> Result<Vec<(usize, Tally)>, Finding> {
-    let reject = |rule: &str, message| Finding {
-        rule: rule.into(),
-        action: Action::Reject,
-        mode: Mode::Enforce,
-        message,
-    };
-    let mut counted = Vec::new();
-    for (index, (board, before)) in catalog.boards.values().zip(tallies).enumerate() {
-        let Some(after) = board.ranking.fold(before.as_ref(), result) else { continue };
-        let (had, has) = (before.as_ref().map_or(0, Tally::total), after.total());
-        if board.ranking.operator == Operator::Balance && has < had && has < 0 {
-            let message = format!("it would take the balance on {} from {had} to {has}", board.name);
-            return Err(reject(Finding::OVERDRAFT, message));
+impl Subject<'_> {
+    /// The finding's message, if the rule at `place` fires.
+    fn breach(&self, rules: &[Rule], place: usize, result: &RecordedResult) -> Option<String> {
+        let rule = &rules[place];
+        match &rule.check {
+            Check::Cap { stat, bounds } => cap::breach(stat, bounds, result),
+            Check::CapByTag { stat, tag, limits } => cap::breach_by_tag(stat, tag, limits, result),
+            Check::Rate { stat, window, max } => self
+                .history
+                .trips(rules, rule, result)
+                .then(|| format!("more than {max} {} within {window}", stat.as_deref().unwrap_or("results"))),
+            Check::Device { window, max_players, .. } => self
+                .device
+                .as_ref()
+                .filter(|device| !self.device_cleared && device.trips(place, rule, result))
+                .map(|_| format!("more than {max_players} players on this device within {window}")),
+            Check::NewAccount { min_age, first_seen_fallback } => {
+                let created = result.account_created_at.or(first_seen_fallback.then_some(self.first_seen))?;
+                let age = Span((result.at.0 - created.0).max(0) / 1000 * 1000);
+                (result.at < created + *min_age)
+                    .then(|| format!("the account is {age} old, under the minimum of {min_age}"))
+            }
+            Check::Outlier { .. } => career::outlier(self.career.as_deref()?, place, rule, result),
+            Check::Pair { window, max } => {
+                let this = Played::of(result)?;
+                let matches = self.history.matches_near(place, result.at, *window).chain([&this]);
+                let times = pair::most_meetings(result.player, matches, self.rosters);
+                (times > *max).then(|| {
+                    format!("met one opponent {times} times within {window}, over the maximum of {max}")
+                })
+            }
+            Check::Expression(when) => {
+                when.holds(result, self.career.as_deref().unwrap_or(&Career::default())).then(|| {
+                    let stats: Vec<_> =
+                        result.stats.iter().map(|(stat, value)| format!("{stat} {value}")).collect();
+                    format!("`{when}` is true, with {}", stats.join(", "))
+                })
+            }
         }
-        if after.standing().is_none() {
-            let message = format!("it would take a total on {} out of the 64-bit range", board.name);
-            return Err(reject(Finding::OVERFLOW, message));
-        }
-        counted.push((index, after));
     }
-    Ok(counted)
 }

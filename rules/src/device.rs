@@ -2,19 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use scoregate_model::{Millis, Span};
+use scoregate_model::{Millis, Seq, Span};
 
-/// (seat, at) of a device's unrejected results. A seat is a player's place in order of first sight.
+use crate::Moment;
+
+/// (seat, at, entry) of a device's unrejected results. A seat is a player's place in order of first sight.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Sightings(BTreeSet<(i64, Millis)>);
+pub(crate) struct Sightings(BTreeSet<(i64, Millis, Seq)>);
 
 impl Sightings {
     pub(crate) fn len(&self) -> usize {
         self.0.len()
     }
 
-    pub(crate) fn add(&mut self, seat: i64, at: Millis) {
-        self.0.insert((seat, at));
+    pub(crate) fn set(&mut self, seat: i64, Moment { at, seq }: Moment, counts: bool) {
+        if counts {
+            self.0.insert((seat, at, seq))
+        } else {
+            self.0.remove(&(seat, at, seq))
+        };
     }
 
     pub(crate) fn forget_before(&mut self, at: Millis) {
@@ -25,8 +31,8 @@ impl Sightings {
     pub(crate) fn crowd_ahead(&self, seat: i64, at: Millis, window: Span, players: i64) -> bool {
         let earliest = at - window + Span(1);
         let (mut next_seat, mut found) = (0, 0);
-        while let Some(&(other, seen)) =
-            self.0.range((next_seat, earliest)..).next().filter(|next| next.0 < seat)
+        while let Some(&(other, seen, _)) =
+            self.0.range((next_seat, earliest, Seq(0))..).next().filter(|next| next.0 < seat)
         {
             if seen < earliest {
                 next_seat = other;

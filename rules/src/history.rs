@@ -3,12 +3,15 @@
 //! More history can only make a rule fire, never stop it. So a caller fetches a [`Gap`] a page at a
 //! time, and may stop as soon as none is asked for: a flood is judged from its first page.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use compact_str::CompactString;
 use rangemap::RangeSet;
 use scoregate_model::{Check, Millis, RecordedResult, ResultState, Rule, Seq, Span};
 
 use crate::device::Sightings;
+use crate::pair::{self, Matches, Played};
 use crate::rate::{self, Amounts};
 
 /// A result's place in time. The entry's number orders results of the same millisecond.
@@ -35,7 +38,7 @@ pub trait History {
     /// The earliest stretch that must be read before `result` can be judged.
     fn gap(&self, rules: &[Rule], result: &RecordedResult) -> Option<Gap>;
 
-    /// Takes in one result. Doing so twice changes nothing.
+    /// Takes in one result, or lets it go if its state no longer counts. Doing so twice changes nothing.
     fn remember(&mut self, rules: &[Rule], seq: Seq, result: &RecordedResult, state: ResultState);
 
     /// Declares that every result in `stretch` has been remembered.
@@ -77,6 +80,8 @@ pub struct PlayerHistory {
     known: Known,
     /// By the rule's place among the rate rules.
     amounts: Vec<Amounts>,
+    /// By a pair rule's place among all rules.
+    matches: BTreeMap<usize, Matches>,
 }
 
 struct Rate<'a> {
@@ -101,7 +106,35 @@ fn rates(rules: &[Rule]) -> impl Iterator<Item = Rate<'_>> {
     })
 }
 
+/// The place and the window of each pair rule that takes notice of a result.
+fn pairs<'a>(rules: &'a [Rule], result: &'a RecordedResult) -> impl Iterator<Item = (usize, Span)> + 'a {
+    rules.iter().enumerate().filter_map(move |(place, rule)| match rule.check {
+        Check::Pair { window, .. } if rule.filter.admits(result) => {
+            Played::of(result).map(|_| (place, window))
+        }
+        _ => None,
+    })
+}
+
 impl PlayerHistory {
+    /// The matches whose rosters must be at hand to judge `result`, or be kept up with it.
+    pub fn matches_needed(&self, rules: &[Rule], result: &RecordedResult) -> Vec<CompactString> {
+        let near =
+            pairs(rules, result).flat_map(|(place, window)| self.matches_near(place, result.at, window));
+        let has_pairs = rules.iter().any(|rule| matches!(rule.check, Check::Pair { .. }));
+        let own = has_pairs.then(|| Played::of(result)).flatten();
+        near.chain(&own).map(|played| played.game_match.clone()).collect()
+    }
+
+    pub(crate) fn matches_near(
+        &self,
+        place: usize,
+        at: Millis,
+        window: Span,
+    ) -> impl Iterator<Item = &Played> {
+        self.matches.get(&place).into_iter().flat_map(move |matches| pair::near(matches, at, window))
+    }
+
     /// The history of a player whom the log has never seen.
     pub fn empty() -> Self {
         let mut history = Self::default();
@@ -128,19 +161,29 @@ impl History for PlayerHistory {
             rate.amount(result)?;
             self.known.gap_around(result.at, rate.window).filter(|_| !self.exceeds(index, &rate, result))
         });
-        gaps.min_by_key(|gap| gap.start)
+        let of_pairs =
+            pairs(rules, result).filter_map(|(_, window)| self.known.gap_around(result.at, window));
+        gaps.chain(of_pairs).min_by_key(|gap| gap.start)
     }
 
     fn remember(&mut self, rules: &[Rule], seq: Seq, result: &RecordedResult, state: ResultState) {
-        if !matches!(state, ResultState::Counted | ResultState::Held) {
-            return;
+        let (moment, counts) =
+            (Moment { at: result.at, seq }, matches!(state, ResultState::Counted | ResultState::Held));
+        for (place, _) in pairs(rules, result) {
+            let matches = self.matches.entry(place).or_default();
+            match Played::of(result).filter(|_| counts) {
+                Some(played) => matches.insert(moment, played),
+                None => matches.remove(&moment),
+            };
         }
         if self.amounts.is_empty() {
             self.amounts = vec![Amounts::default(); rates(rules).count()];
         }
         for (rate, amounts) in rates(rules).zip(&mut self.amounts) {
-            if let Some(amount) = rate.amount(result) {
-                amounts.add(Moment { at: result.at, seq }, amount);
+            match rate.amount(result) {
+                Some(amount) if counts => amounts.add(moment, amount),
+                Some(amount) => amounts.remove(moment, amount),
+                None => {}
             }
         }
     }
@@ -150,14 +193,19 @@ impl History for PlayerHistory {
     }
 
     fn trim(&mut self, rules: &[Rule], at: Millis) {
-        if let Some(cut) = self.known.cut(self.size(), at, rates(rules).map(|rate| rate.window).max()) {
+        let windows = rules.iter().filter_map(|rule| match rule.check {
+            Check::Rate { window, .. } | Check::Pair { window, .. } => Some(window),
+            _ => None,
+        });
+        if let Some(cut) = self.known.cut(self.size(), at, windows.max()) {
+            self.matches.values_mut().for_each(|matches| *matches = matches.split_off(&cut));
             self.amounts.iter_mut().for_each(|amounts| amounts.forget_before(cut));
             self.known.size_after_trim = self.size();
         }
     }
 
     fn size(&self) -> usize {
-        self.amounts.iter().map(Amounts::len).sum()
+        self.amounts.iter().map(Amounts::len).chain(self.matches.values().map(Matches::len)).sum()
     }
 }
 
@@ -198,12 +246,12 @@ impl History for DeviceHistory {
         gaps.min_by_key(|gap| gap.start)
     }
 
-    fn remember(&mut self, rules: &[Rule], _: Seq, result: &RecordedResult, state: ResultState) {
-        let Some(seat) = result.seat.filter(|_| state != ResultState::Rejected) else { return };
+    fn remember(&mut self, rules: &[Rule], seq: Seq, result: &RecordedResult, state: ResultState) {
+        let Some(seat) = result.seat else { return };
         self.sightings.resize_with(rules.len(), Sightings::default);
         for (rule, sightings) in rules.iter().zip(&mut self.sightings) {
             if matches!(rule.check, Check::Device { .. }) && rule.filter.admits(result) {
-                sightings.add(seat, result.at);
+                sightings.set(seat, Moment { at: result.at, seq }, state != ResultState::Rejected);
             }
         }
     }

@@ -1,11 +1,17 @@
 //! Decides what becomes of a result. Everything here is a pure function of its arguments, so live
-//! traffic and a replay reach the same verdicts.
+//! traffic, a replay and a backtest reach the same verdicts.
 
 mod cap;
+mod career;
+mod count;
 mod decide;
 mod device;
 mod history;
+mod pair;
 mod rate;
 
-pub use decide::{Subject, count, decide};
+pub use career::{career_of, needs_career};
+pub use count::count;
+pub use decide::{Subject, decide};
 pub use history::{DeviceHistory, Gap, History, Moment, PlayerHistory};
+pub use pair::{Roster, Rosters};

@@ -29,6 +29,13 @@ impl Amounts {
         self.total += i128::from(amount);
     }
 
+    pub(crate) fn remove(&mut self, moment: Moment, amount: i64) {
+        let Ok(index) = self.events.binary_search_by_key(&moment, |event| event.0) else { return };
+        self.events.remove(index);
+        self.events[index..].iter_mut().for_each(|later| later.1 -= i128::from(amount));
+        self.total -= i128::from(amount);
+    }
+
     pub(crate) fn forget_before(&mut self, moment: Moment) {
         self.events.drain(..self.events.partition_point(|event| event.0 < moment));
         self.events.shrink_to_fit();

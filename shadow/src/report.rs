@@ -68,6 +68,13 @@ impl Report {
         }
     }
 
+    /// Every place where a player is named.
+    pub fn names_mut(&mut self) -> impl Iterator<Item = &mut Player> {
+        let prize_ranks = self.tables.iter_mut().flat_map(|table| &mut table.prize_ranks);
+        let holders = prize_ranks.flat_map(|row| row.players.each_mut()).flatten();
+        holders.chain(self.examples.iter_mut().map(|example| &mut example.player))
+    }
+
     pub fn unreadable(self, layout: &Layout, obstacle: String) -> Self {
         let reason = Some(format!("layout {} cannot be read: {obstacle}", layout.name));
         Self { reason, unreadable: Some(layout.name.clone()), ..self }

@@ -27,7 +27,16 @@ fn the_demo_fires_every_rule_and_catches_a_faulty_shadow() {
     while !shown.contains("/around") {
         assert_ne!(demo.output.read_line(&mut shown).unwrap(), 0, "the demo ended after:\n{shown}");
     }
-    let rules = ["max-points", "too-fast", "shared-device", "new-account"];
+    let rules = [
+        "max-points",
+        "too-fast",
+        "shared-device",
+        "new-account",
+        "too-much",
+        "sudden-skill",
+        "same-opponent",
+        "too-quick",
+    ];
     for part in rules.iter().chain(&[
         "wide against default: identical",
         "legacy against default: diverged",
@@ -41,7 +50,7 @@ fn the_demo_fires_every_rule_and_catches_a_faulty_shadow() {
         demo.request("POST", "/results", curl.split('\'').nth(1).unwrap().to_owned()).is(200)["verdict"],
         "accepted"
     );
-    assert_eq!(demo.open_case("score-editor")["rules"], json!(["max-points"]));
+    assert_eq!(demo.open_case("score-editor-1")["rules"][0], "max-points");
 }
 
 #[test]

@@ -25,6 +25,19 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("review", "POST", "/results/1/restore"),
     ("review", "POST", "/players/a/ban"),
     ("review", "POST", "/players/a/unban"),
+    ("review", "POST", "/cases/1/undo"),
+    ("review", "POST", "/cases/1/claim"),
+    ("review", "DELETE", "/cases/1/claim"),
+    ("review", "GET", "/queue"),
+    ("review", "GET", "/decisions"),
+    ("review", "POST", "/decisions/1/undo"),
+    ("review", "POST", "/voids"),
+    ("review", "GET", "/rules"),
+    ("review", "POST", "/exemptions"),
+    ("review", "DELETE", "/exemptions"),
+    ("admin", "DELETE", "/players/a"),
+    ("admin", "POST", "/backtests"),
+    ("admin", "POST", "/suggestions"),
     ("admin", "GET", "/boards/main/layouts"),
     ("admin", "GET", "/boards/main/layouts/default/diffs"),
     ("admin", "POST", "/boards/main/layouts/default/diffs"),
@@ -91,4 +104,21 @@ fn without_keys_only_this_machine_and_its_own_pages_may_call() {
         .header("sec-fetch-site", "cross-site")
         .json(&result(1, "a", 1, 0));
     assert_eq!(gateway.send(forged).is(403)["code"], "cross_site");
+}
+
+#[test]
+fn the_table_above_has_every_route() {
+    let patterns = include_str!("../../gateway/src/lib.rs")
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("(\"/")?.split('"').next());
+    let patterns: Vec<Vec<_>> = patterns.map(|pattern| pattern.split('/').collect()).collect();
+    assert!(patterns.len() > 30);
+    for pattern in patterns {
+        let fits = |path: &str| {
+            let parts: Vec<_> = path.split('/').skip(1).collect();
+            parts.len() == pattern.len()
+                && parts.iter().zip(&pattern).all(|(part, wanted)| part == wanted || wanted.starts_with('{'))
+        };
+        assert!(ROUTES.iter().any(|route| fits(route.2)), "{pattern:?} is not tested");
+    }
 }

@@ -1,9 +1,14 @@
 //! The real binary, against real servers.
 
 mod audits;
+mod backtests;
 mod bad_input;
+mod browser;
 mod commands;
+mod console;
+mod decisions;
 mod diffs;
+mod erasure;
 mod exactly_once;
 mod foreign_sets;
 mod gate;
@@ -15,3 +20,4 @@ mod replay;
 mod rig;
 mod rules;
 mod under_load;
+mod webhooks;

@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 
 use crate::rig::*;
 
-const CAP: &str = "[rules.cap]\nkind = 'cap'\nstat = 'points'\nmax = 100\n";
-const RATE: &str = "[rules.fast]\nkind = 'rate'\nwindow = '10s'\nmax = 2\n";
-const DEVICE: &str = "[rules.shared]\nkind = 'device'\nwindow = '1h'\nmax_players = 2\nignore = ['kiosk']\n";
+pub(crate) const CAP: &str = "[rules.cap]\nkind = 'cap'\nstat = 'points'\nmax = 100\n";
+pub(crate) const RATE: &str = "[rules.fast]\nkind = 'rate'\nwindow = '10s'\nmax = 2\n";
+pub(crate) const DEVICE: &str =
+    "[rules.shared]\nkind = 'device'\nwindow = '1h'\nmax_players = 2\nignore = ['kiosk']\n";
 
 fn on_device(id: i64, player: &str, device: &str) -> Value {
     with(result(id, player, 10, id), json!({ "device": device }))
@@ -198,5 +199,130 @@ fn a_match_lists_its_results() {
                 .map(|(player, id)| with(result(player, player, 1, 0), json!({ "match": id }))),
         );
         assert_eq!(column(&gateway.get("/matches/m1")["results"], "player"), "a c");
+    }
+}
+
+#[test]
+fn an_outlier_is_judged_by_the_players_own_counted_best() {
+    let rule = "[rules.sudden]\nkind = 'outlier'\nstat = 'points'\nmin_history = 2\naction = 'hold'";
+    for mut gateway in Gateway::on_both(SUM) {
+        gateway.play("a=1 a=10");
+        gateway.site.configure(&format!("{SUM}{rule}"));
+        gateway.run("apply").exits(0);
+        assert_eq!(
+            column(&gateway.play("b=1 b=900 a=51 a=51 a=50"), "verdict"),
+            "accepted accepted held held accepted"
+        );
+        gateway.restart();
+        assert_eq!(column(&gateway.play("a=250"), "verdict"), "accepted");
+        gateway.act("/results/8/void");
+        assert_has(&text(&gateway.play("a=251")[0]["findings"][0]["message"]), "best of 50 in 3 results");
+    }
+}
+
+#[test]
+fn a_low_outlier_is_judged_track_by_track() {
+    let rule = "[rules.sudden]\nkind = 'outlier'\nstat = 'points'\nmin_history = 1\nfactor = 2\ndirection = 'low'\nby = 'track'";
+    let laps = [("long", 600), ("short", 60), ("long", 300), ("long", 149), ("short", 31)];
+    let laps = (0..)
+        .zip(laps)
+        .map(|(id, (track, time))| with(result(id, "a", time, id), json!({ "tags": { "track": track } })));
+    let receipts = Gateway::embedded(&format!("{SUM}{rule}")).submit_all(laps);
+    assert_eq!(
+        items(&receipts).iter().map(|receipt| items(&receipt["findings"]).len()).collect::<Vec<_>>(),
+        [0, 0, 0, 1, 0]
+    );
+}
+
+#[test]
+fn meeting_one_opponent_too_often_is_flagged_and_a_team_mate_is_not() {
+    let play = |gateway: &Gateway, round: i64, at| {
+        let seats = [("a", "red"), ("mate", "red"), (if round == 1 { "other" } else { "b" }, "blue")];
+        let results = seats.map(|(player, team)| {
+            with(result(format!("{round}:{player}"), player, 1, at), json!({ "match": round, "team": team }))
+        });
+        items(&gateway.submit_all(results))
+            .iter()
+            .map(|receipt| items(&receipt["findings"]).len())
+            .collect::<Vec<_>>()
+    };
+    for mut gateway in
+        Gateway::on_both(&format!("{SUM}[rules.traded]\nkind = 'pair'\nwindow = '1h'\nmax = 2"))
+    {
+        (0..3).for_each(|round| assert_eq!(play(&gateway, round, round), [0, 0, 0]));
+        gateway.restart();
+        // Only the last to report can be seen to have met the others in this match.
+        assert_eq!(play(&gateway, 3, 3), [0, 0, 1]);
+        assert_eq!(play(&gateway, 4, 4), [1, 1, 1]);
+        assert_eq!(play(&gateway, 5, 3_604), [0, 0, 0]);
+    }
+}
+
+#[test]
+fn an_expression_reads_the_result_and_the_history() {
+    let when =
+        "history.count >= 2 && stats.points > history.sum.points || tags.mode == 'god' && duration_ms < 10";
+    let gateway = Gateway::embedded(&format!(
+        "{SUM}[rules.odd]\nkind = 'expression'\naction = 'hold'\nwhen = \"{when}\""
+    ));
+    assert_eq!(column(&gateway.play("a=1 a=5 a=7 a=6"), "verdict"), "accepted accepted held accepted");
+    for (id, duration_ms, verdict) in
+        [("quick", Some(9), "held"), ("slow", Some(10), "accepted"), ("untimed", None, "accepted")]
+    {
+        let sent =
+            with(result(id, "b", 0, 0), json!({ "tags": { "mode": "god" }, "duration_ms": duration_ms }));
+        assert_eq!(gateway.submit(sent)["verdict"], verdict, "{id}");
+    }
+}
+
+#[test]
+fn a_faulty_or_costly_expression_is_refused_when_it_is_checked() {
+    for (when, expected) in [
+        ("stats.points >".into(), "is not CEL"),
+        ("stat.points > 1".into(), "`stats`"),
+        ("false && stats.pionts > 1".into(), "`points`"),
+        ("stats.points + 1".into(), "true or false"),
+        ("true || stats.points > 'many'".into(), "cannot be evaluated"),
+        ("nonsense(stats.points)".into(), "nonsense"),
+        ("[1, 2].all(x, x > 0)".into(), "must not loop"),
+        (format!("{}true{}", "(".repeat(400), ")".repeat(400)), "is not CEL"),
+        ("true && ".repeat(200) + "true", "1000 bytes"),
+    ] {
+        let ran =
+            Site::new(Storage::Embedded, &format!("[rules.odd]\nkind = 'expression'\nwhen = \"{when}\""))
+                .run("check")
+                .exits(2);
+        assert_has(&ran.err, "line 6: games.arena.rules.odd.when");
+        assert_has(&ran.err, expected);
+    }
+}
+
+#[test]
+fn an_exemption_covers_its_rules_until_it_runs_out_or_is_withdrawn() {
+    for mut gateway in Gateway::on_both(&format!("{SUM}{CAP}{DEVICE}")) {
+        gateway.play("pro=1");
+        gateway.post("/exemptions", json!({ "player": "pro", "rules": ["cap"], "until": time(100) }));
+        gateway.post("/exemptions", json!({ "device": "cafe", "until": "2100-01-01T00:00:00Z" }));
+        gateway
+            .try_post("/exemptions", json!({ "player": "pro", "rules": ["cpa"], "until": time(1) }))
+            .refuses(422, "`cap`");
+        gateway.restart();
+        assert_eq!(
+            column(
+                &gateway.submit_all([result("in", "pro", 500, 99), result("out", "pro", 500, 100)]),
+                "verdict"
+            ),
+            "accepted rejected"
+        );
+        assert_eq!(
+            column(
+                &gateway.submit_all((10..13).map(|id| on_device(id, &format!("p{id}"), "cafe"))),
+                "listed"
+            ),
+            "true true true"
+        );
+        assert_eq!(items(&gateway.get("/rules")["exemptions"]).len(), 1);
+        gateway.request("DELETE", "/exemptions", json!({ "device": "cafe" }).to_string()).is(200);
+        assert_eq!(gateway.submit(on_device(13, "p13", "cafe"))["listed"], false);
     }
 }

@@ -1,41 +1,38 @@
 //! All that admission knows of a player, and the rows that a change to it writes.
 
-use std::collections::BTreeMap;
-
 use foldhash::HashMap;
-use scoregate_ledger::{LedgerError, PlayerRow, PlayerState, Seat, Session, TallyRow, Writes};
+use scoregate_ledger::{CaseRow, PlayerRow, PlayerState, Seat, Session, TallyRow, Writes};
 use scoregate_model::{
-    Board, BoardId, Case, Catalog, Change, Event, Opening, PlayerNumber, PlayerStatus, RecordedResult,
-    ResultState, Seq, TableKey, Tally,
+    Case, CaseId, Catalog, Change, Finding, Millis, PlayerNumber, RecordedResult, TableKey, Tally,
 };
 use scoregate_rules::{History, PlayerHistory};
 
-use crate::Result;
+use crate::{EngineError, Result};
 
-pub(super) struct Account {
-    pub(super) row: PlayerRow,
+pub(crate) struct Account {
+    pub(crate) row: PlayerRow,
     /// One for each of the catalog's boards, in its order.
-    pub(super) tallies: Vec<Option<Tally>>,
-    pub(super) history: PlayerHistory,
+    pub(crate) tallies: Vec<Option<Tally>>,
+    pub(crate) history: PlayerHistory,
     /// Those that have been needed lately, not all.
-    pub(super) seats: Vec<Seat>,
-    pub(super) open_case: Option<Case>,
+    pub(crate) seats: Vec<Seat>,
+    pub(crate) open_case: Option<Case>,
 }
 
 /// An account as the ledger has it, to compare with once it has been worked on.
-pub(super) struct Stored {
+pub(crate) struct Stored {
     /// None for a new player.
-    pub(super) state: Option<PlayerState>,
+    pub(crate) state: Option<PlayerState>,
     tallies: Vec<Option<Tally>>,
     case_version: Option<i64>,
 }
 
 impl Account {
-    pub(super) fn new(row: PlayerRow, catalog: &Catalog, history: PlayerHistory) -> Self {
+    pub(crate) fn new(row: PlayerRow, catalog: &Catalog, history: PlayerHistory) -> Self {
         Self { row, tallies: vec![None; catalog.boards.len()], history, seats: Vec::new(), open_case: None }
     }
 
-    pub(super) async fn load(
+    pub(crate) async fn load(
         session: &mut Session,
         catalog: &Catalog,
         rows: Vec<PlayerRow>,
@@ -50,7 +47,7 @@ impl Account {
                 accounts[places[&row.player]].tallies[index] = row.tally;
             }
         }
-        for case in session.cases_by_id(&cases).await? {
+        for CaseRow { case, .. } in session.cases_by_id(&cases).await? {
             if let Some(&place) = places.get(&case.player) {
                 accounts[place].open_case = Some(case);
             }
@@ -58,40 +55,64 @@ impl Account {
         Ok(accounts)
     }
 
-    pub(super) async fn load_one(
+    pub(crate) async fn load_one(
         session: &mut Session,
         catalog: &Catalog,
         number: PlayerNumber,
     ) -> Result<Self> {
         let rows = session.players_by_number(&[number]).await?;
         let account = Self::load(session, catalog, rows).await?.pop();
-        Ok(account.ok_or_else(|| LedgerError::Corrupt(format!("player {number} has no row")))?)
+        account.ok_or(EngineError::Erased)
     }
 
-    pub(super) fn stored(&self) -> Stored {
+    pub(crate) fn stored(&self) -> Stored {
         Stored {
-            state: Some(self.row.state),
+            state: Some(self.row.state.clone()),
             tallies: self.tallies.clone(),
             case_version: self.open_case.as_ref().map(|case| case.version),
         }
     }
 
     /// An estimate, for the cache's bound.
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         2 * size_of::<Self>()
             + size_of_val(&self.tallies[..])
             + size_of_val(&self.seats[..])
-            + 48 * self.history.size()
+            + 64 * (self.history.size()
+                + self
+                    .row
+                    .state
+                    .career
+                    .as_ref()
+                    .map_or(0, |career| career.stats.len() + career.records.len()))
     }
 
-    pub(super) fn write_changes(&self, stored: &Stored, catalog: &Catalog, writes: &mut Writes) {
-        if stored.state != Some(self.row.state) {
+    /// Counts a result on every board that takes it, or on none if it would overdraw or overflow one.
+    pub(crate) fn count(&mut self, catalog: &Catalog, result: &RecordedResult) -> Result<(), Finding> {
+        scoregate_rules::count(catalog, &self.tallies, result).map(|counted| self.store(counted))
+    }
+
+    pub(crate) fn store(&mut self, counted: Vec<(usize, Tally)>) {
+        counted.into_iter().for_each(|(place, tally)| self.tallies[place] = Some(tally));
+    }
+
+    /// The player's open case, which is opened if they have none. True if it was.
+    pub(crate) fn case(&mut self, last_case: &mut CaseId, now: Millis) -> (&mut Case, bool) {
+        let is_new = self.open_case.is_none();
+        last_case.0 += i64::from(is_new);
+        let case = self.open_case.get_or_insert_with(|| Case::open(*last_case, self.row.number, now));
+        self.row.state.open_case = Some(case.id);
+        (case, is_new)
+    }
+
+    pub(crate) fn write_changes(&self, stored: &Stored, catalog: &Catalog, writes: &mut Writes) {
+        if stored.state.as_ref() != Some(&self.row.state) {
             writes.players.push(self.row.clone());
         }
         writes
             .cases
             .extend(self.open_case.iter().filter(|case| Some(case.version) != stored.case_version).cloned());
-        let was_shown = stored.state.is_some_and(|state| state.status.listed());
+        let was_shown = stored.state.as_ref().is_some_and(|state| state.status.listed());
         let is_shown = self.row.state.status.listed();
         for (board, (old, new)) in catalog.boards.values().zip(stored.tallies.iter().zip(&self.tallies)) {
             let standing =
@@ -112,65 +133,5 @@ impl Account {
                 writes.changes.push(Change { board, table, player: self.row.name.clone(), before, after });
             }
         }
-    }
-}
-
-/// What the log's entries alone say of a player.
-#[derive(Default)]
-pub(super) struct Past {
-    pub(super) status: PlayerStatus,
-    pub(super) results: BTreeMap<Seq, PastResult>,
-    pub(super) openings: BTreeMap<BoardId, (Seq, Opening)>,
-}
-
-pub(super) struct PastResult {
-    result: Box<RecordedResult>,
-    pub(super) state: ResultState,
-    /// What the look-up column says, which should be the same.
-    pub(super) indexed_state: Option<ResultState>,
-}
-
-impl Past {
-    pub(super) async fn read(
-        session: &mut Session,
-        players: &[PlayerNumber],
-    ) -> Result<HashMap<PlayerNumber, Self>> {
-        let mut pasts: HashMap<PlayerNumber, Self> = HashMap::default();
-        for (entry, indexed_state) in session.entries_of(players).await? {
-            match entry.event {
-                Event::Result(result) => {
-                    let past = pasts.entry(result.player).or_default();
-                    past.status = result.status;
-                    past.results.insert(
-                        entry.seq,
-                        PastResult { state: result.verdict.into(), result, indexed_state },
-                    );
-                }
-                Event::Decision(decision) => {
-                    let past = pasts.entry(decision.player).or_default();
-                    past.status = decision.effects.status.map_or(past.status, |step| step.to);
-                    for (seq, step) in decision.effects.results {
-                        past.results.entry(seq).and_modify(|result| result.state = step.to);
-                    }
-                }
-                Event::Opening(opening) => {
-                    pasts
-                        .entry(opening.player)
-                        .or_default()
-                        .openings
-                        .insert(opening.board, (entry.seq, opening));
-                }
-                Event::Definition(_) | Event::Promotion(_) | Event::Period(_) => {}
-            }
-        }
-        Ok(pasts)
-    }
-
-    pub(super) fn counted(&self) -> impl Iterator<Item = &RecordedResult> {
-        self.results.values().filter(|past| past.state == ResultState::Counted).map(|past| &*past.result)
-    }
-
-    pub(super) fn tally(&self, board: &Board) -> Option<Tally> {
-        board.ranking.fold_all(self.openings.get(&board.id).map(|(_, opening)| opening), self.counted())
     }
 }

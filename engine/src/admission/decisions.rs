@@ -1,114 +1,213 @@
-//! Decisions about one player. Each is logged with its concrete effects.
+//! Commits decisions, each about one player and logged with its concrete effects.
 
-use scoregate_ledger::{Seat, StoredResult, Writer, Writes};
+use scoregate_ledger::{StoredResult, Writer, Writes};
 use scoregate_model::{
-    CaseId, CaseStatus, Catalog, Check, Decision, DecisionKind, Effects, Event, Player, PlayerNumber,
-    ResultId, ResultState, Ruling, Seq, Transition,
+    CaseId, CaseStatus, Claim, Decision, DecisionKind, Effects, Event, Finding, InvalidField, Millis, Player,
+    PlayerNumber, ResultId, ResultState, Ruling, Seq, Span, Transition,
 };
 
 use super::Actor;
-use super::accounts::{Account, Past};
+use super::accounts::Account;
 use super::state::Admission;
+use super::working::Working;
 use crate::{EngineError, Kind, Result};
 
 const EXPIRIES_A_COMMIT: usize = 2_000;
+const CLAIM_LASTS: Span = Span(15 * 60_000);
 
 #[derive(Clone, Debug)]
 pub enum Command {
     Case { case: CaseId, ruling: Ruling, version: i64 },
-    Ban(Player),
+    UndoCase(CaseId),
+    Ban { player: Player, until: Option<Millis> },
     Unban(Player),
     Void(ResultId),
     Restore(ResultId),
+    Erase(Player),
 }
 
-/// A decision being worked out.
-struct Working<'a> {
-    writer: &'a mut Writer,
-    catalog: &'a Catalog,
-    account: Account,
-    effects: Effects,
-    writes: Writes,
+/// One player's share of an action.
+#[derive(Clone, Debug)]
+pub(crate) enum Part {
+    Command(Command),
+    Undo(Seq),
+    Void(Vec<Seq>),
+    Refer(Vec<(Seq, Vec<Finding>)>),
+}
+
+/// A part, with what it names looked up.
+enum Step {
+    Rule(CaseId, Ruling),
+    Undo(Seq, Box<Decision>),
+    Ban(Option<Millis>),
+    Unban,
+    Void(Vec<StoredResult>),
+    Restore(Box<StoredResult>),
+    Refer(Vec<(StoredResult, Vec<Finding>)>),
+    Erase,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claiming {
+    Take,
+    /// Even from another reviewer.
+    TakeOver,
+    Release,
 }
 
 impl Admission {
-    pub(super) async fn decide(&mut self, command: Command, actor: Actor) -> Result<Seq> {
+    /// Each part is about a different player. They continue the action that began at `first`, if one
+    /// did. Returns the action's first entry, which is None while nothing has changed.
+    pub(super) async fn decide(
+        &mut self,
+        parts: Vec<Part>,
+        mut first: Option<Seq>,
+        actor: Actor,
+    ) -> Result<Option<Seq>> {
         let mut writer = self.begin().await?;
         let (head, catalog) = (writer.held_head(), self.catalog.clone());
-        let (player, result) = self.subject_of(&mut writer, &command).await?;
-        let account = Account::load_one(&mut writer, &catalog, player).await?;
-        let (stored, status) = (account.stored(), account.row.state.status);
-        let mut working = Working {
-            writer: &mut writer,
-            catalog: &catalog,
-            account,
-            effects: Effects::default(),
-            writes: Writes::default(),
-        };
-        let kind = match (command, result) {
-            (Command::Case { case, ruling, .. }, _) => working.rule_on(case, ruling).await?,
-            (Command::Void(_), Some(result)) => working.void(&[result]).await.map(|()| DecisionKind::Void)?,
-            (Command::Restore(_), Some(result)) => working.restore(result)?,
-            (command, _) => working.set_banned(matches!(command, Command::Ban(_))),
-        };
-        let Working { account, mut effects, mut writes, .. } = working;
-        effects.status = Some(Transition { from: status, to: account.row.state.status })
-            .filter(|step| step.from != step.to);
-        if effects == Effects::default() {
-            return Ok(head.position.seq);
+        let (now, mut last_case, mut writes) = (self.now(&head), head.last_case, Writes::default());
+        let is_bulk = parts.len() > 1 || first.is_some();
+        for part in parts {
+            let (player, step) = self.look_up(&mut writer, part, &actor, now).await?;
+            let account = match Account::load_one(&mut writer, &catalog, player).await {
+                Err(EngineError::Erased) if is_bulk => continue,
+                account => account?,
+            };
+            let (stored, status) = (account.stored(), account.row.state.status);
+            let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
+            let mut working = Working {
+                writer: &mut writer,
+                catalog: &catalog,
+                writes: &mut writes,
+                account,
+                effects: Effects::default(),
+                seq,
+                now,
+            };
+            let kind = match step {
+                Step::Rule(case, ruling) => working.rule_on(case, ruling).await?,
+                Step::Undo(seq, decision) => working.undo(seq, &decision).await?,
+                Step::Ban(until) => working.ban(until),
+                Step::Unban => working.unban(),
+                Step::Void(results) => working.void(&results).await?,
+                Step::Restore(result) => working.restore(&result)?,
+                Step::Refer(found) => working.refer(found, &mut last_case).await?,
+                Step::Erase => working.erase().await?,
+            };
+            let Working { mut account, mut effects, .. } = working;
+            effects.status = Some(Transition { from: status, to: account.row.state.status })
+                .filter(|step| step.from != step.to);
+            if effects == Effects::default() && !matches!(kind, DecisionKind::Erasure | DecisionKind::Undo(_))
+            {
+                continue;
+            }
+
+            self.accounts.forget(&account.row.name);
+            // A device's history leaves out rejected results, and a roster erased ones.
+            if effects.results.iter().any(|(_, step)| [step.from, step.to].contains(&ResultState::Rejected)) {
+                self.devices.clear();
+            } else if kind == DecisionKind::Erasure {
+                self.rosters.clear();
+            }
+            account.row.state.career.take_if(|_| !effects.results.is_empty());
+            account.write_changes(&stored, &catalog, &mut writes);
+            writer
+                .set_result_states(
+                    &effects.results.iter().map(|(seq, step)| (*seq, step.to)).collect::<Vec<_>>(),
+                )
+                .await?;
+            let decision = Decision {
+                note: actor.note.clone(),
+                kind,
+                player,
+                by: actor.by.clone(),
+                effects,
+                part_of: first,
+            };
+            writes.events.push(Event::Decision(Box::new(decision)));
+            first.get_or_insert(seq);
         }
-        self.accounts.forget(&account.row.name);
-        if !effects.findings.is_empty() {
-            self.devices.clear();
+        if !writes.events.is_empty() {
+            self.commit(writer, writes, now).await?;
         }
-        account.write_changes(&stored, &catalog, &mut writes);
-        writer
-            .set_result_states(&effects.results.iter().map(|(seq, step)| (*seq, step.to)).collect::<Vec<_>>())
-            .await?;
-        writes.events.push(Event::Decision(Box::new(Decision {
-            note: actor.note,
-            kind,
-            player,
-            by: actor.by,
-            effects,
-        })));
-        Ok(self.commit(writer, writes, self.now(&head)).await?.position.seq)
+        Ok(first)
     }
 
-    /// The player whom a command is about, and the result if it names one.
-    async fn subject_of(
+    async fn look_up(
         &self,
         writer: &mut Writer,
-        command: &Command,
-    ) -> Result<(PlayerNumber, Option<StoredResult>)> {
-        match command {
-            &Command::Case { case: id, version, .. } => {
-                let case = writer
+        part: Part,
+        actor: &Actor,
+        now: Millis,
+    ) -> Result<(PlayerNumber, Step)> {
+        let command = match part {
+            Part::Command(command) => command,
+            Part::Undo(seq) => return undoable(writer, seq).await,
+            Part::Void(seqs) => {
+                let results = writer.results_at(&seqs).await?;
+                return Ok((owner(&results), Step::Void(results)));
+            }
+            Part::Refer(found) => {
+                let (seqs, findings): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+                let results = writer.results_at(&seqs).await?;
+                return Ok((owner(&results), Step::Refer(results.into_iter().zip(findings).collect())));
+            }
+        };
+        Ok(match command {
+            Command::Case { case, ruling, version } => {
+                let open = open_case(writer, case, Some(actor), now).await?;
+                if open.version != version {
+                    return Err(EngineError::StaleCase { case, version: open.version });
+                }
+                (open.player, Step::Rule(case, ruling))
+            }
+            Command::UndoCase(id) => {
+                let row = writer
                     .cases_by_id(&[id])
                     .await?
                     .pop()
                     .ok_or_else(|| EngineError::unknown(Kind::Case, id))?;
-                if case.status != CaseStatus::Open {
-                    Err(EngineError::CaseClosed { case: id, status: case.status })
-                } else if case.version != version {
-                    Err(EngineError::StaleCase { case: id, version: case.version })
-                } else {
-                    Ok((case.player, None))
-                }
+                let undecided =
+                    || EngineError::Refused(format!("case {id} is open, so there is no decision to undo"));
+                undoable(writer, row.case.decision.ok_or_else(undecided)?).await?
             }
-            Command::Ban(name) | Command::Unban(name) => {
-                let row = writer.players_by_name(&[name]).await?.pop();
-                Ok((row.ok_or_else(|| EngineError::unknown(Kind::Player, name))?.number, None))
+            Command::Ban { until: Some(until), .. } if until <= now => {
+                return Err(InvalidField::new("until", format!("{until} is not in the future")).into());
             }
-            Command::Void(id) | Command::Restore(id) => {
-                let found = writer.results_by_id(&[self.game.log.key().result(id)]).await?.pop();
-                let (_, stored, _) = found.ok_or_else(|| EngineError::unknown(Kind::Result, id))?;
-                Ok((stored.result.player, Some(stored)))
-            }
-        }
+            Command::Ban { player, until } => (number_of(writer, &player).await?, Step::Ban(until)),
+            Command::Unban(player) => (number_of(writer, &player).await?, Step::Unban),
+            Command::Erase(player) => (number_of(writer, &player).await?, Step::Erase),
+            Command::Void(id) => self
+                .result(writer, &id)
+                .await
+                .map(|stored| (stored.result.player, Step::Void(vec![stored])))?,
+            Command::Restore(id) => self
+                .result(writer, &id)
+                .await
+                .map(|stored| (stored.result.player, Step::Restore(Box::new(stored))))?,
+        })
     }
 
-    /// Ends some of the probations that have run out. True if more may be due.
+    async fn result(&self, writer: &mut Writer, id: &ResultId) -> Result<StoredResult> {
+        let found = writer.results_by_id(&[self.game.log.key().result(id)]).await?.pop();
+        Ok(found.ok_or_else(|| EngineError::unknown(Kind::Result, id))?.1)
+    }
+
+    pub(super) async fn claim(&mut self, case: CaseId, claiming: Claiming, actor: Actor) -> Result<Claim> {
+        let mut writer = self.begin().await?;
+        let now = self.now(&writer.held_head());
+        open_case(&mut writer, case, Some(&actor).filter(|_| claiming != Claiming::TakeOver), now).await?;
+        let claim = Claim {
+            by: actor.name().into(),
+            until: if claiming == Claiming::Release { now } else { now + CLAIM_LASTS },
+        };
+        writer.set_claim(case, &claim).await?;
+        writer.finish().await?;
+        Ok(claim)
+    }
+
+    /// Ends some of the probations and timed bans that have run out. True if more may be due.
     pub(super) async fn expire(&mut self) -> Result<bool> {
         let mut writer = self.begin().await?;
         let now = self.now(&writer.held_head());
@@ -121,7 +220,7 @@ impl Admission {
         for mut account in Account::load(&mut writer, &self.catalog, rows).await? {
             self.accounts.forget(&account.row.name);
             let (stored, from) = (account.stored(), account.row.state.status);
-            account.row.state.status.probation_until = None;
+            account.row.state.status = from.at(now);
             account.write_changes(&stored, &self.catalog, &mut writes);
             writes.events.push(Event::Decision(Box::new(Decision {
                 note: None,
@@ -132,6 +231,7 @@ impl Admission {
                     status: Some(Transition { from, to: account.row.state.status }),
                     ..Effects::default()
                 },
+                part_of: None,
             })));
         }
         self.commit(writer, writes, now).await?;
@@ -139,105 +239,43 @@ impl Admission {
     }
 }
 
-impl Working<'_> {
-    fn set_banned(&mut self, banned: bool) -> DecisionKind {
-        self.account.row.state.status.banned = banned;
-        if banned { DecisionKind::Ban { until: None } } else { DecisionKind::Unban }
-    }
+fn owner(results: &[StoredResult]) -> PlayerNumber {
+    results.first().map(|stored| stored.result.player).unwrap_or_default()
+}
 
-    fn set_state(&mut self, result: &StoredResult, to: ResultState) {
-        self.effects.results.push((result.seq, Transition { from: result.state, to }));
-    }
+async fn number_of(writer: &mut Writer, name: &Player) -> Result<PlayerNumber> {
+    let row = writer.players_by_name(&[name]).await?.pop();
+    Ok(row.ok_or_else(|| EngineError::unknown(Kind::Player, name))?.number)
+}
 
-    async fn rule_on(&mut self, id: CaseId, ruling: Ruling) -> Result<DecisionKind> {
-        let results = self.writer.results_of_cases(&[id], i64::MAX).await?;
-        match ruling {
-            Ruling::Approve => self.approve(&results),
-            Ruling::Void => self.void(&results).await?,
-            Ruling::Ban => self.account.row.state.status.banned = true,
+/// Given an actor, it refuses a case that somebody else has claimed.
+async fn open_case(
+    writer: &mut Writer,
+    id: CaseId,
+    actor: Option<&Actor>,
+    now: Millis,
+) -> Result<scoregate_model::Case> {
+    let row = writer.cases_by_id(&[id]).await?.pop().ok_or_else(|| EngineError::unknown(Kind::Case, id))?;
+    match row.claim(now) {
+        _ if row.case.status != CaseStatus::Open => {
+            Err(EngineError::CaseClosed { case: id, status: row.case.status })
         }
-        // Even a ban lifts the restriction: with the case closed, nothing else could.
-        self.account.row.state.status.restricted = false;
-        self.account.row.state.open_case = None;
-        if let Some(mut case) = self.account.open_case.take() {
-            (case.status, case.version) = (ruling.into(), case.version + 1);
-            self.writes.cases.push(case);
+        Some(claim) if actor.is_some_and(|actor| actor.name() != claim.by) => {
+            Err(EngineError::Claimed { case: id, claim: claim.clone() })
         }
-        self.effects.case = Some((id, Transition { from: CaseStatus::Open, to: ruling.into() }));
-        Ok(DecisionKind::Case(ruling))
+        _ => Ok(row.case),
     }
+}
 
-    fn approve(&mut self, results: &[StoredResult]) {
-        for held in results.iter().filter(|stored| stored.state == ResultState::Held) {
-            match scoregate_rules::count(self.catalog, &mut self.account.tallies, &held.result) {
-                Ok(()) => self.set_state(held, ResultState::Counted),
-                Err(finding) => {
-                    self.set_state(held, ResultState::Rejected);
-                    self.effects.findings.push((held.seq, finding));
-                }
-            }
+async fn undoable(writer: &mut Writer, seq: Seq) -> Result<(PlayerNumber, Step)> {
+    let action = writer.action(seq).await?.ok_or_else(|| EngineError::unknown(Kind::Decision, seq))?;
+    match (action.entry.event, action.undone_by) {
+        (_, Some(undo)) => {
+            Err(EngineError::Refused(format!("decision {seq} was already undone, by entry {undo}")))
         }
-        let device_rules: Vec<_> =
-            self.catalog.rules.iter().filter(|rule| matches!(rule.check, Check::Device { .. })).collect();
-        let shared = results.iter().map(|stored| &stored.result).filter(|result| {
-            result.findings.iter().any(|finding| {
-                finding.opens_case() && device_rules.iter().any(|rule| rule.name == finding.rule)
-            })
-        });
-        let seats: std::collections::BTreeMap<_, _> =
-            shared.filter_map(|result| result.device.zip(result.seat)).collect();
-        for (device, seat) in seats {
-            self.effects.cleared_devices.push(device);
-            self.writes.seats.push(Seat { device, player: self.account.row.number, seat, cleared: true });
+        (Event::Decision(decision), None) if decision.kind.can_be_undone() => {
+            Ok((decision.player, Step::Undo(seq, decision)))
         }
-    }
-
-    /// A best or a latest cannot be taken back out, so the player's tallies are folded afresh.
-    async fn void(&mut self, results: &[StoredResult]) -> Result<()> {
-        for stored in
-            results.iter().filter(|stored| matches!(stored.state, ResultState::Counted | ResultState::Held))
-        {
-            self.set_state(stored, ResultState::Voided);
-        }
-        if results.iter().all(|stored| stored.state != ResultState::Counted) {
-            return Ok(());
-        }
-        let player = self.account.row.number;
-        let mut past = Past::read(self.writer, &[player]).await?.remove(&player).unwrap_or_default();
-        for voided in results {
-            past.results.remove(&voided.seq);
-        }
-        for (board, tally) in self.catalog.boards.values().zip(&mut self.account.tallies) {
-            *tally = past.tally(board);
-            if tally.as_ref().is_some_and(|tally| tally.standing().is_none()) {
-                return Err(EngineError::Refused(format!(
-                    "without it, a total on {} would leave the 64-bit range",
-                    board.name
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    /// A result goes back to being held only while its case can still approve it.
-    fn restore(&mut self, stored: StoredResult) -> Result<DecisionKind> {
-        let awaits_review =
-            stored.result.case.is_some() && stored.result.case == self.account.row.state.open_case;
-        match (stored.state, ResultState::from(stored.result.verdict)) {
-            (ResultState::Rejected, _) => {
-                return Err(EngineError::Refused(
-                    "it was rejected, and only a voided result can be restored".into(),
-                ));
-            }
-            (ResultState::Counted, _) => {}
-            (ResultState::Held, _) if awaits_review => {}
-            (_, ResultState::Held) if awaits_review => self.set_state(&stored, ResultState::Held),
-            _ => {
-                scoregate_rules::count(self.catalog, &mut self.account.tallies, &stored.result)
-                    .map_err(|finding| EngineError::Refused(finding.message))?;
-                self.set_state(&stored, ResultState::Counted);
-            }
-        }
-        Ok(DecisionKind::Restore)
+        _ => Err(EngineError::Refused(format!("entry {seq} is not a decision that can be undone"))),
     }
 }

@@ -1,16 +1,17 @@
-//! Changes to a game's catalog: definitions and promotions.
+//! Changes to a game's catalog: definitions, promotions and exemptions.
 
 use scoregate_ledger::{TallyRow, Writer, Writes};
 use scoregate_model::{
-    Board, Catalog, DefinitionError, Entry, Event, GameDefinition, PlayerNumber, Promotion, Seq, TableKey,
-    quoted,
+    Board, Catalog, DefinitionError, DeviceHash, Entry, Event, Exempt, Exemption, GameDefinition,
+    InvalidField, Millis, Player, PlayerNumber, Promotion, Seq, TableKey, did_you_mean, quoted,
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 use super::Actor;
-use super::accounts::Past;
 use super::state::Admission;
-use crate::{EngineError, Result};
+use crate::past::Past;
+use crate::{EngineError, Kind, Result};
 
 const PLAYERS_A_PAGE: usize = 500;
 
@@ -34,6 +35,17 @@ pub struct Defined {
     pub in_force: bool,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct NewExemption {
+    pub player: Option<Player>,
+    pub device: Option<String>,
+    pub device_hash: Option<String>,
+    /// Empty for every rule.
+    pub rules: BTreeSet<String>,
+    /// None withdraws the exemption.
+    pub until: Option<Millis>,
+}
+
 impl Admission {
     pub(super) async fn define(
         &mut self,
@@ -53,6 +65,7 @@ impl Admission {
             return Ok(unchanged);
         }
         change.by = actor.by;
+        let changes = change.changes.clone();
         let event = Event::Definition(Box::new(change));
         let new = self.catalog_after(&writer, &event)?;
         let only_in = |a: &Catalog, b: &Catalog| -> Vec<Board> {
@@ -62,11 +75,7 @@ impl Admission {
             writer.drop_board(dropped.id).await?;
         }
         fill(&mut writer, &only_in(&new, &old)).await?;
-        let defined = Defined {
-            seq: new.seq,
-            changes: new.changes_since(&old),
-            in_force: new.definition == definition,
-        };
+        let defined = Defined { seq: new.seq, changes, in_force: new.definition == definition };
         self.commit_catalog(writer, event, new).await?;
         Ok(defined)
     }
@@ -87,6 +96,41 @@ impl Admission {
             return Err(EngineError::GateShut { reason, report: None });
         }
         let event = Event::Promotion(promotion);
+        let new = self.catalog_after(&writer, &event)?;
+        self.commit_catalog(writer, event, new).await
+    }
+
+    pub(super) async fn exempt(&mut self, asked: NewExemption, actor: Actor) -> Result<Seq> {
+        let mut writer = self.begin().await?;
+        let exempt = match (asked.player, asked.device, asked.device_hash) {
+            (Some(name), None, None) => {
+                let row = writer.players_by_name(&[&name]).await?.pop();
+                Exempt::Player(row.ok_or_else(|| EngineError::unknown(Kind::Player, name))?.number)
+            }
+            (None, Some(device), None) => Exempt::Device(self.game.log.key().device(&device)),
+            (None, None, Some(hex)) => Exempt::Device(
+                DeviceHash::from_hex(&hex)
+                    .ok_or_else(|| InvalidField::new("device_hash", "must be 16 hex digits"))?,
+            ),
+            _ => {
+                return Err(InvalidField::new(
+                    "player",
+                    "give exactly one of player, device and device_hash",
+                )
+                .into());
+            }
+        };
+        let names = || self.catalog.rules.iter().map(|rule| &rule.name);
+        if let Some(unknown) = asked.rules.iter().find(|&name| names().all(|known| known != name)) {
+            return Err(InvalidField::new(
+                "rules",
+                format!("{} is not a rule{}", quoted(unknown), did_you_mean(unknown, names())),
+            )
+            .into());
+        }
+        let exemption =
+            Exemption { note: actor.note, exempt, rules: asked.rules, until: asked.until, by: actor.by };
+        let event = Event::Exemption(Box::new(exemption));
         let new = self.catalog_after(&writer, &event)?;
         self.commit_catalog(writer, event, new).await
     }

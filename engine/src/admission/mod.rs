@@ -12,21 +12,28 @@ mod repair;
 mod results;
 mod screening;
 mod state;
+mod undo;
+mod working;
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use scoregate_model::{GameDefinition, InvalidField, PlayerNumber, Promotion, Receipt, Seq, Submission};
+use scoregate_model::{
+    CaseId, Claim, GameDefinition, InvalidField, PlayerNumber, Promotion, Receipt, Seq, Submission, limits,
+};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-pub use self::decisions::Command;
-pub use self::definitions::{Apply, Defined};
+pub(crate) use self::accounts::Account;
+pub(crate) use self::decisions::Part;
+pub use self::decisions::{Claiming, Command};
+pub use self::definitions::{Apply, Defined, NewExemption};
 pub use self::openings::{NewOpening, Opened};
 use self::pipeline::Gathered;
 pub(crate) use self::repair::{Mismatch, derive};
 use self::state::Admission;
 use crate::{EngineError, Game, Result};
 
+const PLAYERS_A_COMMIT: usize = 100;
 const WAITING_RESULTS_MAX: usize = 50_000;
 /// A commit takes no more requests once it has this many results.
 const RESULTS_A_COMMIT: usize = 2_000;
@@ -37,6 +44,22 @@ pub struct Actor {
     /// The name of their key.
     pub by: Option<String>,
     pub note: Option<String>,
+}
+
+impl Actor {
+    pub fn name(&self) -> &str {
+        self.by.as_deref().unwrap_or("anonymous")
+    }
+
+    fn checked(self) -> Result<Self, InvalidField> {
+        if self.note.as_ref().is_some_and(|note| note.len() > limits::NOTE_BYTES) {
+            return Err(InvalidField::new(
+                "note",
+                format!("is over the limit of {} bytes", limits::NOTE_BYTES),
+            ));
+        }
+        Ok(Self { note: self.note.filter(|note| !note.trim().is_empty()), ..self })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -110,9 +133,37 @@ impl Game {
         self.queue.ask(items.len(), |reply| Work::Results(Sent { items, flags }, reply)).await
     }
 
-    /// Returns the entry that holds the decision, or the head if it changed nothing.
-    pub async fn decide(&self, command: Command, actor: Actor) -> Result<Seq> {
-        self.queue.run(|admission| Box::pin(admission.decide(command, actor))).await
+    /// Returns the entry that holds the decision, or None if it changed nothing.
+    pub async fn decide(&self, command: Command, actor: Actor) -> Result<Option<Seq>> {
+        self.act(vec![Part::Command(command)], actor).await
+    }
+
+    /// Undoes the action that begins at an entry, or the one later part of an action that it is.
+    pub async fn undo(&self, seq: Seq, actor: Actor) -> Result<Option<Seq>> {
+        let mut parts = self.log.read().await?.parts_in_force(seq).await?;
+        // The first goes last, so that the action shows as undone only once all of it is.
+        parts.retain(|&part| part != seq);
+        let parts = parts.into_iter().chain([seq]).map(Part::Undo).collect();
+        self.act(parts, actor).await
+    }
+
+    /// Commits one action a few players at a time, so that results go on being admitted meanwhile.
+    pub(crate) async fn act(&self, parts: Vec<Part>, actor: Actor) -> Result<Option<Seq>> {
+        let (actor, mut first) = (actor.checked()?, None);
+        for parts in parts.chunks(PLAYERS_A_COMMIT) {
+            let (parts, actor) = (parts.to_vec(), actor.clone());
+            first = self.queue.run(move |admission| Box::pin(admission.decide(parts, first, actor))).await?;
+        }
+        Ok(first)
+    }
+
+    pub async fn claim(&self, case: CaseId, claiming: Claiming, actor: Actor) -> Result<Claim> {
+        self.queue.run(move |admission| Box::pin(admission.claim(case, claiming, actor))).await
+    }
+
+    pub async fn exempt(&self, exemption: NewExemption, actor: Actor) -> Result<Seq> {
+        let actor = actor.checked()?;
+        self.queue.run(|admission| Box::pin(admission.exempt(exemption, actor))).await
     }
 
     pub async fn open(&self, openings: Vec<NewOpening>, actor: Actor) -> Result<Vec<Result<Opened>>> {
@@ -128,7 +179,7 @@ impl Game {
         self.queue.run(move |admission| Box::pin(admission.define(definition, apply, actor))).await
     }
 
-    /// Ends the probations that have run out.
+    /// Ends the probations and timed bans that have run out.
     pub(crate) async fn expire(&self) -> Result<()> {
         while self.queue.run(|admission| Box::pin(admission.expire())).await? {}
         Ok(())

@@ -9,8 +9,9 @@ use scoregate_rules::PlayerHistory;
 use serde::{Deserialize, Serialize};
 
 use super::Actor;
-use super::accounts::{Account, Past};
+use super::accounts::Account;
 use super::state::Admission;
+use crate::past::Past;
 use crate::{EngineError, Kind, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,9 +7,9 @@ use scoregate_model::{
 };
 
 use super::Actor;
-use super::accounts::Past;
 use super::state::Admission;
 use crate::Result;
+use crate::past::Past;
 
 /// One player whose derived rows are not what the log gives, with the rows that they should be.
 #[derive(Clone)]
@@ -56,6 +56,7 @@ pub(crate) async fn derive(
             }
         }
         if status_differs || !result_states.is_empty() || !tallies.is_empty() {
+            player.state.career = None;
             mismatches.push(Mismatch { player, tallies, result_states, changes });
         }
     }
@@ -81,6 +82,7 @@ impl Admission {
                 player: mismatch.player.number,
                 by: actor.by.clone(),
                 effects: Effects::default(),
+                part_of: None,
             })));
             writes.players.push(mismatch.player);
             writes.tallies.extend(mismatch.tallies);

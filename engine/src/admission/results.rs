@@ -1,12 +1,14 @@
 //! Judges one batch of results: a few set-wide reads, then decisions in order.
 
+use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
-use scoregate_ledger::{PlayerRow, PlayerState, Sealed, Seat, Timeline, Writer, Writes};
+use scoregate_ledger::{PlayerRow, PlayerState, Sealed, Seat, StoredResult, Timeline, Writer, Writes};
 use scoregate_model::{
-    Case, CaseId, CaseStatus, DeviceHash, Event, Millis, Player, PlayerNumber, Receipt, RecordedResult,
+    Catalog, Check, DeviceHash, Event, Finding, MatchHash, Millis, Player, PlayerNumber, Receipt,
+    RecordedResult, Verdict, limits,
 };
-use scoregate_rules::{DeviceHistory, History, PlayerHistory, Subject};
+use scoregate_rules::{DeviceHistory, History, PlayerHistory, Roster, Rosters, Subject};
 
 use super::accounts::{Account, Stored};
 use super::cache::Slot;
@@ -14,6 +16,7 @@ use super::histories::{self, Reader};
 use super::screening::{NewResult, Screened, screen};
 use super::state::Admission;
 use super::{Receipts, Sent};
+use crate::past::Past;
 use crate::{Clock, Result, wall_time};
 
 const SEATS_CACHED_MAX: usize = 8;
@@ -40,6 +43,8 @@ struct Batch {
     devices: Ordered<DeviceHash, OpenDevice>,
     /// The players whom a reviewer has approved on a device.
     cleared: HashSet<(PlayerNumber, DeviceHash)>,
+    rosters: Rosters,
+    roster_slots: Vec<(CompactString, MatchHash, Slot<Roster>)>,
     writes: Writes,
 }
 
@@ -56,6 +61,7 @@ pub(super) struct Judged {
 pub(super) struct Touched {
     players: Vec<Player>,
     devices: Vec<DeviceHash>,
+    matches: Vec<MatchHash>,
 }
 
 impl Admission {
@@ -79,10 +85,14 @@ impl Admission {
                 accounts,
                 devices: Ordered::default(),
                 cleared: HashSet::default(),
+                rosters: Rosters::default(),
+                roster_slots: Vec::new(),
                 writes: Writes::default(),
             };
             self.seat(&mut writer, &mut batch).await?;
             self.read_histories(&mut writer, &mut batch).await?;
+            self.read_careers(&mut writer, &mut batch).await?;
+            self.read_rosters(&mut writer, &mut batch).await?;
             let times = batch.new.iter().map(|item| item.result.at).collect();
             receipts = self.judge(&writer, &mut batch, &mut now);
             sealed = Some(writer.seal(std::mem::take(&mut batch.writes), now, wall_time()));
@@ -99,6 +109,7 @@ impl Admission {
 
     pub(super) fn forget(&self, touched: &Touched) {
         touched.players.iter().for_each(|player| self.accounts.forget(player));
+        touched.matches.iter().for_each(|hash| self.rosters.forget(hash));
         touched.devices.iter().for_each(|device| self.devices.forget(device));
     }
 
@@ -208,6 +219,56 @@ impl Admission {
         histories::read(writer, Timeline::Device, rules, new, devices.collect()).await
     }
 
+    /// A player's whole past is read only once after each change to the rules or to their results.
+    async fn read_careers(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
+        let Catalog { rules, rules_seq, .. } = &*self.catalog;
+        if !scoregate_rules::needs_career(rules) {
+            return Ok(());
+        }
+        let is_stale = |open: &&mut OpenAccount| {
+            open.account.row.state.career.as_ref().is_none_or(|career| career.rules_seq != *rules_seq)
+        };
+        let stale: Vec<_> = batch.accounts.values_mut().filter(is_stale).collect();
+        let known: Vec<_> = stale
+            .iter()
+            .filter(|open| open.stored.state.is_some())
+            .map(|open| open.account.row.number)
+            .collect();
+        let pasts = Past::read(writer, &known).await?;
+        for OpenAccount { account, .. } in stale {
+            let counted = pasts.get(&account.row.number).into_iter().flat_map(Past::counted);
+            account.row.state.career = Some(Box::new(scoregate_rules::career_of(rules, *rules_seq, counted)));
+        }
+        Ok(())
+    }
+
+    async fn read_rosters(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
+        if !self.catalog.rules.iter().any(|rule| matches!(rule.check, Check::Pair { .. })) {
+            return Ok(());
+        }
+        let mut unread = Vec::new();
+        for item in &batch.new {
+            for id in
+                batch.accounts[&item.player].account.history.matches_needed(&self.catalog.rules, &item.result)
+            {
+                batch.rosters.entry(id).or_insert_with_key(|id| {
+                    let hash = self.game.log.key().game_match(id);
+                    let (roster, slot) = self.rosters.take(&hash);
+                    batch.roster_slots.push((id.clone(), hash, slot));
+                    unread.extend(roster.is_none().then_some(hash));
+                    roster.unwrap_or_default()
+                });
+            }
+        }
+        for StoredResult { result, .. } in
+            writer.results_of_matches(&unread, limits::PAIR_ROSTER as i64).await?
+        {
+            let id = result.text.as_ref().and_then(|text| text.game_match.as_ref());
+            id.and_then(|id| batch.rosters.get_mut(id)).into_iter().for_each(|roster| roster.add(&result));
+        }
+        Ok(())
+    }
+
     /// Runs the rules on each result in turn, with no I/O, and gathers what the commit writes.
     fn judge(&self, writer: &Writer, batch: &mut Batch, now: &mut Millis) -> Vec<Receipt> {
         let (head, replaying) = (writer.held_head(), self.game.shared.settings.clock != Clock::Wall);
@@ -219,16 +280,38 @@ impl Admission {
                 *now = result.at.max(*now);
             }
             let (account, device) = (&mut batch.accounts[&player].account, result.linking_device());
+            let counted = scoregate_rules::count(&self.catalog, &account.tallies, &result);
             let subject = Subject {
                 first_seen: account.row.state.first_seen,
                 status: &mut account.row.state.status,
-                tallies: &mut account.tallies,
                 history: &mut account.history,
+                career: account
+                    .row
+                    .state
+                    .career
+                    .as_deref_mut()
+                    .filter(|career| career.rules_seq == self.catalog.rules_seq),
                 device: device.and_then(|device| batch.devices[&device].history.as_mut()),
                 device_cleared: device.is_some_and(|device| batch.cleared.contains(&(result.player, device))),
+                rosters: &mut batch.rosters,
             };
-            scoregate_rules::decide(&self.catalog, seq, &mut result, subject, *now);
-            join_case(account, &mut result, &mut last_case, *now);
+            let rules = &self.catalog.rules[..];
+            let applies = |place, result: &RecordedResult| !self.catalog.exempts(&rules[place], result);
+            scoregate_rules::decide(
+                (rules, applies),
+                (seq, &mut result),
+                subject,
+                counted.as_ref().err().cloned(),
+                *now,
+            );
+            if let (Verdict::Accepted, Ok(counted)) = (result.verdict, counted) {
+                account.store(counted);
+            }
+            if result.findings.iter().any(Finding::opens_case) {
+                let (case, is_new) = account.case(&mut last_case, *now);
+                case.join(&result.findings);
+                (result.case, result.opened_case) = (Some(case.id), is_new);
+            }
             receipts.push(result.receipt(id, seq, false));
             batch.writes.events.push(Event::Result(Box::new(result)));
         }
@@ -238,10 +321,11 @@ impl Admission {
         receipts
     }
 
-    fn put_back(&self, batch: Batch, times: Vec<Millis>) -> Touched {
+    fn put_back(&self, mut batch: Batch, times: Vec<Millis>) -> Touched {
         let touched = Touched {
             players: batch.accounts.keys().cloned().collect(),
             devices: batch.devices.keys().copied().collect(),
+            matches: batch.roster_slots.iter().map(|slot| slot.1).collect(),
         };
         let rules = &self.catalog.rules;
         let last_time = |results: &[usize]| results.last().map_or(Millis::MIN, |&place| times[place]);
@@ -256,34 +340,11 @@ impl Admission {
             let bytes = 2 * size_of::<DeviceHistory>() + 32 * history.size();
             self.devices.put_back(&hash, history, slot, bytes);
         }
+        for (id, hash, slot) in batch.roster_slots {
+            let roster = batch.rosters.remove(&id).unwrap_or_default();
+            let bytes = 2 * size_of::<OpenDevice>() + roster.bytes();
+            self.rosters.put_back(&hash, roster, slot, bytes);
+        }
         touched
     }
-}
-
-fn join_case(account: &mut Account, result: &mut RecordedResult, last_case: &mut CaseId, now: Millis) {
-    let mut rules = result
-        .findings
-        .iter()
-        .filter(|finding| finding.opens_case())
-        .map(|finding| finding.rule.clone())
-        .peekable();
-    if rules.peek().is_none() {
-        return;
-    }
-    let case = account.open_case.get_or_insert_with(|| {
-        last_case.0 += 1;
-        Case {
-            id: *last_case,
-            player: result.player,
-            status: CaseStatus::Open,
-            version: 0,
-            rules: Default::default(),
-            result_count: 0,
-            opened_at: now,
-        }
-    });
-    case.version += 1;
-    case.result_count += 1;
-    case.rules.extend(rules);
-    (result.case, account.row.state.open_case) = (Some(case.id), Some(case.id));
 }

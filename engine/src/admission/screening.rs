@@ -91,7 +91,11 @@ impl Screening<'_> {
         // A retry gets its receipt even if the definition has since changed so as to refuse it.
         if let Some((stored, player)) = self.recorded.get(&id) {
             self.check_same(&sent, &stored.result, player.as_ref())?;
-            return Ok(Screened::Answered(Box::new(Ok(stored.result.receipt(sent.id, stored.seq, true)))));
+            let first = stored.result.receipt(sent.id, stored.seq, true);
+            return Ok(Screened::Answered(Box::new(Ok(Receipt {
+                listed: first.listed && player.is_some(),
+                ..first
+            }))));
         }
         if let Some(&place) = self.claimed.get(&id) {
             self.check_same(&sent, &self.new[place].result, Some(&self.new[place].player))?;

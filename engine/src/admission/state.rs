@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use scoregate_ledger::{Head, Writer, Writes};
-use scoregate_model::{Catalog, DeviceHash, Millis, Player, Position};
-use scoregate_rules::DeviceHistory;
+use scoregate_ledger::{Head, Touch, Writer, Writes};
+use scoregate_model::{Catalog, DeviceHash, MatchHash, Millis, Player, Position};
+use scoregate_rules::{DeviceHistory, Roster};
 
 use super::accounts::Account;
 use super::cache::Cache;
@@ -13,6 +13,7 @@ use crate::{Clock, Game, Result, wall_time};
 
 const ACCOUNT_CACHE_BYTES: u64 = 256 << 20;
 const DEVICE_CACHE_BYTES: u64 = 64 << 20;
+const ROSTER_CACHE_BYTES: u64 = 64 << 20;
 /// Past this many of another gateway's entries, starting afresh is cheaper than reading them.
 const FOREIGN_ENTRIES_MAX: i64 = 20_000;
 
@@ -22,6 +23,7 @@ pub(super) struct Admission {
     pub(super) accounts: Cache<Player, Account>,
     /// Only of devices that are crowded enough for a rule to fire.
     pub(super) devices: Cache<DeviceHash, DeviceHistory>,
+    pub(super) rosters: Cache<MatchHash, Roster>,
     /// The head that the caches and the catalog are true of.
     pub(super) known: Option<Head>,
     pub(super) pipeline: Pipeline,
@@ -34,6 +36,7 @@ impl Admission {
             catalog: Arc::default(),
             accounts: Cache::new(ACCOUNT_CACHE_BYTES),
             devices: Cache::new(DEVICE_CACHE_BYTES),
+            rosters: Cache::new(ROSTER_CACHE_BYTES),
             known: None,
             pipeline: Pipeline::default(),
         }
@@ -49,8 +52,7 @@ impl Admission {
             None => {}
         }
         if !self.forget_touched(&mut writer).await? {
-            self.accounts.clear();
-            self.devices.clear();
+            self.forget_everything();
             self.catalog = Arc::new(writer.catalog(head.catalog_seq).await?);
             self.game.adopt(self.catalog.clone());
         }
@@ -63,19 +65,29 @@ impl Admission {
         let head = writer.held_head();
         let is_near = |known: &Position| head.position.seq.0 - known.seq.0 <= FOREIGN_ENTRIES_MAX;
         let Some(known) = self.known.map(|known| known.position).filter(is_near) else { return Ok(false) };
-        if head.catalog_seq != self.catalog.seq || !writer.leads_to_head(known).await? {
+        if head.catalog_seq != self.catalog.seq
+            || head.erased_seq > known.seq
+            || !writer.leads_to_head(known).await?
+        {
             return Ok(false);
         }
         let touched = writer.touched(known.seq, head.position.seq).await?;
         // An approval can turn a held result into a rejected one, which leaves its device's history.
-        if touched.iter().any(|(_, _, is_result)| !is_result) {
+        if touched.iter().any(|touch| !touch.is_result) {
             self.devices.clear();
         }
-        for (player, device, _) in touched {
+        for Touch { player, device, game_match, .. } in touched {
+            game_match.inspect(|hash| self.rosters.forget(hash));
             player.inspect(|player| self.accounts.forget(player));
             device.inspect(|device| self.devices.forget(device));
         }
         Ok(true)
+    }
+
+    pub(super) fn forget_everything(&mut self) {
+        self.accounts.clear();
+        self.devices.clear();
+        self.rosters.clear();
     }
 
     pub(super) fn now(&self, head: &Head) -> Millis {
@@ -92,10 +104,11 @@ impl Admission {
         Ok(head)
     }
 
-    /// For after a change of catalog, which alters what the cached values mean.
+    /// A change of definition alters what the cached values mean.
     pub(super) fn switch_to(&mut self, catalog: Catalog) {
-        self.accounts.clear();
-        self.devices.clear();
+        if catalog.definition != self.catalog.definition {
+            self.forget_everything();
+        }
         self.catalog = Arc::new(catalog);
         self.game.adopt(self.catalog.clone());
     }

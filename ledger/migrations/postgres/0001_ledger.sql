@@ -13,11 +13,12 @@ CREATE TABLE games (
     catalog_seq BIGINT NOT NULL DEFAULT 0,
     last_player BIGINT NOT NULL DEFAULT 0,
     last_case BIGINT NOT NULL DEFAULT 0,
+    erased_seq BIGINT NOT NULL DEFAULT 0,
     wake_at BIGINT
 );
 
 -- `body` never changes. `personal` holds what an erasure wipes. The columns from `player` to
--- `state` only serve look-ups, and `state` follows later decisions.
+-- `id_hash` only serve look-ups, and some of them follow later decisions.
 CREATE TABLE log (
     game BIGINT NOT NULL,
     seq BIGINT NOT NULL,
@@ -29,6 +30,11 @@ CREATE TABLE log (
     match_hash BIGINT,
     case_id BIGINT,
     state BIGINT,
+    in_catalog BIGINT,
+    action BIGINT,
+    notice BIGINT,
+    undone_by BIGINT,
+    later_findings BYTEA,
     id_hash BYTEA,
     body BYTEA NOT NULL,
     personal BYTEA,
@@ -40,7 +46,10 @@ CREATE INDEX log_by_player ON log (player, game, at, seq) WHERE player IS NOT NU
 CREATE INDEX log_by_device ON log (device, at, seq) WHERE seat > 0;
 CREATE INDEX log_by_match ON log (match_hash, seq) WHERE match_hash IS NOT NULL;
 CREATE INDEX log_by_case ON log (case_id, game, seq) WHERE case_id IS NOT NULL;
-CREATE INDEX log_of_game ON log (game, seq) WHERE player IS NULL;
+CREATE INDEX log_of_catalog ON log (in_catalog, game, seq) WHERE in_catalog IS NOT NULL;
+-- `action` is the first entry of what a person did. `notice` marks an entry that webhooks announce.
+CREATE INDEX log_by_action ON log (action, game, seq) WHERE action IS NOT NULL;
+CREATE INDEX log_of_notices ON log (notice, game, seq) WHERE notice IS NOT NULL;
 
 -- The log knows players by number only, so `name` is not derived from it. `state` is.
 CREATE TABLE players (
@@ -76,13 +85,24 @@ CREATE TABLE standings (
     PRIMARY KEY (game, board, table_key, player)
 ) WITH (fillfactor = 70);
 
+-- A background job sets `priority` (lowest first), `stake` and `rated_at`. Claims are not in the log.
 CREATE TABLE cases (
     id BIGINT NOT NULL,
     game BIGINT NOT NULL,
+    player BIGINT NOT NULL,
+    priority BIGINT NOT NULL,
+    rated_at BIGINT NOT NULL,
+    claimed_until BIGINT NOT NULL DEFAULT 0,
+    claimed_by TEXT COLLATE "C",
     status TEXT COLLATE "C" NOT NULL,
+    rules TEXT COLLATE "C" NOT NULL,
+    stake BYTEA,
     body BYTEA NOT NULL,
     PRIMARY KEY (id, game)
 );
+CREATE INDEX cases_by_player ON cases (player, game, id);
+CREATE INDEX cases_by_priority ON cases (status, game, priority, id);
+CREATE INDEX cases_by_rated_at ON cases (status, game, rated_at);
 CREATE INDEX cases_by_status ON cases (status, game, id);
 
 -- The standings that each recent commit changed, for followers.
@@ -108,3 +128,28 @@ CREATE TABLE reports (
     body TEXT NOT NULL
 );
 CREATE INDEX reports_by_board ON reports (board, game, id);
+
+CREATE TABLE finding_counts (
+    game BIGINT NOT NULL,
+    day BIGINT NOT NULL,
+    findings BIGINT NOT NULL,
+    rule TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (game, day, rule)
+);
+
+-- How far each webhook has been told, and which gateway is telling it.
+CREATE TABLE subscribers (
+    game BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    holder BIGINT NOT NULL,
+    held_until BIGINT NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (game, name)
+);
+
+-- Who is signed in to the console: the hashes of a cookie and of a key's secret.
+CREATE TABLE sign_ins (
+    expires_at BIGINT NOT NULL,
+    token_hash BYTEA PRIMARY KEY,
+    key_hash BYTEA NOT NULL
+);

@@ -10,6 +10,7 @@ CREATE TABLE games (
     catalog_seq INTEGER NOT NULL DEFAULT 0,
     last_player INTEGER NOT NULL DEFAULT 0,
     last_case INTEGER NOT NULL DEFAULT 0,
+    erased_seq INTEGER NOT NULL DEFAULT 0,
     wake_at INTEGER
 ) STRICT;
 
@@ -24,6 +25,11 @@ CREATE TABLE log (
     match_hash INTEGER,
     case_id INTEGER,
     state INTEGER,
+    in_catalog INTEGER,
+    action INTEGER,
+    notice INTEGER,
+    undone_by INTEGER,
+    later_findings BLOB,
     id_hash BLOB,
     body BLOB NOT NULL,
     personal BLOB,
@@ -34,7 +40,9 @@ CREATE INDEX log_by_player ON log (player, game, at, seq) WHERE player IS NOT NU
 CREATE INDEX log_by_device ON log (device, at, seq) WHERE seat > 0;
 CREATE INDEX log_by_match ON log (match_hash, seq) WHERE match_hash IS NOT NULL;
 CREATE INDEX log_by_case ON log (case_id, game, seq) WHERE case_id IS NOT NULL;
-CREATE INDEX log_of_game ON log (game, seq) WHERE player IS NULL;
+CREATE INDEX log_of_catalog ON log (in_catalog, game, seq) WHERE in_catalog IS NOT NULL;
+CREATE INDEX log_by_action ON log (action, game, seq) WHERE action IS NOT NULL;
+CREATE INDEX log_of_notices ON log (notice, game, seq) WHERE notice IS NOT NULL;
 
 CREATE TABLE players (
     number INTEGER NOT NULL,
@@ -70,10 +78,20 @@ CREATE TABLE standings (
 CREATE TABLE cases (
     id INTEGER NOT NULL,
     game INTEGER NOT NULL,
+    player INTEGER NOT NULL,
+    priority INTEGER NOT NULL,
+    rated_at INTEGER NOT NULL,
+    claimed_until INTEGER NOT NULL DEFAULT 0,
+    claimed_by TEXT,
     status TEXT NOT NULL,
+    rules TEXT NOT NULL,
+    stake BLOB,
     body BLOB NOT NULL,
     PRIMARY KEY (id, game)
 ) STRICT;
+CREATE INDEX cases_by_player ON cases (player, game, id);
+CREATE INDEX cases_by_priority ON cases (status, game, priority, id);
+CREATE INDEX cases_by_rated_at ON cases (status, game, rated_at);
 CREATE INDEX cases_by_status ON cases (status, game, id);
 
 CREATE TABLE commits (
@@ -96,3 +114,26 @@ CREATE TABLE reports (
     body TEXT NOT NULL
 ) STRICT;
 CREATE INDEX reports_by_board ON reports (board, game, id);
+
+CREATE TABLE finding_counts (
+    game INTEGER NOT NULL,
+    day INTEGER NOT NULL,
+    findings INTEGER NOT NULL,
+    rule TEXT NOT NULL,
+    PRIMARY KEY (game, day, rule)
+) STRICT;
+
+CREATE TABLE subscribers (
+    game INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    holder INTEGER NOT NULL,
+    held_until INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    PRIMARY KEY (game, name)
+) STRICT;
+
+CREATE TABLE sign_ins (
+    expires_at INTEGER NOT NULL,
+    token_hash BLOB PRIMARY KEY,
+    key_hash BLOB NOT NULL
+) STRICT;

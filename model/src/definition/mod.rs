@@ -2,6 +2,7 @@
 //! configuration and kept in the log.
 
 mod board;
+mod expression;
 mod layout;
 mod rule;
 
@@ -11,9 +12,10 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use board::BoardSettings;
 pub use board::{Operator, Order, Ranking, ThenColumn, Ties};
+pub use expression::Expression;
 pub use layout::{Encoding, Layout, Packing, RankBy, Sharding};
 use rule::RuleSettings;
-pub use rule::{Bounds, Check, Rule};
+pub use rule::{Bounds, Check, Direction, Rule};
 
 use crate::{HashKey, InvalidField, Millis, RecordedResult, Span, Submission, did_you_mean, limits, quoted};
 
@@ -102,7 +104,21 @@ pub struct TagFilter(BTreeMap<String, BTreeSet<String>>);
 
 impl TagFilter {
     pub fn admits(&self, result: &RecordedResult) -> bool {
-        self.0.iter().all(|(tag, values)| result.tag(tag).is_some_and(|value| values.contains(value)))
+        result.text.as_ref().map_or(self.0.is_empty(), |text| self.admits_tags(&text.tags))
+    }
+
+    pub fn admits_tags(&self, tags: &crate::Tags) -> bool {
+        self.0
+            .iter()
+            .all(|(tag, values)| tags.get(tag.as_str()).is_some_and(|value| values.contains(value.as_str())))
+    }
+
+    fn clause(&self) -> String {
+        let each = self
+            .0
+            .iter()
+            .map(|(tag, values)| format!(", where {tag} is {}", Vec::from_iter(values.clone()).join(" or ")));
+        each.collect()
     }
 
     fn check(&self) -> Result<(), DefinitionError> {

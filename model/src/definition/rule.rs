@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{DefinitionError, GameDefinition, TagFilter, positive, refuse_unused, required};
-use crate::{Action, Finding, HashKey, Mode, Span};
+use super::{DefinitionError, Expression, GameDefinition, TagFilter, positive, refuse_unused, required};
+use crate::{Action, Finding, HashKey, Mode, Span, grouped, limits};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
@@ -42,6 +42,69 @@ pub enum Check {
         min_age: Span,
         first_seen_fallback: bool,
     },
+    Outlier {
+        stat: String,
+        min_history: u64,
+        factor: f64,
+        direction: Direction,
+        by: Option<String>,
+    },
+    Pair {
+        window: Span,
+        max: i64,
+    },
+    Expression(Expression),
+}
+
+/// Which way a stat is better.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    #[default]
+    High,
+    Low,
+}
+
+/// When it fires, in words.
+impl std::fmt::Display for Rule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.check {
+            Check::Cap { stat, bounds } => {
+                let each = [
+                    bounds.max.map(|max| format!("over {}", grouped(max))),
+                    bounds.min.map(|min| format!("under {}", grouped(min))),
+                    bounds.max_per_second.map(|rate| format!("over {rate} a second")),
+                ];
+                write!(f, "{stat} is {}", each.into_iter().flatten().collect::<Vec<_>>().join(" or "))
+            }
+            Check::CapByTag { stat, tag, limits } => {
+                write!(f, "{stat} is outside the limits of its {tag} ({} listed)", limits.len())
+            }
+            Check::Rate { stat, window, max } => {
+                write!(
+                    f,
+                    "more than {} {} within {window}",
+                    grouped(*max),
+                    stat.as_deref().unwrap_or("results")
+                )
+            }
+            Check::Device { window, max_players, .. } => {
+                write!(f, "more than {max_players} players on one device within {window}")
+            }
+            Check::NewAccount { min_age, .. } => write!(f, "the account is under {min_age} old"),
+            Check::Outlier { stat, min_history, factor, .. } => {
+                write!(
+                    f,
+                    "{stat} is over {factor} times as good as the player's best of {min_history} or more results"
+                )
+            }
+            Check::Pair { window, max } => {
+                write!(f, "the same opponent more than {max} times within {window}")
+            }
+            Check::Expression(when) => when.fmt(f),
+        }?;
+        f.write_str(&self.filter.clause())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,6 +137,9 @@ enum Kind {
     Rate,
     Device,
     NewAccount,
+    Outlier,
+    Pair,
+    Expression,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +169,10 @@ pub(crate) struct RuleSettings {
     ignore: Option<BTreeSet<String>>,
     min_age: Option<Span>,
     fallback: Option<Fallback>,
+    min_history: Option<u64>,
+    factor: Option<f64>,
+    direction: Option<Direction>,
+    when: Option<String>,
 }
 
 impl RuleSettings {
@@ -124,6 +194,9 @@ impl RuleSettings {
             Kind::Rate => (self.rate()?, Action::Hold),
             Kind::Device => (self.device()?, Action::Restrict),
             Kind::NewAccount => (self.new_account()?, Action::Probation),
+            Kind::Outlier => (self.outlier()?, Action::Flag),
+            Kind::Pair => (self.pair()?, Action::Flag),
+            Kind::Expression => (self.expression(game)?, Action::Flag),
         };
         let action = self.action.unwrap_or(default_action);
         if action == Action::Probation && self.kind != Kind::NewAccount {
@@ -147,6 +220,10 @@ impl RuleSettings {
             ("ignore", self.ignore.is_some()),
             ("min_age", self.min_age.is_some()),
             ("fallback", self.fallback.is_some()),
+            ("min_history", self.min_history.is_some()),
+            ("factor", self.factor.is_some()),
+            ("direction", self.direction.is_some()),
+            ("when", self.when.is_some()),
         ];
         refuse_unused(&given, used, &format!("{owner}, which takes {}", used.join(", ")))
     }
@@ -195,6 +272,39 @@ impl RuleSettings {
         self.uses_only(&["min_age", "fallback"], owner)?;
         let min_age = positive(required(self.min_age, "min_age", owner)?, "min_age")?;
         Ok(Check::NewAccount { min_age, first_seen_fallback: self.fallback.is_some() })
+    }
+
+    fn outlier(&self) -> Result<Check, DefinitionError> {
+        let owner = "an outlier rule";
+        self.uses_only(&["stat", "min_history", "factor", "direction", "by"], owner)?;
+        let (min_history, factor) = (self.min_history.unwrap_or(10), self.factor.unwrap_or(5.0));
+        if min_history == 0 {
+            return Err(DefinitionError::new("must be at least 1").at("min_history"));
+        } else if !(1.0..=1e6).contains(&factor) {
+            return Err(DefinitionError::new("must be between 1 and 1e6").at("factor"));
+        }
+        let (stat, direction) =
+            (required(self.stat.clone(), "stat", owner)?, self.direction.unwrap_or_default());
+        Ok(Check::Outlier { stat, min_history, factor, direction, by: self.by.clone() })
+    }
+
+    fn pair(&self) -> Result<Check, DefinitionError> {
+        let owner = "a pair rule";
+        self.uses_only(&["window", "max"], owner)?;
+        let max = required(self.max, "max", owner)?;
+        if !(1..=limits::PAIR_MATCHES as i64 / 2).contains(&max) {
+            return Err(
+                DefinitionError::new(format!("must be from 1 to {}", limits::PAIR_MATCHES / 2)).at("max")
+            );
+        }
+        Ok(Check::Pair { window: self.window(owner)?, max })
+    }
+
+    fn expression(&self, game: &GameDefinition) -> Result<Check, DefinitionError> {
+        let owner = "an expression rule";
+        self.uses_only(&["when"], owner)?;
+        let when = Expression::compile(required(self.when.as_ref(), "when", owner)?, game);
+        when.map(Check::Expression).map_err(|error| error.at("when"))
     }
 
     fn window(&self, owner: &str) -> Result<Span, DefinitionError> {

@@ -26,6 +26,24 @@ fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
         &Step::Restore(id) => {
             drop(client.try_post(&format!("/results/{id}/restore"), json!({})).is(game.restore(id)))
         }
+        Step::Regret(step) => match **step {
+            Step::Decide(player, decision) => {
+                let case = client.open_case(PLAYERS[player]);
+                change_mind(
+                    client,
+                    &format!("/cases/{}/decision", case["id"]),
+                    json!({ "decision": decision, "version": case["version"] }),
+                );
+            }
+            Step::Ban(player, banned) => change_mind(
+                client,
+                &format!("/players/{}/{}", PLAYERS[player], if banned { "ban" } else { "unban" }),
+                json!({}),
+            ),
+            Step::Void(id) => change_mind(client, &format!("/results/{id}/void"), json!({})),
+            Step::Restore(id) => change_mind(client, &format!("/results/{id}/restore"), json!({})),
+            Step::Send(_) | Step::Regret(_) => {}
+        },
         &Step::Decide(player, decision) => {
             let had_case = game.decide(player, decision);
             assert_eq!(!client.open_case(PLAYERS[player]).is_null(), had_case);
@@ -33,6 +51,15 @@ fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
                 client.decide(PLAYERS[player], decision);
             }
         }
+    }
+}
+
+/// Makes a decision and undoes it, which the model takes to be nothing at all.
+fn change_mind(client: &Client, path: &str, body: Value) {
+    let before = client.last_seq();
+    let made = client.try_post(path, body);
+    if made.body["seq"].as_i64() > Some(before) {
+        client.act(&format!("/decisions/{}/undo", made.body["seq"]));
     }
 }
 
@@ -64,6 +91,11 @@ fn run(client: &Client, plan: &Plan) {
         steps.iter().for_each(|step| perform(client, &mut game, plan, step));
         plan.boards.iter().for_each(|board| compare_reads(client, board, &game.table(board)));
     }
+    let backtest = client.post("/backtests", json!({ "definition": plan.definition(), "retroactive": true }));
+    assert_like(
+        &backtest,
+        json!({ "changed": 0, "findings_changed": 0, "cases": { "after": backtest["cases"]["before"] } }),
+    );
     let audit = client.act("/audits");
     assert_eq!(audit["ledger_wrong"], 0);
     for layout in items(&audit["layouts"]) {

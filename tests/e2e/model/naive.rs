@@ -124,7 +124,6 @@ impl Game {
         let old = &self.log[place];
         self.log[place].state = match old.state {
             State::Counted => State::Counted,
-            State::Rejected => return 409,
             _ if old.in_open_case && old.receipt["verdict"] == "held" => State::Held,
             _ if self.overdraws(&old.sent) => return 409,
             _ => State::Counted,

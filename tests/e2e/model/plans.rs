@@ -73,6 +73,8 @@ pub(super) enum Step {
     Void(usize),
     Restore(usize),
     Decide(usize, &'static str),
+    /// A decision that is undone at once.
+    Regret(Box<Step>),
 }
 
 #[derive(Clone, Debug)]
@@ -135,7 +137,9 @@ pub(super) fn plan() -> impl Strategy<Value = Plan> {
         3 => (0..PLAYERS.len(), select(&["approve", "approve", "approve", "void", "void", "ban"][..]))
             .prop_map(|(player, decision)| Step::Decide(player, decision)),
     ];
+    let step = (step, prop::bool::weighted(0.25))
+        .prop_map(|(step, regret)| if regret { Step::Regret(Box::new(step)) } else { step });
     let boards = Vec::from(["sum", "best", "latest", "balance"].map(board));
-    (boards, (0..RESULTS).map(sent).collect::<Vec<_>>(), vec(step, 20..70))
+    (boards, (0..RESULTS).map(sent).collect::<Vec<_>>(), vec(step, 25..90))
         .prop_map(|(boards, results, steps)| Plan { boards, results, steps })
 }

@@ -206,9 +206,10 @@ impl Client {
     }
 
     pub(crate) fn wait_for_layout(&self, name: &str) {
+        let written = self.last_seq();
         wait_until("the layout has caught up", || {
             let layout = self.layout(name);
-            layout["state"] == "ready" && layout["as_of_seq"].as_i64() >= Some(self.last_seq())
+            layout["state"] == "ready" && layout["as_of_seq"].as_i64() >= Some(written)
         });
     }
 

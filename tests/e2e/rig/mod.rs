@@ -1,11 +1,13 @@
 //! What every test stands on: storage, a gateway process, and a client of it.
 
+mod chromium;
 mod client;
 mod site;
 
 use serde_json::{Value, json};
 
-pub(crate) use self::client::Client;
+pub(crate) use self::chromium::Chromium;
+pub(crate) use self::client::{Answer, Client};
 pub(crate) use self::site::{Gateway, Ran, Site, Storage};
 pub(crate) use scoregate_testbed::{Redis, eventually, wait_until};
 

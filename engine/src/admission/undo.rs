@@ -1,0 +1,92 @@
+//! Reverses a decision. Whatever a later decision has since changed stays as that one left it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use scoregate_ledger::{Seat, StoredResult};
+use scoregate_model::{
+    CaseId, CaseStatus, Decision, DecisionKind, Event, PlayerStatus, ResultState, Seq, Transition,
+};
+
+use super::working::Working;
+use crate::{EngineError, Kind, Result};
+
+fn changes_ban(step: &Transition<PlayerStatus>) -> bool {
+    (step.from.banned, step.from.banned_until) != (step.to.banned, step.to.banned_until)
+}
+
+impl Working<'_> {
+    pub(super) async fn undo(&mut self, seq: Seq, decision: &Decision) -> Result<DecisionKind> {
+        let (mut ban_is_overridden, mut overridden) = (false, BTreeSet::new());
+        for later in self.writer.actions_on(decision.player).await? {
+            let Event::Decision(other) = later.entry.event else { continue };
+            if later.entry.seq > seq && later.undone_by.is_none() && other.kind.can_be_undone() {
+                ban_is_overridden |= other.effects.status.as_ref().is_some_and(changes_ban);
+                overridden.extend(other.effects.results.iter().map(|(seq, _)| *seq));
+            }
+        }
+        let effects = &decision.effects;
+        if let Some((case, _)) = effects.case {
+            self.reopen(case).await?;
+        }
+        if let Some(step) = effects.status {
+            let status = &mut self.account.row.state.status;
+            status.restricted |= step.from.restricted && !step.to.restricted;
+            if changes_ban(&step) && !ban_is_overridden {
+                let before = step.from.at(self.now);
+                (status.banned, status.banned_until) = (before.banned, before.banned_until);
+            }
+        }
+
+        let steps: BTreeMap<_, _> =
+            effects.results.iter().copied().filter(|(seq, _)| !overridden.contains(seq)).collect();
+        for stored in self.writer.results_at(&steps.keys().copied().collect::<Vec<_>>()).await? {
+            let state = self.revived(&stored, steps[&stored.seq].from).await?;
+            self.set_state(&stored, state);
+        }
+        self.refold().await?;
+
+        let cleared: Vec<_> =
+            effects.cleared_devices.iter().map(|&device| (decision.player, device)).collect();
+        self.writes.seats.extend(
+            self.writer.seats(&cleared).await?.into_iter().map(|seat| Seat { cleared: false, ..seat }),
+        );
+        self.effects.uncleared_devices.clone_from(&effects.cleared_devices);
+        self.writer.mark_undone(seq, self.seq).await?;
+        Ok(DecisionKind::Undo(seq))
+    }
+
+    async fn reopen(&mut self, id: CaseId) -> Result<()> {
+        if let Some(newer) = self.account.row.state.open_case {
+            return Err(EngineError::Refused(format!(
+                "the player has case {newer} open, and can have only one; decide that one first"
+            )));
+        }
+        let mut case = self
+            .writer
+            .cases_by_id(&[id])
+            .await?
+            .pop()
+            .ok_or_else(|| EngineError::unknown(Kind::Case, id))?
+            .case;
+        self.effects.case = Some((id, Transition { from: case.status, to: CaseStatus::Open }));
+        (case.status, case.version, case.decision) = (CaseStatus::Open, case.version + 1, None);
+        (self.account.row.state.open_case, self.account.open_case) = (Some(id), Some(case));
+        Ok(())
+    }
+
+    /// The state to go back to, given what has become of the result's case meanwhile.
+    async fn revived(&mut self, stored: &StoredResult, before: ResultState) -> Result<ResultState> {
+        Ok(match before {
+            ResultState::Counted | ResultState::Held if self.awaits_review(stored) => ResultState::Held,
+            ResultState::Held => {
+                match self.writer.cases_by_id(stored.case.as_slice()).await?.pop().map(|row| row.case.status)
+                {
+                    Some(CaseStatus::Approved) => ResultState::Counted,
+                    Some(CaseStatus::Voided) => ResultState::Voided,
+                    _ => ResultState::Held,
+                }
+            }
+            _ => before,
+        })
+    }
+}

@@ -1,0 +1,178 @@
+//! What each kind of decision does to a player.
+
+use std::collections::BTreeMap;
+
+use scoregate_ledger::{PlayerState, Seat, StoredResult, Writer, Writes};
+use scoregate_model::{
+    CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Finding, Millis, ResultState, Ruling, Seq,
+    Transition, Verdict,
+};
+
+use super::accounts::Account;
+use crate::past::Past;
+use crate::{EngineError, Result};
+
+/// A decision being worked out.
+pub(super) struct Working<'a> {
+    pub(super) writer: &'a mut Writer,
+    pub(super) catalog: &'a Catalog,
+    pub(super) writes: &'a mut Writes,
+    pub(super) account: Account,
+    pub(super) effects: Effects,
+    /// The entry that it will be.
+    pub(super) seq: Seq,
+    pub(super) now: Millis,
+}
+
+impl Working<'_> {
+    pub(super) fn ban(&mut self, until: Option<Millis>) -> DecisionKind {
+        let status = &mut self.account.row.state.status;
+        (status.banned, status.banned_until) = (true, until);
+        DecisionKind::Ban { until }
+    }
+
+    pub(super) fn unban(&mut self) -> DecisionKind {
+        let status = &mut self.account.row.state.status;
+        (status.banned, status.banned_until) = (false, None);
+        DecisionKind::Unban
+    }
+
+    pub(super) fn set_state(&mut self, result: &StoredResult, to: ResultState) {
+        self.effects
+            .results
+            .extend((result.state != to).then_some((result.seq, Transition { from: result.state, to })));
+    }
+
+    pub(super) async fn rule_on(&mut self, id: CaseId, ruling: Ruling) -> Result<DecisionKind> {
+        let results = self.writer.results_of_cases(&[id], i64::MAX).await?;
+        match ruling {
+            Ruling::Approve => self.approve(&results).await?,
+            Ruling::Void => drop(self.void(&results).await?),
+            Ruling::Ban => drop(self.ban(None)),
+        }
+        // Even a ban lifts the restriction: with the case closed, nothing else could.
+        self.account.row.state.status.restricted = false;
+        self.close_case(ruling.into());
+        Ok(DecisionKind::Case(ruling))
+    }
+
+    fn close_case(&mut self, status: CaseStatus) {
+        self.account.row.state.open_case = None;
+        if let Some(mut case) = self.account.open_case.take() {
+            (case.status, case.version, case.decision) = (status, case.version + 1, Some(self.seq));
+            self.effects.case = Some((case.id, Transition { from: CaseStatus::Open, to: status }));
+            self.writes.cases.push(case);
+        }
+    }
+
+    async fn approve(&mut self, results: &[StoredResult]) -> Result<()> {
+        for held in results.iter().filter(|stored| stored.state == ResultState::Held) {
+            match self.account.count(self.catalog, &held.result) {
+                Ok(()) => self.set_state(held, ResultState::Counted),
+                Err(finding) => {
+                    self.set_state(held, ResultState::Rejected);
+                    self.add_findings(held, held.case, vec![finding]).await?;
+                }
+            }
+        }
+        let is_about_a_device = |finding: &Finding| {
+            let mut rules = self.catalog.rules.iter();
+            finding.opens_case()
+                && rules.any(|rule| rule.name == finding.rule && matches!(rule.check, Check::Device { .. }))
+        };
+        let shared = results.iter().filter(|stored| {
+            stored.result.findings.iter().chain(&stored.later_findings).any(is_about_a_device)
+        });
+        let seats: BTreeMap<_, _> =
+            shared.filter_map(|stored| stored.result.device.zip(stored.result.seat)).collect();
+        for (device, seat) in seats {
+            self.effects.cleared_devices.push(device);
+            self.writes.seats.push(Seat { device, player: self.account.row.number, seat, cleared: true });
+        }
+        Ok(())
+    }
+
+    async fn add_findings(
+        &mut self,
+        stored: &StoredResult,
+        case: Option<CaseId>,
+        findings: Vec<Finding>,
+    ) -> Result<()> {
+        self.writer.amend_result(stored.seq, case, &[&stored.later_findings[..], &findings].concat()).await?;
+        self.effects.findings.extend(findings.into_iter().map(|finding| (stored.seq, finding)));
+        Ok(())
+    }
+
+    pub(super) async fn void(&mut self, results: &[StoredResult]) -> Result<DecisionKind> {
+        for stored in results.iter().filter(|stored| stored.state != ResultState::Rejected) {
+            self.set_state(stored, ResultState::Voided);
+        }
+        self.refold().await.map(|()| DecisionKind::Void)
+    }
+
+    /// A best or a latest cannot be taken back out, so the player's tallies are folded afresh.
+    pub(super) async fn refold(&mut self) -> Result<()> {
+        if self.effects.results.iter().all(|(_, step)| ![step.from, step.to].contains(&ResultState::Counted))
+        {
+            return Ok(());
+        }
+        let mut past = Past::read_one(self.writer, self.account.row.number).await?;
+        self.effects.results.iter().for_each(|(seq, step)| past.set_state(*seq, step.to));
+        for (board, tally) in self.catalog.boards.values().zip(&mut self.account.tallies) {
+            *tally = past.tally(board);
+            if tally.as_ref().is_some_and(|tally| tally.standing().is_none()) {
+                return Err(EngineError::Refused(format!(
+                    "a total on {} would leave the 64-bit range",
+                    board.name
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// A result that was held is held again for as long as its case can still approve it.
+    pub(super) fn awaits_review(&self, stored: &StoredResult) -> bool {
+        stored.result.verdict == Verdict::Held
+            && stored.case.is_some()
+            && stored.case == self.account.row.state.open_case
+    }
+
+    pub(super) fn restore(&mut self, stored: &StoredResult) -> Result<DecisionKind> {
+        match stored.state {
+            ResultState::Counted => {}
+            _ if self.awaits_review(stored) => self.set_state(stored, ResultState::Held),
+            _ => {
+                self.account
+                    .count(self.catalog, &stored.result)
+                    .map_err(|finding| EngineError::Refused(finding.message))?;
+                self.set_state(stored, ResultState::Counted);
+            }
+        }
+        Ok(DecisionKind::Restore)
+    }
+
+    /// The results stay as they are until the case is decided. One that has a case already is left out.
+    pub(super) async fn refer(
+        &mut self,
+        found: Vec<(StoredResult, Vec<Finding>)>,
+        last_case: &mut CaseId,
+    ) -> Result<DecisionKind> {
+        let (mut id, mut opened) = (CaseId::default(), false);
+        for (stored, findings) in found.into_iter().filter(|(stored, _)| stored.case.is_none()) {
+            let (case, is_new) = self.account.case(last_case, self.now);
+            case.join(&findings);
+            (id, opened) = (case.id, opened || is_new);
+            self.add_findings(&stored, Some(id), findings).await?;
+        }
+        Ok(DecisionKind::Referral { case: id, opened })
+    }
+
+    pub(super) async fn erase(&mut self) -> Result<DecisionKind> {
+        self.close_case(CaseStatus::Voided);
+        self.account.tallies.fill(None);
+        self.account.row.state = PlayerState::default();
+        self.writer.wipe(self.account.row.number).await?;
+        crate::erasure::scrub_reports(self.writer, &self.account.row.name).await?;
+        Ok(DecisionKind::Erasure)
+    }
+}

@@ -1,0 +1,118 @@
+//! All that a reviewer may want to know of one player.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use scoregate_model::{CaseId, DeviceHash, Exempt, Exemption, Millis, Player, PlayerStatus, Seq};
+
+use super::cases::LINKED_SEATS;
+use super::{ActionView, CaseSummary, Place, ResultView};
+use crate::admission::Account;
+use crate::{EngineError, Game, Kind, Result};
+
+const RECENT_RESULTS: i64 = 300;
+const POPULATION_ENTRIES: i64 = 2_000;
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub player: Player,
+    pub status: PlayerStatus,
+    pub first_seen: Millis,
+    pub exemption: Option<Exemption>,
+    pub boards: Vec<(String, Place)>,
+    /// The last played first.
+    pub results: Vec<ResultView>,
+    pub cases: Vec<CaseSummary>,
+    pub linked: Vec<LinkedPlayer>,
+    pub actions: Vec<ActionView>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LinkedPlayer {
+    pub player: Player,
+    pub devices: BTreeSet<DeviceHash>,
+    pub status: PlayerStatus,
+    pub first_seen: Millis,
+    pub open_case: Option<CaseId>,
+}
+
+/// How one stat is spread over everybody's recent results.
+#[derive(Clone, Copy, Debug)]
+pub struct Spread {
+    pub low: i64,
+    pub median: i64,
+    pub high: i64,
+}
+
+impl Game {
+    /// With the results played last, up to `until` if it is given.
+    pub async fn profile(&self, player: &Player, until: Option<Millis>) -> Result<Profile> {
+        let (view, mut session) = (self.view(), self.log.read().await?);
+        let rows = session.players_by_name(&[player]).await?;
+        let account = Account::load(&mut session, &view.catalog, rows).await?.pop();
+        let Account { row, tallies, .. } =
+            account.ok_or_else(|| EngineError::unknown(Kind::Player, player))?;
+        let results = session
+            .results_before(row.number, (until.unwrap_or(Millis::MAX), Seq(i64::MAX)), RECENT_RESULTS)
+            .await?;
+        let (cases, actions) =
+            (session.cases_of(&[row.number]).await?, session.actions_on(row.number).await?);
+        let mut devices: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (_, device, other) in session.linked_players(&[row.number], LINKED_SEATS).await? {
+            devices.entry(other).or_default().insert(device);
+        }
+        let others = session.players_by_name(&devices.keys().collect::<Vec<_>>()).await?;
+        drop(session);
+
+        let places = view.catalog.boards.values().zip(&tallies).map(async |(board, tally)| {
+            Some((
+                board.name.clone(),
+                self.place(&view, board, player, tally.as_ref(), row.state.status.listed()).await?,
+            ))
+        });
+        let boards =
+            futures_util::future::join_all(places.collect::<Vec<_>>()).await.into_iter().flatten().collect();
+        let linked = others.into_iter().map(|other| LinkedPlayer {
+            devices: devices.remove(&other.name).unwrap_or_default(),
+            player: other.name,
+            status: other.state.status,
+            first_seen: other.state.first_seen,
+            open_case: other.state.open_case,
+        });
+        Ok(Profile {
+            player: player.clone(),
+            status: row.state.status,
+            first_seen: row.state.first_seen,
+            exemption: view.catalog.exemptions.get(&Exempt::Player(row.number)).cloned(),
+            boards,
+            results: results
+                .into_iter()
+                .map(|stored| ResultView::new(stored, Some(player.clone())))
+                .collect(),
+            cases: cases.into_iter().map(Into::into).collect(),
+            linked: linked.collect(),
+            actions: actions.into_iter().map(|action| ActionView::new(action, &view.catalog)).collect(),
+        })
+    }
+
+    /// The 1st, 50th and 99th percentiles of each stat, over the counted results among the last entries.
+    pub async fn population(&self) -> Result<BTreeMap<String, Spread>> {
+        let after = Seq((self.head().0 - POPULATION_ENTRIES).max(0));
+        let mut values: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let recent = self.log.read().await?.results_after(after, POPULATION_ENTRIES).await?;
+        for stored in
+            recent.into_iter().filter(|stored| stored.state == scoregate_model::ResultState::Counted)
+        {
+            stored
+                .result
+                .stats
+                .into_iter()
+                .for_each(|(stat, value)| values.entry(stat).or_default().push(value));
+        }
+        let spreads = values.into_iter().map(|(stat, mut values)| {
+            let [low, median, high] =
+                [1.0, 50.0, 99.0].map(|percent| crate::tuning::percentile(&mut values, percent));
+            (stat.into(), Spread { low, median, high })
+        });
+        Ok(spreads.collect())
+    }
+}

@@ -1,0 +1,79 @@
+//! A player's entries, folded.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use scoregate_ledger::Session;
+use scoregate_model::{
+    Board, BoardId, Event, Opening, PlayerNumber, PlayerStatus, RecordedResult, ResultState, Seq, Tally,
+};
+
+use crate::Result;
+
+/// What the log's entries alone say of a player.
+#[derive(Default)]
+pub(crate) struct Past {
+    pub(crate) status: PlayerStatus,
+    pub(crate) results: BTreeMap<Seq, PastResult>,
+    pub(crate) openings: BTreeMap<BoardId, (Seq, Opening)>,
+}
+
+pub(crate) struct PastResult {
+    pub(crate) result: Box<RecordedResult>,
+    pub(crate) state: ResultState,
+    /// What the look-up column says, which should be the same.
+    pub(crate) indexed_state: Option<ResultState>,
+}
+
+impl Past {
+    pub(crate) async fn read(
+        session: &mut Session,
+        players: &[PlayerNumber],
+    ) -> Result<HashMap<PlayerNumber, Self>> {
+        let mut pasts: HashMap<PlayerNumber, Self> = HashMap::default();
+        for (entry, indexed_state) in session.entries_of(players).await? {
+            match entry.event {
+                Event::Result(result) => {
+                    let past = pasts.entry(result.player).or_default();
+                    past.status = result.status;
+                    past.results.insert(
+                        entry.seq,
+                        PastResult { state: result.verdict.into(), result, indexed_state },
+                    );
+                }
+                Event::Decision(decision) => {
+                    let past = pasts.entry(decision.player).or_default();
+                    past.status = decision.effects.status.map_or(past.status, |step| step.to);
+                    for (seq, step) in decision.effects.results {
+                        past.set_state(seq, step.to);
+                    }
+                }
+                Event::Opening(opening) => {
+                    pasts
+                        .entry(opening.player)
+                        .or_default()
+                        .openings
+                        .insert(opening.board, (entry.seq, opening));
+                }
+                Event::Definition(_) | Event::Promotion(_) | Event::Period(_) | Event::Exemption(_) => {}
+            }
+        }
+        Ok(pasts)
+    }
+
+    pub(crate) async fn read_one(session: &mut Session, player: PlayerNumber) -> Result<Self> {
+        Ok(Self::read(session, &[player]).await?.remove(&player).unwrap_or_default())
+    }
+
+    pub(crate) fn set_state(&mut self, seq: Seq, state: ResultState) {
+        self.results.entry(seq).and_modify(|result| result.state = state);
+    }
+
+    pub(crate) fn counted(&self) -> impl Iterator<Item = &RecordedResult> {
+        self.results.values().filter(|past| past.state == ResultState::Counted).map(|past| &*past.result)
+    }
+
+    pub(crate) fn tally(&self, board: &Board) -> Option<Tally> {
+        board.ranking.fold_all(self.openings.get(&board.id).map(|(_, opening)| opening), self.counted())
+    }
+}

@@ -1,0 +1,154 @@
+//! One case, with all that is needed to decide it.
+
+use axum::body::Body;
+use maud::{Markup, html};
+use scoregate_engine::{CaseSummary, CaseView, Command, EngineError, Kind, Outcomes, Profile};
+use scoregate_model::{CaseId, CaseStatus, Catalog, Mode, Ruling, grouped};
+use serde::Deserialize;
+
+use super::frame::Failure;
+use super::parts::{self, badge, card, counted, key};
+use super::queue::Filters;
+use super::visitor::Visitor;
+use super::{Page, act, plot};
+use crate::Role;
+
+const RESULTS_SHOWN: u64 = 100;
+
+/// A ruling's value in a form, its verb, and what it does.
+pub(super) fn wording(ruling: Ruling) -> (&'static str, &'static str, &'static str) {
+    match ruling {
+        Ruling::Approve => ("approve", "Approve", "Held results count, and rejected ones stay so."),
+        Ruling::Void => ("void", "Void", "The results in the case stop counting."),
+        Ruling::Ban => ("ban", "Ban", "The player leaves every board."),
+    }
+}
+
+pub(super) async fn page(visitor: Visitor) -> Page {
+    let (game, Filters { rule, .. }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    let view = game.case(CaseId(visitor.caller.id(Kind::Case)?), RESULTS_SHOWN).await?;
+    let (case, catalog) = (&view.summary, game.catalog());
+    // The plot must reach the case even if the player has gone on playing.
+    let shown_until = view.results.iter().map(|result| result.at).max();
+    let (profile, outcomes, population, decision) = tokio::try_join!(
+        async {
+            match &case.player {
+                Some(player) => game.profile(player, shown_until).await.map(Some),
+                None => Ok(None),
+            }
+        },
+        async { if case.status == CaseStatus::Open { game.outcomes(case.id).await } else { Ok(Vec::new()) } },
+        game.population(),
+        async {
+            match case.decision {
+                Some(seq) => game.action(seq).await.map(Some),
+                None => Ok::<_, EngineError>(None),
+            }
+        },
+    )?;
+
+    let content = html! {
+        header.heading {
+            div {
+                h1 { (visitor.player(case.player.as_ref())) " " span.muted { "case " (case.id) } " " (badge(case.status.name())) }
+                p.muted {
+                    "Opened " (parts::age(case.opened_at)) " · " (counted(case.result_count, "result"))
+                    @if let Some(profile) = &profile { " · first seen " (parts::age(profile.first_seen)) " · " (parts::status(&profile.status)) }
+                }
+            }
+            div.row {
+                @if case.status == CaseStatus::Open { (claim(&visitor, case)) }
+                a.button href=(visitor.link("next", &[("after", &case.id.to_string()), ("rule", &rule)])) data-key="n" { "Next " (key("n")) }
+            }
+        }
+        div.columns {
+            div {
+                (card("Why it is here", findings(&view, &catalog, profile.as_ref())))
+                @if let Some(profile) = &profile { (plot::of_case(&view, profile, &catalog, &population)) }
+            }
+            div {
+                @if let Some(decision) = decision { (card("Decision", visitor.actions(&[decision]))) }
+                @else { (card("Decide", decision_form(&visitor, case, &outcomes, &rule))) }
+                @if let Some(profile) = &profile {
+                    (card("Accounts on the same devices", visitor.linked(&profile.linked)))
+                    (card("Other cases", visitor.past_cases(&profile.cases.iter().filter(|other| other.id != case.id).collect::<Vec<_>>())))
+                }
+            }
+        }
+        (card("Results in this case", html! {
+            @if case.result_count > RESULTS_SHOWN { p.muted { "The first " (RESULTS_SHOWN) ". A decision covers all " (grouped(case.result_count)) "." } }
+            (visitor.results(&view.results, true))
+        }))
+    };
+    visitor.page(&game, "queue", &format!("Case {}", case.id), content).await
+}
+
+fn claim(visitor: &Visitor, case: &CaseSummary) -> Markup {
+    let (action, label) = match &case.claim {
+        None => ("claim", "Claim"),
+        Some(claim) if claim.by == visitor.name() => ("release", "Release"),
+        Some(_) => ("take_over", "Take over"),
+    };
+    html! {
+        @if let (Some(claimant), Some(claim)) = (visitor.claimant(case), &case.claim) { span.muted { "Claimed by " (claimant) " until " (parts::time(claim.until)) } }
+        (visitor.action(action, &case.id.to_string(), html! { button data-key="c" { (label) " " (key("c")) } }))
+    }
+}
+
+fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Markup {
+    let all = || view.results.iter().flat_map(|result| &result.findings);
+    let rules: std::collections::BTreeSet<_> = all().map(|finding| &finding.rule).collect();
+    html! {
+        ul.findings { @for name in rules {
+            @let own: Vec<_> = all().filter(|finding| finding.rule == *name).collect();
+            @let rule = catalog.rules.iter().find(|rule| rule.name == *name);
+            @if let Some(last) = own.last() { li {
+                p { strong { (parts::sentence(&last.message)) }
+                    @if let Some(peak) = rule.zip(profile).and_then(|(rule, profile)| plot::peak(rule, profile)) { " They reached " (grouped(peak)) "." }
+                }
+                p.muted { span.tag { (name) } " " (badge(last.action)) @if last.mode == Mode::Observe { " (only observed)" } " on " (counted(own.len() as u64, "result")) }
+            } }
+        } }
+    }
+}
+
+fn decision_form(visitor: &Visitor, case: &CaseSummary, outcomes: &[Outcomes], rule: &str) -> Markup {
+    let headings: Vec<_> =
+        ["If you"].into_iter().chain(outcomes.iter().map(|board| board.board.as_str())).collect();
+    visitor.post(&format!("cases/{}", case.id), &[("version", &case.version.to_string()), ("rule", rule)], html! {
+        // Enter in the note would otherwise press the first decision.
+        button hidden disabled {}
+        (parts::table(&headings, html! {
+            tr { th.muted scope="row" { "do nothing" } @for board in outcomes { td { (parts::place(board.now.as_ref())) } } }
+            @for ruling in [Ruling::Approve, Ruling::Void, Ruling::Ban] {
+                @let (value, verb, effect) = wording(ruling);
+                tr {
+                    th scope="row" { button.ruling.(value) name="decision" value=(value) data-key=(value[..1]) title=(effect) { (verb) " " (key(&value[..1])) } }
+                    @for board in outcomes { td { @match ruling {
+                        Ruling::Approve => (parts::place(board.approved.as_ref())),
+                        Ruling::Void => (parts::place(board.voided.as_ref())),
+                        Ruling::Ban => (parts::place(None)),
+                    } } }
+                }
+            }
+        }))
+        input.note name="note" data-key="m" placeholder="Why? (kept in the audit trail)" aria-label="Note" autocomplete="off";
+    })
+}
+
+pub(super) async fn decide(visitor: Visitor, body: Body) -> Page {
+    #[derive(Deserialize)]
+    struct Form {
+        decision: Ruling,
+        version: i64,
+        note: Option<String>,
+        #[serde(default)]
+        rule: String,
+    }
+    let (game, case) = (visitor.caller.game(Role::Review)?, CaseId(visitor.caller.id(Kind::Case)?));
+    let Form { decision, version, note, rule } = visitor.form(body).await?;
+    let done =
+        game.decide(Command::Case { case, ruling: decision, version }, visitor.caller.actor(note)).await;
+    let done = done.map_err(|error| Failure::from(error).back_to(&visitor.case_link(case, &rule)))?;
+    Ok(act::onwards(&visitor.link("next", &[("rule", &rule)]), done))
+}

@@ -1,0 +1,81 @@
+//! One player.
+
+use maud::{Markup, html};
+use scoregate_engine::Profile;
+use scoregate_model::{Millis, Player};
+use serde::Deserialize;
+
+use super::parts::{self, card};
+use super::visitor::Visitor;
+use super::{Page, plot};
+use crate::Role;
+
+const RESULTS_SHOWN: usize = 50;
+
+pub(super) async fn page(visitor: Visitor) -> Page {
+    #[derive(Deserialize)]
+    struct Params {
+        name: String,
+        until: Option<Millis>,
+    }
+    let (game, Params { name, until }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    let player = Player::parse(&name)?;
+    let (profile, population) = tokio::try_join!(game.profile(&player, until), game.population())?;
+    let (shown, older) = profile.results.split_at(profile.results.len().min(RESULTS_SHOWN));
+    let content = html! {
+        header.heading {
+            div {
+                h1 { bdi { (player) } " " (parts::status(&profile.status)) }
+                p.muted {
+                    "First seen " (parts::age(profile.first_seen))
+                    @if let Some(until) = profile.exemption.as_ref().and_then(|exemption| exemption.until) { " · has an exemption until " (parts::time(until)) }
+                }
+            }
+            a.button href=(visitor.link("rules", &[("player", &name)])) { "Exempt…" }
+        }
+        div.columns {
+            div {
+                (card("Boards", html! {
+                    @if profile.boards.is_empty() { p.muted { "No result of theirs counts." } }
+                    dl.facts { @for (board, place) in &profile.boards {
+                        dt { a href=(visitor.link("boards", &[("board", board), ("player", if place.listed { &name } else { "" })])) { (board) } }
+                        dd { (parts::place(Some(place))) }
+                    } }
+                }))
+                (plot::of_stats([].into_iter(), &profile, &game.catalog(), &population))
+            }
+            div {
+                (card("Act", forms(&visitor, &profile)))
+                (card("Cases", visitor.past_cases(&profile.cases.iter().collect::<Vec<_>>())))
+                (card("Accounts on the same devices", visitor.linked(&profile.linked)))
+            }
+        }
+        @if !profile.actions.is_empty() { (card("Decisions", visitor.actions(&profile.actions))) }
+        (card("Results", visitor.results(shown, true)))
+        @if let Some(next) = older.first() { a.button href=(visitor.link("player", &[("name", &name), ("until", &next.at.to_string())])) { "Older results" } }
+    };
+    visitor.page(&game, "", &name, content).await
+}
+
+fn forms(visitor: &Visitor, profile: &Profile) -> Markup {
+    let (name, banned) = (profile.player.as_str(), profile.status.banned);
+    html! {
+        (visitor.action(if banned { "unban" } else { "ban" }, name, html! { div.row {
+            input.grow name="note" placeholder="Why?" aria-label="Note";
+            @if banned { button.primary { "Unban" } } @else {
+                label.inline { "Until" input type="date" name="until" title="Midnight UTC; leave it empty for good"; }
+                button.ban { "Ban" }
+            }
+        } }))
+        @if visitor.caller.has(Role::Admin) {
+            details {
+                summary { "Erase this player" }
+                p.muted { "Their name, result ids, tags and notes are wiped, and they leave every board. This cannot be undone." }
+                (visitor.action("erase", name, html! { div.row {
+                    input.grow name="confirmation" required placeholder="Type their name" aria-label="The player's name, to confirm" autocomplete="off";
+                    button.ban { "Erase for good" }
+                } }))
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The entries that people made, for the audit trail and for undoing.
+
+use scoregate_model::{Entry, Player, PlayerNumber, Seq};
+
+use crate::log::{COLUMN_COUNT, COLUMNS, PLAYER_NAME, entry, name};
+use crate::sql::Param::{self, Int};
+use crate::{Result, Session};
+
+#[derive(Clone, Debug)]
+pub struct StoredAction {
+    pub entry: Entry,
+    pub player: Option<Player>,
+    pub undone_by: Option<Seq>,
+    /// How many entries, and so players, the action that begins here has.
+    pub parts: u64,
+}
+
+impl Session {
+    async fn actions_where(&mut self, clauses: &str, params: &[Param<'_>]) -> Result<Vec<StoredAction>> {
+        let sql = format!(
+            "SELECT {COLUMNS}, {PLAYER_NAME}, t.undone_by,
+                    (SELECT count(*) FROM log o WHERE o.action = t.seq AND o.game = $1)
+             FROM log t WHERE t.game = $1 AND {clauses}"
+        );
+        let rows = self.query(&sql, params).await?;
+        let actions = rows.iter().map(|row| {
+            Ok(StoredAction {
+                entry: entry(row)?,
+                player: name(row, COLUMN_COUNT)?,
+                undone_by: row.get::<Option<i64>>(COLUMN_COUNT + 1)?.map(Seq),
+                parts: row.get::<i64>(COLUMN_COUNT + 2)? as u64,
+            })
+        });
+        actions.collect()
+    }
+
+    /// The first entry of each action from before `before`, newest first.
+    pub async fn actions(&mut self, before: Seq, limit: i64) -> Result<Vec<StoredAction>> {
+        self.actions_where(
+            "t.action < $2 AND t.seq = t.action + 0 ORDER BY t.action DESC LIMIT $3",
+            &[Int(before.0), Int(limit)],
+        )
+        .await
+    }
+
+    /// Everything that people did to one player, newest first.
+    pub async fn actions_on(&mut self, player: PlayerNumber) -> Result<Vec<StoredAction>> {
+        let mut actions = self
+            .actions_where("t.player = $2 AND t.at IS NULL AND t.action + 0 > 0", &[Int(player.0)])
+            .await?;
+        actions.sort_by_key(|action| std::cmp::Reverse(action.entry.seq));
+        Ok(actions)
+    }
+
+    pub async fn action(&mut self, seq: Seq) -> Result<Option<StoredAction>> {
+        Ok(self.actions_where("t.seq = $2 AND t.action + 0 > 0", &[Int(seq.0)]).await?.pop())
+    }
+
+    /// The entries of the action that begins at `first` which have not been undone.
+    pub async fn parts_in_force(&mut self, first: Seq) -> Result<Vec<Seq>> {
+        let sql = "SELECT seq FROM log WHERE action = $2 AND game = $1 AND undone_by IS NULL";
+        self.query(sql, &[Int(first.0)]).await?.iter().map(|row| row.get(0).map(Seq)).collect()
+    }
+
+    /// For a writer that holds the head row.
+    pub async fn mark_undone(&mut self, seq: Seq, by: Seq) -> Result<()> {
+        self.query("UPDATE log SET undone_by = $3 WHERE game = $1 AND seq = $2", &[Int(seq.0), Int(by.0)])
+            .await
+            .map(drop)
+    }
+}

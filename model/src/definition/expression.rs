@@ -1,0 +1,177 @@
+//! A rule's condition in CEL. It has no loops and a bounded length, so its cost is bounded too.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use cel::common::ast::{EntryExpr, Expr};
+use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+
+use super::{DefinitionError, GameDefinition};
+use crate::{Career, Millis, Outcome, Record, RecordedResult, ResultText, did_you_mean, limits, quoted};
+
+const DEPTH_MAX: u16 = 24;
+const VARIABLES: [&str; 7] = ["stats", "tags", "duration_ms", "account_age_ms", "outcome", "team", "history"];
+
+static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+
+#[derive(Clone, Debug)]
+pub struct Expression {
+    source: String,
+    tree: Arc<IdedExpr>,
+    variables: Vec<&'static str>,
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
+impl std::fmt::Display for Expression {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.source)
+    }
+}
+
+fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<HashMap<_, _>>().into()
+}
+
+fn variable(name: &str, result: &RecordedResult, career: &Career) -> Value {
+    let of_stats = |pick: fn(&Record) -> i64| {
+        map(career.stats.iter().map(|(stat, record)| (stat.as_str(), pick(record).into())))
+    };
+    let text = result.text.as_ref();
+    match name {
+        "stats" => map(result.stats.iter().map(|(stat, &value)| (stat.as_str(), value.into()))),
+        "tags" => map(text
+            .into_iter()
+            .flat_map(|text| &text.tags)
+            .map(|(tag, value)| (tag.as_str(), value.as_str().into()))),
+        "duration_ms" => result.duration_ms.into(),
+        "account_age_ms" => result.account_created_at.map(|created| result.at.0 - created.0).into(),
+        "outcome" => result.outcome.map(Outcome::name).into(),
+        "team" => text.and_then(|text| text.team.as_deref()).into(),
+        _ => map([
+            ("count", (career.results as i64).into()),
+            ("min", of_stats(|record| record.min)),
+            ("max", of_stats(|record| record.max)),
+            ("sum", of_stats(|record| record.sum)),
+        ]),
+    }
+}
+
+/// Every part of a tree, each after its own parts.
+fn parts<'a>(tree: &'a IdedExpr, found: &mut Vec<&'a IdedExpr>) -> Result<(), DefinitionError> {
+    let children: Vec<_> = match &tree.expr {
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Select(select) => vec![&select.operand],
+        Expr::Map(map) => {
+            let entries = map.entries.iter().map(|entry| match &entry.expr {
+                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
+                EntryExpr::StructField(field) => vec![&field.value],
+            });
+            entries.flatten().collect()
+        }
+        Expr::Comprehension(_) | Expr::Struct(_) => {
+            return Err(DefinitionError::new("must not loop (all, exists, map, filter) or build a message"));
+        }
+        Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => Vec::new(),
+    };
+    children.into_iter().try_for_each(|child| parts(child, found))?;
+    found.push(tree);
+    Ok(())
+}
+
+/// A result and a career with everything that an expression may read.
+fn sample(game: &GameDefinition, parts: &[&IdedExpr]) -> (RecordedResult, Career) {
+    let tags = parts.iter().filter_map(|part| match &part.expr {
+        Expr::Select(select) => Some((select.field.as_str().into(), "1".into())),
+        _ => None,
+    });
+    let result = RecordedResult {
+        text: Some(ResultText { team: Some("1".into()), tags: tags.collect(), ..ResultText::default() }),
+        stats: game.stats.iter().map(|stat| (stat.into(), 1)).collect(),
+        duration_ms: Some(1),
+        account_created_at: Some(Millis(-1)),
+        outcome: Some(Outcome::Win),
+        ..RecordedResult::default()
+    };
+    let stats = game.stats.iter().map(|stat| (stat.into(), Record::of(1))).collect();
+    (result, Career { results: 1, stats, ..Career::default() })
+}
+
+impl Expression {
+    /// The library has no type checker, so each part is tried on a sample instead.
+    pub(super) fn compile(source: &str, game: &GameDefinition) -> Result<Self, DefinitionError> {
+        let refuse = |message: String| Err(DefinitionError::new(message));
+        if source.len() > limits::EXPRESSION_BYTES {
+            return refuse(format!("is over the limit of {} bytes", limits::EXPRESSION_BYTES));
+        }
+        let tree = match ENVIRONMENT.parser().max_recursion_depth(DEPTH_MAX).parse(source) {
+            Ok(tree) => Arc::new(tree),
+            Err(errors) => {
+                let first =
+                    errors.errors.first().map(|error| format!("column {}: {}", error.pos.1, error.msg));
+                return refuse(format!("is not CEL, at {}", first.unwrap_or_default()));
+            }
+        };
+        let variables = VARIABLES.into_iter().filter(|name| tree.references().has_variable(name)).collect();
+        let (expression, mut all) =
+            (Self { source: source.into(), tree: tree.clone(), variables }, Vec::new());
+        parts(&tree, &mut all)?;
+
+        let (result, career) = sample(game, &all);
+        let context = expression.context(&result, &career);
+        for part in all {
+            match (context.resolve(part), &part.expr) {
+                (Err(ExecutionError::UndeclaredReference(name)), Expr::Ident(_)) => {
+                    return refuse(format!(
+                        "{} is not a variable{}",
+                        quoted(&name),
+                        did_you_mean(&name, VARIABLES)
+                    ));
+                }
+                (Err(ExecutionError::NoSuchKey(key)), Expr::Select(select))
+                    if context.resolve(&select.operand).is_ok() =>
+                {
+                    let valid = game.stats.iter().map(String::as_str).chain(["count", "min", "max", "sum"]);
+                    return refuse(format!("there is no {}{}", quoted(&key), did_you_mean(&key, valid)));
+                }
+                // These depend on the values, not on the expression.
+                (
+                    Err(
+                        ExecutionError::NoSuchKey(_)
+                        | ExecutionError::DivisionByZero(_)
+                        | ExecutionError::RemainderByZero(_),
+                    ),
+                    _,
+                ) => {}
+                (Err(error), _) => return refuse(format!("cannot be evaluated: {error}")),
+                (Ok(value), _) if part.id == tree.id && !matches!(value, Value::Bool(_)) => {
+                    return refuse("must be true or false".into());
+                }
+                (Ok(_), _) => {}
+            }
+        }
+        Ok(expression)
+    }
+
+    fn context(&self, result: &RecordedResult, career: &Career) -> Context<'static, 'static> {
+        let mut context = Context::with_env(ENVIRONMENT.clone());
+        for &name in &self.variables {
+            context.add_variable_from_value(name, variable(name, result, career));
+        }
+        context
+    }
+
+    pub fn reads_history(&self) -> bool {
+        self.variables.contains(&"history")
+    }
+
+    /// False too where it cannot be evaluated, as when it reads something that the result lacks.
+    pub fn holds(&self, result: &RecordedResult, career: &Career) -> bool {
+        self.context(result, career).resolve(&self.tree) == Ok(Value::Bool(true))
+    }
+}

@@ -1,0 +1,164 @@
+//! `scoregate backtest` and `scoregate suggest`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use scoregate_engine::{Backtest, Suggestions};
+use scoregate_model::{Player, grouped, printable};
+use serde_json::json;
+
+use crate::config::{Config, DEFAULT_FILE};
+use crate::output::{Outcome, say, say_json, table};
+use crate::remote::Remote;
+
+const NAMES_SHOWN: usize = 8;
+
+#[derive(clap::Args)]
+pub(crate) struct BacktestArgs {
+    /// The configuration whose rules are to be tried
+    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_FILE)]
+    config: PathBuf,
+    /// Try every rule on the whole log, and not only those that differ from the ones in force
+    #[arg(long)]
+    retroactive: bool,
+    /// Put the new findings into cases. Their results go on counting until those are decided
+    #[arg(long)]
+    open_cases: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub(crate) async fn backtest(
+    BacktestArgs { config, retroactive, open_cases, remote }: BacktestArgs,
+) -> Result<Outcome> {
+    let config = Config::read(&config)?;
+    let (game, definition) = config.game(remote.game.as_deref())?;
+    let asked = json!({ "definition": definition, "retroactive": retroactive, "open_cases": open_cases });
+    let found = remote.client_of(game)?.post(&["backtests"], &asked).await;
+    let found: Backtest = found.map_err(|error| crate::shadow::in_the_file(error, &config, game))?;
+    if remote.json {
+        say_json(&found)?
+    } else {
+        print_backtest(&found)?
+    }
+    Ok(Outcome::Same)
+}
+
+fn print_backtest(found: &Backtest) -> Result<()> {
+    let [changed, results, findings] = [found.changed, found.results, found.findings_changed].map(grouped);
+    say(format!(
+        "Of {results} results, {changed} would get another verdict, and {findings} other findings."
+    ))?;
+    if found.erased > 0 {
+        say(format!("{} results of erased players are left out.", grouped(found.erased)))?;
+    }
+    found
+        .verdicts
+        .iter()
+        .try_for_each(|shift| say(format!("  {} to {}: {}", shift.from, shift.to, grouped(shift.results))))?;
+    let rules = found.rules.iter().map(|(rule, fired)| {
+        [rule.clone(), grouped(fired.before), grouped(fired.after), grouped(fired.players)]
+    });
+    say(format!("\n{}", table(["Rule", "Fired", "Would fire", "On players"], rules)))?;
+
+    let (cases, agreed) = (found.cases, found.decisions);
+    say(format!(
+        "\nCases a day: {:.1}, where there were {:.1}. That is {} over {} day(s), and {} on the busiest.",
+        cases.a_day_after,
+        cases.a_day_before,
+        grouped(cases.after),
+        grouped(cases.days),
+        grouped(cases.busiest_day_after)
+    ))?;
+    say(format!(
+        "Of the cases that were voided or banned, it would catch {} and miss {}.",
+        agreed.upheld_and_caught, agreed.upheld_and_missed
+    ))?;
+    say(format!(
+        "Of those that were approved, it would raise {} again and spare {}.",
+        agreed.approved_and_caught, agreed.approved_and_spared
+    ))?;
+    for (board, change) in &found.top_100 {
+        say(format!("\nTop 100 of {board}: {} would leave{}", change.leave.len(), named(&change.leave)))?;
+        say(format!("  and {} would enter{}", change.enter.len(), named(&change.enter)))?;
+    }
+    if !found.examples.is_empty() {
+        let rows = found.examples.iter().take(NAMES_SHOWN).map(|example| {
+            let why: Vec<_> = example.findings.iter().map(|finding| finding.message.as_str()).collect();
+            let player = example.player.as_ref().map(Player::to_string).unwrap_or_default();
+            [example.id.to_string(), player, format!("{} to {}", example.from, example.to), why.join("; ")]
+        });
+        say(format!("\n{}", table(["Result", "Player", "Verdict", "Why"], rows)))?;
+    }
+    let new = format!(
+        "{} result(s) of {} player(s)",
+        grouped(found.referable_results),
+        grouped(found.referable_players)
+    );
+    match found.referred {
+        Some(_) => say(format!("\n{new} are now in cases.")),
+        None if found.referable_results > 0 => {
+            say(format!("\nNothing was changed. --open-cases would put {new} into cases."))
+        }
+        None => say("\nNothing was changed."),
+    }
+}
+
+fn named(players: &[(u64, Player)]) -> String {
+    let names = players
+        .iter()
+        .take(NAMES_SHOWN)
+        .map(|(rank, player)| format!(" #{rank} {}", printable(player.as_str())));
+    let (colon, more) =
+        (if players.is_empty() { "" } else { ":" }, if players.len() > NAMES_SHOWN { ", …" } else { "" });
+    format!("{colon}{}{more}", names.collect::<Vec<_>>().join(","))
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SuggestArgs {
+    /// Caps go at this percentile of results, and rates at this percentile of players' busiest spans
+    #[arg(long, default_value_t = 99.9)]
+    percentile: f64,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+/// Prints TOML that can be appended to a configuration.
+pub(crate) async fn suggest(SuggestArgs { percentile, remote }: SuggestArgs) -> Result<Outcome> {
+    let client = remote.client().await?;
+    let found: Suggestions = client.post(&["suggestions"], &json!({ "percentile": percentile })).await?;
+    if remote.json {
+        return say_json(&found).map(|()| Outcome::Same);
+    }
+    anyhow::ensure!(found.results > 0, "the log has no counted results to learn from");
+    let share = |players: u64| {
+        format!(
+            "{} of {} players ({:.2}%)",
+            grouped(players),
+            grouped(found.players),
+            100.0 * players as f64 / found.players as f64
+        )
+    };
+    say(format!(
+        "\n# From {} results, at percentile {percentile}. Together these would touch {}.",
+        grouped(found.results),
+        share(found.players_touched)
+    ))?;
+    say("# They hold and never reject, because the highest real scores are the champions'.")?;
+    for rule in &found.rules {
+        let tops: String = rule
+            .top_100
+            .iter()
+            .map(|(board, count)| format!(", {count} of the top 100 of {board}"))
+            .collect();
+        let settings = toml::to_string(&rule.rule)?;
+        say(format!(
+            "\n# Touches {}{tops}.\n[games.{}.rules.{}]\n{}",
+            share(rule.players),
+            client.game,
+            rule.name,
+            settings.trim_end()
+        ))?;
+    }
+    Ok(Outcome::Same)
+}
