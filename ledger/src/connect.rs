@@ -164,6 +164,10 @@ impl Ledger {
         matches!(self.writers, Pool::Postgres(_))
     }
 
+    pub(crate) fn has_writers_to_spare(&self) -> bool {
+        matches!(&self.writers, Pool::Postgres(pool) if (pool.size() as usize).saturating_sub(pool.num_idle()) <= READERS as usize / 2)
+    }
+
     /// For a commit that needs a transaction only where it cannot be one statement.
     pub(crate) async fn writer(&self) -> Result<Connection> {
         match &self.writers {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use scoregate_model::{CaseId, HashKey, Millis, PlayerNumber, Position, Seq};
 
-use crate::sql::Connection;
 use crate::sql::Param::{Bytes, Int, Text};
+use crate::sql::{Connection, Kept};
 use crate::{Ledger, LedgerError, Result, Session, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +28,7 @@ pub struct GameLog {
     pub(crate) ledger: Ledger,
     game: i64,
     key: HashKey,
-    turn: Arc<tokio::sync::Mutex<()>>,
+    turn: Arc<tokio::sync::Mutex<Kept>>,
 }
 
 impl Ledger {
@@ -83,6 +83,11 @@ impl GameLog {
     pub fn write_after(&self, head: Head) -> Writer {
         let session = Session::new(Connection::Deferred(self.ledger.clone(), self.turn.clone()), self.game);
         Writer { session, head, key: self.key.clone() }
+    }
+
+    /// Gives back the connection that commits without the lock keep between them.
+    pub async fn rest(&self) {
+        self.turn.lock().await.take();
     }
 
     pub(crate) async fn transaction(&self) -> Result<Session> {

@@ -19,12 +19,15 @@ use crate::{Ledger, LedgerError, Result};
 pub struct Session {
     pub(crate) connection: Connection,
     pub(crate) game: i64,
-    _turn: Option<OwnedMutexGuard<()>>,
+    turn: Option<(Ledger, OwnedMutexGuard<Kept>)>,
 }
+
+/// The connection of a busy game's last commit. Its server process has the pages that the next one needs.
+pub(crate) type Kept = Option<PoolConnection<Postgres>>;
 
 pub(crate) enum Connection {
     /// Made at the first statement, once this process's last such session of the game has ended.
-    Deferred(Ledger, Arc<Mutex<()>>),
+    Deferred(Ledger, Arc<Mutex<Kept>>),
     Postgres(PoolConnection<Postgres>),
     PostgresTransaction(Transaction<'static, Postgres>),
     Sqlite(PoolConnection<Sqlite>),
@@ -103,13 +106,17 @@ pub(crate) struct Lookup<'a> {
 
 impl Session {
     pub(crate) fn new(connection: Connection, game: i64) -> Self {
-        Self { connection, game, _turn: None }
+        Self { connection, game, turn: None }
     }
 
     pub(crate) async fn connect(&mut self) -> Result<()> {
         if let Connection::Deferred(ledger, turn) = &self.connection {
-            let turn = turn.clone().lock_owned().await;
-            (self.connection, self._turn) = (ledger.writer().await?, Some(turn));
+            let (ledger, mut turn) = (ledger.clone(), turn.clone().lock_owned().await);
+            self.connection = match turn.take() {
+                Some(kept) => Connection::Postgres(kept),
+                None => ledger.writer().await?,
+            };
+            self.turn = Some((ledger, turn));
         }
         Ok(())
     }
@@ -196,7 +203,12 @@ impl Session {
         match self.connection {
             Connection::PostgresTransaction(transaction) => transaction.commit().await?,
             Connection::SqliteTransaction(transaction) => transaction.commit().await?,
-            Connection::Postgres(_) | Connection::Sqlite(_) | Connection::Deferred(..) => {}
+            Connection::Postgres(connection) => {
+                if let Some((_, mut turn)) = self.turn.filter(|(ledger, _)| ledger.has_writers_to_spare()) {
+                    *turn = Some(connection);
+                }
+            }
+            Connection::Sqlite(_) | Connection::Deferred(..) => {}
         }
         Ok(())
     }

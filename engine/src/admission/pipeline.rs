@@ -140,6 +140,7 @@ impl Admission {
         if let Some(setback) = self.wait_for_flight().await {
             self.recover(setback).await;
         }
+        self.game.log.rest().await;
     }
 
     async fn wait_for_flight(&mut self) -> Option<(Gathered, LedgerError)> {
