@@ -10,6 +10,8 @@ use crate::admission::Account;
 use crate::{EngineError, Game, Kind, Result};
 
 const RECENT_RESULTS: i64 = 300;
+const OPPONENTS_A_MATCH: i64 = 24;
+const OPPONENTS_SHOWN: usize = 5;
 const POPULATION_ENTRIES: i64 = 2_000;
 
 #[derive(Clone, Debug)]
@@ -94,7 +96,27 @@ impl Game {
         })
     }
 
-    /// The 1st, 50th and 99th percentiles of each stat, over the counted results among the last entries.
+    /// The few players whom these results' player met most often in them, and more than once.
+    pub async fn opponents(&self, results: &[ResultView]) -> Result<Vec<(Player, u64)>> {
+        let own: BTreeMap<_, _> = results.iter().filter_map(|result| Some((result.game_match.as_deref()?, result))).collect();
+        let hashes: Vec<_> = own.keys().map(|id| self.log.key().game_match(id)).collect();
+        let (mut session, mut met) = (self.log.read().await?, BTreeMap::<_, BTreeSet<_>>::new());
+        for other in session.results_of_matches(&hashes, OPPONENTS_A_MATCH).await? {
+            let Some(text) = &other.result.text else { continue };
+            let Some(mine) = text.game_match.as_deref().and_then(|id| own.get(id)) else { continue };
+            if mine.seq != other.seq && (text.team.is_none() || text.team.as_deref() != mine.team.as_deref()) {
+                met.entry(other.result.player).or_default().insert(mine.seq);
+            }
+        }
+        met.retain(|_, matches| matches.len() > 1);
+        let rows = session.players_by_number(&met.keys().copied().collect::<Vec<_>>()).await?;
+        let mut opponents: Vec<_> = rows.into_iter().map(|row| (row.name, met[&row.number].len() as u64)).collect();
+        opponents.sort_by_key(|opponent| std::cmp::Reverse(opponent.1));
+        opponents.truncate(OPPONENTS_SHOWN);
+        Ok(opponents)
+    }
+
+    /// The 5th, 50th and 95th percentiles of each stat, over the counted results among the last entries.
     pub async fn population(&self) -> Result<BTreeMap<String, Spread>> {
         let after = Seq((self.head().0 - POPULATION_ENTRIES).max(0));
         let mut values: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -110,7 +132,7 @@ impl Game {
         }
         let spreads = values.into_iter().map(|(stat, mut values)| {
             let [low, median, high] =
-                [1.0, 50.0, 99.0].map(|percent| crate::tuning::percentile(&mut values, percent));
+                [5.0, 50.0, 95.0].map(|percent| crate::tuning::percentile(&mut values, percent));
             (stat.into(), Spread { low, median, high })
         });
         Ok(spreads.collect())

@@ -2,7 +2,7 @@
 
 use axum::body::Body;
 use maud::{Markup, html};
-use scoregate_engine::{CaseSummary, CaseView, Command, EngineError, Kind, Outcomes, Profile};
+use scoregate_engine::{ActionView, CaseSummary, CaseView, Command, EngineError, Kind, Outcomes, Profile};
 use scoregate_model::{CaseId, CaseStatus, Catalog, Mode, Ruling, grouped};
 use serde::Deserialize;
 
@@ -30,7 +30,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let (case, catalog) = (&view.summary, game.catalog());
     // The plot must reach the case even if the player has gone on playing.
     let shown_until = view.results.iter().map(|result| result.at).max();
-    let (profile, outcomes, population, decision) = tokio::try_join!(
+    let (profile, outcomes, population, opponents, decision) = tokio::try_join!(
         async {
             match &case.player {
                 Some(player) => game.profile(player, shown_until).await.map(Some),
@@ -39,6 +39,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         },
         async { if case.status == CaseStatus::Open { game.outcomes(case.id).await } else { Ok(Vec::new()) } },
         game.population(),
+        game.opponents(&view.results),
         async {
             match case.decision {
                 Some(seq) => game.action(seq).await.map(Some),
@@ -67,9 +68,12 @@ pub(super) async fn page(visitor: Visitor) -> Page {
                 @if let Some(profile) = &profile { (plot::of_case(&view, profile, &catalog, &population)) }
             }
             div {
-                @if let Some(decision) = decision { (card("Decision", visitor.actions(&[decision]))) }
+                @if let Some(decision) = decision { (card("Decision", decided(&visitor, &decision))) }
                 @else { (card("Decide", decision_form(&visitor, case, &outcomes, &rule))) }
                 @if let Some(profile) = &profile {
+                    @if !opponents.is_empty() { (card("Met more than once in these matches", html! {
+                        dl.facts { @for (opponent, times) in &opponents { dt { (visitor.player(Some(opponent))) } dd { (counted(*times, "time")) } } }
+                    })) }
                     (card("Accounts on the same devices", visitor.linked(&profile.linked)))
                     (card("Other cases", visitor.past_cases(&profile.cases.iter().filter(|other| other.id != case.id).collect::<Vec<_>>())))
                 }
@@ -81,6 +85,14 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         }))
     };
     visitor.page(&game, "queue", &format!("Case {}", case.id), content).await
+}
+
+fn decided(visitor: &Visitor, decision: &ActionView) -> Markup {
+    html! { div.stack {
+        p { strong { (decision.by.as_deref().unwrap_or("A reviewer")) } " " (decision.summary) " " span.muted { (parts::age(decision.time)) } }
+        @if let Some(note) = &decision.note { p.wrap { bdi { (note) } } }
+        @if decision.can_be_undone { (visitor.undo(decision, false)) }
+    } }
 }
 
 fn claim(visitor: &Visitor, case: &CaseSummary) -> Markup {
@@ -103,7 +115,7 @@ fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Ma
             @let own: Vec<_> = all().filter(|finding| finding.rule == *name).collect();
             @let rule = catalog.rules.iter().find(|rule| rule.name == *name);
             @if let Some(last) = own.last() { li {
-                p { strong { (parts::sentence(&last.message)) }
+                p { strong { (parts::finding(&last.message)) }
                     @if let Some(peak) = rule.zip(profile).and_then(|(rule, profile)| plot::peak(rule, profile)) { " They reached " (grouped(peak)) "." }
                 }
                 p.muted { span.tag { (name) } " " (badge(last.action)) @if last.mode == Mode::Observe { " (only observed)" } " on " (counted(own.len() as u64, "result")) }
@@ -119,12 +131,12 @@ fn decision_form(visitor: &Visitor, case: &CaseSummary, outcomes: &[Outcomes], r
         // Enter in the note would otherwise press the first decision.
         button hidden disabled {}
         (parts::table(&headings, html! {
-            tr { th.muted scope="row" { "do nothing" } @for board in outcomes { td { (parts::place(board.now.as_ref())) } } }
+            tr { th.muted scope="row" { "do nothing" } @for board in outcomes { td.wrap { (parts::place(board.now.as_ref())) } } }
             @for ruling in [Ruling::Approve, Ruling::Void, Ruling::Ban] {
                 @let (value, verb, effect) = wording(ruling);
                 tr {
                     th scope="row" { button.ruling.(value) name="decision" value=(value) data-key=(value[..1]) title=(effect) { (verb) " " (key(&value[..1])) } }
-                    @for board in outcomes { td { @match ruling {
+                    @for board in outcomes { td.wrap { @match ruling {
                         Ruling::Approve => (parts::place(board.approved.as_ref())),
                         Ruling::Void => (parts::place(board.voided.as_ref())),
                         Ruling::Ban => (parts::place(None)),

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use scoregate_engine::{ActionView, CaseSummary, LinkedPlayer, Place, ResultView, wall_time};
-use scoregate_model::{CaseId, CaseStatus, InvalidField, Millis, Player, PlayerStatus, ResultState, grouped};
+use scoregate_model::{CaseId, CaseStatus, InvalidField, Millis, Player, PlayerStatus, ResultState, Span, grouped};
 
 use super::visitor::Visitor;
 
@@ -24,6 +24,17 @@ pub(super) fn with_query(path: &str, query: &[(&str, &str)]) -> String {
 pub(super) fn sentence(text: &str) -> String {
     let mut letters = text.chars();
     format!("{}{}.", letters.next().unwrap_or(' ').to_uppercase(), letters.as_str())
+}
+
+/// A finding's message as a sentence, with its long numbers grouped and its condition set as code.
+pub(super) fn finding(message: &str) -> Markup {
+    let word = |word: &str| {
+        let digits = word.trim_end_matches([',', '.']);
+        digits.parse::<i64>().map_or(word.into(), |number| grouped(number) + &word[digits.len()..])
+    };
+    html! { @for (place, piece) in sentence(message).split('`').enumerate() {
+        @if place % 2 == 1 { code { (piece) } } @else { (piece.split(' ').map(word).collect::<Vec<_>>().join(" ")) }
+    } }
 }
 
 pub(super) fn counted(count: u64, noun: &str) -> String {
@@ -78,7 +89,7 @@ pub(super) fn place(place: Option<&Place>) -> Markup {
     html! {
         @if let Some(Place { score, rank, listed }) = place {
             @let rank = rank.map_or("#?".into(), |rank| format!("#{}", grouped(rank)));
-            @if *listed { strong { (rank) } } @else { span.muted { "hidden, else " (rank) } }
+            @if *listed { strong { (rank) } } @else { span.muted { "hidden, or " (rank) } }
             " " span.muted { "with " } (grouped(*score))
         } @else { span.muted { "not on it" } }
     }
@@ -146,7 +157,7 @@ impl Visitor {
                     td { (time(action.time)) }
                     td { (action.by.as_deref().unwrap_or(NOTHING)) }
                     td.wrap { (action.summary) " " (self.subject(action)) }
-                    td.wrap { bdi { (action.note.as_deref().unwrap_or(NOTHING)) } }
+                    td.wrap.why { bdi { (action.note.as_deref().unwrap_or(NOTHING)) } }
                     td.end {
                         @if let Some(undo) = action.undone_by { span.muted { "undone by " (undo) } }
                         @else if action.can_be_undone { (self.undo(action, false)) }
@@ -168,7 +179,8 @@ impl Visitor {
                     td.wrap { @for (stat, value) in &result.stats { span.pair { span.muted { (stat) " " } (grouped(*value)) } " " } }
                     td.wrap.muted {
                         @if let Some(id) = &result.game_match { a href=(self.link("search", &[("q", id)])) { "match " bdi { (id) } } " " }
-                        @if let Some(outcome) = result.outcome { (outcome.name()) " " }
+                        @if let Some(duration) = result.duration_ms { span.pair { (Span(if duration < 1_000 { duration } else { duration / 1_000 * 1_000 })) } " " }
+                    @if let Some(outcome) = result.outcome { (outcome.name()) " " }
                         @for (tag, value) in &result.tags { span.pair { bdi { (tag) } "=" bdi { (value) } } " " }
                     }
                     td { (badge(result.state)) }

@@ -119,7 +119,7 @@ impl Chart<'_> {
                     span.usual { "no finding" } span.found { "finding" }
                     @for limit in &self.limits { span.limit { "limit " (grouped(*limit)) } }
                     @if let Some(Spread { low, median, high }) = self.everybody {
-                        span.band { "98% of everybody: " (grouped(low)) " to " (grouped(high)) ", median " (grouped(median)) }
+                        span.band { "90% of everybody: " (grouped(low)) " to " (grouped(high)) ", median " (grouped(median)) }
                     }
                 }
             },
@@ -162,7 +162,7 @@ impl Chart<'_> {
             .margin(8)
             .margin_right(36)
             .x_label_area_size(24)
-            .y_label_area_size(72)
+            .y_label_area_size(84)
             .build_cartesian_2d(left..right, low..high)
             .ok()?;
         let digits = if last - first < 3_600_000.0 {
@@ -183,7 +183,7 @@ impl Chart<'_> {
             .y_label_formatter(&|value| {
                 if value.fract() == 0.0 { grouped(*value as i128) } else { String::new() }
             })
-            .label_style(("sans-serif", 14).into_font().color(&INK))
+            .label_style(("sans-serif", 17).into_font().color(&INK))
             .axis_style(INK.mix(0.5))
             .bold_line_style(INK.mix(0.15))
             .light_line_style(TRANSPARENT)
