@@ -1,10 +1,13 @@
 //! The `scoregate` command.
 
+mod boards;
 mod check;
 mod config;
 mod demo;
+mod export;
 mod import;
 mod output;
+mod reading;
 mod remote;
 mod replay;
 mod serve;
@@ -63,8 +66,18 @@ enum Command {
     Audit(shadow::AuditArgs),
     /// Build a layout afresh beside the one that serves, and then switch to it
     Rebuild(shadow::RebuildArgs),
-    /// Bring an existing leaderboard's sorted sets in as openings
-    Import(import::Args),
+    /// Send a file of results as a backfill, or bring in an existing leaderboard's sorted sets
+    Import(Box<import::Args>),
+    /// Write a whole table as CSV or JSON Lines
+    Export(export::Args),
+    /// Print the top of a board
+    Top(boards::TopArgs),
+    /// Print a player's rank
+    Rank(boards::RankArgs),
+    /// List a board's periods, and how far each is settled
+    Periods(boards::PeriodsArgs),
+    /// Settle a period that is over, or mark a revision final
+    Settle(boards::SettleArgs),
 }
 
 #[tokio::main]
@@ -95,7 +108,12 @@ async fn main() -> ExitCode {
         Command::Shadow(command) => shadow::run(command).await,
         Command::Audit(args) => shadow::audit(args).await,
         Command::Rebuild(args) => shadow::rebuild(args).await,
-        Command::Import(args) => import::run(args).await,
+        Command::Import(args) => import::run(*args).await,
+        Command::Export(args) => export::run(args).await,
+        Command::Top(args) => boards::top(args).await,
+        Command::Rank(args) => boards::rank(args).await,
+        Command::Periods(args) => boards::periods(args).await,
+        Command::Settle(args) => boards::settle(args).await,
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

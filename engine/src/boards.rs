@@ -1,18 +1,22 @@
-//! Reads of a board's live layout. An answer is true of the position that it names, or is not given.
+//! Reads of a board: pages, a player's rank, their neighbours and their friends.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use scoregate_model::{Board, InvalidField, LayoutId, Millis, Player, Seq, TableKey, limits};
-use scoregate_ranker::{Generation, Page, RankerError, Start};
-use tokio::time::{Instant, timeout_at};
+use foldhash::HashMap;
+use scoregate_ledger::Series;
+use scoregate_model::{
+    InvalidField, LayoutId, Millis, Order, Period, Player, Seq, Standing, TableKey, Tags, limits,
+};
+use scoregate_ranker::{Generation, Start};
 
 use crate::game::View;
-use crate::{EngineError, Game, Result, cursor};
+use crate::scope::Target;
+use crate::source::Answer;
+use crate::{EngineError, Game, Result, Scope, cursor, wall_time};
 
-/// How long a read waits for its board to catch up or be rebuilt.
-const PATIENCE: Duration = Duration::from_secs(2);
 const CACHED_ROWS_MAX: u64 = 200_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,46 +28,59 @@ pub struct BoardEntry {
     /// None on a layout that does not store it.
     pub achieved_at: Option<Millis>,
     pub exact: bool,
+    /// Given on a board that shows tags.
+    pub tags: Option<Tags>,
+    /// Given on a board with snapshots: the rank in the last one, if the player was in it.
+    pub previous_rank: Option<Option<u64>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Table {
     pub as_of_seq: Seq,
+    pub period: Option<Period>,
     pub total: u64,
     pub entries: Vec<BoardEntry>,
     pub next: Option<String>,
     pub previous: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct PlayerRank {
-    pub as_of_seq: Seq,
-    pub total: u64,
-    pub entry: BoardEntry,
-}
-
-impl PlayerRank {
-    pub fn percentile(&self) -> f64 {
-        100.0 * (self.total + 1).saturating_sub(self.entry.rank) as f64 / self.total as f64
+impl Table {
+    pub fn percentile(&self, rank: u64) -> f64 {
+        100.0 * (self.total + 1).saturating_sub(rank) as f64 / self.total as f64
     }
 }
 
+/// Which rows a page is taken from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Lookup {
-    pub as_of_seq: Seq,
-    pub entries: Vec<BoardEntry>,
-    pub absent: Vec<Player>,
+pub struct Paging {
+    pub whence: Whence,
+    pub limit: u64,
+    pub between: Option<Between>,
 }
 
-/// Where a page begins.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Whence {
     Offset(u64),
     Cursor(String),
 }
 
-/// Pages by layout, offset and limit.
-pub(crate) struct TopCache(Option<moka::future::Cache<(LayoutId, u64, u64), Arc<Table>>>);
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Between {
+    Ranks(RangeInclusive<u64>),
+    Scores(RangeInclusive<i64>),
+}
+
+impl Paging {
+    /// The first page, or the one that a cursor leads to.
+    pub fn new(cursor: Option<String>, limit: u64) -> Self {
+        Self { whence: cursor.map_or(Whence::Offset(0), Whence::Cursor), limit, between: None }
+    }
+}
+
+/// Pages by layout, table, offset and limit.
+pub(crate) struct TopCache(Option<moka::future::Cache<TopKey, Arc<Table>>>);
+
+type TopKey = (LayoutId, TableKey, u64, u64);
 
 impl TopCache {
     pub(crate) fn new(age_max: Duration) -> Self {
@@ -78,11 +95,7 @@ impl TopCache {
     }
 }
 
-pub(crate) fn within(
-    field: &str,
-    value: u64,
-    allowed: std::ops::RangeInclusive<u64>,
-) -> Result<(), InvalidField> {
+pub(crate) fn within(field: &str, value: u64, allowed: RangeInclusive<u64>) -> Result<(), InvalidField> {
     if allowed.contains(&value) {
         return Ok(());
     }
@@ -92,40 +105,49 @@ pub(crate) fn within(
     ))
 }
 
+/// Reaching a place on a sharded layout means merging all that comes before it.
+fn reachable(target: &Target<'_>, field: &str, place: u64) -> Result<u64, InvalidField> {
+    if place > limits::SHARDED_OFFSET && target.board.live().sharding.shards() > 1 {
+        let limit = limits::SHARDED_OFFSET;
+        return Err(InvalidField::new(
+            field,
+            format!("is over the limit of {limit} on a sharded layout; page with `cursor` instead"),
+        ));
+    }
+    Ok(place.min(u32::MAX.into()))
+}
+
 impl Game {
-    pub async fn top(
-        &self,
-        board: &str,
-        whence: Whence,
-        limit: u64,
-        min_seq: Option<Seq>,
-    ) -> Result<Arc<Table>> {
+    pub async fn top(&self, board: &str, scope: &Scope, paging: Paging) -> Result<Arc<Table>> {
+        let Paging { whence, limit, between } = paging;
+        let scope = &*cursor::pin(scope, &whence);
         within("limit", limit, 1..=limits::PAGE)?;
-        let view = self.view_through(min_seq).await?;
-        let board = view.board(board)?;
-        let start = match whence {
-            Whence::Cursor(cursor) => cursor::read(board.id, &cursor)?,
-            Whence::Offset(offset)
-                if offset > limits::SHARDED_OFFSET && board.live().sharding.shards() > 1 =>
-            {
-                let limit = limits::SHARDED_OFFSET;
-                let reason =
-                    format!("is over the limit of {limit} on a sharded layout; page with `cursor` instead");
-                return Err(InvalidField::new("offset", reason).into());
-            }
-            Whence::Offset(offset) => Start::Offset(offset.min(u32::MAX.into())),
+        let view = self.view_through(scope.min_seq).await?;
+        let target = &scope.target(view.board(board)?, wall_time())?;
+        let start = &match whence {
+            Whence::Cursor(cursor) => cursor::read(target, &cursor)?,
+            Whence::Offset(offset) => Start::Offset(reachable(target, "offset", offset)?),
         };
-        let read = || async {
-            let page = |generation: Arc<Generation>| {
-                let start = &start;
-                async move { generation.page(&TableKey::OVERALL, start, limit).await }
-            };
-            Ok(Arc::new(table(board, self.read(&view, board, min_seq, page).await?)))
+        if let Some(between) = between {
+            return Box::pin(self.between(&view, target, scope, (start, limit), between)).await.map(Arc::new);
+        }
+        let read = || {
+            Box::pin(async {
+                let page = |generation: Arc<Generation>| async move {
+                    generation.page(&target.table, start, limit).await
+                };
+                self.table(target, self.read(&view, target, scope.min_seq, page).await?).await.map(Arc::new)
+            })
         };
-        let (Some(cache), Start::Offset(offset)) = (&self.tops.0, &start) else { return read().await };
-        let key = (board.live().id, *offset, limit);
-        let cached = cache.try_get_with(key, read()).await.map_err(Arc::<EngineError>::unwrap_or_clone)?;
-        if min_seq.is_none_or(|seq| cached.as_of_seq >= seq) {
+        let (Some(cache), Start::Offset(offset)) = (&self.tops.0, start) else { return read().await };
+        let key = (target.board.live().id, target.table.clone(), *offset, limit);
+        let cached = match cache.get(&key).await {
+            Some(cached) => cached,
+            None => Box::pin(cache.try_get_with_by_ref(&key, read()))
+                .await
+                .map_err(Arc::<EngineError>::unwrap_or_clone)?,
+        };
+        if scope.min_seq.is_none_or(|seq| cached.as_of_seq >= seq) {
             return Ok(cached);
         }
         let fresh = read().await?;
@@ -133,172 +155,215 @@ impl Game {
         Ok(fresh)
     }
 
-    pub async fn rank(&self, board: &str, player: &Player, min_seq: Option<Seq>) -> Result<PlayerRank> {
-        let view = self.view_through(min_seq).await?;
-        let lookup = |generation: Arc<Generation>| async move {
-            generation.lookup(&TableKey::OVERALL, std::slice::from_ref(player)).await
-        };
-        let page = self.read(&view, view.board(board)?, min_seq, lookup).await?;
-        let (as_of_seq, total) = (page.as_of(), page.total);
-        let entry = entries(page).pop().ok_or_else(|| EngineError::NotListed(player.clone()))?;
-        Ok(PlayerRank { as_of_seq, total, entry })
-    }
-
-    /// As [`Self::around_hidden`], for their rank alone.
-    pub async fn rank_hidden(
+    async fn between(
         &self,
-        board: &str,
-        player: &Player,
-        min_seq: Option<Seq>,
-    ) -> Result<Option<PlayerRank>> {
-        let table = self.around_hidden(board, player, 0, min_seq).await?;
-        Ok(table.and_then(|mut table| {
-            Some(PlayerRank { as_of_seq: table.as_of_seq, total: table.total, entry: table.entries.pop()? })
-        }))
-    }
-
-    pub async fn around(
-        &self,
-        board: &str,
-        player: &Player,
-        span: u64,
-        min_seq: Option<Seq>,
+        view: &View,
+        target: &Target<'_>,
+        scope: &Scope,
+        (start, limit): (&Start, u64),
+        between: Between,
     ) -> Result<Table> {
-        within("span", span, 0..=limits::SPAN)?;
-        let view = self.view_through(min_seq).await?;
-        let board = view.board(board)?;
-        let around = |generation: Arc<Generation>| async move {
-            generation.around(&TableKey::OVERALL, player, span).await
-        };
-        let page = self.read(&view, board, min_seq, around).await?;
-        if page.rows.is_empty() {
-            Err(EngineError::NotListed(player.clone()))
-        } else {
-            Ok(table(board, page))
+        let between = &between;
+        match (start, between) {
+            (Start::Offset(1..), _) => {
+                return Err(InvalidField::new("offset", "cannot be given with ranks or scores").into());
+            }
+            (Start::Offset(_), Between::Ranks(ranks)) => _ = reachable(target, "from_rank", *ranks.start())?,
+            _ => {}
         }
+        let page = |generation: Arc<Generation>| async move {
+            let start = match (start, between) {
+                (Start::Offset(_), Between::Ranks(ranks)) => {
+                    generation
+                        .start_at_rank(&target.table, (*ranks.start()).clamp(1, u32::MAX.into()))
+                        .await?
+                }
+                (Start::Offset(_), Between::Scores(scores)) => {
+                    let best =
+                        if target.board.ranking.order == Order::Desc { scores.end() } else { scores.start() };
+                    Start::Values { values: vec![*best], past: false }
+                }
+                (cursor, _) => cursor.clone(),
+            };
+            // One row more shows whether the range goes on.
+            generation.page(&target.table, &start, limit + 1).await
+        };
+        let mut answer = self.read(view, target, scope.min_seq, page).await?;
+        let mut rows: Vec<_> = answer.page.rows.drain(..).zip(answer.ranks.drain(..)).collect();
+        rows.retain(|(row, rank)| match between {
+            Between::Ranks(ranks) => ranks.contains(rank),
+            Between::Scores(scores) => scores.contains(&row.entry.score),
+        });
+        let (goes_on, backwards) = (rows.len() as u64 > limit, matches!(start, Start::Before(_)));
+        if goes_on {
+            rows.remove(if backwards { 0 } else { limit as usize });
+        }
+        (answer.page.rows, answer.ranks) = rows.into_iter().unzip();
+        let mut table = self.table(target, answer).await?;
+        table.next.take_if(|_| !goes_on && !backwards);
+        table.previous.take_if(|_| if backwards { !goes_on } else { matches!(start, Start::Offset(_)) });
+        Ok(table)
+    }
+
+    /// The entries of those of `players` who are listed, in rank order, without cursors.
+    pub async fn lookup(&self, board: &str, scope: &Scope, players: &[Player]) -> Result<Table> {
+        let view = self.view_through(scope.min_seq).await?;
+        let target = &scope.target(view.board(board)?, wall_time())?;
+        let distinct =
+            (players.len() > 1).then(|| Vec::from_iter(BTreeSet::from_iter(players.iter().cloned())));
+        let players = distinct.as_deref().unwrap_or(players);
+        let lookup =
+            |generation: Arc<Generation>| async move { generation.lookup(&target.table, players).await };
+        self.rows(target, self.read(&view, target, scope.min_seq, lookup).await?).await
+    }
+
+    /// No entries if the player is not listed.
+    pub async fn around(&self, board: &str, scope: &Scope, player: &Player, span: u64) -> Result<Table> {
+        within("span", span, 0..=limits::SPAN)?;
+        let view = self.view_through(scope.min_seq).await?;
+        let target = &scope.target(view.board(board)?, wall_time())?;
+        let around =
+            |generation: Arc<Generation>| async move { generation.around(&target.table, player, span).await };
+        self.table(target, self.read(&view, target, scope.min_seq, around).await?).await
     }
 
     /// What a hidden player would see around themselves if they were listed. None if they are not hidden.
     pub async fn around_hidden(
         &self,
         board: &str,
+        scope: &Scope,
         player: &Player,
         span: u64,
-        min_seq: Option<Seq>,
     ) -> Result<Option<Table>> {
         within("span", span, 0..=limits::SPAN)?;
-        let view = self.view_through(min_seq).await?;
-        let (board, mut session) = (view.board(board)?, self.log.read().await?);
+        let view = self.view_through(scope.min_seq).await?;
+        let (target, mut session) = (&scope.target(view.board(board)?, wall_time())?, self.log.read().await?);
         let hidden = session.players_by_name(&[player]).await?.pop().filter(|row| !row.state.status.listed());
         let tally = session
-            .tallies(board.id, &TableKey::OVERALL, hidden.map(|row| row.number).as_slice())
+            .tallies(hidden.map(|row| (target.board.id, target.table.clone(), row.number)).as_slice())
             .await?
             .pop();
-        let Some(standing) = &tally.and_then(|row| board.ranking.listed(&row.tally?)) else {
+        let Some(standing) = &tally.and_then(|row| target.board.ranking.listed(&row.tally?)) else {
             return Ok(None);
         };
         // The board must have caught up with their hiding, or they would be on it twice.
         let hidden_by = session.head().await?.position.seq;
         drop(session);
         let around = |generation: Arc<Generation>| async move {
-            generation.around_as_if(&TableKey::OVERALL, player, standing, span).await
+            generation.around_as_if(&target.table, player, standing, span).await
         };
-        Ok(Some(table(board, self.read(&view, board, Some(hidden_by), around).await?)))
+        self.table(target, self.read(&view, target, Some(hidden_by), around).await?).await.map(Some)
     }
 
-    pub async fn lookup(
+    /// The one entry that a newcomer would have with this score and these `then` columns, achieved now.
+    pub async fn rank_of_score(
         &self,
         board: &str,
-        mut players: Vec<Player>,
-        min_seq: Option<Seq>,
-    ) -> Result<Lookup> {
-        let mut named = BTreeSet::new();
-        players.retain(|player| named.insert(player.clone()));
-        let (view, asked) = (self.view_through(min_seq).await?, &players);
-        let lookup =
-            |generation: Arc<Generation>| async move { generation.lookup(&TableKey::OVERALL, asked).await };
-        let page = self.read(&view, view.board(board)?, min_seq, lookup).await?;
-        for row in &page.rows {
-            named.remove(&row.entry.player);
+        scope: &Scope,
+        score: i64,
+        mut then: Vec<i64>,
+    ) -> Result<Table> {
+        let view = self.view_through(scope.min_seq).await?;
+        let target = &scope.target(view.board(board)?, wall_time())?;
+        let columns = target.board.ranking.then.len();
+        if then.len() > columns {
+            return Err(InvalidField::new(
+                "then",
+                format!("has more values than the board's {columns} tie-break column(s)"),
+            )
+            .into());
         }
-        players.retain(|player| named.contains(player));
-        Ok(Lookup { as_of_seq: page.as_of(), entries: entries(page), absent: players })
+        then.resize(columns, 0);
+        let achieved_at = target.period.as_ref().map_or(wall_time(), |period| wall_time().min(period.end));
+        // It sorts after every name, and no name can be it.
+        let rows = &[(&Player::from("\u{10ffff}\u{1}"), &Standing { score, then: then.into(), achieved_at })];
+        let would_rank =
+            |generation: Arc<Generation>| async move { generation.would_rank(&target.table, rows).await };
+        let mut answer = self.read(&view, target, scope.min_seq, would_rank).await?;
+        answer.page.total += 1;
+        Ok(plain_rows(target, answer))
     }
 
-    /// The catalog as of at least `min_seq`, which may be another gateway's entry.
-    async fn view_through(&self, min_seq: Option<Seq>) -> Result<Arc<View>> {
-        if let Some(seq) = min_seq.filter(|&seq| seq > self.head()) {
-            self.learn_head().await?;
-            if seq > self.head() {
-                return Err(InvalidField::new(
-                    "min_seq",
-                    format!("is past the log's last entry, {}", self.head()),
-                )
-                .into());
-            }
-        }
-        Ok(self.view())
+    async fn table(&self, target: &Target<'_>, answer: Answer) -> Result<Table> {
+        let page = &answer.page;
+        let next = page
+            .rows
+            .last()
+            .filter(|row| row.rank < page.total)
+            .map(|row| cursor::write(target, true, &row.entry));
+        let previous =
+            page.rows.first().filter(|row| row.rank > 1).map(|row| cursor::write(target, false, &row.entry));
+        Ok(Table { next, previous, ..self.rows(target, answer).await? })
     }
 
-    pub(crate) async fn read<F: Future<Output = Result<Page, RankerError>>>(
+    async fn rows(&self, target: &Target<'_>, answer: Answer) -> Result<Table> {
+        let mut table = plain_rows(target, answer);
+        if !target.board.ranking.show_tags.is_empty() || target.board.upkeep.snapshots.is_some() {
+            Box::pin(self.add_from_the_ledger(target, &mut table.entries)).await?;
+        }
+        Ok(table)
+    }
+
+    async fn add_from_the_ledger(
         &self,
-        view: &View,
-        board: &Board,
-        min_seq: Option<Seq>,
-        read: impl Fn(Arc<Generation>) -> F,
-    ) -> Result<Page> {
-        let (follower, min_seq) = (view.follower(board.live()), min_seq.unwrap_or_default());
-        let unavailable = |reason| EngineError::BoardUnavailable { board: board.name.clone(), reason };
-        let (mut statuses, deadline) = (follower.status.subscribe(), Instant::now() + PATIENCE);
-        let mut failures = 0;
-        loop {
-            let (serving, reached) = {
-                let status = statuses.borrow_and_update();
-                (status.serving.clone(), status.reached)
-            };
-            if let Some(generation) = serving.filter(|_| reached >= min_seq) {
-                match timeout_at(deadline, read(generation)).await {
-                    Ok(Ok(page)) if page.as_of() >= reached => return Ok(page),
-                    // The first failure may be only that of a connection which Redis had closed.
-                    Ok(Err(RankerError::Unavailable(_))) if failures == 0 => {
-                        failures += 1;
-                        continue;
-                    }
-                    Ok(Err(error @ RankerError::Unavailable(_))) => {
-                        return Err(unavailable(error.to_string()));
-                    }
-                    Ok(_) => follower.doubt(),
-                    Err(_) => return Err(unavailable("its store is not answering".into())),
-                }
-            }
-            follower.hurry.notify_one();
-            if !matches!(timeout_at(deadline, statuses.changed()).await, Ok(Ok(()))) {
-                return Err(unavailable(statuses.borrow().obstacle()));
+        Target { board, table, .. }: &Target<'_>,
+        entries: &mut [BoardEntry],
+    ) -> Result<()> {
+        let mut session = self.log.read().await?;
+        let rows =
+            session.players_by_name(&entries.iter().map(|entry| &entry.player).collect::<Vec<_>>()).await?;
+        let numbers: HashMap<_, _> = rows.into_iter().map(|row| (row.name, row.number)).collect();
+        if !board.ranking.show_tags.is_empty() {
+            let tallies = session
+                .tallies(
+                    &numbers.values().map(|&number| (board.id, table.clone(), number)).collect::<Vec<_>>(),
+                )
+                .await?;
+            let mut tags: HashMap<_, _> =
+                tallies.into_iter().filter_map(|row| Some((row.player, row.tally?.tags()))).collect();
+            for entry in &mut *entries {
+                entry.tags = Some(
+                    numbers.get(&entry.player).and_then(|number| tags.remove(number)).unwrap_or_default(),
+                );
             }
         }
+        if board.upkeep.snapshots.is_some() {
+            let copies =
+                session.copies(Series { board: board.id, period: table.period(), is_snapshot: true }).await?;
+            let ranks: HashMap<_, _> = match copies.iter().find(|copy| copy.is_published) {
+                Some(last) => session
+                    .copied_ranks(last.id, table, &Vec::from_iter(numbers.values().copied()))
+                    .await?
+                    .into_iter()
+                    .collect(),
+                None => HashMap::default(),
+            };
+            for entry in entries {
+                entry.previous_rank =
+                    Some(numbers.get(&entry.player).and_then(|number| ranks.get(number).copied()));
+            }
+        }
+        Ok(())
     }
 }
 
-fn table(board: &Board, page: Page) -> Table {
-    let last = page.rows.last().filter(|row| row.rank < page.total);
-    let first = page.rows.first().filter(|row| row.rank > 1);
-    Table {
-        as_of_seq: page.as_of(),
-        total: page.total,
-        next: last.map(|row| cursor::write(board.id, true, &row.entry)),
-        previous: first.map(|row| cursor::write(board.id, false, &row.entry)),
-        entries: entries(page),
-    }
-}
-
-fn entries(page: Page) -> Vec<BoardEntry> {
-    let entries = page.rows.into_iter().map(|row| BoardEntry {
-        rank: row.rank,
+fn plain_rows(target: &Target<'_>, Answer { page, ranks, as_of_seq }: Answer) -> Table {
+    let entries = page.rows.into_iter().zip(ranks).map(|(row, rank)| BoardEntry {
+        rank,
         player: row.entry.player,
         score: row.entry.score,
         then: row.entry.then.into_vec(),
         achieved_at: row.entry.achieved_at.and_then(|at| at.checked().ok()),
         exact: page.exact,
+        tags: None,
+        previous_rank: None,
     });
-    entries.collect()
+    Table {
+        as_of_seq,
+        period: target.period.clone(),
+        total: page.total,
+        entries: entries.collect(),
+        next: None,
+        previous: None,
+    }
 }

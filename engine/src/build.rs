@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use scoregate_model::Position;
+use scoregate_model::{PlayerNumber, Position};
 use scoregate_ranker::Generation;
 
 use crate::follower::{Follower, Setback};
@@ -64,21 +64,28 @@ impl Follower {
         let log = &self.feed.log;
         let start = log.read().await?.head().await?;
         let page_mark = || Position { token: rand::random(), ..start.position };
-        let (mut at, mut last_row, mut rows) = (page_mark(), None, 0);
+        let (mut at, mut rows) = (page_mark(), 0);
         generation.create(at).await?;
-        while at != start.position {
-            let mut page = log.read().await?.listed(self.board.id, last_row.as_ref(), ROWS_A_PAGE).await?;
-            let next = if page.len() < ROWS_A_PAGE { start.position } else { page_mark() };
-            generation
-                .load(at, next, page.iter().map(|row| (&row.table, &row.player, &row.standing)))
-                .await?;
-            rows += page.len();
-            (at, last_row) = (next, page.pop());
-            let progress = last_row
-                .as_ref()
-                .map(|row| row.number.0 as f64 / start.last_player.0.max(row.number.0) as f64);
-            self.status.send_modify(|status| status.progress = progress);
+        let tables = log.read().await?.uncleared_tables(&self.board).await?;
+        for (done, table) in tables.iter().enumerate() {
+            let listed =
+                async |after| log.read().await?.listed(self.board.id, table, after, ROWS_A_PAGE).await;
+            let mut page = listed(PlayerNumber(0)).await?;
+            while let Some(last) = page.last().map(|row| row.number) {
+                let next = page_mark();
+                let standings: Vec<_> =
+                    page.iter().map(|row| (&row.table, &row.player, &row.standing)).collect();
+                let (loaded, following) =
+                    tokio::join!(generation.load(at, next, standings.into_iter()), listed(last));
+                loaded?;
+                (at, rows, page) = (next, rows + page.len(), following?);
+                let share = last.0 as f64 / start.last_player.max(last).0 as f64;
+                self.status.send_modify(|status| {
+                    status.progress = Some((done as f64 + share) / tables.len() as f64)
+                });
+            }
         }
+        generation.load(at, start.position, [].into_iter()).await?;
         let end = self.feed.refresh().await?;
         let mut positions = vec![start.position; generation.shard_count()];
         while positions.iter().any(|at| at.seq < end.seq)

@@ -66,6 +66,7 @@ impl Game {
             }
         }
         self.tops.clear();
+        self.old_tables.clear();
         self.feed.forget_recent();
         Ok(if self.log.purge_commits(erased).await? { erased } else { purged })
     }

@@ -3,16 +3,12 @@
 use std::sync::Arc;
 
 use scoregate_ledger::LedgerError;
-use scoregate_model::{
-    CaseId, CaseStatus, DefinitionError, InvalidField, Player, ResultId, did_you_mean, quoted,
-};
+use scoregate_model::{CaseId, CaseStatus, DefinitionError, InvalidField, ResultId, did_you_mean, quoted};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum EngineError {
     #[error("there is no {kind} {name}{hint}")]
     Unknown { kind: Kind, name: String, hint: String },
-    #[error("{} is not listed on this board", quoted(.0.as_str()))]
-    NotListed(Player),
     #[error(transparent)]
     Invalid(#[from] InvalidField),
     #[error(transparent)]
@@ -57,6 +53,10 @@ pub enum Kind {
     Decision,
     Report,
     Job,
+    Period,
+    Settlement,
+    Revision,
+    Snapshot,
 }
 
 impl std::fmt::Display for Kind {

@@ -13,6 +13,7 @@ use crate::boards::TopCache;
 use crate::engine::Shared;
 use crate::feed::Feed;
 use crate::follower::Follower;
+use crate::source::OldTables;
 use crate::upkeep::{self, Findings};
 use crate::{EngineError, Kind, Result};
 
@@ -23,9 +24,12 @@ pub struct Game {
     pub(crate) feed: Arc<Feed>,
     pub(crate) queue: Queue,
     pub(crate) tops: TopCache,
+    pub(crate) old_tables: OldTables,
     pub(crate) findings: Findings,
     /// A diff or an audit holds a whole board in memory, so they take turns.
     pub(crate) heavy_work: tokio::sync::Mutex<()>,
+    /// Held while a settlement or a snapshot is being made.
+    pub(crate) copying: tokio::sync::Mutex<()>,
     view: RwLock<Arc<View>>,
 }
 
@@ -69,8 +73,10 @@ impl Game {
             log,
             queue,
             tops: TopCache::new(shared.settings.top_cache),
+            old_tables: OldTables::new(),
             findings: Findings::default(),
             heavy_work: Default::default(),
+            copying: Default::default(),
             shared,
             view: RwLock::default(),
         });
@@ -117,13 +123,22 @@ impl Game {
         view.followers.values().for_each(|follower| follower.stop());
         *view = self.view_of(catalog, HashMap::default());
         self.tops.clear();
+        self.old_tables.clear();
     }
 
     fn view_of(&self, catalog: Arc<Catalog>, mut running: HashMap<LayoutId, Arc<Follower>>) -> Arc<View> {
         let mut followers = HashMap::default();
         for board in catalog.boards.values() {
             for layout in board.layouts.values() {
-                let follower = running.remove(&layout.id).unwrap_or_else(|| {
+                // A layout that counts time back from each period's end must learn of new seasons.
+                let is_outdated =
+                    |old: &Arc<Follower>| layout.follows_period_end() && old.board.ranking != board.ranking;
+                let kept = if running.get(&layout.id).is_some_and(is_outdated) {
+                    None
+                } else {
+                    running.remove(&layout.id)
+                };
+                let follower = kept.unwrap_or_else(|| {
                     let store = self.shared.stores.get(layout.ranker.as_ref());
                     let registry = store.map(|store| self.registry(store.fork()));
                     Follower::start(board, layout, registry, self.feed.clone(), &self.shared)

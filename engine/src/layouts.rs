@@ -100,7 +100,11 @@ impl Game {
         let view = self.view();
         let boards = shadow::Sides { live: view.board(board)?, candidate: view.board(other)? };
         let _turn = self.heavy_work.lock().await;
-        let report = shadow::compare_boards(&self.log, boards).await;
+        let tables = shadow::Sides {
+            live: self.latest_table(boards.live).await?,
+            candidate: self.latest_table(boards.candidate).await?,
+        };
+        let report = shadow::compare_boards(&self.log, boards, tables).await;
         Ok(Report { created_at: wall_time(), ..report })
     }
 

@@ -16,13 +16,20 @@ mod game;
 mod layouts;
 mod notices;
 mod past;
+mod periods;
 pub mod replay;
+mod scope;
+mod settling;
+mod source;
+mod standings;
 mod tuning;
 mod upkeep;
 
-pub use admission::{Actor, Apply, Claiming, Command, Defined, Flags, NewExemption, NewOpening, Opened};
+pub use admission::{
+    Actor, Apply, Claiming, Command, Defined, Flags, NewExemption, NewOpening, Opened, Settled,
+};
 pub use audit::{Audit, LayoutAudit};
-pub use boards::{BoardEntry, Lookup, PlayerRank, Table, Whence};
+pub use boards::{Between, BoardEntry, Paging, Table, Whence};
 pub use desk::*;
 pub use engine::{Clock, Engine, Settings, Stores, wall_time};
 pub use error::{EngineError, Kind};
@@ -30,9 +37,12 @@ pub use follower::LayoutState;
 pub use game::Game;
 pub use layouts::{LayoutStatus, Layouts, Promoted};
 pub use notices::Notice;
+pub use periods::{Kept, KeptEntry, KeptTable, Move, Moves, PeriodState, PeriodView, Periods};
+pub use scope::Scope;
 pub use scoregate_ledger::{Claims, Ledger, QueueFilter};
 pub use scoregate_ranker::PackedSpan;
 pub use scoregate_shadow as shadow;
+pub use standings::{PlayerStandings, TableStanding};
 pub use tuning::*;
 
 type Result<T, E = EngineError> = std::result::Result<T, E>;

@@ -1,6 +1,8 @@
 //! What the log has to announce, and a subscriber's place in it.
 
-use scoregate_model::{CaseStatus, Event, Millis, Seq, Span};
+use scoregate_model::{
+    CaseStatus, Catalog, Entry, Event, Millis, PeriodEvent, PeriodStep, Player, Seq, Span,
+};
 use serde_json::{Value, json};
 
 use crate::{Game, Result, wall_time};
@@ -18,7 +20,14 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub const KINDS: [&str; 3] = ["case.opened", "case.decided", "case.reopened"];
+    pub const KINDS: [&str; 6] = [
+        "case.opened",
+        "case.decided",
+        "case.reopened",
+        "period.settled",
+        "period.revised",
+        "period.finalized",
+    ];
 }
 
 impl Game {
@@ -37,25 +46,57 @@ impl Game {
 
     pub async fn notices(&self, after: Seq) -> Result<Vec<Notice>> {
         let entries = self.log.read().await?.notices(after, NOTICES_A_PAGE).await?;
-        let notices = entries.into_iter().filter_map(|(entry, player)| {
-            let (case, before, status) = entry.event.case_step()?;
-            let mut data = json!({ "game": self.name(), "seq": entry.seq, "case": case, "player": player, "status": status });
-            match &entry.event {
-                Event::Result(result) => data["findings"] = json!(result.findings),
-                Event::Decision(decision) if before.is_none() => {
-                    data["findings"] = decision.effects.findings.iter().take(1).map(|(_, finding)| json!(finding)).collect();
+        let (mut catalog, mut notices) = (self.catalog(), Vec::new());
+        for (entry, player) in entries {
+            let told = match &entry.event {
+                Event::Period(event) => {
+                    if catalog.board_by_id(event.board).is_none() {
+                        catalog = self.log.read().await?.catalog(entry.seq).await?.into();
+                    }
+                    about_a_period(event, &catalog)
                 }
-                Event::Decision(decision) => (data["by"], data["note"]) = (json!(decision.by), json!(decision.note)),
-                _ => {}
-            }
-            let kind = match (before, status) {
-                (None, _) => "case.opened",
-                (_, CaseStatus::Open) => "case.reopened",
-                _ => "case.decided",
+                _ => about_a_case(&entry, player),
             };
+            let Some((kind, mut data)) = told else { continue };
+            (data["game"], data["seq"]) = (json!(self.name()), json!(entry.seq));
             let id = format!("msg_{:08x}_{}_{}", self.log.key().fingerprint(), entry.time.0, entry.seq);
-            Some(Notice { seq: entry.seq, id, kind, time: entry.time, data })
-        });
-        Ok(notices.collect())
+            notices.push(Notice { seq: entry.seq, id, kind, time: entry.time, data });
+        }
+        Ok(notices)
     }
+}
+
+fn about_a_case(entry: &Entry, player: Option<Player>) -> Option<(&'static str, Value)> {
+    let (case, before, status) = entry.event.case_step()?;
+    let mut data = json!({ "case": case, "player": player, "status": status });
+    match &entry.event {
+        Event::Result(result) => data["findings"] = json!(result.findings),
+        Event::Decision(decision) if before.is_none() => {
+            data["findings"] =
+                decision.effects.findings.iter().take(1).map(|(_, finding)| json!(finding)).collect();
+        }
+        Event::Decision(decision) => (data["by"], data["note"]) = (json!(decision.by), json!(decision.note)),
+        _ => {}
+    }
+    let kind = match (before, status) {
+        (None, _) => "case.opened",
+        (_, CaseStatus::Open) => "case.reopened",
+        _ => "case.decided",
+    };
+    Some((kind, data))
+}
+
+fn about_a_period(event: &PeriodEvent, catalog: &Catalog) -> Option<(&'static str, Value)> {
+    let board = catalog.board_by_id(event.board)?;
+    let (kind, mut data) = match &event.step {
+        PeriodStep::Settled { revision, as_of_seq, checksum } => (
+            if *revision == 1 { "period.settled" } else { "period.revised" },
+            json!({ "revision": revision, "as_of_seq": as_of_seq, "checksum": checksum }),
+        ),
+        PeriodStep::Finalized { revision } => ("period.finalized", json!({ "revision": revision })),
+        PeriodStep::Cleared => return None,
+    };
+    (data["board"], data["period"], data["by"]) =
+        (json!(board.name), json!(board.period_of(event.period)), json!(event.by));
+    Some((kind, data))
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use scoregate_ledger::Session;
 use scoregate_model::{
-    Board, BoardId, Event, Opening, PlayerNumber, PlayerStatus, RecordedResult, ResultState, Seq, Tally,
+    Board, BoardId, Catalog, Event, Opening, PlayerNumber, PlayerStatus, RecordedResult, ResultState, Seq,
+    TableKey, Tally,
 };
 
 use crate::Result;
@@ -15,7 +16,7 @@ use crate::Result;
 pub(crate) struct Past {
     pub(crate) status: PlayerStatus,
     pub(crate) results: BTreeMap<Seq, PastResult>,
-    pub(crate) openings: BTreeMap<BoardId, (Seq, Opening)>,
+    pub(crate) openings: BTreeMap<(BoardId, TableKey), (Seq, Opening)>,
 }
 
 pub(crate) struct PastResult {
@@ -53,7 +54,7 @@ impl Past {
                         .entry(opening.player)
                         .or_default()
                         .openings
-                        .insert(opening.board, (entry.seq, opening));
+                        .insert((opening.board, TableKey::new(opening.period, [])), (entry.seq, opening));
                 }
                 Event::Definition(_) | Event::Promotion(_) | Event::Period(_) | Event::Exemption(_) => {}
             }
@@ -73,7 +74,35 @@ impl Past {
         self.results.values().filter(|past| past.state == ResultState::Counted).map(|past| &*past.result)
     }
 
-    pub(crate) fn tally(&self, board: &Board) -> Option<Tally> {
-        board.ranking.fold_all(self.openings.get(&board.id).map(|(_, opening)| opening), self.counted())
+    pub(crate) fn counted_in(
+        &self,
+        board: &Board,
+        table: &TableKey,
+    ) -> impl Iterator<Item = &RecordedResult> {
+        self.counted().filter(move |result| board.tables(result).any(|own| own == *table))
+    }
+
+    pub(crate) fn tally(&self, board: &Board, table: &TableKey) -> Option<Tally> {
+        board.ranking.fold_all(self.opening(board, table), self.counted_in(board, table))
+    }
+
+    fn opening(&self, board: &Board, table: &TableKey) -> Option<&Opening> {
+        self.openings.get(&(board.id, table.clone())).map(|(_, opening)| opening)
+    }
+
+    pub(crate) fn tallies_on(&self, board: &Board) -> impl Iterator<Item = (BoardId, TableKey, Tally)> {
+        let opened = self.openings.keys().filter(|key| key.0 == board.id);
+        let mut by_table: BTreeMap<_, _> = opened.map(|key| (key.1.clone(), Vec::new())).collect();
+        for result in self.counted() {
+            board.tables(result).for_each(|table| by_table.entry(table).or_default().push(result));
+        }
+        by_table.into_iter().filter_map(move |(table, results)| {
+            let tally = board.ranking.fold_all(self.opening(board, &table), results.into_iter())?;
+            Some((board.id, table, tally))
+        })
+    }
+
+    pub(crate) fn tallies(&self, catalog: &Catalog) -> Vec<(BoardId, TableKey, Tally)> {
+        catalog.boards.values().flat_map(|board| self.tallies_on(board)).collect()
     }
 }

@@ -14,6 +14,9 @@ use crate::{Audit, Clock, Game, Result, wall_time};
 const HEAD_POLL: Duration = Duration::from_millis(100);
 const ERASURE_POLL: Duration = Duration::from_millis(500);
 const RATE_EVERY: Duration = Duration::from_millis(250);
+const PERIOD_POLL: Duration = Duration::from_millis(250);
+/// A copy whose maker has been silent for this long is deleted.
+const COPY_SILENCE_MAX: Span = Span(60_000);
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
 const TRIM_EVERY: Duration = Duration::from_secs(10);
 /// A follower that is further behind than this rebuilds.
@@ -36,6 +39,13 @@ pub(crate) async fn run(game: Arc<Game>) {
         }),
         every(&game, (settings.clock == Clock::Wall).then_some(RATE_EVERY), || game.rate_cases()),
         every(&game, Some(HEAD_POLL), || game.poll_head()),
+        every(&game, (settings.clock == Clock::Wall).then_some(PERIOD_POLL), || game.tend_periods()),
+        every(&game, (settings.clock == Clock::Wall).then_some(PERIOD_POLL), || game.take_snapshots()),
+        every(&game, Some(SWEEP_EVERY), || async {
+            game.old_tables.free_expired().await;
+            game.drop_cleared_tables().await?;
+            Ok(game.log.sweep_copies(wall_time() - COPY_SILENCE_MAX).await?)
+        }),
         every(&game, Some(TRIM_EVERY), || async {
             Ok(game.log.trim_commits(wall_time() - CHANGES_KEPT).await?)
         }),

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use axum::extract::Query;
+
 use axum::http::{StatusCode, Uri};
 use http_body_util::BodyExt;
 use scoregate_model::{InvalidField, limits, with_nearest_name};
@@ -23,11 +23,17 @@ const DISCARDED_BYTES_MAX: usize = 4 * limits::BODY_BYTES;
 pub(crate) struct Nothing {}
 
 pub(crate) fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
-    Query::try_from_uri(uri).map(|Query(query)| query).map_err(|rejection| {
-        let message = std::error::Error::source(&rejection).map_or_else(String::new, ToString::to_string);
-        let (field, reason) = message.split_once(": ").unwrap_or(("query", &message));
-        InvalidField::new(field, with_nearest_name(reason)).into()
-    })
+    query_text(uri.query().unwrap_or_default())
+}
+
+pub(crate) fn query_text<T: DeserializeOwned>(query: &str) -> Result<T> {
+    let reader = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+    serde_path_to_error::deserialize(reader).map_err(|error| named(&error, "query"))
+}
+
+fn named(error: &serde_path_to_error::Error<impl std::fmt::Display>, whole: &str) -> Problem {
+    let field = if error.path().iter().len() == 0 { whole.into() } else { error.path().to_string() };
+    InvalidField::new(field, with_nearest_name(&error.inner().to_string())).into()
 }
 
 pub(crate) async fn bytes(mut body: Body) -> Result<Vec<u8>> {
@@ -68,10 +74,7 @@ pub(crate) fn json<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     let mut reader = serde_json::Deserializer::from_slice(bytes);
     match serde_path_to_error::deserialize(&mut reader) {
         Ok(value) => reader.end().map(|()| value).map_err(unparseable),
-        Err(error) if error.inner().is_data() => {
-            let field = if error.path().iter().len() == 0 { "body".into() } else { error.path().to_string() };
-            Err(InvalidField::new(field, with_nearest_name(&error.inner().to_string())).into())
-        }
+        Err(error) if error.inner().is_data() => Err(named(&error, "body")),
         Err(error) => Err(unparseable(error.into_inner())),
     }
 }

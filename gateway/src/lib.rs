@@ -28,7 +28,7 @@ use axum::serve::ListenerExt;
 use scoregate_engine::Engine;
 use tokio::net::TcpListener;
 
-pub use boards::EntryJson;
+pub use boards::entries::EntryJson;
 pub use keys::{KeySettings, Keys, Role, new_secret};
 use problem::Problem;
 pub use webhooks::{WebhookSettings, Webhooks};
@@ -75,7 +75,8 @@ fn routes(app: App) -> Router {
         ("/results/{id}/void", post(decisions::void)),
         ("/results/{id}/restore", post(decisions::restore)),
         ("/matches/{match}", get(review::game_match)),
-        ("/players/{player}/standings", get(boards::standings)),
+        ("/players/{player}/standings", get(boards::standings::of_player)),
+        ("/players/{player}/results", get(boards::standings::results)),
         ("/players/{player}/ban", post(decisions::ban)),
         ("/players/{player}/unban", post(decisions::unban)),
         ("/cases", get(review::cases)),
@@ -97,6 +98,14 @@ fn routes(app: App) -> Router {
         ("/boards/{board}/players/{player}", get(boards::rank)),
         ("/boards/{board}/players/{player}/around", get(boards::around)),
         ("/boards/{board}/lookup", post(boards::lookup)),
+        ("/boards/{board}/rank", get(boards::rank_of_score)),
+        ("/boards/{board}/periods", get(boards::periods::list)),
+        ("/boards/{board}/segments", get(boards::periods::segments)),
+        ("/boards/{board}/settlement", get(boards::periods::settlement)),
+        ("/boards/{board}/settlement/changes", get(boards::periods::changes)),
+        ("/boards/{board}/snapshots", get(boards::periods::snapshot)),
+        ("/boards/{board}/settle", post(boards::periods::settle)),
+        ("/boards/{board}/finalize", post(boards::periods::finalize)),
         ("/boards/{board}/layouts", get(admin::layouts)),
         ("/boards/{board}/layouts/{layout}/diffs", post(admin::diff).get(admin::reports)),
         ("/boards/{board}/layouts/{layout}/promote", post(admin::promote)),

@@ -43,7 +43,7 @@ impl From<EngineError> for Problem {
         let problem = |status, code| Self::new(status, code, error.to_string());
         match &error {
             EngineError::Unknown { kind, .. } => problem(Status::NOT_FOUND, unknown_code(*kind)),
-            EngineError::NotListed(_) => problem(Status::NOT_FOUND, "not_listed"),
+
             EngineError::Invalid(invalid) => {
                 problem(Status::UNPROCESSABLE_ENTITY, "invalid").with("field", &invalid.field)
             }
@@ -90,6 +90,10 @@ fn unknown_code(kind: Kind) -> &'static str {
         Kind::Decision => "unknown_decision",
         Kind::Report => "unknown_report",
         Kind::Job => "unknown_job",
+        Kind::Period => "unknown_period",
+        Kind::Settlement => "not_settled",
+        Kind::Revision => "unknown_revision",
+        Kind::Snapshot => "no_snapshot",
     }
 }
 

@@ -47,6 +47,11 @@ fn case_row(row: &Row) -> Result<CaseRow> {
     Ok(CaseRow { case: row.unpack(0)?, stake: row.unpack_nullable(1)?, claim, player: name(row, 4)? })
 }
 
+fn priority(stake: Option<&Stake>) -> i64 {
+    let by_rank = stake.and_then(|stake| stake.rank).map_or(NO_STAKE, |rank| rank as i64);
+    if stake.is_some_and(|stake| stake.holds_up_settlement) { by_rank - 2 * NO_STAKE } else { by_rank }
+}
+
 fn input<'a>(cases: impl Iterator<Item = (&'a Case, Option<&'a Stake>)> + Clone, rated_at: Millis) -> Input {
     let rules: Vec<_> = cases
         .clone()
@@ -55,7 +60,7 @@ fn input<'a>(cases: impl Iterator<Item = (&'a Case, Option<&'a Stake>)> + Clone,
     Input::default()
         .ints("id", cases.clone().map(|(case, _)| case.id.0))
         .ints("player", cases.clone().map(|(case, _)| case.player.0))
-        .ints("priority", cases.clone().map(|(_, stake)| stake.map_or(NO_STAKE, |stake| stake.rank as i64)))
+        .ints("priority", cases.clone().map(|(_, stake)| priority(stake)))
         .ints("rated_at", cases.clone().map(|_| rated_at.0))
         .texts("status", cases.clone().map(|(case, _)| case.status.name()))
         .texts("rules", rules.iter().map(String::as_str))

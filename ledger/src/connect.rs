@@ -164,6 +164,15 @@ impl Ledger {
         matches!(self.writers, Pool::Postgres(_))
     }
 
+    pub(crate) async fn steady_reader(&self) -> Result<Connection> {
+        Ok(match &self.readers {
+            Pool::Postgres(pool) => Connection::PostgresTransaction(
+                pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?,
+            ),
+            Pool::Sqlite(pool) => Connection::SqliteTransaction(pool.begin().await?),
+        })
+    }
+
     pub(crate) fn has_writers_to_spare(&self) -> bool {
         matches!(&self.writers, Pool::Postgres(pool) if (pool.size() as usize).saturating_sub(pool.num_idle()) <= READERS as usize / 2)
     }

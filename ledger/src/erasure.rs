@@ -10,6 +10,7 @@ impl Writer {
     pub async fn wipe(&mut self, player: PlayerNumber) -> Result<()> {
         for sql in [
             "UPDATE players SET name = NULL WHERE number = $2 AND game = $1",
+            "DELETE FROM standings WHERE player = $2 AND game = $1 AND table_key <> ''",
             "UPDATE log SET personal = NULL, match_hash = NULL WHERE player = $2 AND game = $1",
         ] {
             self.query(sql, &[Int(player.0)]).await?;

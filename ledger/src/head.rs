@@ -70,6 +70,11 @@ impl GameLog {
         Ok(Session::new(self.ledger.reader().await?, self.game))
     }
 
+    /// Sees the ledger as it was at its first statement, for as long as it is kept.
+    pub async fn read_steadily(&self) -> Result<Session> {
+        Ok(Session::new(self.ledger.steady_reader().await?, self.game))
+    }
+
     /// Waits for the game's head row. Dropping the writer changes nothing.
     pub async fn write(&self) -> Result<Writer> {
         let mut session = self.transaction().await?;

@@ -55,6 +55,10 @@ pub(crate) fn stored_result(row: &Row) -> Result<StoredResult> {
     }
 }
 
+fn is_settlement(event: &Event) -> bool {
+    matches!(event, Event::Period(event) if event.step != scoregate_model::PeriodStep::Cleared)
+}
+
 pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
     let results = || {
         entries.iter().map(|entry| match &entry.event {
@@ -64,11 +68,23 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
     };
     let texts = || results().map(|result| result?.text.as_ref());
     let actions = entries.iter().map(|entry| match &entry.event {
-        Event::Decision(decision) if decision.kind != DecisionKind::Expiry => {
+        Event::Decision(decision)
+            if !matches!(decision.kind, DecisionKind::Expiry | DecisionKind::Replacement) =>
+        {
             Some(decision.part_of.unwrap_or(entry.seq).0)
         }
-        event => event.changes_catalog().then_some(entry.seq.0),
+        event => (event.changes_catalog() || is_settlement(event)).then_some(entry.seq.0),
     });
+    // A result can be replaced within the very commit that records it.
+    let effects = entries.iter().filter_map(|entry| {
+        if let Event::Decision(decision) = &entry.event { Some(&decision.effects) } else { None }
+    });
+    let changed: std::collections::BTreeMap<_, _> =
+        effects.flat_map(|effects| &effects.results).map(|(seq, step)| (seq, step.to)).collect();
+    let states = entries
+        .iter()
+        .zip(results())
+        .map(|(entry, result)| code(changed.get(&entry.seq).copied().unwrap_or(result?.verdict.into())));
     let personal = entries.iter().map(|entry| match &entry.event {
         Event::Result(result) => result.text.as_ref().map(pack),
         Event::Decision(decision) => decision.note.as_ref().map(pack),
@@ -81,13 +97,18 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
         .ints("player", entries.iter().map(|entry| Some(entry.event.player()?.0)))
         .ints("in_catalog", entries.iter().map(|entry| entry.event.changes_catalog().then_some(1)))
         .ints("action", actions)
-        .ints("notice", entries.iter().map(|entry| entry.event.case_step().map(|_| 1)))
+        .ints(
+            "notice",
+            entries
+                .iter()
+                .map(|entry| (entry.event.case_step().is_some() || is_settlement(&entry.event)).then_some(1)),
+        )
         .ints("at", results().map(|result| Some(result?.at.0)))
         .ints("device", results().map(|result| Some(result?.linking_device()?.0)))
         .ints("seat", results().map(|result| result?.seat))
         .ints("match_hash", texts().map(|text| Some(key.game_match(text?.game_match.as_ref()?).0)))
         .ints("case_id", results().map(|result| Some(result?.case?.0)))
-        .ints("state", results().map(|result| code(result?.verdict.into())))
+        .ints("state", states)
         .blobs("id_hash", texts().map(|text| Some(key.result(&text?.id).0.to_vec())))
         .blobs("body", entries.iter().map(|entry| pack(&entry.event)))
         .blobs("personal", personal);

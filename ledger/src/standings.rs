@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use scoregate_model::{BoardId, Player, PlayerNumber, Standing, TableKey, Tally};
+use scoregate_model::{Board, BoardId, Catalog, Millis, Player, PlayerNumber, Standing, TableKey, Tally};
 
 use crate::log::PLAYER_NAME;
 use crate::sql::Param::{Int, Text};
@@ -43,6 +43,26 @@ pub(crate) fn insert(rows: &[TallyRow]) -> Insert {
     Insert { table: "standings", input, on_conflict: replace }
 }
 
+const TALLY_COLUMNS: &str = "t.board, t.table_key, t.player, t.tally, t.listed";
+
+fn tally_row(row: &Row) -> Result<TallyRow> {
+    Ok(TallyRow {
+        board: BoardId(row.get(0)?),
+        table: row.get::<&str>(1)?.into(),
+        player: PlayerNumber(row.get(2)?),
+        tally: row.unpack_nullable(3)?,
+        listed: row.get::<i64>(4)? != 0,
+    })
+}
+
+/// Each segment is a table's key with no period.
+pub(crate) fn insert_segments(segments: &[(BoardId, TableKey)]) -> Insert {
+    let input = Input::default()
+        .ints("board", segments.iter().map(|key| key.0.0))
+        .texts("segment", segments.iter().map(|key| key.1.as_str()));
+    Insert { table: "segments", input, on_conflict: "ON CONFLICT DO NOTHING" }
+}
+
 fn listed_row(row: &Row) -> Result<ListedRow> {
     let standing = row.unpack::<Tally>(3)?.standing();
     Ok(ListedRow {
@@ -54,43 +74,97 @@ fn listed_row(row: &Row) -> Result<ListedRow> {
 }
 
 impl Session {
-    /// These players' rows in one table of a board.
-    pub async fn tallies(
-        &mut self,
-        board: BoardId,
-        table: &TableKey,
-        players: &[PlayerNumber],
-    ) -> Result<Vec<TallyRow>> {
-        let matching = "t.game = $1 AND t.board = $2 AND t.table_key = $3 AND t.player = i.player";
-        let lookup =
-            Lookup { select: "t.player, t.tally, t.listed", table: "standings", matching, first: "" };
-        let input = Input::default().ints("player", players.iter().map(|player| player.0));
-        let rows = self.lookup(lookup, &[Int(board.0), Text(table.as_str())], input).await?;
-        let tallies = rows.iter().map(|row| {
-            let (player, listed) = (PlayerNumber(row.get(0)?), row.get::<i64>(2)? != 0);
-            Ok(TallyRow { board, table: table.clone(), player, tally: row.unpack_nullable(1)?, listed })
-        });
-        tallies.collect()
+    pub async fn tallies(&mut self, wanted: &[(BoardId, TableKey, PlayerNumber)]) -> Result<Vec<TallyRow>> {
+        let matching =
+            "t.game = $1 AND t.board = i.board AND t.table_key = i.table_key AND t.player = i.player";
+        let input = Input::default()
+            .ints("board", wanted.iter().map(|key| key.0.0))
+            .texts("table_key", wanted.iter().map(|key| key.1.as_str()))
+            .ints("player", wanted.iter().map(|key| key.2.0));
+        self.lookup(Lookup { select: TALLY_COLUMNS, table: "standings", matching, first: "" }, &[], input)
+            .await?
+            .iter()
+            .map(tally_row)
+            .collect()
     }
 
-    /// A page of a board's listed rows, by table and then player number, from after the row `after`.
+    /// These players' rows in every table of every board.
+    pub async fn all_tallies(
+        &mut self,
+        catalog: &Catalog,
+        players: &[PlayerNumber],
+    ) -> Result<Vec<TallyRow>> {
+        let all_time = catalog.boards.values().filter(|board| board.ranking.schedule.is_none());
+        let overall: Vec<_> = all_time
+            .flat_map(|board| players.iter().map(|&player| (board.id, TableKey::OVERALL, player)))
+            .collect();
+        let mut rows = self.tallies(&overall).await?;
+        let matching = "t.player = i.player AND t.game = $1 AND t.table_key <> ''";
+        let input = Input::default().ints("player", players.iter().map(|player| player.0));
+        for row in self
+            .lookup(Lookup { select: TALLY_COLUMNS, table: "standings", matching, first: "" }, &[], input)
+            .await?
+        {
+            rows.push(tally_row(&row)?);
+        }
+        Ok(rows)
+    }
+
+    /// A page of one table's listed rows, by player number.
     pub async fn listed(
         &mut self,
         board: BoardId,
-        after: Option<&ListedRow>,
+        table: &TableKey,
+        after: PlayerNumber,
         limit: usize,
     ) -> Result<Vec<ListedRow>> {
-        let (table, number) = after.map_or(("", 0), |row| (row.table.as_str(), row.number.0));
         let sql = format!(
             "SELECT table_key, player, {PLAYER_NAME}, tally FROM standings t
-             WHERE game = $1 AND board = $2 AND (table_key, player) > ($3, $4) AND listed <> 0
-             ORDER BY table_key, player LIMIT $5"
+             WHERE game = $1 AND board = $2 AND table_key = $3 AND player > $4 AND listed <> 0 ORDER BY player LIMIT $5"
         );
-        self.query(&sql, &[Int(board.0), Text(table), Int(number), Int(limit as i64)])
+        self.query(&sql, &[Int(board.0), Text(table.as_str()), Int(after.0), Int(limit as i64)])
             .await?
             .iter()
             .map(listed_row)
             .collect()
+    }
+
+    /// The tables that have rows in one period, or on an all-time board.
+    pub async fn tables(&mut self, board: BoardId, period: Option<Millis>) -> Result<Vec<TableKey>> {
+        let sql = "SELECT table_key FROM standings WHERE game = $1 AND board = $2 AND table_key >= $3 ORDER BY table_key LIMIT 1";
+        let (mut from, mut tables) = (TableKey::new(period, []).to_string(), Vec::new());
+        while let Some(row) = self.query(sql, &[Int(board.0), Text(&from)]).await?.pop() {
+            let table = TableKey::from(row.get::<&str>(0)?);
+            if table.period() != period {
+                break;
+            }
+            // No key holds a control character, so this comes before every later one.
+            from = format!("{table}\u{1}");
+            tables.push(table);
+        }
+        Ok(tables)
+    }
+
+    /// The tables that belong in the sorted sets.
+    pub async fn uncleared_tables(&mut self, board: &Board) -> Result<Vec<TableKey>> {
+        if board.ranking.schedule.is_none() {
+            return self.tables(board.id, None).await;
+        }
+        let mut tables = Vec::new();
+        for period in self.uncleared_periods(board.id).await? {
+            tables.extend(self.tables(board.id, Some(period.start)).await?);
+        }
+        Ok(tables)
+    }
+
+    pub async fn segments(&mut self, board: BoardId) -> Result<Vec<TableKey>> {
+        let rows = self
+            .query(
+                "SELECT segment FROM segments WHERE game = $1 AND board = $2 ORDER BY segment",
+                &[Int(board.0)],
+            )
+            .await?;
+        rows.iter().map(|row| Ok(row.get::<&str>(0)?.into())).collect()
     }
 
     /// One table's listed rows for a run of player numbers.
@@ -109,6 +183,14 @@ impl Session {
     }
 
     pub async fn drop_board(&mut self, board: BoardId) -> Result<()> {
-        self.query("DELETE FROM standings WHERE game = $1 AND board = $2", &[Int(board.0)]).await.map(drop)
+        for change in [
+            "DELETE FROM standings",
+            "DELETE FROM segments",
+            "DELETE FROM periods",
+            "UPDATE copies SET state = 2",
+        ] {
+            self.query(&format!("{change} WHERE game = $1 AND board = $2"), &[Int(board.0)]).await?;
+        }
+        Ok(())
     }
 }

@@ -2,13 +2,15 @@
 
 use std::ops::{Deref, DerefMut};
 
-use scoregate_model::{Case, Change, Commit, DecisionKind, Entry, Event, HashKey, Millis, PlayerNumber, Seq};
+use scoregate_model::{
+    BoardId, Case, Change, Commit, DecisionKind, Entry, Event, HashKey, Millis, PlayerNumber, Seq, TableKey,
+};
 
 use crate::sql::Insert;
 use crate::sql::Param::{Int, MaybeInt};
 use crate::{
-    Head, LedgerError, PlayerRow, Result, Seat, Session, TallyRow, cases, commits, finding_counts, log,
-    players, standings,
+    Head, LedgerError, PeriodMarks, PlayerRow, Result, Seat, Session, TallyRow, cases, commits,
+    finding_counts, log, periods, players, standings,
 };
 
 /// Everything that one commit writes. Rows are whole, and replace any of the same key.
@@ -21,6 +23,8 @@ pub struct Writes {
     pub tallies: Vec<TallyRow>,
     pub cases: Vec<Case>,
     pub changes: Vec<Change>,
+    pub periods: PeriodMarks,
+    pub segments: Vec<(BoardId, TableKey)>,
 }
 
 /// If its commit succeeds, nothing that it read had changed under it.
@@ -82,6 +86,8 @@ impl Writer {
             players::insert(&writes.players),
             players::insert_seats(&writes.seats),
             standings::insert(&writes.tallies),
+            standings::insert_segments(&writes.segments),
+            periods::insert(&writes.periods, head.position.seq, wall_time),
             cases::insert(&writes.cases),
             finding_counts::insert(&entries),
             commits::insert(&commit, wall_time),

@@ -48,7 +48,9 @@ impl Case {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stake {
     pub board: String,
-    pub rank: u64,
+    /// None where only a settlement does.
+    pub rank: Option<u64>,
+    pub holds_up_settlement: bool,
 }
 
 /// A reviewer's hold on a case, which keeps others from deciding it.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::definition::BoardSettings;
 use crate::{
     BoardId, DefinitionChange, DefinitionError, Entry, Event, Exempt, Exemption, GameDefinition, Layout,
-    LayoutId, Ranking, RecordedResult, Rule, Seq, did_you_mean, quoted,
+    LayoutId, Millis, Period, Ranking, RecordedResult, Rule, Seq, TableKey, Upkeep, did_you_mean, quoted,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -28,11 +28,62 @@ pub struct Board {
     pub id: BoardId,
     pub name: String,
     pub ranking: Ranking,
+    pub upkeep: Upkeep,
+    /// None until its definition is in a log.
+    pub added_at: Option<Millis>,
     pub layouts: BTreeMap<String, Layout>,
     live: String,
 }
 
 impl Board {
+    /// The tables on which a result would count.
+    pub fn tables(&self, result: &RecordedResult) -> impl Iterator<Item = TableKey> + use<> {
+        let ranking = &self.ranking;
+        let counts = result.stats.contains_key(ranking.stat.as_str())
+            && ranking.filter.admits(result)
+            && !result.late.contains(&self.name);
+        let period = match &ranking.schedule {
+            _ if !counts => None,
+            Some(schedule) => schedule.period_of(result.at).map(|period| Some(period.start)),
+            None => Some(None),
+        };
+        let values = || {
+            ranking
+                .segment_by
+                .iter()
+                .map(|tag| result.tag(tag))
+                .collect::<Option<Vec<_>>>()
+                .filter(|values| !values.is_empty())
+        };
+        let overall = period.filter(|_| ranking.overall).map(|period| TableKey::new(period, []));
+        overall.into_iter().chain(period.and_then(|period| Some(TableKey::new(period, values()?))))
+    }
+
+    pub fn period_of(&self, at: Millis) -> Option<Period> {
+        self.ranking.schedule.as_ref()?.period_of(at)
+    }
+
+    /// From this on, a result for the period is late.
+    pub fn closes_at(&self, period: &Period) -> Millis {
+        period.end + self.upkeep.grace
+    }
+
+    pub fn is_late(&self, result: &RecordedResult, received: Millis) -> bool {
+        let is_closed = self.period_of(result.at).is_some_and(|period| received >= self.closes_at(&period));
+        is_closed && !result.backfill && self.tables(result).next().is_some()
+    }
+
+    /// A table in a few words, such as `daily, 2026-03-08, eu`.
+    pub fn label(&self, table: &TableKey) -> String {
+        let period = table.period().and_then(|start| self.period_of(start)).map(|period| period.name);
+        [self.name.clone()]
+            .into_iter()
+            .chain(period)
+            .chain(table.segment_values())
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
     pub fn live(&self) -> &Layout {
         &self.layouts[&self.live]
     }
@@ -46,6 +97,10 @@ impl Catalog {
     /// The catalog of a new game, which is also how a definition is checked.
     pub fn of(definition: &GameDefinition) -> Result<Self, DefinitionError> {
         Self::default().with_definition(definition)
+    }
+
+    pub fn board_by_id(&self, id: BoardId) -> Option<&Board> {
+        self.boards.values().find(|board| board.id == id)
     }
 
     pub fn exempts(&self, rule: &Rule, result: &RecordedResult) -> bool {
@@ -94,7 +149,13 @@ impl Catalog {
             lines.push("changed max_ahead".into());
         }
         describe_changes("rule", &old.definition.rules, &self.definition.rules, &mut lines);
-        let boards = |catalog: &Self| catalog.boards.keys().map(|name| (name.clone(), ())).collect();
+        let boards = |catalog: &Self| {
+            catalog
+                .boards
+                .values()
+                .map(|board| (board.name.clone(), (board.ranking.clone(), board.upkeep)))
+                .collect()
+        };
         describe_changes("board", &boards(old), &boards(self), &mut lines);
         let layouts = |catalog: &Self| {
             let all = catalog
@@ -116,6 +177,9 @@ impl Catalog {
                     self.rules_seq = entry.seq;
                 }
                 *self = self.with_definition(&change.definition)?;
+                self.boards
+                    .values_mut()
+                    .for_each(|board| board.added_at = board.added_at.or(Some(entry.time)));
                 self.ever_held
                     .extend([change.definition.clone()].into_iter().chain(change.submitted.clone()));
             }
@@ -183,7 +247,15 @@ impl Catalog {
             let message = format!("{} is not a layout of this board{hint}", quoted(&live));
             return Err(DefinitionError::new(message).at("initial_layout"));
         }
-        Ok(Board { id, name: name.into(), ranking, layouts, live })
+        Ok(Board {
+            id,
+            name: name.into(),
+            ranking,
+            upkeep: settings.upkeep()?,
+            added_at: old.and_then(|old| old.added_at),
+            layouts,
+            live,
+        })
     }
 
     fn layouts(
@@ -201,9 +273,7 @@ impl Catalog {
         for (name, settings) in all {
             let old = old.and_then(|old| old.layouts.get(&name));
             let mut layout = GameDefinition::check_name(&name)
-                .and_then(|()| {
-                    settings.layout(old.map(|old| old.id).unwrap_or_default(), &name, ranking.ties)
-                })
+                .and_then(|()| settings.layout(old.map(|old| old.id).unwrap_or_default(), &name, ranking))
                 .map_err(|error| error.at(&name))?;
             if old != Some(&layout) {
                 layout.id = LayoutId(self.new_id());

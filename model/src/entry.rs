@@ -97,9 +97,6 @@ pub struct RecordedResult {
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "is_default")]
     pub version: Option<i64>,
-    /// The result that this one corrects, and so voids.
-    #[serde(skip_serializing_if = "is_default")]
-    pub replaces: Option<Seq>,
     #[serde(skip_serializing_if = "is_default")]
     pub backfill: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -128,6 +125,9 @@ pub struct ResultText {
     pub team: Option<CompactString>,
     #[serde(skip_serializing_if = "is_default")]
     pub tags: Tags,
+    /// The result that this one corrects, which the entry before it voided.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replaces: Option<ResultId>,
 }
 
 impl RecordedResult {
@@ -148,6 +148,7 @@ impl RecordedResult {
                 game_match: sent.game_match,
                 team: sent.team,
                 tags: sent.tags,
+                replaces: sent.replaces,
             }),
             ..Self::default()
         }
@@ -197,6 +198,7 @@ impl RecordedResult {
             ("team", text.team == sent.team),
             ("outcome", self.outcome == sent.outcome),
             ("version", self.version == sent.version),
+            ("replaces", text.replaces == sent.replaces),
         ];
         differing_stat
             .map(|name| format!("stats.{name}"))
@@ -234,6 +236,8 @@ pub enum DecisionKind {
     /// A probation or a timed ban ran out.
     Expiry,
     Erasure,
+    /// A result was voided by the correction that follows.
+    Replacement,
     /// A backtest's findings were put into a case.
     Referral {
         case: CaseId,
@@ -336,7 +340,6 @@ pub struct PeriodEvent {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PeriodStep {
-    Closed,
     Settled {
         revision: i64,
         as_of_seq: Seq,

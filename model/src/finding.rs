@@ -80,7 +80,7 @@ impl From<Verdict> for ResultState {
 }
 
 /// Proof that the ledger has committed a result.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
     pub id: ResultId,
     pub seq: Seq,

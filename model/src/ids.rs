@@ -3,7 +3,8 @@
 use std::borrow::Borrow;
 use std::fmt;
 
-use compact_str::CompactString;
+use crate::Millis;
+use compact_str::{CompactString, ToCompactString};
 use serde::{Deserialize, Serialize};
 
 macro_rules! numbers {
@@ -96,6 +97,29 @@ impl DeviceHash {
 impl TableKey {
     /// The all-time table of every player.
     pub const OVERALL: Self = Self(CompactString::const_new(""));
+
+    /// The period's start if there is one, and then a bar and a value for each tag of the segment.
+    pub fn new<'a>(period: Option<Millis>, segment: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut key = period.map(|start| start.to_compact_string()).unwrap_or_default();
+        for value in segment {
+            key.push('|');
+            key.push_str(&value.replace('%', "%25").replace('|', "%7C"));
+        }
+        Self(key)
+    }
+
+    pub fn period(&self) -> Option<Millis> {
+        self.0.split('|').next().filter(|start| !start.is_empty())?.parse().ok()
+    }
+
+    /// The part after the period, which is empty for a table of everybody.
+    pub fn segment(&self) -> &str {
+        self.0.find('|').map_or("", |bar| &self.0[bar..])
+    }
+
+    pub fn segment_values(&self) -> Vec<String> {
+        self.0.split('|').skip(1).map(|value| value.replace("%7C", "|").replace("%25", "%")).collect()
+    }
 }
 
 /// The end of a commit. The token tells this log from a restored copy that reached the same number.

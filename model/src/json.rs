@@ -23,7 +23,7 @@ impl Submission {
                 return Err(InvalidField::new(name, "is given twice"));
             }
             match (Field::named(name), name.as_ref()) {
-                (Some(_), _) | (_, "stats" | "tags" | "replaces") if value.get() == "null" => {}
+                (Some(_), _) | (_, "stats" | "tags") if value.get() == "null" => {}
                 (Some(field), _) => {
                     let invalid = |reason: String| InvalidField::new(name, reason);
                     let text = scalar(value).map_err(invalid)?;

@@ -8,17 +8,18 @@ mod finding;
 mod ids;
 mod json;
 pub mod limits;
+mod period;
 mod player;
 mod standing;
 mod submission;
-mod suggest;
 mod time;
+mod wording;
 
 pub use case::{Case, CaseStatus, Claim, Ruling, Stake};
 pub use catalog::{Board, Catalog};
 pub use definition::{
     Bounds, Check, DefinitionError, Direction, Encoding, Expression, GameDefinition, Layout, Operator, Order,
-    Packing, RankBy, Ranking, Rule, Sharding, TagFilter, ThenColumn, Ties,
+    Packing, RankBy, Ranking, Ranks, Rule, Settle, Sharding, Snapshots, TagFilter, ThenColumn, Ties, Upkeep,
 };
 pub use entry::{
     Decision, DecisionKind, DefinitionChange, Effects, Entry, Event, Exempt, Exemption, Opening, PeriodEvent,
@@ -29,8 +30,9 @@ pub use ids::{
     BoardId, CaseId, DeviceHash, HashKey, IdHash, LayoutId, MatchHash, Player, PlayerNumber, Position,
     ReportId, ResultId, Seq, TableKey,
 };
+pub use period::{Period, Schedule};
 pub use player::{Career, PlayerStatus, Record};
 pub use standing::{Change, Commit, Standing, Tally};
 pub use submission::{Draft, Field, InvalidField, Outcome, Stats, Submission, Tags, parse_integer};
-pub use suggest::{did_you_mean, grouped, printable, quoted, spreadsheet_text, with_nearest_name};
 pub use time::{Millis, Span};
+pub use wording::{counted, did_you_mean, grouped, printable, quoted, spreadsheet_text, with_nearest_name};

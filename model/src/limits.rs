@@ -18,3 +18,6 @@ pub const SHARDED_OFFSET: u64 = 10_000;
 pub const PAIR_MATCHES: usize = 200;
 /// And at this many results of each, the first in the log.
 pub const PAIR_ROSTER: usize = 200;
+/// On one board, over all its periods.
+pub const SEGMENTS: usize = 1_000;
+pub const SNAPSHOTS: u64 = 10;

@@ -29,9 +29,15 @@ pub struct Tally {
     newest: Option<Box<(i64, Millis, ResultId)>>,
     /// An opening stands in for the results up to here.
     through: Option<Millis>,
+    /// The time, the id and the chosen tags of the result behind it, on a board that shows tags.
+    shown: Option<Box<(Millis, ResultId, crate::Tags)>>,
 }
 
 impl Tally {
+    pub fn tags(&self) -> crate::Tags {
+        self.shown.as_ref().map(|shown| shown.2.clone()).unwrap_or_default()
+    }
+
     pub fn total(&self) -> i128 {
         self.values[0]
     }
@@ -78,6 +84,7 @@ impl Ranking {
             any_nonzero: opening.score != 0,
             newest: None,
             through: Some(opening.through),
+            shown: None,
         });
         results.fold(opened, |tally, result| self.fold(tally.as_ref(), result).or(tally))
     }
@@ -87,7 +94,13 @@ impl Ranking {
         let then = self.then.iter().map(|column| result.stat(&column.stat).unwrap_or(0));
         let needs_newest = self.operator == Operator::Latest
             || self.then.iter().any(|column| column.operator == Some(Operator::Latest));
-        let id = &result.text.as_ref()?.id;
+        let crate::ResultText { id, tags, .. } = result.text.as_ref()?;
+        let shown = || {
+            self.show_tags
+                .iter()
+                .filter_map(|tag| tags.get_key_value(tag.as_str()))
+                .map(|(tag, value)| (tag.clone(), value.clone()))
+        };
         Some(Tally {
             values: [score].into_iter().chain(then).map(i128::from).collect(),
             achieved_at: result.at,
@@ -95,11 +108,13 @@ impl Ranking {
             any_nonzero: score != 0,
             newest: needs_newest.then(|| Box::new((result.version.unwrap_or(0), result.at, id.clone()))),
             through: None,
+            shown: (!self.show_tags.is_empty()).then(|| Box::new((result.at, id.clone(), shown().collect()))),
         })
     }
 
     fn merge(&self, old: &Tally, new: Tally) -> Tally {
         let new_is_latest = new.newest > old.newest;
+        let mut new_is_shown = new.shown > old.shown;
         let (values, achieved_at) = match self.operator {
             Operator::Sum | Operator::Balance => {
                 let achieved_at = match (old.any_nonzero, new.any_nonzero) {
@@ -123,8 +138,12 @@ impl Ranking {
                     new_is_latest
                 } else {
                     let by_values = self.compare_values(&new.values, &old.values);
-                    by_values.then(new.achieved_at.cmp(&old.achieved_at)).is_lt()
+                    by_values
+                        .then(new.achieved_at.cmp(&old.achieved_at))
+                        .then_with(|| new.shown.cmp(&old.shown))
+                        .is_lt()
                 };
+                new_is_shown = new_wins;
                 let winner = if new_wins { &new } else { old };
                 (winner.values.clone(), winner.achieved_at)
             }
@@ -136,6 +155,7 @@ impl Ranking {
             any_nonzero: old.any_nonzero || new.any_nonzero,
             newest: if new_is_latest { new.newest } else { old.newest.clone() },
             through: old.through,
+            shown: if new_is_shown { new.shown } else { old.shown.clone() },
         }
     }
 

@@ -11,12 +11,13 @@ pub type Stats = BTreeMap<CompactString, i64>;
 pub type Tags = BTreeMap<CompactString, CompactString>;
 
 /// Parsed, with no defaults filled in.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Submission {
     pub id: ResultId,
     pub player: Player,
     pub at: Option<Millis>,
     pub stats: Stats,
+    #[serde(rename = "match")]
     pub game_match: Option<CompactString>,
     pub duration_ms: Option<i64>,
     pub device: Option<CompactString>,
@@ -25,6 +26,7 @@ pub struct Submission {
     pub outcome: Option<Outcome>,
     pub tags: Tags,
     pub version: Option<i64>,
+    pub replaces: Option<ResultId>,
 }
 
 impl Submission {
@@ -80,10 +82,11 @@ pub enum Field {
     Team,
     Outcome,
     Version,
+    Replaces,
 }
 
 impl Field {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Id,
         Self::Player,
         Self::At,
@@ -94,6 +97,7 @@ impl Field {
         Self::Team,
         Self::Outcome,
         Self::Version,
+        Self::Replaces,
     ];
 
     pub fn name(self) -> &'static str {
@@ -108,6 +112,7 @@ impl Field {
             Self::Team => "team",
             Self::Outcome => "outcome",
             Self::Version => "version",
+            Self::Replaces => "replaces",
         }
     }
 
@@ -139,6 +144,7 @@ impl Draft {
             Field::Device => result.device = Some(opaque(text)?.into()),
             Field::AccountCreatedAt => result.account_created_at = Some(text.parse()?),
             Field::Team => result.team = Some(opaque(text)?.into()),
+            Field::Replaces => result.replaces = Some(opaque(text)?.into()),
             Field::Version => result.version = Some(parse_integer(text)?),
             Field::DurationMs => match parse_integer(text)? {
                 ..0 => return Err("must not be negative".into()),
@@ -178,9 +184,6 @@ impl Draft {
     }
 
     pub(crate) fn unknown_field(name: &str) -> InvalidField {
-        if name == "replaces" {
-            return InvalidField::new(name, "is not supported yet; void the old result and send a new one");
-        }
         let valid = Field::ALL.into_iter().map(Field::name).chain(["stats", "tags"]);
         InvalidField::new(name, format!("is not a field of a result{}", did_you_mean(name, valid)))
     }

@@ -33,6 +33,11 @@ pub struct Decoded {
 }
 
 impl Decoded {
+    /// What shared and dense ranks go by.
+    pub fn values(&self) -> Vec<i64> {
+        [&[self.score], &self.then[..]].concat()
+    }
+
     pub fn standing(&self) -> Standing {
         Standing {
             score: self.score,
@@ -50,6 +55,53 @@ impl Codec {
     /// `orders` is the score's, then each `then` column's.
     pub fn of(orders: Vec<Order>, encoding: Encoding, sharding: Sharding, ties: Ties) -> Self {
         Self { orders, encoding, sharding, ties }
+    }
+
+    pub(crate) fn until(mut self, end: Millis) -> Self {
+        if let Encoding::Packed(packing) = &mut self.encoding {
+            packing.until = end;
+        }
+        self
+    }
+
+    /// A member that sorts just ahead of everyone with these values, or just `past` them. `values` is
+    /// the score, and then as many of the `then` columns as matter.
+    pub(crate) fn boundary(&self, values: &[i64], past: bool) -> Member {
+        // No name has this byte, so enough of it follows any member with the same beginning.
+        const HIGHEST: u8 = 0xff;
+        let is_upper = past != self.shape().reversed;
+        match self.encoding {
+            Encoding::Exact => {
+                let mut bytes: Bytes = self
+                    .orders
+                    .iter()
+                    .zip(values)
+                    .flat_map(|(order, value)| (value ^ flip(*order)).to_be_bytes())
+                    .collect();
+                if past {
+                    bytes.resize(self.shape().prefix_len + 1, HIGHEST);
+                }
+                Member { score: 0.0, bytes }
+            }
+            Encoding::Plain => {
+                Member { score: values[0] as f64, bytes: is_upper.then_some(HIGHEST).into_iter().collect() }
+            }
+            Encoding::Packed(packing) => Member {
+                score: ((i128::from(values[0]) + i128::from(is_upper)) * i128::from(packing.multiplier))
+                    as f64,
+                bytes: Bytes::new(),
+            },
+        }
+    }
+
+    /// Stands for one distinct set of values, and sorts as they do.
+    pub(crate) fn marker(&self, values: &[i64]) -> (Player, Standing) {
+        let achieved_at =
+            if let Encoding::Packed(packing) = self.encoding { packing.until } else { Millis(0) };
+        (
+            format!("{values:?}").as_str().into(),
+            Standing { score: values[0], then: values[1..].into(), achieved_at },
+        )
     }
 
     pub fn shape(&self) -> Shape {
@@ -93,7 +145,7 @@ impl Codec {
         match self.encoding {
             Encoding::Exact => None,
             Encoding::Plain => Some(standing.score.into()),
-            Encoding::Packed(Packing { multiplier, tick, until }) => {
+            Encoding::Packed(Packing { multiplier, tick, until, .. }) => {
                 let ticks = |time: Millis| i128::from(time.0.div_euclid(tick.0));
                 Some(
                     i128::from(standing.score) * i128::from(multiplier) + ticks(until)
@@ -144,7 +196,7 @@ impl Codec {
         let (player, stored) = (self.player(&item.member), item.member.score);
         let (score, then, achieved_at) = match self.encoding {
             Encoding::Plain => (stored as i64, SmallVec::new(), None),
-            Encoding::Packed(Packing { multiplier, tick, until }) => {
+            Encoding::Packed(Packing { multiplier, tick, until, .. }) => {
                 let (stored, multiplier) = (stored as i128, i128::from(multiplier));
                 let ticks = i128::from(until.0.div_euclid(tick.0)) - stored.rem_euclid(multiplier);
                 let time = Millis(saturate(ticks.saturating_mul(tick.0.into())));
@@ -198,7 +250,7 @@ pub struct PackedSpan {
 impl PackedSpan {
     /// For results from `since` on, whose time term is at most that of `since`.
     pub fn of(packing: Packing, since: Millis) -> Self {
-        let Packing { multiplier, tick, until } = packing;
+        let Packing { multiplier, tick, until, .. } = packing;
         let last_tick = i128::from(until.0.div_euclid(tick.0));
         let time_term = (last_tick - i128::from(since.0.div_euclid(tick.0))).max(0);
         Self {
@@ -246,7 +298,7 @@ mod tests {
                 then: vec![ThenColumn { stat: "b".into(), order: orders[1], operator: None }],
                 ties,
                 filter: TagFilter::default(),
-                min_results: 1,
+                min_results: 1, ranks: scoregate_model::Ranks::Unique, schedule: None, segment_by: Vec::new(), overall: true, show_tags: Default::default(),
             };
             let codec = Codec::of(orders.into(), Encoding::Exact, Sharding::None, ties);
             let (item_a, item_b) = (codec.encode(&a.1, &a.0), codec.encode(&b.1, &b.0));
@@ -267,6 +319,7 @@ mod tests {
     fn packed_formulas_are_exact_within_their_span() {
         let since = "2026-01-01T00:00:00Z".parse().unwrap();
         let packing = |multiplier| Packing {
+            until_period_end: false,
             multiplier,
             tick: Span(1000),
             until: "2100-01-01T00:00:00Z".parse().unwrap(),

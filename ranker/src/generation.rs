@@ -6,13 +6,15 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use futures_util::future::try_join_all;
 use scoregate_model::{
-    BoardId, Commit, Layout, LayoutId, Player, Position, RankBy, Ranking, Sharding, Standing, TableKey,
+    BoardId, Commit, Layout, LayoutId, Player, Position, RankBy, Ranking, Ranks, Schedule, Sharding,
+    Standing, TableKey,
 };
 
 use crate::estimate::Histograms;
 use crate::store::{Anchor, Answer, Probe, Query, RegistryKey, ShardKey, ShardState, Store, TableWrite};
 use crate::{Codec, Item, Member, RankerError, Result};
 
+#[derive(Clone)]
 pub struct Generation {
     store: Store,
     name: String,
@@ -20,9 +22,12 @@ pub struct Generation {
     shards: Vec<ShardKey>,
     pub(crate) codec: Codec,
     pub(crate) rank_by: RankBy,
-    pub(crate) histograms: Histograms,
+    pub(crate) ranks: Ranks,
+    /// Given where the codec depends on the end of each table's period.
+    schedule: Option<Schedule>,
+    pub(crate) histograms: Arc<Histograms>,
     /// Range shards must be read at one position, so this process does not write while it reads them.
-    pub(crate) turns: tokio::sync::RwLock<()>,
+    pub(crate) turns: Arc<tokio::sync::RwLock<()>>,
 }
 
 /// A page of one shard, as it stood at one position.
@@ -49,9 +54,43 @@ impl Generation {
             shards: (0..layout.sharding.shards()).map(|shard| registry.shard(name, shard)).collect(),
             codec: Codec::new(ranking, layout),
             rank_by: layout.rank_by,
-            histograms: Histograms::default(),
+            ranks: ranking.ranks,
+            schedule: ranking.schedule.clone().filter(|_| layout.follows_period_end()),
+            histograms: Arc::default(),
             turns: Default::default(),
         }
+    }
+
+    /// A generation in a store of its own in this process, for tables that have left the shared one.
+    pub fn private(ranking: &Ranking, layout: &Layout) -> Result<Self> {
+        Ok(Self::new(Store::open("memory")?, &RegistryKey::new("", 0), "", ranking, layout))
+    }
+
+    /// This generation with the codec of one table. Whoever encodes or decodes must go through it.
+    pub fn for_table(&self, table: &TableKey) -> std::borrow::Cow<'_, Self> {
+        match self.schedule.as_ref().and_then(|schedule| schedule.period_of(table.period()?)) {
+            Some(period) => {
+                std::borrow::Cow::Owned(Self { codec: self.codec.clone().until(period.end), ..self.clone() })
+            }
+            None => std::borrow::Cow::Borrowed(self),
+        }
+    }
+
+    /// The tables that any shard has.
+    pub async fn tables(&self) -> Result<std::collections::BTreeSet<TableKey>> {
+        Ok(self
+            .states()
+            .await?
+            .into_iter()
+            .flat_map(|state| state.tables)
+            .filter(|table| !crate::ties::is_companion(table))
+            .collect())
+    }
+
+    /// Only for a table that nothing will write or read again.
+    pub async fn drop_table(&self, table: &TableKey) -> Result<()> {
+        let both = [crate::ties::companion(table), table.clone()];
+        try_join_all(self.shards.iter().map(|shard| self.store.drop_tables(shard, &both))).await.map(drop)
     }
 
     pub fn name(&self) -> &str {
@@ -152,11 +191,18 @@ impl Generation {
     ) -> Result<Position> {
         let mut writes = Vec::new();
         for (table, rows) in pending {
+            let own = self.for_table(table);
             let mut write = TableWrite { table: table.clone(), ..TableWrite::default() };
             for (player, standing) in rows {
                 match standing {
-                    Some(standing) => write.puts.push(self.codec.encode(player, standing)),
+                    Some(standing) => write.puts.push(own.codec.encode(player, standing)),
                     None => write.removals.push(player.clone()),
+                }
+            }
+            if self.ranks == Ranks::Dense {
+                match own.companion_write(&write, from).await? {
+                    Ok(companion) => writes.push(companion),
+                    Err(elsewhere) => return Ok(elsewhere),
                 }
             }
             writes.push(write);

@@ -10,6 +10,7 @@ mod member;
 mod read;
 mod registry;
 pub mod store;
+mod ties;
 
 pub use codec::{Codec, Decoded, PackedSpan};
 pub use error::RankerError;

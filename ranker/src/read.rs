@@ -22,6 +22,8 @@ pub struct Page {
     pub rows: Vec<Ranked>,
     /// False if the ranks are estimates.
     pub exact: bool,
+    /// The answers, where counts were asked for and not rows.
+    pub(crate) counts: Vec<u64>,
 }
 
 impl Page {
@@ -46,6 +48,11 @@ pub enum Start {
     /// The rows that follow this one, whether or not it is still there.
     After(Decoded),
     Before(Decoded),
+    /// The rows from the first with this score and `then` columns, or from `past` the last.
+    Values {
+        values: Vec<i64>,
+        past: bool,
+    },
 }
 
 impl Generation {
@@ -55,6 +62,9 @@ impl Generation {
             Start::Offset(offset) if self.shard_count() == 1 => (Anchor::Offset(*offset), 0, limit, 0),
             Start::Offset(offset) => (Anchor::Offset(0), 0, offset + limit, *offset),
             Start::After(row) => (Anchor::Past(member(row)), 0, limit, 0),
+            Start::Values { values, past } => {
+                (Anchor::Member(self.codec.boundary(values, *past)), 0, limit, 0)
+            }
             Start::Before(row) => (Anchor::Member(member(row)), limit, 0, 0),
         };
         let probe = Probe { anchor, before, after };
@@ -265,9 +275,14 @@ impl Generation {
         Ok(page)
     }
 
-    fn empty_page<'a>(&self, answers: impl Iterator<Item = (usize, &'a Answer)>) -> Page {
-        let mut page =
-            Page { positions: vec![None; self.shard_count()], total: 0, rows: Vec::new(), exact: true };
+    pub(crate) fn empty_page<'a>(&self, answers: impl Iterator<Item = (usize, &'a Answer)>) -> Page {
+        let mut page = Page {
+            positions: vec![None; self.shard_count()],
+            total: 0,
+            rows: Vec::new(),
+            exact: true,
+            counts: Vec::new(),
+        };
         for (shard, answer) in answers {
             page.positions[shard] = Some(answer.position);
             page.total += answer.total;
@@ -281,7 +296,10 @@ impl Generation {
 
     /// A player who crosses a bound leaves one range shard and joins another, so those are read again
     /// until all are at one position. Only another gateway's write can come between them.
-    async fn settled<F: Future<Output = Result<Page>>>(&self, read: impl Fn() -> F) -> Result<Page> {
+    pub(crate) async fn settled<F: Future<Output = Result<Page>>>(
+        &self,
+        read: impl Fn() -> F,
+    ) -> Result<Page> {
         const ATTEMPTS: u64 = 20;
         if !self.is_ranged() {
             return read().await;
@@ -308,7 +326,7 @@ pub(crate) struct Located {
 }
 
 impl Probe {
-    fn ahead_of(member: &Member) -> Self {
+    pub(crate) fn ahead_of(member: &Member) -> Self {
         Self { anchor: Anchor::Member(member.clone()), before: 0, after: 0 }
     }
 }

@@ -1,13 +1,13 @@
 //! The arithmetic that can refuse a result: overdrafts and overflows.
 
-use scoregate_model::{Action, Catalog, Finding, Mode, Operator, RecordedResult, Tally};
+use scoregate_model::{Action, BoardId, Catalog, Finding, Mode, Operator, RecordedResult, TableKey, Tally};
 
-/// The tallies that change if a result counts, by their boards' places, or why it cannot count.
-pub fn count(
+/// The tallies that change if a result counts, or why it cannot count.
+pub fn count<'a>(
     catalog: &Catalog,
-    tallies: &[Option<Tally>],
+    tally_in: impl Fn(BoardId, &TableKey) -> Option<&'a Tally>,
     result: &RecordedResult,
-) -> Result<Vec<(usize, Tally)>, Finding> {
+) -> Result<Vec<(BoardId, TableKey, Tally)>, Finding> {
     let reject = |rule: &str, message| Finding {
         rule: rule.into(),
         action: Action::Reject,
@@ -15,18 +15,24 @@ pub fn count(
         message,
     };
     let mut counted = Vec::new();
-    for (index, (board, before)) in catalog.boards.values().zip(tallies).enumerate() {
-        let Some(after) = board.ranking.fold(before.as_ref(), result) else { continue };
-        let (had, has) = (before.as_ref().map_or(0, Tally::total), after.total());
-        if board.ranking.operator == Operator::Balance && has < had && has < 0 {
-            let message = format!("it would take the balance on {} from {had} to {has}", board.name);
-            return Err(reject(Finding::OVERDRAFT, message));
+    for board in catalog.boards.values() {
+        for table in board.tables(result) {
+            let before = tally_in(board.id, &table);
+            let Some(after) = board.ranking.fold(before, result) else { continue };
+            let (had, has) = (before.map_or(0, Tally::total), after.total());
+            if board.ranking.operator == Operator::Balance && has < had && has < 0 {
+                return Err(reject(
+                    Finding::OVERDRAFT,
+                    format!("it would take the balance on {} from {had} to {has}", board.name),
+                ));
+            } else if after.standing().is_none() {
+                return Err(reject(
+                    Finding::OVERFLOW,
+                    format!("it would take a total on {} out of the 64-bit range", board.name),
+                ));
+            }
+            counted.push((board.id, table, after));
         }
-        if after.standing().is_none() {
-            let message = format!("it would take a total on {} out of the 64-bit range", board.name);
-            return Err(reject(Finding::OVERFLOW, message));
-        }
-        counted.push((index, after));
     }
     Ok(counted)
 }

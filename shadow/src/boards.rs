@@ -11,7 +11,7 @@ use crate::history::History;
 use crate::measures::{self, Order, longest_rising};
 use crate::{DiffVerdict, Example, Measures, Placement, Report, Result, Sides, Subject, TableReport};
 
-pub async fn compare_boards(log: &GameLog, boards: Sides<&Board>) -> Report {
+pub async fn compare_boards(log: &GameLog, boards: Sides<&Board>, tables: Sides<TableKey>) -> Report {
     let report = Report {
         subject: Subject::Boards,
         board: boards.live.name.clone(),
@@ -20,7 +20,7 @@ pub async fn compare_boards(log: &GameLog, boards: Sides<&Board>) -> Report {
         settings: boards.map(|board| format!("{} of {}", board.ranking.operator, board.ranking.stat)),
         ..Report::default()
     };
-    match read(log, boards).await {
+    match read(log, boards, &tables).await {
         Ok((as_of, rosters)) => {
             block_in_place(|| compare(Report { as_of_seq: as_of, ..report }, boards, &rosters))
         }
@@ -29,12 +29,15 @@ pub async fn compare_boards(log: &GameLog, boards: Sides<&Board>) -> Report {
 }
 
 /// Both boards at one position, with each player at the same place in both rosters.
-async fn read(log: &GameLog, boards: Sides<&Board>) -> Result<(Seq, Sides<Roster>)> {
-    let table = TableKey::OVERALL;
-    let mut first = History::from_head(log, boards.live.id, &table).await?;
-    let mut second = History::from_head(log, boards.candidate.id, &table).await?;
-    let mut live = read_listed(log, boards.live.id, &table).await?;
-    let mut others = read_listed(log, boards.candidate.id, &table).await?;
+async fn read(
+    log: &GameLog,
+    boards: Sides<&Board>,
+    tables: &Sides<TableKey>,
+) -> Result<(Seq, Sides<Roster>)> {
+    let mut first = History::from_head(log, boards.live.id, &tables.live).await?;
+    let mut second = History::from_head(log, boards.candidate.id, &tables.candidate).await?;
+    let mut live = read_listed(log, boards.live.id, &tables.live).await?;
+    let mut others = read_listed(log, boards.candidate.id, &tables.candidate).await?;
     first.extend_to_head().await?;
     let as_of = first.end.seq;
     second.extend_to(as_of).await?;

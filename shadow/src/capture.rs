@@ -89,6 +89,9 @@ pub(crate) async fn capture(
 
 /// The ledger's rows, page by page, so of no one position.
 pub(crate) async fn read_listed(log: &GameLog, board: BoardId, table: &TableKey) -> Result<Roster> {
+    if *table != TableKey::OVERALL {
+        return read_sparse(log, board, table).await;
+    }
     let last_player = log.read().await?.head().await?.last_player.0;
     let pages = stream::iter((0..last_player).step_by(ROWS_A_PAGE)).map(|after| {
         let (log, table) = (log.clone(), table.clone());
@@ -104,6 +107,17 @@ pub(crate) async fn read_listed(log: &GameLog, board: BoardId, table: &TableKey)
         );
     }
     Ok(roster)
+}
+
+/// A period or a segment can hold few of the game's players, so it is not read by runs of their numbers.
+async fn read_sparse(log: &GameLog, board: BoardId, table: &TableKey) -> Result<Roster> {
+    let (mut roster, mut after) = (Roster::default(), PlayerNumber(0));
+    loop {
+        let page = log.read().await?.listed(board, table, after, ROWS_A_PAGE).await?;
+        let Some(last) = page.last() else { return Ok(roster) };
+        after = last.number;
+        roster.extend(page.into_iter().map(|row| (row.player, Some(row.standing))));
+    }
 }
 
 /// Every page of every shard, each with its shard's number.

@@ -64,6 +64,11 @@ pub async fn diff(
     }
 }
 
+async fn is_cleared(log: &GameLog, board: &Board, table: &TableKey) -> Result<bool> {
+    let Some(start) = table.period() else { return Ok(false) };
+    Ok(log.read().await?.period(board.id, start).await?.cleared_seq.is_some())
+}
+
 async fn fill(
     mut report: Report,
     log: &GameLog,
@@ -71,18 +76,24 @@ async fn fill(
     sides: &Sides<Option<Side<'_>>>,
     corrections: &[Change],
 ) -> Result<Report> {
-    let mut tables = BTreeSet::from([TableKey::OVERALL]);
+    let mut tables = BTreeSet::from_iter(log.read().await?.uncleared_tables(board).await?);
+    tables.extend(board.ranking.schedule.is_none().then_some(TableKey::OVERALL));
     for side in sides.each().into_iter().flatten() {
-        let states = side.generation.states().await.map_err(|error| side.trouble(error))?;
-        tables.extend(states.into_iter().flat_map(|state| state.tables));
+        tables.extend(side.generation.tables().await.map_err(|error| side.trouble(error))?);
     }
+
     let (ranking, ties) = (&board.ranking, board.live().ties);
     let codec = |side: &Option<Side<'_>>| match side {
         Some(side) => side.generation.codec().clone(),
         None => Codec::of(ranking.orders().collect(), Encoding::Exact, Sharding::None, ties),
     };
     let mut timings = Sides::<Timings>::default();
-    for table in &tables {
+    for table in tables.iter().rev() {
+        if is_cleared(log, board, table).await? {
+            continue;
+        }
+        let own = sides.map(|side| side.map(|side| (side.layout, side.generation.for_table(table))));
+        let sides = &own.map(|side| side.as_ref().map(|(layout, generation)| Side { layout, generation }));
         let mut history = History::from_head(log, board.id, table).await?;
         let capture = capture(log, board.id, sides, corrections, &mut history).await?;
         let reference = block_in_place(|| compare::reference_order(&capture.roster, ranking, ties));
@@ -96,13 +107,24 @@ async fn fill(
             found.answers =
                 served::check(side, (&capture, found.damage, &found.order), &mut history, timings).await?;
         }
-        let (table, examples) =
+        // Once it is cleared, its sets are rightly behind or gone.
+        if is_cleared(log, board, table).await? {
+            continue;
+        }
+        let (mut table, examples) =
             block_in_place(|| compare::report(table, &capture, ranking.order, &reference, &found));
         report.as_of_seq = capture.as_of;
+        if tables.len() > 1 && table.measures.verdict != DiffVerdict::Diverged {
+            (table.prize_ranks, table.bands, table.points) = Default::default();
+        }
         report.tables.push(table);
         report.examples.extend(examples);
+        // Damage in one table must not be crowded out by mere reordering in others.
+        report.examples.sort_by_key(|example| {
+            !example.sides.each().iter().any(|side| side.cause.is_some_and(crate::Cause::is_damage))
+        });
+        report.examples.truncate(EXAMPLES);
     }
-    report.examples.truncate(EXAMPLES);
     report.measures = Measures::over(report.tables.iter().map(|table| &table.measures));
     if report.measures.verdict == DiffVerdict::Inconclusive {
         report.reason = Some("the board has no players yet".into());

@@ -85,7 +85,8 @@ pub(crate) async fn check(
     for numbers in sample.chunks(limits::PAGE as usize) {
         take(generation.lookup(table, &numbers.iter().filter_map(name).collect::<Vec<_>>()).await)?;
     }
-    for player in spread(TIMED_READS).filter_map(name) {
+    // Past the first table, a few reads check the merge, and more would add nothing to the timings.
+    for player in spread(if timings.0.is_empty() { TIMED_READS } else { 2 }).filter_map(name) {
         take(timings.time("rank", generation.lookup(table, std::slice::from_ref(&player))).await)?;
         take(timings.time("around", generation.around(table, &player, AROUND_SPAN)).await)?;
         take(timings.time("top", generation.page(table, &Start::Offset(0), TOP_ROWS)).await)?;

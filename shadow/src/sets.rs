@@ -98,7 +98,7 @@ impl Sets {
 
     /// The instant that a member stands for if this is its score, and how far off rounding may have put it.
     fn implied_time(&self, member: &Member, score: i64) -> Option<(Millis, f64)> {
-        let Encoding::Packed(Packing { multiplier, tick, until }) = self.encoding else {
+        let Encoding::Packed(Packing { multiplier, tick, until, .. }) = self.encoding else {
             return Some((self.decode(member)?.achieved_at?, 0.0));
         };
         let time_term = (member.score as i128).saturating_sub(i128::from(score) * i128::from(multiplier));

@@ -105,12 +105,52 @@ fn goals_as_published_give_each_scorer_their_number_of_rows() {
         *goals.entry(row[4].to_owned()).or_insert(0) += 1;
     }
     let flags = "--column player=scorer --column at=date --set points=1";
-    let summary = replay(&Site::new(Storage::Embedded, SUM), "goals/goalscorers.csv", flags).exits(0).json();
-    let entries = items(&summary["boards"]["main"]["entries"]).iter();
+    let gateway = Gateway::embedded(SUM);
+    assert_eq!(import(&gateway, "goals/goalscorers.csv", flags)["accepted"], 47_914);
+    assert_like(
+        &import(&gateway, "goals/goalscorers.csv", flags),
+        json!({ "accepted": 0, "duplicate": 47_914 }),
+    );
+    gateway.diff("default");
+    let entries = gateway.all_entries("main/top?limit=1000");
+    let entries = entries.iter();
     assert!(
         entries
             .map(|entry| (text(&entry["player"]), entry["score"].as_i64().unwrap()))
             .collect::<BTreeMap<_, _>>()
             == goals
     );
+}
+
+#[test]
+#[ignore = "needs SCOREGATE_REAL_DATA"]
+fn a_mobile_games_days_in_seoul_equal_a_plain_sort() {
+    const SEOUL: i64 = 9 * 3_600;
+    let mut days = BTreeMap::<i64, Plays>::new();
+    for row in records("dodge-the-mud/results.csv") {
+        let (at, points): (i64, _) = (row[2].parse().unwrap(), row[3].parse().unwrap());
+        days.entry(at - (at + SEOUL) % 86_400)
+            .or_default()
+            .entry(row[1].into())
+            .or_default()
+            .push((at, points));
+    }
+    let gateway = Gateway::on_servers(&format!(
+        "{BEST}period = {{ every = '1 day', zone = 'Asia/Seoul' }}\nsettle = 'manual'"
+    ));
+    assert_eq!(import(&gateway, "dodge-the-mud/results.csv", "")["accepted"], 153_929);
+    assert!(days.len() > 100);
+    for (start, plays) in days {
+        let start = jiff::Timestamp::from_second(start).unwrap().to_string();
+        gateway.post("/boards/main/settle", json!({ "period": start }));
+        for route in ["top", "settlement"] {
+            let entries = gateway.all_entries(&format!("main/{route}?limit=1000&period={start}"));
+            assert!(rows(&json!({ "entries": entries })) == sorted(&plays, best), "{route} of {start}");
+        }
+    }
+}
+
+fn import(gateway: &Gateway, name: &str, flags: &str) -> Value {
+    let mut command = gateway.site.command(&format!("import --json --url {} {flags}", gateway.url));
+    Site::finish(command.arg(path(name))).exits(0).json()["results"].clone()
 }

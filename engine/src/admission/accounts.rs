@@ -3,16 +3,16 @@
 use foldhash::HashMap;
 use scoregate_ledger::{CaseRow, PlayerRow, PlayerState, Seat, Session, TallyRow, Writes};
 use scoregate_model::{
-    Case, CaseId, Catalog, Change, Finding, Millis, PlayerNumber, RecordedResult, TableKey, Tally,
+    BoardId, Case, CaseId, Catalog, Change, Finding, Millis, PlayerNumber, RecordedResult, TableKey, Tally,
 };
 use scoregate_rules::{History, PlayerHistory};
 
+use super::tallies::Tallies;
 use crate::{EngineError, Result};
 
 pub(crate) struct Account {
     pub(crate) row: PlayerRow,
-    /// One for each of the catalog's boards, in its order.
-    pub(crate) tallies: Vec<Option<Tally>>,
+    pub(crate) tallies: Tallies,
     pub(crate) history: PlayerHistory,
     /// Those that have been needed lately, not all.
     pub(crate) seats: Vec<Seat>,
@@ -23,30 +23,59 @@ pub(crate) struct Account {
 pub(crate) struct Stored {
     /// None for a new player.
     pub(crate) state: Option<PlayerState>,
-    tallies: Vec<Option<Tally>>,
     case_version: Option<i64>,
 }
 
 impl Account {
-    pub(crate) fn new(row: PlayerRow, catalog: &Catalog, history: PlayerHistory) -> Self {
-        Self { row, tallies: vec![None; catalog.boards.len()], history, seats: Vec::new(), open_case: None }
+    /// A player whom the log has never seen.
+    pub(super) fn new(row: PlayerRow) -> Self {
+        let mut tallies = Tallies::default();
+        tallies.is_complete = true;
+        Self { row, tallies, history: PlayerHistory::empty(), seats: Vec::new(), open_case: None }
     }
 
+    /// With their tallies in every table.
     pub(crate) async fn load(
         session: &mut Session,
         catalog: &Catalog,
         rows: Vec<PlayerRow>,
     ) -> Result<Vec<Self>> {
-        let numbers: Vec<_> = rows.iter().map(|row| row.number).collect();
-        let cases: Vec<_> = rows.iter().filter_map(|row| row.state.open_case).collect();
-        let places: HashMap<_, _> = numbers.iter().copied().zip(0..).collect();
-        let mut accounts: Vec<_> =
-            rows.into_iter().map(|row| Self::new(row, catalog, PlayerHistory::default())).collect();
-        for (index, board) in catalog.boards.values().enumerate() {
-            for row in session.tallies(board.id, &TableKey::OVERALL, &numbers).await? {
-                accounts[places[&row.player]].tallies[index] = row.tally;
+        let mut accounts = Self::load_without_tallies(session, rows).await?;
+        Self::complete_tallies(session, catalog, accounts.iter_mut().collect()).await?;
+        Ok(accounts)
+    }
+
+    pub(super) async fn complete_tallies(
+        session: &mut Session,
+        catalog: &Catalog,
+        accounts: Vec<&mut Self>,
+    ) -> Result<()> {
+        let mut partial = HashMap::default();
+        for account in accounts {
+            if !std::mem::replace(&mut account.tallies.is_complete, true) {
+                partial.insert(account.row.number, &mut account.tallies);
             }
         }
+        for row in session.all_tallies(catalog, &Vec::from_iter(partial.keys().copied())).await? {
+            partial.entry(row.player).and_modify(|tallies| tallies.learn(row));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn load_without_tallies(
+        session: &mut Session,
+        rows: Vec<PlayerRow>,
+    ) -> Result<Vec<Self>> {
+        let cases: Vec<_> = rows.iter().filter_map(|row| row.state.open_case).collect();
+        let places: HashMap<_, _> = rows.iter().map(|row| row.number).zip(0..).collect();
+        let unread = |row| Self {
+            row,
+            tallies: Tallies::default(),
+            history: PlayerHistory::default(),
+            seats: Vec::new(),
+            open_case: None,
+        };
+        let mut accounts: Vec<_> = rows.into_iter().map(unread).collect();
         for CaseRow { case, .. } in session.cases_by_id(&cases).await? {
             if let Some(&place) = places.get(&case.player) {
                 accounts[place].open_case = Some(case);
@@ -68,7 +97,7 @@ impl Account {
     pub(crate) fn stored(&self) -> Stored {
         Stored {
             state: Some(self.row.state.clone()),
-            tallies: self.tallies.clone(),
+
             case_version: self.open_case.as_ref().map(|case| case.version),
         }
     }
@@ -76,7 +105,7 @@ impl Account {
     /// An estimate, for the cache's bound.
     pub(crate) fn bytes(&self) -> usize {
         2 * size_of::<Self>()
-            + size_of_val(&self.tallies[..])
+            + size_of_val(self.tallies.cells())
             + size_of_val(&self.seats[..])
             + 64 * (self.history.size()
                 + self
@@ -89,11 +118,17 @@ impl Account {
 
     /// Counts a result on every board that takes it, or on none if it would overdraw or overflow one.
     pub(crate) fn count(&mut self, catalog: &Catalog, result: &RecordedResult) -> Result<(), Finding> {
-        scoregate_rules::count(catalog, &self.tallies, result).map(|counted| self.store(counted))
+        scoregate_rules::count(catalog, |board, table| self.tallies.get(board, table), result)
+            .map(|counted| self.store(counted))
     }
 
-    pub(crate) fn store(&mut self, counted: Vec<(usize, Tally)>) {
-        counted.into_iter().for_each(|(place, tally)| self.tallies[place] = Some(tally));
+    pub(super) fn store(&mut self, counted: Vec<(BoardId, TableKey, Tally)>) {
+        counted.into_iter().for_each(|(board, table, tally)| self.tallies.set(board, table, Some(tally)));
+    }
+
+    /// If so, every table's tally must be at hand before the changes are written.
+    pub(super) fn is_shown_or_hidden_since(&self, stored: &Stored) -> bool {
+        stored.state.as_ref().is_some_and(|state| state.status.listed() != self.row.state.status.listed())
     }
 
     /// The player's open case, which is opened if they have none. True if it was.
@@ -114,11 +149,13 @@ impl Account {
             .extend(self.open_case.iter().filter(|case| Some(case.version) != stored.case_version).cloned());
         let was_shown = stored.state.as_ref().is_some_and(|state| state.status.listed());
         let is_shown = self.row.state.status.listed();
-        for (board, (old, new)) in catalog.boards.values().zip(stored.tallies.iter().zip(&self.tallies)) {
+        for cell in self.tallies.cells() {
+            let Some(board) = catalog.board_by_id(cell.board) else { continue };
             let standing =
                 |tally: &Option<Tally>, shown: bool| board.ranking.listed(tally.as_ref().filter(|_| shown)?);
+            let (old, new) = (cell.stored(), &cell.tally);
             let (before, after) = (standing(old, was_shown), standing(new, is_shown));
-            let (board, table) = (board.id, TableKey::OVERALL);
+            let (board, table) = (board.id, cell.table.clone());
             if old != new || before != after {
                 let (player, listed) = (self.row.number, after.is_some());
                 writes.tallies.push(TallyRow {

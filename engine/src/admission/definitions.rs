@@ -1,19 +1,16 @@
 //! Changes to a game's catalog: definitions, promotions and exemptions.
 
-use scoregate_ledger::{TallyRow, Writer, Writes};
+use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{
-    Board, Catalog, DefinitionError, DeviceHash, Entry, Event, Exempt, Exemption, GameDefinition,
-    InvalidField, Millis, Player, PlayerNumber, Promotion, Seq, TableKey, did_you_mean, quoted,
+    Board, Catalog, DeviceHash, Entry, Event, Exempt, Exemption, GameDefinition, InvalidField, Millis,
+    Player, Promotion, Seq, did_you_mean, quoted,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
-use super::Actor;
 use super::state::Admission;
-use crate::past::Past;
+use super::{Actor, filling};
 use crate::{EngineError, Kind, Result};
-
-const PLAYERS_A_PAGE: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Apply {
@@ -74,9 +71,14 @@ impl Admission {
         for dropped in only_in(&old, &new) {
             writer.drop_board(dropped.id).await?;
         }
-        fill(&mut writer, &only_in(&new, &old)).await?;
+        let mut writes = Writes { events: vec![event], ..Writes::default() };
+        if filling::seasons_reach_results(&old, &new, self.now(&writer.held_head()))? {
+            let kept = new.boards.values().filter(|board| old.boards.contains_key(&board.name));
+            filling::refill(&mut writer, &new, &kept.collect::<Vec<_>>(), &mut writes).await?;
+        }
+        filling::fill(&mut writer, &only_in(&new, &old), &mut writes).await?;
         let defined = Defined { seq: new.seq, changes, in_force: new.definition == definition };
-        self.commit_catalog(writer, event, new).await?;
+        self.commit_catalog(writer, writes, new).await?;
         Ok(defined)
     }
 
@@ -97,7 +99,7 @@ impl Admission {
         }
         let event = Event::Promotion(promotion);
         let new = self.catalog_after(&writer, &event)?;
-        self.commit_catalog(writer, event, new).await
+        self.commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new).await
     }
 
     pub(super) async fn exempt(&mut self, asked: NewExemption, actor: Actor) -> Result<Seq> {
@@ -132,7 +134,7 @@ impl Admission {
             Exemption { note: actor.note, exempt, rules: asked.rules, until: asked.until, by: actor.by };
         let event = Event::Exemption(Box::new(exemption));
         let new = self.catalog_after(&writer, &event)?;
-        self.commit_catalog(writer, event, new).await
+        self.commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new).await
     }
 
     fn catalog_after(&self, writer: &Writer, event: &Event) -> Result<Catalog> {
@@ -141,42 +143,16 @@ impl Admission {
         Ok(catalog)
     }
 
-    async fn commit_catalog(&mut self, writer: Writer, event: Event, catalog: Catalog) -> Result<Seq> {
+    async fn commit_catalog(
+        &mut self,
+        mut writer: Writer,
+        mut writes: Writes,
+        catalog: Catalog,
+    ) -> Result<Seq> {
         let now = self.now(&writer.held_head());
-        let head = self.commit(writer, Writes { events: vec![event], ..Writes::default() }, now).await?;
+        super::periods::mark(&mut writer, &catalog, &mut writes, now).await?;
+        let head = self.commit_marked(writer, writes, now).await?;
         self.switch_to(catalog);
         Ok(head.position.seq)
     }
-}
-
-/// Folds the log into new boards, in the transaction that adds them.
-async fn fill(writer: &mut Writer, boards: &[Board]) -> Result<()> {
-    let last = if boards.is_empty() { 0 } else { writer.held_head().last_player.0 };
-    for first in (1..=last).step_by(PLAYERS_A_PAGE) {
-        let numbers: Vec<_> = (first..=last).take(PLAYERS_A_PAGE).map(PlayerNumber).collect();
-        let (players, pasts) =
-            (writer.players_by_number(&numbers).await?, Past::read(writer, &numbers).await?);
-        let mut rows = Vec::new();
-        for board in boards {
-            for (player, tally) in
-                players.iter().filter_map(|player| Some((player, pasts.get(&player.number)?.tally(board)?)))
-            {
-                if tally.standing().is_none() {
-                    let message =
-                        format!("the total of {} would not fit in 64 bits", quoted(player.name.as_str()));
-                    return Err(DefinitionError::new(message).at(&board.name).at("boards").into());
-                }
-                let listed = player.state.status.listed() && board.ranking.listed(&tally).is_some();
-                rows.push(TallyRow {
-                    board: board.id,
-                    table: TableKey::OVERALL,
-                    player: player.number,
-                    tally: Some(tally),
-                    listed,
-                });
-            }
-        }
-        writer.fill_tallies(&rows).await?;
-    }
-    Ok(())
 }

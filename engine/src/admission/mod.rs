@@ -5,13 +5,17 @@ mod accounts;
 mod cache;
 mod decisions;
 mod definitions;
+mod filling;
 mod histories;
 mod openings;
+mod periods;
 mod pipeline;
 mod repair;
+mod replacing;
 mod results;
 mod screening;
 mod state;
+mod tallies;
 mod undo;
 mod working;
 
@@ -19,7 +23,8 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use scoregate_model::{
-    CaseId, Claim, GameDefinition, InvalidField, PlayerNumber, Promotion, Receipt, Seq, Submission, limits,
+    BoardId, CaseId, Claim, GameDefinition, InvalidField, Millis, PlayerNumber, Promotion, Receipt, Seq,
+    Submission, limits,
 };
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
@@ -28,9 +33,12 @@ pub(crate) use self::decisions::Part;
 pub use self::decisions::{Claiming, Command};
 pub use self::definitions::{Apply, Defined, NewExemption};
 pub use self::openings::{NewOpening, Opened};
+pub use self::periods::Settled;
+pub(crate) use self::periods::{Closing, Ranked};
 use self::pipeline::Gathered;
 pub(crate) use self::repair::{Mismatch, derive};
 use self::state::Admission;
+pub(crate) use self::tallies::Tallies;
 use crate::{EngineError, Game, Result};
 
 const PLAYERS_A_COMMIT: usize = 100;
@@ -177,6 +185,15 @@ impl Game {
         actor: Actor,
     ) -> Result<Defined> {
         self.queue.run(move |admission| Box::pin(admission.define(definition, apply, actor))).await
+    }
+
+    pub(crate) async fn close_period(
+        &self,
+        period: (BoardId, Millis),
+        closing: Closing,
+        actor: Actor,
+    ) -> Result<Option<Settled>> {
+        self.queue.run(move |admission| Box::pin(admission.close_period(period, closing, actor))).await
     }
 
     /// Ends the probations and timed bans that have run out.

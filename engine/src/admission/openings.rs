@@ -5,22 +5,22 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use scoregate_ledger::{PlayerRow, PlayerState, Writes};
 use scoregate_model::{Event, InvalidField, Millis, Opening, Player, PlayerNumber, Seq};
-use scoregate_rules::PlayerHistory;
 use serde::{Deserialize, Serialize};
 
 use super::Actor;
 use super::accounts::Account;
 use super::state::Admission;
 use crate::past::Past;
-use crate::{EngineError, Kind, Result};
+use crate::scope::Target;
+use crate::{EngineError, Kind, Result, Scope};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NewOpening {
     pub board: String,
-    /// Every board is all-time, so this can only be null.
+    /// As a read names it. The default is the current one.
     #[serde(default)]
-    pub period: (),
+    pub period: Option<String>,
     pub player: Player,
     pub score: i64,
     pub achieved_at: Millis,
@@ -59,20 +59,14 @@ impl Admission {
         let mut open = |sent: NewOpening| {
             check(&sent, now + catalog.definition.max_ahead)?;
             let unknown = || EngineError::unknown_among(Kind::Board, &sent.board, catalog.boards.keys());
-            let (index, board) = catalog
-                .boards
-                .values()
-                .enumerate()
-                .find(|(_, board)| board.name == sent.board)
-                .ok_or_else(unknown)?;
+            let board = catalog.boards.get(&sent.board).ok_or_else(unknown)?;
+            let Target { table, .. } =
+                Scope { period: sent.period.clone(), ..Scope::default() }.target(board, now)?;
             let (_, account) = accounts.entry(sent.player.clone()).or_insert_with(|| {
                 last_player = PlayerNumber(last_player.0 + 1);
                 let state = PlayerState { first_seen: sent.achieved_at, ..PlayerState::default() };
-                let account = Account::new(
-                    PlayerRow { number: last_player, name: sent.player.clone(), state },
-                    &catalog,
-                    PlayerHistory::empty(),
-                );
+                let account =
+                    Account::new(PlayerRow { number: last_player, name: sent.player.clone(), state });
                 let mut stored = account.stored();
                 stored.state = None;
                 (stored, account)
@@ -80,7 +74,7 @@ impl Admission {
             let (player, NewOpening { score, achieved_at, through, .. }) = (account.row.number, sent);
             let opening = Opening {
                 board: board.id,
-                period: None,
+                period: table.period(),
                 player,
                 score,
                 achieved_at,
@@ -90,10 +84,12 @@ impl Admission {
             let past = pasts.entry(player).or_default();
             let is_same =
                 |old: &Opening| (old.score, old.achieved_at, old.through) == (score, achieved_at, through);
-            if let Some((seq, _)) = past.openings.get(&board.id).filter(|(_, old)| is_same(old)) {
+            if let Some((seq, _)) =
+                past.openings.get(&(board.id, table.clone())).filter(|(_, old)| is_same(old))
+            {
                 return Ok(Opened { seq: *seq, duplicate: true });
             }
-            let tally = board.ranking.fold_all(Some(&opening), past.counted());
+            let tally = board.ranking.fold_all(Some(&opening), past.counted_in(board, &table));
             if tally.as_ref().is_some_and(|tally| tally.standing().is_none()) {
                 return Err(InvalidField::new(
                     "score",
@@ -102,8 +98,8 @@ impl Admission {
                 .into());
             }
             let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
-            account.tallies[index] = tally;
-            past.openings.insert(board.id, (seq, opening.clone()));
+            account.tallies.set(board.id, table.clone(), tally);
+            past.openings.insert((board.id, table), (seq, opening.clone()));
             writes.events.push(Event::Opening(opening));
             Ok(Opened { seq, duplicate: false })
         };

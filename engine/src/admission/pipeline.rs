@@ -130,7 +130,9 @@ impl Admission {
         let (definition, now) = (&self.catalog.definition, wall_time());
         batch.iter().all(|sent| {
             sent.items.iter().all(|item| {
-                item.as_ref().map_or(!sent.flags.atomic, |item| definition.admit(item, now).is_ok())
+                item.as_ref().map_or(!sent.flags.atomic, |item| {
+                    item.replaces.is_none() && definition.admit(item, now).is_ok()
+                })
             })
         })
     }

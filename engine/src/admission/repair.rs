@@ -1,9 +1,11 @@
 //! Works out a player's derived rows from the log's entries alone, and mends rows that differ.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use foldhash::HashMap;
 use scoregate_ledger::{PlayerRow, Session, TallyRow, Writes};
 use scoregate_model::{
-    Catalog, Change, Decision, DecisionKind, Effects, Event, PlayerNumber, ResultState, Seq, TableKey,
+    Catalog, Change, Decision, DecisionKind, Effects, Event, PlayerNumber, ResultState, Seq,
 };
 
 use super::Actor;
@@ -15,7 +17,7 @@ use crate::past::Past;
 #[derive(Clone)]
 pub(crate) struct Mismatch {
     pub(crate) player: PlayerRow,
-    tallies: Vec<TallyRow>,
+    pub(super) tallies: Vec<TallyRow>,
     result_states: Vec<(Seq, ResultState)>,
     pub(crate) changes: Vec<Change>,
 }
@@ -27,12 +29,10 @@ pub(crate) async fn derive(
     numbers: &[PlayerNumber],
 ) -> Result<Vec<Mismatch>> {
     let mut pasts = Past::read(session, numbers).await?;
-    let mut stored = HashMap::default();
-    for board in catalog.boards.values() {
-        let rows = session.tallies(board.id, &TableKey::OVERALL, numbers).await?;
-        stored.extend(rows.into_iter().map(|row| ((row.board, row.player), row)));
+    let mut stored = HashMap::<_, BTreeMap<_, _>>::default();
+    for row in session.all_tallies(catalog, numbers).await? {
+        stored.entry(row.player).or_default().insert((row.board, row.table), (row.tally, row.listed));
     }
-
     let mut mismatches = Vec::new();
     for mut player in session.players_by_number(numbers).await? {
         let past = pasts.remove(&player.number).unwrap_or_default();
@@ -41,15 +41,16 @@ pub(crate) async fn derive(
         let misindexed = past.results.iter().filter(|(_, result)| Some(result.state) != result.indexed_state);
         let result_states: Vec<_> = misindexed.map(|(seq, result)| (*seq, result.state)).collect();
         let (mut tallies, mut changes) = (Vec::new(), Vec::new());
-        for board in catalog.boards.values() {
-            let tally = past.tally(board);
+        let mut rows = stored.remove(&player.number).unwrap_or_default();
+        let mut folded: BTreeMap<_, _> =
+            past.tallies(catalog).into_iter().map(|(board, table, tally)| ((board, table), tally)).collect();
+        for key in rows.keys().chain(folded.keys()).cloned().collect::<BTreeSet<_>>() {
+            let Some(board) = catalog.board_by_id(key.0) else { continue };
+            let (tally, (old, was_listed)) = (folded.remove(&key), rows.remove(&key).unwrap_or_default());
             let after =
                 tally.as_ref().filter(|_| status.listed()).and_then(|tally| board.ranking.listed(tally));
-            let (old, was_listed) = stored
-                .remove(&(board.id, player.number))
-                .map_or((None, false), |row| (row.tally, row.listed));
             if old != tally || was_listed != after.is_some() {
-                let (board, table, listed) = (board.id, TableKey::OVERALL, after.is_some());
+                let ((board, table), listed) = (key, after.is_some());
                 let before = old.filter(|_| was_listed).and_then(|tally| tally.standing());
                 tallies.push(TallyRow { board, table: table.clone(), player: player.number, tally, listed });
                 changes.push(Change { board, table, player: player.name.clone(), before, after });

@@ -6,14 +6,15 @@ use indexmap::IndexMap;
 use scoregate_ledger::{PlayerRow, PlayerState, Sealed, Seat, StoredResult, Timeline, Writer, Writes};
 use scoregate_model::{
     Catalog, Check, DeviceHash, Event, Finding, MatchHash, Millis, Player, PlayerNumber, Receipt,
-    RecordedResult, Verdict, limits,
+    RecordedResult, ResultState, Verdict, limits,
 };
-use scoregate_rules::{DeviceHistory, History, PlayerHistory, Roster, Rosters, Subject};
+use scoregate_rules::{DeviceHistory, History, Roster, Rosters, Subject};
 
 use super::accounts::{Account, Stored};
 use super::cache::Slot;
 use super::histories::{self, Reader};
-use super::screening::{NewResult, Screened, screen};
+use super::replacing::Corrections;
+use super::screening::{NewResult, Replaced, Screened, screen};
 use super::state::Admission;
 use super::{Receipts, Sent};
 use crate::past::Past;
@@ -45,6 +46,7 @@ struct Batch {
     cleared: HashSet<(PlayerNumber, DeviceHash)>,
     rosters: Rosters,
     roster_slots: Vec<(CompactString, MatchHash, Slot<Roster>)>,
+    corrections: Corrections,
     writes: Writes,
 }
 
@@ -74,9 +76,8 @@ impl Admission {
         let (mut now, clock) = (self.now(&writer.held_head()), self.game.shared.settings.clock);
         let received = if let Clock::Replay { started } = clock { started } else { now };
         let in_doubt = |id: &_| self.pipeline.recent_ids.note(id) || doubt_every_id;
-        let (screened, new) =
-            screen(&mut writer, (&self.catalog.definition, self.game.log.key()), sent, received, in_doubt)
-                .await?;
+        let context = (&*self.catalog, self.game.log.key(), &mut self.segments);
+        let (screened, new, segments) = screen(&mut writer, context, sent, received, in_doubt).await?;
         let (mut receipts, mut sealed, mut touched) = (Vec::new(), None, Touched::default());
         if !new.is_empty() {
             let accounts = self.open_accounts(&mut writer, &new).await?;
@@ -87,14 +88,17 @@ impl Admission {
                 cleared: HashSet::default(),
                 rosters: Rosters::default(),
                 roster_slots: Vec::new(),
-                writes: Writes::default(),
+                corrections: Corrections::default(),
+                writes: Writes { segments, ..Writes::default() },
             };
             self.seat(&mut writer, &mut batch).await?;
+            self.read_tallies(&mut writer, &mut batch).await?;
             self.read_histories(&mut writer, &mut batch).await?;
             self.read_careers(&mut writer, &mut batch).await?;
             self.read_rosters(&mut writer, &mut batch).await?;
             let times = batch.new.iter().map(|item| item.result.at).collect();
             receipts = self.judge(&writer, &mut batch, &mut now);
+            self.gather_writes(&mut writer, &mut batch, now).await?;
             sealed = Some(writer.seal(std::mem::take(&mut batch.writes), now, wall_time()));
             touched = self.put_back(batch, times);
         }
@@ -129,7 +133,7 @@ impl Admission {
         let uncached: Vec<_> =
             wanted.iter().filter(|(_, ((account, _), _))| account.is_none()).map(|(&name, _)| name).collect();
         let rows = writer.players_by_name(&uncached).await?;
-        for account in Account::load(writer, &self.catalog, rows).await? {
+        for account in Account::load_without_tallies(writer, rows).await? {
             if let Some(((found, _), _)) = wanted.get_mut(&account.row.name) {
                 *found = Some(account);
             }
@@ -140,11 +144,7 @@ impl Admission {
             let account = known.unwrap_or_else(|| {
                 last_player.0 += 1;
                 let state = PlayerState { first_seen: new[results[0]].result.at, ..PlayerState::default() };
-                Account::new(
-                    PlayerRow { number: last_player, name: name.clone(), state },
-                    &self.catalog,
-                    PlayerHistory::empty(),
-                )
+                Account::new(PlayerRow { number: last_player, name: name.clone(), state })
             });
             let mut stored = account.stored();
             stored.state = stored.state.filter(|_| !is_new);
@@ -199,6 +199,57 @@ impl Admission {
             }
         }
         Ok(())
+    }
+
+    /// Those of the tables on which the results would count. A correction can change any of its player's.
+    async fn read_tallies(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
+        let (mut wanted, mut correcting) = (Vec::new(), Vec::new());
+        for OpenAccount { account, results, .. } in batch.accounts.values_mut() {
+            for item in results.iter().map(|&place| &batch.new[place]) {
+                for board in self.catalog.boards.values() {
+                    for table in board.tables(&item.result) {
+                        if !account.tallies.knows(board.id, &table) {
+                            account.tallies.expect(board.id, table.clone());
+                            wanted.push((board.id, table, account.row.number));
+                        }
+                    }
+                }
+            }
+            if results.iter().any(|&place| batch.new[place].replaces.is_some()) {
+                correcting.push(account);
+            }
+        }
+        batch.corrections = Corrections::read(
+            writer,
+            &correcting.iter().map(|account| account.row.number).collect::<Vec<_>>(),
+        )
+        .await?;
+        Account::complete_tallies(writer, &self.catalog, correcting).await?;
+        let rows = writer.tallies(&wanted).await?;
+        if !rows.is_empty() {
+            let mut by_number: HashMap<_, _> = batch
+                .accounts
+                .values_mut()
+                .map(|open| (open.account.row.number, &mut open.account.tallies))
+                .collect();
+            for row in rows {
+                by_number.entry(row.player).and_modify(|tallies| tallies.learn(row));
+            }
+        }
+        Ok(())
+    }
+
+    async fn gather_writes(&self, writer: &mut Writer, batch: &mut Batch, now: Millis) -> Result<()> {
+        let flipped =
+            batch.accounts.values_mut().filter(|open| open.account.is_shown_or_hidden_since(&open.stored));
+        let flipped = flipped.map(|open| &mut open.account).collect();
+        Account::complete_tallies(writer, &self.catalog, flipped).await?;
+        for open in batch.accounts.values_mut() {
+            open.account.write_changes(&open.stored, &self.catalog, &mut batch.writes);
+            open.account.tallies.mark_stored();
+        }
+        writer.set_result_states(&batch.corrections.voided).await?;
+        super::periods::mark(writer, &self.catalog, &mut batch.writes, now).await
     }
 
     async fn read_histories(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
@@ -269,18 +320,40 @@ impl Admission {
         Ok(())
     }
 
-    /// Runs the rules on each result in turn, with no I/O, and gathers what the commit writes.
+    /// Runs the rules on each result in turn, with no I/O.
     fn judge(&self, writer: &Writer, batch: &mut Batch, now: &mut Millis) -> Vec<Receipt> {
         let (head, replaying) = (writer.held_head(), self.game.shared.settings.clock != Clock::Wall);
         let (mut seq, mut last_case) = (head.position.seq, head.last_case);
-        let mut receipts = Vec::with_capacity(batch.new.len());
-        for NewResult { id, player, mut result, .. } in batch.new.drain(..) {
+        let mut receipts = Vec::<Receipt>::with_capacity(batch.new.len());
+        for NewResult { id, player, mut result, replaces, .. } in batch.new.drain(..) {
+            let old = replaces.map(|old| match old {
+                Replaced::Recorded(stored) => stored.seq,
+                Replaced::New(place) => receipts[place].seq,
+            });
+            if let Some(old) = old
+                && let Some((decision, voided)) =
+                    batch.corrections.void(&self.catalog, &mut batch.accounts[&player].account, old)
+            {
+                if let Some(device) = voided.linking_device() {
+                    self.devices.forget(&device);
+                    let history = batch.devices.get_mut(&device).and_then(|open| open.history.as_mut());
+                    history.into_iter().for_each(|history| {
+                        history.remember(&self.catalog.rules, old, voided, ResultState::Voided)
+                    });
+                }
+                batch.writes.events.push(Event::Decision(Box::new(decision)));
+                seq = seq.next();
+            }
             seq = seq.next();
             if replaying {
                 *now = result.at.max(*now);
             }
             let (account, device) = (&mut batch.accounts[&player].account, result.linking_device());
-            let counted = scoregate_rules::count(&self.catalog, &account.tallies, &result);
+            let counted = scoregate_rules::count(
+                &self.catalog,
+                |board, table| account.tallies.get(board, table),
+                &result,
+            );
             let subject = Subject {
                 first_seen: account.row.state.first_seen,
                 status: &mut account.row.state.status,
@@ -312,11 +385,9 @@ impl Admission {
                 case.join(&result.findings);
                 (result.case, result.opened_case) = (Some(case.id), is_new);
             }
+            batch.corrections.note(seq, &result);
             receipts.push(result.receipt(id, seq, false));
             batch.writes.events.push(Event::Result(Box::new(result)));
-        }
-        for open in batch.accounts.values() {
-            open.account.write_changes(&open.stored, &self.catalog, &mut batch.writes);
         }
         receipts
     }

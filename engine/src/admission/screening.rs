@@ -1,10 +1,10 @@
 //! Sorts what was sent into new results, repeats and refusals. This is where "exactly once" is kept.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use scoregate_ledger::{Session, StoredResult};
 use scoregate_model::{
-    GameDefinition, HashKey, IdHash, Millis, Player, PlayerNumber, Receipt, RecordedResult, ResultId,
-    Submission,
+    BoardId, Catalog, HashKey, IdHash, InvalidField, Millis, Player, PlayerNumber, Receipt, RecordedResult,
+    ResultId, ResultState, Submission, TableKey, limits, quoted,
 };
 
 use super::Sent;
@@ -24,34 +24,88 @@ pub(super) struct NewResult {
     /// Its player's number and its seat are still to be given.
     pub(super) result: RecordedResult,
     pub(super) links_players: bool,
+    pub(super) replaces: Option<Replaced>,
 }
 
+pub(super) enum Replaced {
+    Recorded(Box<StoredResult>),
+    /// The new result at this place.
+    New(usize),
+}
+
+pub(super) type Segments = HashMap<BoardId, HashSet<TableKey>>;
+
+/// What became of each item of each request, the new results in log order, and their new segments.
+pub(super) type Sorted = (Vec<Vec<Screened>>, Vec<NewResult>, Vec<(BoardId, TableKey)>);
+
 pub(super) struct Screening<'a> {
-    definition: &'a GameDefinition,
+    catalog: &'a Catalog,
+    segments: &'a Segments,
     key: &'a HashKey,
     /// The `at` of a result that gives none, and what `max_ahead` is counted from.
     received: Millis,
     recorded: HashMap<IdHash, (StoredResult, Option<Player>)>,
     claimed: HashMap<IdHash, usize>,
     new: Vec<NewResult>,
+    /// Both give the place of the new result that did it.
+    added_segments: HashMap<(BoardId, TableKey), usize>,
+    replaced: HashMap<IdHash, usize>,
 }
 
-/// Returns what became of each item of each request, and the new results in log order. Only the ids
-/// that are `in_doubt` are looked up; if the log holds another, the commit will fail.
+/// Reads a board's segments again if an item has one that is not known, since another commit may have added it.
+async fn refresh_segments(
+    session: &mut Session,
+    catalog: &Catalog,
+    known: &mut Segments,
+    items: &[&Submission],
+) -> Result<()> {
+    let mut stale = Vec::new();
+    for board in catalog.boards.values().filter(|board| !board.ranking.segment_by.is_empty()) {
+        let segment_of = |item: &Submission| {
+            let values = board
+                .ranking
+                .segment_by
+                .iter()
+                .map(|tag| item.tags.get(tag.as_str()).map(|value| value.as_str()));
+            Some(TableKey::new(None, values.collect::<Option<Vec<_>>>()?))
+                .filter(|_| board.ranking.filter.admits_tags(&item.tags))
+        };
+        let own = known.entry(board.id).or_default();
+        stale.extend(
+            items
+                .iter()
+                .copied()
+                .filter_map(segment_of)
+                .any(|segment| !own.contains(&segment))
+                .then_some(board.id),
+        );
+    }
+    for board in stale {
+        known.insert(board, session.segments(board).await?.into_iter().collect());
+    }
+    Ok(())
+}
+
+/// Only the ids that are `in_doubt` are looked up; if the log holds another, the commit will fail.
 pub(super) async fn screen(
     session: &mut Session,
-    (definition, key): (&GameDefinition, &HashKey),
+    (catalog, key, segments): (&Catalog, &HashKey, &mut Segments),
     batch: &[Sent],
     received: Millis,
     mut in_doubt: impl FnMut(&IdHash) -> bool,
-) -> Result<(Vec<Vec<Screened>>, Vec<NewResult>)> {
-    let ids: Vec<_> =
-        batch.iter().flat_map(|sent| &sent.items).flatten().map(|item| key.result(&item.id)).collect();
-    let doubted: Vec<_> = ids.iter().copied().filter(|id| in_doubt(id)).collect();
+) -> Result<Sorted> {
+    let items: Vec<_> = batch.iter().flat_map(|sent| &sent.items).flatten().collect();
+    refresh_segments(session, catalog, segments, &items).await?;
+    let ids: Vec<_> = items.iter().map(|item| key.result(&item.id)).collect();
+    let mut doubted: Vec<_> = ids.iter().copied().filter(|id| in_doubt(id)).collect();
+    doubted.extend(items.iter().filter_map(|item| Some(key.result(item.replaces.as_ref()?))));
     let recorded = session.results_by_id(&doubted).await?;
     let mut screening = Screening {
-        definition,
+        catalog,
+        segments,
         key,
+        added_segments: HashMap::default(),
+        replaced: HashMap::default(),
         received,
         recorded: recorded.into_iter().map(|(id, stored, player)| (id, (stored, player))).collect(),
         claimed: HashMap::with_capacity_and_hasher(ids.len(), Default::default()),
@@ -59,7 +113,7 @@ pub(super) async fn screen(
     };
     let mut ids = ids.into_iter();
     let screened = batch.iter().map(|sent| screening.request(sent, &mut ids)).collect();
-    Ok((screened, screening.new))
+    Ok((screened, screening.new, screening.added_segments.into_keys().collect()))
 }
 
 impl Screening<'_> {
@@ -78,6 +132,8 @@ impl Screening<'_> {
             for abandoned in self.new.drain(new_before..) {
                 self.claimed.remove(&self.key.result(&abandoned.id));
             }
+            self.added_segments.retain(|_, place| *place < new_before);
+            self.replaced.retain(|_, place| *place < new_before);
             for item in &mut screened {
                 if matches!(item, Screened::New(place) | Screened::Repeat(place) if *place >= new_before) {
                     *item = Screened::Answered(Box::new(Err(EngineError::BatchAborted)));
@@ -101,18 +157,86 @@ impl Screening<'_> {
             self.check_same(&sent, &self.new[place].result, Some(&self.new[place].player))?;
             return Ok(Screened::Repeat(place));
         }
-        self.definition.admit(&sent, self.received)?;
-        self.claimed.insert(id, self.new.len());
-        self.new.push(NewResult {
-            id: sent.id.clone(),
-            player: sent.player.clone(),
-            links_players: sent.linking_device().is_some(),
-            result: RecordedResult {
-                backfill,
-                ..RecordedResult::new(sent, PlayerNumber(0), self.received, self.key)
-            },
-        });
-        Ok(Screened::New(self.new.len() - 1))
+        self.catalog.definition.admit(&sent, self.received)?;
+        let old_id = sent.replaces.as_ref().map(|old| self.key.result(old));
+        let replaced = sent.replaces.as_ref().map(|old| self.replaceable(old, &sent.player)).transpose()?;
+        let (sent_id, player, links_players) =
+            (sent.id.clone(), sent.player.clone(), sent.linking_device().is_some());
+        let mut result = RecordedResult {
+            backfill,
+            ..RecordedResult::new(sent, PlayerNumber(0), self.received, self.key)
+        };
+        let late = self
+            .catalog
+            .boards
+            .values()
+            .filter(|board| board.is_late(&result, self.received))
+            .map(|board| board.name.clone());
+        result.late = late
+            .filter(|board| replaced.as_ref().is_none_or(|(_, was_late)| was_late.contains(board)))
+            .collect();
+        let (place, replaces) = (self.new.len(), replaced.map(|(old, _)| old));
+        self.add_segments(&result)?;
+        self.replaced.extend(old_id.map(|old| (old, place)));
+        self.claimed.insert(id, place);
+        self.new.push(NewResult { id: sent_id, player, links_players, result, replaces });
+        Ok(Screened::New(place))
+    }
+
+    /// The result that a correction names, and the boards on which it was late.
+    fn replaceable(&self, old: &ResultId, player: &Player) -> Result<(Replaced, &[String])> {
+        let (id, shown) = (self.key.result(old), quoted(old.as_str()));
+        let (found, owner, result, is_voided) = match (self.recorded.get(&id), self.claimed.get(&id)) {
+            (Some((stored, owner)), _) => (
+                Replaced::Recorded(Box::new(stored.clone())),
+                owner.as_ref(),
+                &stored.result,
+                stored.state == ResultState::Voided,
+            ),
+            (None, Some(&place)) => {
+                (Replaced::New(place), Some(&self.new[place].player), &self.new[place].result, false)
+            }
+            (None, None) => {
+                return Err(InvalidField::new("replaces", format!("no result has the id {shown}")).into());
+            }
+        };
+        if owner != Some(player) {
+            return Err(
+                InvalidField::new("replaces", format!("the result {shown} is another player's")).into()
+            );
+        } else if is_voided || self.replaced.contains_key(&id) {
+            return Err(EngineError::Refused(format!(
+                "replaces: the result {shown} is already voided or replaced; correct the one that counts"
+            )));
+        }
+        Ok((found, &result.late))
+    }
+
+    fn add_segments(&mut self, result: &RecordedResult) -> Result<(), InvalidField> {
+        let mut added = Vec::new();
+        for (board, known) in
+            self.catalog.boards.values().filter_map(|board| Some((board, self.segments.get(&board.id)?)))
+        {
+            let Some(table) = board.tables(result).find(|table| !table.segment().is_empty()) else {
+                continue;
+            };
+            let key = (board.id, TableKey::from(table.segment()));
+            if known.contains(&key.1) || self.added_segments.contains_key(&key) {
+                continue;
+            } else if known.len() + self.added_segments.keys().filter(|added| added.0 == board.id).count()
+                >= limits::SEGMENTS
+            {
+                let reason = format!(
+                    "would give the board {} more than the limit of {} segments",
+                    board.name,
+                    limits::SEGMENTS
+                );
+                return Err(InvalidField::new(format!("tags.{}", board.ranking.segment_by[0]), reason));
+            }
+            added.push((key, self.new.len()));
+        }
+        self.added_segments.extend(added);
+        Ok(())
     }
 
     fn check_same(&self, sent: &Submission, first: &RecordedResult, player: Option<&Player>) -> Result<()> {

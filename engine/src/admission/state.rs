@@ -9,6 +9,7 @@ use scoregate_rules::{DeviceHistory, Roster};
 use super::accounts::Account;
 use super::cache::Cache;
 use super::pipeline::Pipeline;
+use super::screening::Segments;
 use crate::{Clock, Game, Result, wall_time};
 
 const ACCOUNT_CACHE_BYTES: u64 = 256 << 20;
@@ -26,6 +27,8 @@ pub(super) struct Admission {
     pub(super) rosters: Cache<MatchHash, Roster>,
     /// The head that the caches and the catalog are true of.
     pub(super) known: Option<Head>,
+    /// As last read from the ledger, which may have more by now.
+    pub(super) segments: Segments,
     pub(super) pipeline: Pipeline,
 }
 
@@ -38,6 +41,7 @@ impl Admission {
             devices: Cache::new(DEVICE_CACHE_BYTES),
             rosters: Cache::new(ROSTER_CACHE_BYTES),
             known: None,
+            segments: Segments::default(),
             pipeline: Pipeline::default(),
         }
     }
@@ -88,6 +92,7 @@ impl Admission {
         self.accounts.clear();
         self.devices.clear();
         self.rosters.clear();
+        self.segments.clear();
     }
 
     pub(super) fn now(&self, head: &Head) -> Millis {
@@ -97,7 +102,22 @@ impl Admission {
         }
     }
 
-    pub(super) async fn commit(&mut self, writer: Writer, writes: Writes, time: Millis) -> Result<Head> {
+    pub(super) async fn commit(
+        &mut self,
+        mut writer: Writer,
+        mut writes: Writes,
+        time: Millis,
+    ) -> Result<Head> {
+        super::periods::mark(&mut writer, &self.catalog, &mut writes, time).await?;
+        self.commit_marked(writer, writes, time).await
+    }
+
+    pub(super) async fn commit_marked(
+        &mut self,
+        writer: Writer,
+        writes: Writes,
+        time: Millis,
+    ) -> Result<Head> {
         let (head, commit) = writer.commit(writes, time, wall_time()).await?;
         self.known = Some(head);
         self.game.feed.publish(commit);

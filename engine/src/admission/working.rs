@@ -118,15 +118,18 @@ impl Working<'_> {
         }
         let mut past = Past::read_one(self.writer, self.account.row.number).await?;
         self.effects.results.iter().for_each(|(seq, step)| past.set_state(*seq, step.to));
-        for (board, tally) in self.catalog.boards.values().zip(&mut self.account.tallies) {
-            *tally = past.tally(board);
-            if tally.as_ref().is_some_and(|tally| tally.standing().is_none()) {
-                return Err(EngineError::Refused(format!(
-                    "a total on {} would leave the 64-bit range",
-                    board.name
-                )));
-            }
+        let tallies = past.tallies(self.catalog);
+        if let Some(board) = tallies
+            .iter()
+            .filter(|(.., tally)| tally.standing().is_none())
+            .find_map(|cell| self.catalog.board_by_id(cell.0))
+        {
+            return Err(EngineError::Refused(format!(
+                "a total on {} would leave the 64-bit range",
+                board.name
+            )));
         }
+        self.account.tallies.replace_all(tallies);
         Ok(())
     }
 
@@ -169,7 +172,7 @@ impl Working<'_> {
 
     pub(super) async fn erase(&mut self) -> Result<DecisionKind> {
         self.close_case(CaseStatus::Voided);
-        self.account.tallies.fill(None);
+        self.account.tallies.replace_all([]);
         self.account.row.state = PlayerState::default();
         self.writer.wipe(self.account.row.number).await?;
         crate::erasure::scrub_reports(self.writer, &self.account.row.name).await?;

@@ -10,7 +10,7 @@ mod trail;
 
 pub use self::cases::{CasePage, CaseSummary, CaseView, Found};
 pub use self::profile::{LinkedPlayer, Profile, Spread};
-pub use self::results::{BoardStanding, PlayerStandings, ResultView};
+pub use self::results::ResultView;
 pub use self::rule_stats::{ExemptionView, RuleStats};
 pub use self::stakes::{Outcomes, Place};
 pub use self::sweep::{ResultFilter, Swept};

@@ -7,7 +7,7 @@ use scoregate_model::{CaseId, DeviceHash, Exempt, Exemption, Millis, Player, Pla
 use super::cases::LINKED_SEATS;
 use super::{ActionView, CaseSummary, Place, ResultView};
 use crate::admission::Account;
-use crate::{EngineError, Game, Kind, Result};
+use crate::{EngineError, Game, Kind, Result, Scope};
 
 const RECENT_RESULTS: i64 = 300;
 const OPPONENTS_A_MATCH: i64 = 24;
@@ -20,7 +20,8 @@ pub struct Profile {
     pub status: PlayerStatus,
     pub first_seen: Millis,
     pub exemption: Option<Exemption>,
-    pub boards: Vec<(String, Place)>,
+    /// Each board with the scope of one of its tables.
+    pub boards: Vec<(String, Scope, Place)>,
     /// The last played first.
     pub results: Vec<ResultView>,
     pub cases: Vec<CaseSummary>,
@@ -65,12 +66,14 @@ impl Game {
         let others = session.players_by_name(&devices.keys().collect::<Vec<_>>()).await?;
         drop(session);
 
-        let places = view.catalog.boards.values().zip(&tallies).map(async |(board, tally)| {
-            Some((
-                board.name.clone(),
-                self.place(&view, board, player, tally.as_ref(), row.state.status.listed()).await?,
-            ))
-        });
+        let places =
+            super::stakes::tables_in_play(&view.catalog, &tallies, &[]).into_iter().map(async |target| {
+                Some((
+                    target.board.name.clone(),
+                    target.scope(),
+                    self.place(&view, &target, player, &tallies, row.state.status.listed()).await?,
+                ))
+            });
         let boards =
             futures_util::future::join_all(places.collect::<Vec<_>>()).await.into_iter().flatten().collect();
         let linked = others.into_iter().map(|other| LinkedPlayer {
@@ -98,19 +101,22 @@ impl Game {
 
     /// The few players whom these results' player met most often in them, and more than once.
     pub async fn opponents(&self, results: &[ResultView]) -> Result<Vec<(Player, u64)>> {
-        let own: BTreeMap<_, _> = results.iter().filter_map(|result| Some((result.game_match.as_deref()?, result))).collect();
+        let own: BTreeMap<_, _> =
+            results.iter().filter_map(|result| Some((result.game_match.as_deref()?, result))).collect();
         let hashes: Vec<_> = own.keys().map(|id| self.log.key().game_match(id)).collect();
         let (mut session, mut met) = (self.log.read().await?, BTreeMap::<_, BTreeSet<_>>::new());
         for other in session.results_of_matches(&hashes, OPPONENTS_A_MATCH).await? {
             let Some(text) = &other.result.text else { continue };
             let Some(mine) = text.game_match.as_deref().and_then(|id| own.get(id)) else { continue };
-            if mine.seq != other.seq && (text.team.is_none() || text.team.as_deref() != mine.team.as_deref()) {
+            if mine.seq != other.seq && (text.team.is_none() || text.team.as_deref() != mine.team.as_deref())
+            {
                 met.entry(other.result.player).or_default().insert(mine.seq);
             }
         }
         met.retain(|_, matches| matches.len() > 1);
         let rows = session.players_by_number(&met.keys().copied().collect::<Vec<_>>()).await?;
-        let mut opponents: Vec<_> = rows.into_iter().map(|row| (row.name, met[&row.number].len() as u64)).collect();
+        let mut opponents: Vec<_> =
+            rows.into_iter().map(|row| (row.name, met[&row.number].len() as u64)).collect();
         opponents.sort_by_key(|opponent| std::cmp::Reverse(opponent.1));
         opponents.truncate(OPPONENTS_SHOWN);
         Ok(opponents)

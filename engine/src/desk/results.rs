@@ -1,11 +1,9 @@
-//! Results and a player's own standings, straight from the ledger.
-
-use std::collections::BTreeMap;
+//! Results, straight from the ledger.
 
 use scoregate_ledger::StoredResult;
 use scoregate_model::{
-    CaseId, DeviceHash, Finding, InvalidField, Millis, Outcome, Player, PlayerStatus, ResultId, ResultState,
-    ResultText, Seq, Standing, Stats, TableKey, Tags, Verdict, limits,
+    CaseId, DeviceHash, Finding, InvalidField, Millis, Outcome, Player, ResultId, ResultState, ResultText,
+    Seq, Stats, Tags, Verdict, limits,
 };
 use serde::Serialize;
 
@@ -29,6 +27,9 @@ pub struct ResultView {
     pub outcome: Option<Outcome>,
     pub tags: Tags,
     pub version: Option<i64>,
+    pub replaces: Option<ResultId>,
+    /// The boards whose period had closed.
+    pub late: Vec<String>,
     pub verdict: Verdict,
     pub state: ResultState,
     pub findings: Vec<Finding>,
@@ -38,7 +39,7 @@ pub struct ResultView {
 impl ResultView {
     pub(crate) fn new(stored: StoredResult, player: Option<Player>) -> Self {
         let StoredResult { seq, received_at, result, state, case, later_findings } = stored;
-        let ResultText { id, game_match, team, tags } = result.text.unwrap_or_default();
+        let ResultText { id, game_match, team, tags, replaces } = result.text.unwrap_or_default();
         Self {
             id,
             seq,
@@ -54,25 +55,14 @@ impl ResultView {
             outcome: result.outcome,
             tags,
             version: result.version,
+            replaces,
+            late: result.late,
             verdict: result.verdict,
             state,
             findings: [result.findings, later_findings].concat(),
             case,
         }
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct PlayerStandings {
-    pub status: PlayerStatus,
-    pub boards: BTreeMap<String, BoardStanding>,
-}
-
-#[derive(Clone, Debug)]
-pub struct BoardStanding {
-    pub standing: Standing,
-    pub results: u64,
-    pub listed: bool,
 }
 
 impl Game {
@@ -103,27 +93,32 @@ impl Game {
         Ok((found.into_iter().map(|(stored, player)| ResultView::new(stored, player)).collect(), next))
     }
 
-    /// A player's standing on every board on which they have a counted result, listed or not.
-    pub async fn standings(&self, player: &Player) -> Result<PlayerStandings> {
-        let (mut session, catalog) = (self.log.read().await?, self.catalog());
+    /// A page of a player's results, the last played first, and the cursor of the next.
+    pub async fn results_of_player(
+        &self,
+        player: &Player,
+        cursor: Option<&str>,
+        limit: u64,
+    ) -> Result<(Vec<ResultView>, Option<String>)> {
+        crate::boards::within("limit", limit, 1..=limits::PAGE)?;
+        let parse = |cursor: &str| {
+            cursor
+                .split_once('_')
+                .and_then(|(at, seq)| Some((Millis(at.parse().ok()?), Seq(seq.parse().ok()?))))
+        };
+        let before = cursor
+            .map_or(Some((Millis::MAX, Seq(i64::MAX))), parse)
+            .ok_or_else(|| InvalidField::new("cursor", "is not a `next` that this list gave"))?;
+        let mut session = self.log.read().await?;
         let row = session
             .players_by_name(&[player])
             .await?
             .pop()
             .ok_or_else(|| EngineError::unknown(Kind::Player, player))?;
-        let mut boards = BTreeMap::new();
-        for board in catalog.boards.values() {
-            let found = session.tallies(board.id, &TableKey::OVERALL, &[row.number]).await?.pop();
-            let standing = found.and_then(|row| {
-                let tally = row.tally?;
-                Some(BoardStanding {
-                    standing: tally.standing()?,
-                    results: tally.results(),
-                    listed: row.listed,
-                })
-            });
-            boards.extend(standing.map(|standing| (board.name.clone(), standing)));
-        }
-        Ok(PlayerStandings { status: row.state.status, boards })
+        let mut found = session.results_before(row.number, before, limit as i64 + 1).await?;
+        let has_more = found.len() as u64 > limit;
+        found.truncate(limit as usize);
+        let next = found.last().filter(|_| has_more).map(|last| format!("{}_{}", last.result.at.0, last.seq));
+        Ok((found.into_iter().map(|stored| ResultView::new(stored, Some(player.clone()))).collect(), next))
     }
 }

@@ -1,16 +1,24 @@
 //! What hangs on a case: the ranks that each decision would give, and from those the queue's order.
 
-use foldhash::HashMap;
-use scoregate_ledger::Session;
-use scoregate_model::{
-    Board, Case, CaseId, Catalog, Player, ResultState, Span, Stake, Standing, TableKey, Tally,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use crate::admission::Account;
+use foldhash::HashMap;
+use scoregate_ledger::StoredResult;
+use scoregate_model::{
+    Case, CaseId, Catalog, Millis, Player, PlayerStatus, ResultState, Settle, Span, Stake, Standing,
+    TableKey, Tally,
+};
+use scoregate_ranker::Generation;
+
+use crate::admission::{Account, Tallies};
 use crate::game::View;
 use crate::past::Past;
+use crate::scope::Target;
+use crate::source::Answer;
 use crate::{EngineError, Game, Kind, Result, wall_time};
 
+const TABLES_SHOWN: usize = 12;
 const CASES_A_STEP: i64 = 250;
 const HELD_RESULTS_RATED: i64 = 200;
 /// Ranks drift, so a case that has not changed is rated again after this long.
@@ -33,86 +41,90 @@ pub struct Outcomes {
     pub voided: Option<Place>,
 }
 
-/// Counts the held results of the accounts' open cases, as approving them would.
-async fn approve_all(
-    session: &mut Session,
-    catalog: &Catalog,
-    accounts: &mut [Account],
-    results_max: i64,
-) -> Result<()> {
-    let cases: Vec<_> = accounts.iter().filter_map(|account| account.row.state.open_case).collect();
-    let mut by_player: HashMap<_, _> =
-        accounts.iter_mut().map(|account| (account.row.number, account)).collect();
-    for stored in session.results_of_cases(&cases, results_max).await? {
-        if let (ResultState::Held, Some(account)) = (stored.state, by_player.get_mut(&stored.result.player)) {
-            // One that cannot be counted would be rejected.
-            account.count(catalog, &stored.result).ok();
-        }
+/// Counts a case's held results, as approving it would, and returns the tallies from before.
+fn approve(catalog: &Catalog, account: &mut Account, results: &[StoredResult]) -> Tallies {
+    let before = account.tallies.clone();
+    for held in results.iter().filter(|stored| stored.state == ResultState::Held) {
+        // One that cannot be counted would be rejected.
+        account.count(catalog, &held.result).ok();
     }
-    Ok(())
+    before
+}
+
+/// The player's tables that are running, or in which one of these results was played.
+pub(super) fn tables_in_play<'a>(
+    catalog: &'a Catalog,
+    tallies: &Tallies,
+    results: &[StoredResult],
+) -> Vec<Target<'a>> {
+    let times: Vec<_> = results.iter().map(|stored| stored.result.at).chain([wall_time()]).collect();
+    let cells = tallies.cells().iter().filter(|cell| cell.tally.is_some());
+    let mut tables: Vec<_> =
+        cells.filter_map(|cell| Some(Target::of(catalog.board_by_id(cell.board)?, &cell.table))).collect();
+    tables.retain(|target| {
+        target.period.as_ref().is_none_or(|period| times.iter().any(|&at| period.holds(at)))
+    });
+    tables.sort_by_key(|target| (&target.board.name, std::cmp::Reverse(target.table.period())));
+    tables.truncate(TABLES_SHOWN);
+    tables
 }
 
 impl Game {
     async fn would_rank(
         &self,
         view: &View,
-        board: &Board,
+        target: &Target<'_>,
         rows: &[(&Player, &Standing)],
-    ) -> Result<Vec<u64>> {
-        let page = self.read(view, board, None, |generation| async move {
-            generation.would_rank(&TableKey::OVERALL, rows).await
-        });
-        Ok(page.await?.rows.iter().map(|row| row.rank).collect())
+    ) -> Result<Answer> {
+        self.read(view, target, None, |generation: Arc<Generation>| async move {
+            generation.would_rank(&target.table, rows).await
+        })
+        .await
     }
 
     pub(super) async fn place(
         &self,
         view: &View,
-        board: &Board,
+        target: &Target<'_>,
         player: &Player,
-        tally: Option<&Tally>,
+        tallies: &Tallies,
         shown: bool,
     ) -> Option<Place> {
-        let (standing, listed) = (tally?.standing()?, shown && board.ranking.listed(tally?).is_some());
-        let rank =
-            self.would_rank(view, board, &[(player, &standing)]).await.ok().and_then(|mut ranks| ranks.pop());
+        let tally = tallies.get(target.board.id, &target.table)?;
+        let (standing, listed) = (tally.standing()?, shown && target.board.ranking.listed(tally).is_some());
+        let rank = self
+            .would_rank(view, target, &[(player, &standing)])
+            .await
+            .ok()
+            .and_then(|mut answer| answer.ranks.pop());
         Some(Place { score: standing.score, rank, listed })
     }
 
-    /// For each board on which it makes or could make a difference. A ban takes the player off them all.
+    /// For each table on which it makes or could make a difference. A ban takes the player off them all.
     pub async fn outcomes(&self, id: CaseId) -> Result<Vec<Outcomes>> {
         let (view, mut session) = (self.view(), self.log.read().await?);
         let case =
             session.cases_by_id(&[id]).await?.pop().ok_or_else(|| EngineError::unknown(Kind::Case, id))?.case;
-        let mut accounts = [Account::load_one(&mut session, &view.catalog, case.player).await?];
-        let (now, mut voided) = (accounts[0].tallies.clone(), accounts[0].tallies.clone());
-        let results = session.results_of_cases(&[id], i64::MAX).await?;
+        let mut account = Account::load_one(&mut session, &view.catalog, case.player).await?;
+        let (mut voided, results) =
+            (account.tallies.clone(), session.results_of_cases(&[id], i64::MAX).await?);
         if results.iter().any(|stored| stored.state == ResultState::Counted) {
             let mut past = Past::read_one(&mut session, case.player).await?;
             results.iter().for_each(|stored| past.set_state(stored.seq, ResultState::Voided));
-            voided = view.catalog.boards.values().map(|board| past.tally(board)).collect();
+            voided.replace_all(past.tallies(&view.catalog));
         }
-        approve_all(&mut session, &view.catalog, &mut accounts, i64::MAX).await?;
         drop(session);
-
-        let [Account { row, tallies: approved, .. }] = accounts;
-        let (shown, freed) = (
-            row.state.status.listed(),
-            scoregate_model::PlayerStatus { restricted: false, ..row.state.status }.listed(),
-        );
-        let boards = view
-            .catalog
-            .boards
-            .values()
-            .enumerate()
-            .filter(|(place, _)| now[*place].is_some() || approved[*place].is_some());
-        let outcomes = boards.map(async |(place, board)| {
+        let now = approve(&view.catalog, &mut account, &results);
+        let Account { row, tallies: approved, .. } = account;
+        let (shown, freed) =
+            (row.state.status.listed(), PlayerStatus { restricted: false, ..row.state.status }.listed());
+        let outcomes = tables_in_play(&view.catalog, &approved, &results).into_iter().map(async |target| {
             let (now, approved, voided) = tokio::join!(
-                self.place(&view, board, &row.name, now[place].as_ref(), shown),
-                self.place(&view, board, &row.name, approved[place].as_ref(), freed),
-                self.place(&view, board, &row.name, voided[place].as_ref(), freed),
+                self.place(&view, &target, &row.name, &now, shown),
+                self.place(&view, &target, &row.name, &approved, freed),
+                self.place(&view, &target, &row.name, &voided, freed),
             );
-            Outcomes { board: board.name.clone(), now, approved, voided }
+            Outcomes { board: target.board.label(&target.table), now, approved, voided }
         });
         Ok(futures_util::future::join_all(outcomes.collect::<Vec<_>>()).await)
     }
@@ -133,7 +145,7 @@ impl Game {
             if is_last {
                 return Ok(());
             }
-            cutoff = scoregate_model::Millis(1);
+            cutoff = Millis(1);
         }
     }
 
@@ -142,23 +154,67 @@ impl Game {
         let rows =
             session.players_by_number(&cases.iter().map(|case| case.player).collect::<Vec<_>>()).await?;
         let mut accounts = Account::load(&mut session, &view.catalog, rows).await?;
-        let held: Vec<_> = accounts.iter().map(|account| account.tallies.clone()).collect();
-        approve_all(&mut session, &view.catalog, &mut accounts, HELD_RESULTS_RATED).await?;
+        let mut results = HashMap::<_, Vec<_>>::default();
+        for stored in session
+            .results_of_cases(&cases.iter().map(|case| case.id).collect::<Vec<_>>(), HELD_RESULTS_RATED)
+            .await?
+        {
+            results.entry(stored.result.player).or_default().push(stored);
+        }
+
+        let (mut to_rank, mut closed) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+        for account in &mut accounts {
+            let own = results.remove(&account.row.number).unwrap_or_default();
+            let held = approve(&view.catalog, account, &own);
+            for Target { board, table, .. } in tables_in_play(&view.catalog, &account.tallies, &own) {
+                let mut both: Vec<&Tally> = [&held, &account.tallies]
+                    .into_iter()
+                    .filter_map(|tallies| tallies.get(board.id, &table))
+                    .collect();
+                both.dedup();
+                let standings = both.into_iter().filter_map(|tally| board.ranking.listed(tally));
+                to_rank.entry((&board.name, table)).or_default().extend(
+                    standings.map(|standing| (account.row.number, account.row.name.clone(), standing)),
+                );
+            }
+            for board in view.catalog.boards.values().filter(|board| board.upkeep.settle == Settle::Reviewed)
+            {
+                let periods = own.iter().filter_map(|stored| board.period_of(stored.result.at));
+                closed.extend(
+                    periods
+                        .filter(|period| period.end <= wall_time())
+                        .map(|period| (board.id, period.start, account.row.number)),
+                );
+            }
+        }
+        let periods = session
+            .periods_among(&Vec::from_iter(closed.iter().map(|key| (key.0, key.1)).collect::<BTreeSet<_>>()))
+            .await?;
         drop(session);
 
         let mut stakes: HashMap<_, Stake> = HashMap::default();
-        for (place, board) in view.catalog.boards.values().enumerate() {
-            let both = accounts.iter().zip(&held).flat_map(|(account, held)| {
-                let approved = Some(&account.tallies[place]).filter(|approved| **approved != held[place]);
-                let tallies = approved.into_iter().chain([&held[place]]).flatten();
-                tallies.filter_map(|tally| Some((&account.row, board.ranking.listed(tally)?)))
-            });
-            let standings: Vec<_> = both.collect();
-            let rows: Vec<_> = standings.iter().map(|(row, standing)| (&row.name, standing)).collect();
-            for ((row, _), rank) in standings.iter().zip(self.would_rank(&view, board, &rows).await?) {
-                if stakes.get(&row.number).is_none_or(|stake| rank < stake.rank) {
-                    stakes.insert(row.number, Stake { board: board.name.clone(), rank });
+        for ((board, table), standings) in to_rank {
+            let target = Target::of(&view.catalog.boards[board], &table);
+            let rows: Vec<_> = standings.iter().map(|(_, name, standing)| (name, standing)).collect();
+            for ((player, ..), row) in
+                standings.iter().zip(self.would_rank(&view, &target, &rows).await?.page.rows)
+            {
+                if stakes.get(player).is_none_or(|stake| Some(row.rank) < stake.rank) {
+                    // Without the segment, whose tags must not outlive an erasure.
+                    let board = target.board.label(&TableKey::new(table.period(), []));
+                    stakes.insert(*player, Stake { board, rank: Some(row.rank), holds_up_settlement: false });
                 }
+            }
+        }
+        for (board, start, player) in closed {
+            let is_settled = periods.get(&(board, start)).is_some_and(|row| row.settlement.is_some());
+            if let Some(board) = view.catalog.board_by_id(board).filter(|_| !is_settled) {
+                let unranked = || Stake {
+                    board: board.label(&TableKey::new(Some(start), [])),
+                    rank: None,
+                    holds_up_settlement: true,
+                };
+                stakes.entry(player).or_insert_with(unranked).holds_up_settlement = true;
             }
         }
         Ok(cases.into_iter().map(|case| (case.clone(), stakes.remove(&case.player))).collect())

@@ -2,7 +2,8 @@
 
 use scoregate_ledger::StoredAction;
 use scoregate_model::{
-    CaseId, Catalog, Decision, DecisionKind, Event, Exempt, Exemption, Millis, Player, Ruling, Seq, limits,
+    CaseId, Catalog, Decision, DecisionKind, Event, Exempt, Exemption, Millis, PeriodStep, Player, Ruling,
+    Seq, TableKey, limits,
 };
 use serde::Serialize;
 
@@ -42,6 +43,7 @@ fn decided(decision: &Decision, is_bulk: bool) -> String {
         DecisionKind::Void => format!("voided {results}"),
         DecisionKind::Restore => format!("restored {results}"),
         DecisionKind::Expiry => "let a status run out".into(),
+        DecisionKind::Replacement => "replaced a result".into(),
         DecisionKind::Erasure => "erased a player".into(),
         DecisionKind::Referral { .. } => "put a backtest's findings up for review".into(),
         DecisionKind::Repair => "repaired derived rows".into(),
@@ -93,7 +95,22 @@ impl ActionView {
                 });
                 (format!("promoted {named}, on report {}", promotion.report), promotion.by, None)
             }
-            Event::Period(event) => ("settled a period".into(), event.by, None),
+            Event::Period(event) => {
+                let period =
+                    catalog.board_by_id(event.board).map_or("a board since dropped".into(), |board| {
+                        board.label(&TableKey::new(Some(event.period), []))
+                    });
+                let summary = match event.step {
+                    PeriodStep::Settled { revision, .. } => {
+                        format!("settled {period}, as revision {revision}")
+                    }
+                    PeriodStep::Finalized { revision } => {
+                        format!("made revision {revision} of {period} final")
+                    }
+                    PeriodStep::Cleared => format!("cleared {period}"),
+                };
+                (summary, event.by, None)
+            }
             Event::Result(_) | Event::Opening(_) => Default::default(),
         };
         Self {

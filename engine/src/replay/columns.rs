@@ -238,7 +238,9 @@ impl Columns {
             ),
             ignored.filter(|(_, cell)| !cell.is_empty()).collect::<Vec<_>>(),
         );
-        let hash = blake3::hash(&rmp_serde::to_vec(&content).expect("a result always serializes"));
+        let hash = blake3::hash(
+            &rmp_serde::to_vec(&(content, &result.replaces)).expect("a result always serializes"),
+        );
         let before = self.seen.entry(std::array::from_fn(|index| hash.as_bytes()[index])).or_default();
         *before += 1;
         format!("row:{}:{}", &hash.to_hex()[..32], *before - 1)

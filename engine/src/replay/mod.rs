@@ -17,7 +17,8 @@ use tokio::sync::mpsc;
 pub use self::numbers::Decimal;
 pub use self::rows::{FileError, Reading, Row, Rows};
 pub use self::times::DateOrder;
-use crate::{EngineError, Flags, Game, LayoutState, Result, Table, Whence};
+use crate::scope::Target;
+use crate::{EngineError, Flags, Game, LayoutState, Paging, Result, Table};
 
 const ROWS_A_BATCH: usize = 5_000;
 /// A layout that fails for this long is reported as it is.
@@ -49,16 +50,35 @@ pub enum ReplayError {
     Engine(#[from] EngineError),
 }
 
+impl Counts {
+    pub fn add(&mut self, receipt: &Receipt) {
+        *match receipt.verdict {
+            _ if receipt.duplicate => &mut self.duplicate,
+            Verdict::Accepted => &mut self.accepted,
+            Verdict::Held => &mut self.held,
+            Verdict::Rejected => &mut self.rejected,
+        } += 1;
+    }
+}
+
+impl std::fmt::Display for Counts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [accepted, held, rejected, duplicate, invalid] =
+            [self.accepted, self.held, self.rejected, self.duplicate, self.invalid]
+                .map(scoregate_model::grouped);
+        write!(
+            f,
+            "Results: {accepted} accepted, {held} held, {rejected} rejected, {duplicate} duplicate, {invalid} invalid"
+        )
+    }
+}
+
 impl Summary {
     fn count(&mut self, receipt: Receipt) {
-        let results = &mut self.results;
-        *match receipt.verdict {
-            _ if receipt.duplicate => return results.duplicate += 1,
-            Verdict::Accepted => &mut results.accepted,
-            Verdict::Held => &mut results.held,
-            Verdict::Rejected => &mut results.rejected,
-        } += 1;
-        receipt.findings.into_iter().for_each(|finding| *self.rules.entry(finding.rule).or_default() += 1);
+        self.results.add(&receipt);
+        for finding in receipt.findings.into_iter().filter(|_| !receipt.duplicate) {
+            *self.rules.entry(finding.rule).or_default() += 1;
+        }
     }
 }
 
@@ -101,7 +121,7 @@ pub async fn run(
     }
     catch_up(game).await;
     for board in catalog.boards.values() {
-        summary.boards.insert(board.name.clone(), first_rows(game, &board.name, top).await?);
+        summary.boards.insert(board.name.clone(), first_rows(game, board, top).await?);
         for shadow in board.shadows() {
             summary.diffs.push(game.diff(&board.name, &shadow.name).await?);
         }
@@ -125,14 +145,20 @@ async fn catch_up(game: &Game) {
     }
 }
 
-async fn first_rows(game: &Game, board: &str, count: u64) -> Result<Table> {
-    let page = async |whence, wanted: u64| {
-        game.top(board, whence, wanted.clamp(1, scoregate_model::limits::PAGE), None).await
+/// Of the board's last period.
+async fn first_rows(game: &Game, board: &scoregate_model::Board, count: u64) -> Result<Table> {
+    let scope = Target::of(board, &game.latest_table(board).await?).scope();
+    let page = async |cursor, wanted: u64| {
+        game.top(&board.name, &scope, Paging::new(cursor, wanted.clamp(1, scoregate_model::limits::PAGE)))
+            .await
     };
-    let mut table = Arc::unwrap_or_clone(page(Whence::Offset(0), count).await?);
+    let mut table = match page(None, count).await {
+        // No result has given it a season or a segment.
+        Err(EngineError::Unknown { .. } | EngineError::Invalid(_)) => Table::default(),
+        found => Arc::unwrap_or_clone(found?),
+    };
     while let Some(cursor) = table.next.take().filter(|_| (table.entries.len() as u64) < count) {
-        let more =
-            Arc::unwrap_or_clone(page(Whence::Cursor(cursor), count - table.entries.len() as u64).await?);
+        let more = Arc::unwrap_or_clone(page(Some(cursor), count - table.entries.len() as u64).await?);
         table.entries.extend(more.entries);
         table.next = more.next;
     }

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::columns::{Columns, plain};
 use super::{DateOrder, Decimal, times};
 
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const HEAD_BYTES: u64 = 64 << 10;
 const TITLE_ROWS_MAX: usize = 50;
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -81,6 +82,10 @@ impl Rows {
         stats: &BTreeSet<String>,
         reading: Reading,
     ) -> Result<Self, FileError> {
+        let mut bytes = BufReader::new(bytes);
+        let is_gzip = bytes.fill_buf()?.starts_with(GZIP_MAGIC);
+        let bytes: Text =
+            if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
         let mut text =
             encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         let mut head = Vec::new();

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use scoregate_ledger::ListedRow;
 use scoregate_model::{
     Board, CaseId, CaseStatus, Catalog, Entry, Event, Finding, GameDefinition, Millis, Player, PlayerNumber,
-    PlayerStatus, RecordedResult, ResultId, Seq, TableKey, Verdict,
+    PlayerStatus, RecordedResult, ResultId, Seq, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -250,6 +250,7 @@ impl Game {
         let mut after: Vec<_> =
             before.iter().filter(|row| !affected.contains(&row.number)).cloned().collect();
         before.truncate(TOP);
+        let table = self.latest_table(board).await?;
         for numbers in Vec::from_iter(affected.iter().copied()).chunks(PLAYERS_A_PAGE) {
             let mut session = self.log.read().await?;
             let mut pasts = Past::read(&mut session, numbers).await?;
@@ -263,11 +264,11 @@ impl Game {
                     .get(&row.number)
                     .map_or(PlayerStatus::default(), |tried| tried.status.at(crate::wall_time()));
                 let standing = past
-                    .tally(board)
+                    .tally(board, &table)
                     .filter(|_| status.listed())
                     .and_then(|tally| board.ranking.listed(&tally));
                 after.extend(standing.map(|standing| ListedRow {
-                    table: TableKey::OVERALL,
+                    table: table.clone(),
                     number: row.number,
                     player: row.name,
                     standing,

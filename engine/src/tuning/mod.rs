@@ -30,13 +30,17 @@ fn keep_best(board: &Board, rows: &mut Vec<ListedRow>, count: usize) {
 }
 
 impl Game {
-    /// The first rows of a board in the reference order, from the ledger.
+    /// The first rows of a board's latest table in the reference order, from the ledger.
     async fn true_top(&self, board: &Board, count: usize) -> Result<Vec<ListedRow>> {
-        let (mut best, mut last) = (Vec::new(), None);
+        let (table, mut best, mut last) = (self.latest_table(board).await?, Vec::new(), None);
         loop {
-            let page =
-                self.log.read().await?.listed(board.id, last.as_ref(), ENTRIES_A_PAGE as usize).await?;
-            last = page.last().cloned();
+            let page = self
+                .log
+                .read()
+                .await?
+                .listed(board.id, &table, last.unwrap_or_default(), ENTRIES_A_PAGE as usize)
+                .await?;
+            last = page.last().map(|row| row.number);
             best.extend(page);
             if last.is_none() || best.len() > 2 * count {
                 keep_best(board, &mut best, count);

@@ -60,7 +60,7 @@ pub(super) async fn queue(visitor: Visitor) -> Page {
                 results,
                 case.opened_at.to_string(),
                 cell(board),
-                cell(rank),
+                cell(rank.flatten()),
             ]);
         }
     }

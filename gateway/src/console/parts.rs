@@ -2,7 +2,10 @@
 
 use maud::{Markup, html};
 use scoregate_engine::{ActionView, CaseSummary, LinkedPlayer, Place, ResultView, wall_time};
-use scoregate_model::{CaseId, CaseStatus, InvalidField, Millis, Player, PlayerStatus, ResultState, Span, grouped};
+pub(super) use scoregate_model::counted;
+use scoregate_model::{
+    CaseId, CaseStatus, InvalidField, Millis, Player, PlayerStatus, ResultState, Span, grouped,
+};
 
 use super::visitor::Visitor;
 
@@ -35,10 +38,6 @@ pub(super) fn finding(message: &str) -> Markup {
     html! { @for (place, piece) in sentence(message).split('`').enumerate() {
         @if place % 2 == 1 { code { (piece) } } @else { (piece.split(' ').map(word).collect::<Vec<_>>().join(" ")) }
     } }
-}
-
-pub(super) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 /// What a date or a date-and-time field sent, taken as UTC.

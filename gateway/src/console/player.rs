@@ -37,8 +37,9 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             div {
                 (card("Boards", html! {
                     @if profile.boards.is_empty() { p.muted { "No result of theirs counts." } }
-                    dl.facts { @for (board, place) in &profile.boards {
-                        dt { a href=(visitor.link("boards", &[("board", board), ("player", if place.listed { &name } else { "" })])) { (board) } }
+                    dl.facts { @for (board, scope, place) in &profile.boards {
+                        dt { a href=(visitor.table_link(board, scope, &[("player", if place.listed { &name } else { "" })])) { (board) }
+                            @for value in scope.tags.values() { " " span.tag { bdi { (value) } } } }
                         dd { (parts::place(Some(place))) }
                     } }
                 }))

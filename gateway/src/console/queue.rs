@@ -115,7 +115,9 @@ pub(super) fn rows(visitor: &Visitor, cases: &[CaseSummary], rule: &str, selecta
                     bdi { (case.player.as_ref().map_or("erased player", |player| player.as_str())) } " " span.muted { "case " (case.id) }
                 } }
                 td { @if let Some(stake) = &case.stake {
-                    strong.prize[stake.rank <= PRIZE_RANKS] { "#" (grouped(stake.rank)) } span.muted { " on " (stake.board) }
+                    @if let Some(rank) = stake.rank { strong.prize[rank <= PRIZE_RANKS] { "#" (grouped(rank)) } span.muted { " on " } }
+                    span.muted { (stake.board) }
+                    @if stake.holds_up_settlement { " " span.tag { "settlement waits" } }
                 } @else { span.muted { (NOTHING) } } }
                 td.wrap { @for rule in &case.rules { span.tag { (rule) } " " } }
                 td.number { (grouped(case.result_count)) }

@@ -10,6 +10,7 @@ use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect};
 use cookie::{Cookie, SameSite};
 use maud::{Markup, html};
+use scoregate_engine::Scope;
 use scoregate_engine::{EngineError, wall_time};
 use scoregate_model::{InvalidField, Span};
 use serde::Deserialize;
@@ -127,6 +128,14 @@ impl Visitor {
 
     pub(super) fn link(&self, page: &str, query: &[(&str, &str)]) -> String {
         parts::with_query(&format!("/console/{}/{page}", self.caller.path("game")), query)
+    }
+
+    pub(super) fn table_link(&self, board: &str, scope: &Scope, more: &[(&str, &str)]) -> String {
+        let tags: Vec<_> =
+            scope.tags.iter().map(|(name, value)| (format!("tags.{name}"), value.as_str())).collect();
+        let mut query = vec![("board", board), ("period", scope.period.as_deref().unwrap_or_default())];
+        query.extend(tags.iter().map(|(name, value)| (name.as_str(), *value)));
+        self.link("boards", &[&query, more].concat())
     }
 
     /// This page, without the notice of what was just done.

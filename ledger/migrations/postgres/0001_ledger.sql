@@ -84,6 +84,7 @@ CREATE TABLE standings (
     tally BYTEA,
     PRIMARY KEY (game, board, table_key, player)
 ) WITH (fillfactor = 70);
+CREATE INDEX standings_by_player ON standings (player, game) WHERE table_key <> '';
 
 -- A background job sets `priority` (lowest first), `stake` and `rated_at`. Claims are not in the log.
 CREATE TABLE cases (
@@ -153,3 +154,55 @@ CREATE TABLE sign_ins (
     token_hash BYTEA PRIMARY KEY,
     key_hash BYTEA NOT NULL
 );
+
+CREATE TABLE segments (
+    game BIGINT NOT NULL,
+    board BIGINT NOT NULL,
+    segment TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (game, board, segment)
+);
+
+-- Each period that has had a standing. `changed_seq` is its last change, and `revise_seq` the last that
+-- calls for a new revision, which an erasure does not. The settlement was true at `checked_seq`.
+CREATE TABLE periods (
+    game BIGINT NOT NULL,
+    board BIGINT NOT NULL,
+    start BIGINT NOT NULL,
+    changed_seq BIGINT NOT NULL DEFAULT 0,
+    revise_seq BIGINT NOT NULL DEFAULT 0,
+    changed_at BIGINT NOT NULL DEFAULT 0,
+    checked_seq BIGINT NOT NULL DEFAULT 0,
+    cleared_seq BIGINT NOT NULL DEFAULT 0,
+    settlement BYTEA,
+    PRIMARY KEY (game, board, start)
+);
+CREATE INDEX periods_in_sets ON periods (board, game, start) WHERE cleared_seq = 0;
+
+-- A ranked copy of a period's tables: a settlement's revision, or a snapshot. It is written in pages
+-- with `state` 0, and read only once that is 1. With 2 it is being deleted.
+CREATE TABLE copies (
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    game BIGINT NOT NULL,
+    board BIGINT NOT NULL,
+    is_snapshot BIGINT NOT NULL,
+    state BIGINT NOT NULL DEFAULT 0,
+    revision BIGINT NOT NULL DEFAULT 0,
+    as_of_seq BIGINT NOT NULL DEFAULT 0,
+    touched_at BIGINT NOT NULL,
+    period TEXT COLLATE "C" NOT NULL,
+    checksum TEXT COLLATE "C" NOT NULL DEFAULT ''
+);
+CREATE INDEX copies_by_period ON copies (board, game, period, id);
+CREATE INDEX copies_unpublished ON copies (state, game) WHERE state <> 1;
+
+CREATE TABLE copied_rows (
+    game BIGINT NOT NULL,
+    copy BIGINT NOT NULL,
+    place BIGINT NOT NULL,
+    rank BIGINT NOT NULL,
+    player BIGINT NOT NULL,
+    table_key TEXT COLLATE "C" NOT NULL,
+    standing BYTEA NOT NULL,
+    PRIMARY KEY (copy, table_key, place)
+);
+CREATE INDEX copied_rows_by_player ON copied_rows (player, copy, table_key);

@@ -74,6 +74,7 @@ CREATE TABLE standings (
     tally BLOB,
     PRIMARY KEY (game, board, table_key, player)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX standings_by_player ON standings (player, game) WHERE table_key <> '';
 
 CREATE TABLE cases (
     id INTEGER NOT NULL,
@@ -137,3 +138,51 @@ CREATE TABLE sign_ins (
     token_hash BLOB PRIMARY KEY,
     key_hash BLOB NOT NULL
 ) STRICT;
+
+CREATE TABLE segments (
+    game INTEGER NOT NULL,
+    board INTEGER NOT NULL,
+    segment TEXT NOT NULL,
+    PRIMARY KEY (game, board, segment)
+) STRICT;
+
+CREATE TABLE periods (
+    game INTEGER NOT NULL,
+    board INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    changed_seq INTEGER NOT NULL DEFAULT 0,
+    revise_seq INTEGER NOT NULL DEFAULT 0,
+    changed_at INTEGER NOT NULL DEFAULT 0,
+    checked_seq INTEGER NOT NULL DEFAULT 0,
+    cleared_seq INTEGER NOT NULL DEFAULT 0,
+    settlement BLOB,
+    PRIMARY KEY (game, board, start)
+) STRICT;
+CREATE INDEX periods_in_sets ON periods (board, game, start) WHERE cleared_seq = 0;
+
+CREATE TABLE copies (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    game INTEGER NOT NULL,
+    board INTEGER NOT NULL,
+    is_snapshot INTEGER NOT NULL,
+    state INTEGER NOT NULL DEFAULT 0,
+    revision INTEGER NOT NULL DEFAULT 0,
+    as_of_seq INTEGER NOT NULL DEFAULT 0,
+    touched_at INTEGER NOT NULL,
+    period TEXT NOT NULL,
+    checksum TEXT NOT NULL DEFAULT ''
+) STRICT;
+CREATE INDEX copies_by_period ON copies (board, game, period, id);
+CREATE INDEX copies_unpublished ON copies (state, game) WHERE state <> 1;
+
+CREATE TABLE copied_rows (
+    game INTEGER NOT NULL,
+    copy INTEGER NOT NULL,
+    place INTEGER NOT NULL,
+    rank INTEGER NOT NULL,
+    player INTEGER NOT NULL,
+    table_key TEXT NOT NULL,
+    standing BLOB NOT NULL,
+    PRIMARY KEY (copy, table_key, place)
+) STRICT;
+CREATE INDEX copied_rows_by_player ON copied_rows (player, copy, table_key);

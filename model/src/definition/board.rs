@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::LayoutSettings;
 use super::{DefinitionError, GameDefinition, TagFilter};
-use crate::limits;
+use crate::period::PeriodSettings;
+use crate::{Schedule, Span, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,9 +54,38 @@ pub enum Ties {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Ranks {
+pub enum Ranks {
     #[default]
     Unique,
+    Shared,
+    Dense,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settle {
+    /// Waits for the open cases that have a result in the period.
+    #[default]
+    Reviewed,
+    Auto,
+    Manual,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Snapshots {
+    pub every: Span,
+    #[serde(default = "three")]
+    pub keep: u64,
+}
+
+/// What happens to a board as time passes. Unlike its meaning, this can be changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Upkeep {
+    pub grace: Span,
+    pub settle: Settle,
+    pub keep: Span,
+    pub snapshots: Option<Snapshots>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +108,12 @@ pub struct Ranking {
     pub ties: Ties,
     pub filter: TagFilter,
     pub min_results: u64,
+    pub ranks: Ranks,
+    /// None on an all-time board. Seasons are the one part of a meaning that can grow.
+    pub schedule: Option<Schedule>,
+    pub segment_by: Vec<String>,
+    pub overall: bool,
+    pub show_tags: Vec<String>,
 }
 
 impl Ranking {
@@ -87,7 +123,23 @@ impl Ranking {
     }
 
     pub(crate) fn differing_key(&self, other: &Self) -> Option<&'static str> {
-        let Self { stat, operator, order, then, ties, filter, min_results } = self;
+        let Self {
+            stat,
+            operator,
+            order,
+            then,
+            ties,
+            filter,
+            min_results,
+            ranks,
+            schedule,
+            segment_by,
+            overall,
+            show_tags,
+        } = self;
+        let has_seasons = |schedule: &Option<Schedule>| {
+            schedule.as_ref().is_some_and(|schedule| schedule.seasons().is_some())
+        };
         let same = [
             ("stat", *stat == other.stat),
             ("operator", *operator == other.operator),
@@ -96,6 +148,14 @@ impl Ranking {
             ("ties", *ties == other.ties),
             ("where", *filter == other.filter),
             ("min_results", *min_results == other.min_results),
+            ("ranks", *ranks == other.ranks),
+            (
+                "period",
+                *schedule == other.schedule || (has_seasons(schedule) && has_seasons(&other.schedule)),
+            ),
+            ("segment_by", *segment_by == other.segment_by),
+            ("overall", *overall == other.overall),
+            ("show_tags", *show_tags == other.show_tags),
         ];
         same.into_iter().find(|(_, same)| !same).map(|(key, _)| key)
     }
@@ -118,6 +178,16 @@ pub(crate) struct BoardSettings {
     filter: TagFilter,
     #[serde(default = "one")]
     min_results: u64,
+    period: Option<PeriodSettings>,
+    grace: Option<Span>,
+    settle: Option<Settle>,
+    keep: Option<Span>,
+    #[serde(default)]
+    segment_by: Vec<String>,
+    overall: Option<bool>,
+    #[serde(default)]
+    show_tags: Vec<String>,
+    snapshots: Option<Snapshots>,
     pub(crate) initial_layout: Option<String>,
     #[serde(default)]
     pub(crate) layouts: BTreeMap<String, LayoutSettings>,
@@ -127,7 +197,35 @@ fn one() -> u64 {
     1
 }
 
+fn three() -> u64 {
+    3
+}
+
 impl BoardSettings {
+    pub(crate) fn upkeep(&self) -> Result<Upkeep, DefinitionError> {
+        if self.period.is_none() {
+            let given = [
+                ("grace", self.grace.is_some()),
+                ("settle", self.settle.is_some()),
+                ("keep", self.keep.is_some()),
+            ];
+            super::refuse_unused(&given, &[], "a board without `period`")?;
+        }
+        if self.snapshots.is_some_and(|snapshots| {
+            snapshots.every < Span(1_000) || !(1..=limits::SNAPSHOTS).contains(&snapshots.keep)
+        }) {
+            let message =
+                format!("must have `every` of 1s or more, and `keep` from 1 to {}", limits::SNAPSHOTS);
+            return Err(DefinitionError::new(message).at("snapshots"));
+        }
+        Ok(Upkeep {
+            grace: self.grace.unwrap_or(Span(600_000)),
+            settle: self.settle.unwrap_or_default(),
+            keep: self.keep.unwrap_or(Span(7 * 86_400_000)),
+            snapshots: self.snapshots,
+        })
+    }
+
     pub(crate) fn ranking(&self, game: &GameDefinition) -> Result<Ranking, DefinitionError> {
         game.check_stat(&self.stat)?;
         self.filter.check()?;
@@ -137,6 +235,18 @@ impl BoardSettings {
         if self.then.len() > limits::THEN_COLUMNS {
             let message = format!("has more than the limit of {} columns", limits::THEN_COLUMNS);
             return Err(DefinitionError::new(message).at("then"));
+        }
+        if self.overall == Some(false) && self.segment_by.is_empty() {
+            return Err(DefinitionError::new("can be false only with `segment_by`").at("overall"));
+        }
+        for (key, tags) in [("segment_by", &self.segment_by), ("show_tags", &self.show_tags)] {
+            if tags.len() > limits::TAGS
+                || tags.iter().enumerate().any(|(place, tag)| tag.is_empty() || tags[..place].contains(tag))
+            {
+                return Err(
+                    DefinitionError::new(format!("must name up to {} different tags", limits::TAGS)).at(key)
+                );
+            }
         }
         let columns = self.then.iter().enumerate();
         let then = columns
@@ -150,6 +260,16 @@ impl BoardSettings {
             ties: self.ties,
             filter: self.filter.clone(),
             min_results: self.min_results,
+            ranks: self.ranks,
+            schedule: self
+                .period
+                .as_ref()
+                .map(PeriodSettings::schedule)
+                .transpose()
+                .map_err(|error| error.at("period"))?,
+            segment_by: self.segment_by.clone(),
+            overall: self.overall.unwrap_or(true),
+            show_tags: self.show_tags.clone(),
         })
     }
 

@@ -20,7 +20,13 @@ pub struct Layout {
     pub ranker: Option<String>,
 }
 
+const PERIOD_END: &str = "period-end";
+
 impl Layout {
+    pub fn follows_period_end(&self) -> bool {
+        matches!(self.encoding, Encoding::Packed(packing) if packing.until_period_end)
+    }
+
     pub const DEFAULT: &str = "default";
 }
 
@@ -78,6 +84,7 @@ impl std::str::FromStr for Encoding {
                     multiplier: multiplier.filter(|&value| value > 0).ok_or("the multiplier must be a positive whole number")?,
                     tick: positive(tick.parse()?, "tick").map_err(|error| error.to_string())?,
                     until: until.parse()?,
+until_period_end: false,
                 }))
             }
             _ => Err("must be exact, plain, or packed:MULTIPLIER:TICK:UNTIL, such as packed:1e11:1s:2100-01-01T00:00:00Z".into()),
@@ -90,6 +97,8 @@ pub struct Packing {
     pub multiplier: i64,
     pub tick: Span,
     pub until: Millis,
+    /// `until` is then set for each table.
+    pub until_period_end: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -147,7 +156,7 @@ pub(crate) struct LayoutSettings {
     encoding: EncodingName,
     multiplier: Option<Multiplier>,
     tick: Option<Span>,
-    until: Option<Millis>,
+    until: Option<String>,
     sharding: ShardingName,
     shards: Option<usize>,
     bounds: Option<Vec<i64>>,
@@ -161,9 +170,14 @@ impl LayoutSettings {
         &self,
         id: LayoutId,
         name: &str,
-        board_ties: Ties,
+        ranking: &super::Ranking,
     ) -> Result<Layout, DefinitionError> {
         let sharding = self.sharding()?;
+        if ranking.ranks == super::Ranks::Dense && sharding.shards() > 1 {
+            return Err(DefinitionError::new("must be none on a board whose ranks are dense").at("sharding"));
+        } else if ranking.schedule.is_none() && self.until.as_deref() == Some(PERIOD_END) {
+            return Err(DefinitionError::new("needs a board with a `period`").at("until"));
+        }
         if self.rank_by == RankBy::Scaled && matches!(sharding, Sharding::Range { .. }) {
             let message = "\"scaled\" needs shards that are alike, which range shards are not";
             return Err(DefinitionError::new(message).at("rank_by"));
@@ -174,7 +188,7 @@ impl LayoutSettings {
             encoding: self.encoding()?,
             sharding,
             rank_by: self.rank_by,
-            ties: self.ties.unwrap_or(board_ties),
+            ties: self.ties.unwrap_or(ranking.ties),
             ranker: self.ranker.clone(),
         })
     }
@@ -197,7 +211,13 @@ impl LayoutSettings {
                 Ok(Encoding::Packed(Packing {
                     multiplier: required(self.multiplier, "multiplier", owner)?.0,
                     tick: positive(required(self.tick, "tick", owner)?, "tick")?,
-                    until: required(self.until, "until", owner)?,
+                    until: match required(self.until.as_deref(), "until", owner)? {
+                        PERIOD_END => Millis(0),
+                        instant => instant.parse().map_err(|error| {
+                            DefinitionError::new(format!("{error}, or {PERIOD_END:?}")).at("until")
+                        })?,
+                    },
+                    until_period_end: self.until.as_deref() == Some(PERIOD_END),
                 }))
             }
         }

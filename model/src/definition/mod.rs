@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use board::BoardSettings;
-pub use board::{Operator, Order, Ranking, ThenColumn, Ties};
+pub use board::{Operator, Order, Ranking, Ranks, Settle, Snapshots, ThenColumn, Ties, Upkeep};
 pub use expression::Expression;
 pub use layout::{Encoding, Layout, Packing, RankBy, Sharding};
 use rule::RuleSettings;

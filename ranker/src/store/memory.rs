@@ -106,6 +106,13 @@ impl MemoryStore {
         Ok(self.shard(key)?.read().tables.values().map(size).sum::<usize>() as u64)
     }
 
+    pub(super) fn drop_tables(&self, key: &ShardKey, tables: &[TableKey]) -> Result<()> {
+        let shard = self.shard(key)?;
+        let _freed_after_the_lock: Vec<_> =
+            tables.iter().map(|table| shard.write().tables.remove(table)).collect();
+        Ok(())
+    }
+
     pub(super) fn remove(&self, key: &ShardKey) -> Result<()> {
         // Freed after the lock is let go.
         let _shard = self.shards.write().remove(key);

@@ -157,6 +157,10 @@ impl Store {
         on_backend!(self, memory_bytes(shard))
     }
 
+    pub(crate) async fn drop_tables(&self, shard: &ShardKey, tables: &[TableKey]) -> Result<()> {
+        on_backend!(self, drop_tables(shard, tables))
+    }
+
     pub async fn remove(&self, shard: &ShardKey) -> Result<()> {
         on_backend!(self, remove(shard))
     }

@@ -23,6 +23,7 @@ static READ: LazyLock<Script> =
 static STATE: LazyLock<Script> =
     LazyLock::new(|| shard_script(" flags=no-writes", include_str!("lua/state.lua")));
 static REGISTRY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/registry.lua")));
+static DROP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/drop.lua")));
 static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/swap.lua")));
 
 pub(super) struct RedisStore(Connection);
@@ -147,6 +148,14 @@ impl RedisStore {
             total += self.0.memory_usage(&key).await?;
         }
         Ok(total)
+    }
+
+    pub(super) async fn drop_tables(&self, shard: &ShardKey, tables: &[TableKey]) -> Result<()> {
+        let mut call = DROP.key(shard.position());
+        for table in tables {
+            call.key(&shard.table(table)).arg(table.as_str());
+        }
+        Ok(call.invoke_async(&mut &self.0).await?)
     }
 
     pub(super) async fn remove(&self, shard: &ShardKey) -> Result<()> {

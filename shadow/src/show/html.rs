@@ -6,6 +6,8 @@ use scoregate_model::grouped;
 use super::{NOTHING, plot};
 use crate::{DiffVerdict, Placement, PrizeRank, Report, Subject, TableReport};
 
+const TABLES_SHOWN: usize = 10;
+
 impl Report {
     pub fn html_page<'a>(reports: impl IntoIterator<Item = &'a Self>) -> String {
         let reports: Vec<_> = reports.into_iter().collect();
@@ -48,6 +50,7 @@ fn badge(report: &Report) -> Markup {
 }
 
 fn article(report: &Report) -> Markup {
+    let shown = || report.tables.iter().filter(|table| !table.prize_ranks.is_empty()).take(TABLES_SHOWN);
     let diverged = report.measures.verdict == DiffVerdict::Diverged;
     html! {
         header {
@@ -61,10 +64,10 @@ fn article(report: &Report) -> Markup {
             }
         }
         @if report.measures.verdict != DiffVerdict::Inconclusive {
-            @for table in &report.tables { (prize_ranks(report, table)) }
+            @for table in shown() { (prize_ranks(report, table)) }
             @if diverged {
                 dl.figures { @for (what, value) in report.figures() { div { dt { (what) } dd { (value) } } } }
-                @for table in &report.tables { (shifts(report, table)) }
+                @for table in shown() { (shifts(report, table)) }
             }
             section {
                 h2 { "Side by side" }
@@ -143,7 +146,7 @@ fn examples(report: &Report) -> Markup {
                 tbody {
                     @for example in &report.examples {
                         tr {
-                            th scope="row" { bdi { (example.player) } }
+                            th scope="row" { bdi { (example.player) } p.muted { (example.table) } }
                             @if judged { (placement(&example.reference)) }
                             @for side in example.sides.each() { (placement(side)) }
                             @if judged { td {

@@ -46,7 +46,7 @@ impl Report {
         if self.subject == Subject::Boards { pair } else { format!("{}: {pair}", self.board) }
     }
 
-    /// What only a diff of foreign sets can find.
+    /// What only some diffs have to say.
     fn remarks(&self) -> Vec<String> {
         let twice = self
             .duplicates
@@ -54,7 +54,12 @@ impl Report {
             .map(|found| format!("{} is in more than one set: {}.", found.player, found.keys.join(", ")));
         let unstable =
             (self.unstable > 0).then(|| format!("Left out as unstable: {}.", players(self.unstable)));
-        unstable.into_iter().chain(twice).collect()
+        let diverged =
+            self.tables.iter().filter(|table| table.measures.verdict == DiffVerdict::Diverged).count();
+        let tables = (self.tables.len() > 1).then(|| {
+            format!("{diverged} of {} tables diverged. A player counts once in each.", self.tables.len())
+        });
+        tables.into_iter().chain(unstable).chain(twice).collect()
     }
 
     fn blame(&self) -> String {

@@ -8,7 +8,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 use self::naive::Game;
-use self::plans::{BoardPlan, PLAYERS, Plan, Step};
+use self::plans::{BoardPlan, PLAYERS, Plan, Step, TablePlan};
 use crate::rig::*;
 
 fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
@@ -16,7 +16,7 @@ fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
         Step::Send(picks) => {
             let sent: Vec<_> = picks.iter().map(|&pick| &plan.results[pick]).collect();
             let expected = sent.iter().map(|sent| game.submit(sent)).collect();
-            assert_like(&client.submit_all(sent.iter().map(|sent| sent.json())), expected);
+            assert_like(&client.backfill(sent.iter().map(|sent| sent.json())), expected);
         }
         &Step::Ban(player, banned) => {
             let path = format!("/players/{}/{}", PLAYERS[player], if banned { "ban" } else { "unban" });
@@ -63,24 +63,47 @@ fn change_mind(client: &Client, path: &str, body: Value) {
     }
 }
 
-fn compare_reads(client: &Client, board: &BoardPlan, table: &[Value]) {
-    let name = board.operator;
-    assert_eq!(client.all_entries(&format!("{name}/top?limit=3")), table, "{name}");
+fn compare_reads(client: &Client, board: &BoardPlan, plan: &TablePlan, table: &[Value]) {
+    let (name, scope) = (board.operator, plan.query());
+    let entries = |path: String| client.read(&format!("{name}/{path}&{scope}"))["entries"].clone();
+    let those = |wanted: &dyn Fn(&Value) -> bool| {
+        Vec::from_iter(table.iter().filter(|&entry| wanted(entry)).cloned())
+    };
+    assert_eq!(client.all_entries(&format!("{name}/top?limit=3&{scope}")), table, "{name} {scope}");
     assert_eq!(
-        items(&client.read(&format!("{name}/top?offset=2&limit=2"))["entries"]),
-        table.iter().skip(2).take(2).cloned().collect::<Vec<_>>()
+        entries("top?offset=2&limit=2".into()),
+        table.iter().skip(2).take(2).cloned().collect::<Value>()
     );
-    assert_eq!(items(&client.lookup(name, &PLAYERS)["entries"]), table);
+    assert_eq!(
+        client.all_entries(&format!("{name}/top?from_rank=2&to_rank=4&limit=2&{scope}")),
+        those(&|entry| (2..=4).contains(&entry["rank"].as_i64().unwrap()))
+    );
+    assert_eq!(
+        client.all_entries(&format!("{name}/top?min_score=0&max_score=2&limit=2&{scope}")),
+        those(&|entry| (0..=2).contains(&entry["score"].as_i64().unwrap()))
+    );
+    let friends = client.try_read(
+        "POST",
+        &format!("{name}/lookup?{scope}"),
+        &json!({ "players": PLAYERS }).to_string(),
+    );
+    assert_eq!(items(&friends.is(200)["entries"]), table);
     for player in PLAYERS {
-        let own = client.try_read("GET", &format!("{name}/players/{player}"), "");
+        let own = client.try_read("GET", &format!("{name}/players/{player}?{scope}"), "");
         let Some(place) = table.iter().position(|entry| entry["player"] == player) else {
             own.is(404);
             continue;
         };
         assert_like(&own.is(200), with(table[place].clone(), json!({ "total": table.len() })));
         let first = place.saturating_sub(1).min(table.len().saturating_sub(3));
-        let around = client.read(&format!("{name}/players/{player}/around?span=1"));
-        assert_eq!(items(&around["entries"]), &table[first..table.len().min(first + 3)]);
+        assert_eq!(
+            items(&entries(format!("players/{player}/around?span=1"))),
+            &table[first..table.len().min(first + 3)]
+        );
+    }
+    if let Some(period) = &plan.period {
+        client.post(&format!("/boards/{name}/settle"), json!({ "period": time(period.start) }));
+        assert_like(&client.all_entries(&format!("{name}/settlement?limit=3&{scope}")).into(), table.into());
     }
 }
 
@@ -89,7 +112,12 @@ fn run(client: &Client, plan: &Plan) {
     let mut game = Game::default();
     for steps in plan.steps.chunks(plan.steps.len().div_ceil(2)) {
         steps.iter().for_each(|step| perform(client, &mut game, plan, step));
-        plan.boards.iter().for_each(|board| compare_reads(client, board, &game.table(board)));
+        for board in &plan.boards {
+            board
+                .tables()
+                .iter()
+                .for_each(|table| compare_reads(client, board, table, &game.table(board, table)));
+        }
     }
     let backtest = client.post("/backtests", json!({ "definition": plan.definition(), "retroactive": true }));
     assert_like(

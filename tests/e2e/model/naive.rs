@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::plans::{BoardPlan, DEVICE, PLAYERS, POINTS_MAX, RATE, Sent};
+use super::plans::{BoardPlan, DEVICE, PLAYERS, POINTS_MAX, RATE, REGIONS, Sent, TablePlan};
 use crate::rig::{time, with};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -153,11 +153,22 @@ impl Game {
         !case.is_empty()
     }
 
-    pub(super) fn table(&self, board: &BoardPlan) -> Vec<Value> {
+    pub(super) fn table(&self, board: &BoardPlan, table: &TablePlan) -> Vec<Value> {
+        let belongs = |sent: &&Sent| {
+            table.period.as_ref().is_none_or(|period| period.contains(&sent.at))
+                && (table.region.is_none() || sent.region == table.region)
+                && (!board.is_filtered || sent.region == Some(REGIONS[0]))
+        };
         let listed = (0..PLAYERS.len()).filter(|&player| self.is_listed(player));
         let mut rows: Vec<_> = listed
             .filter_map(|player| {
-                Some((standing(board, self.of(player, &[State::Counted]))?, PLAYERS[player]))
+                Some((
+                    standing(
+                        board,
+                        self.of(player, &[State::Counted]).into_iter().filter(belongs).collect(),
+                    )?,
+                    PLAYERS[player],
+                ))
             })
             .collect();
         rows.sort_by_key(|&((score, level, at), player)| {
@@ -168,7 +179,14 @@ impl Game {
             };
             (merit(board, score, level), tie, player)
         });
-        let entries = (1..).zip(rows).map(|(rank, ((score, level, at), player))| {
+        let merits: Vec<_> = rows.iter().map(|&((score, level, _), _)| merit(board, score, level)).collect();
+        let entries = (1..).zip(rows).map(|(place, ((score, level, at), player))| {
+            let better = merits.iter().filter(|&&other| other < merit(board, score, level));
+            let rank = match board.ranks {
+                "shared" => 1 + better.count(),
+                "dense" => 1 + better.collect::<BTreeSet<_>>().len(),
+                _ => place,
+            };
             let then = board.then.map(|_| level);
             json!({ "rank": rank, "player": player, "score": score, "then": then.as_slice(), "achieved_at": time(at), "exact": true })
         });
@@ -185,6 +203,9 @@ fn merit(board: &BoardPlan, score: i64, level: i64) -> (i64, i64) {
 /// (score, level, achieved at).
 fn standing(board: &BoardPlan, mut results: Vec<&Sent>) -> Option<(i64, i64, i64)> {
     results.retain(|sent| board.operator == "balance" || sent.points.is_some());
+    if results.len() < board.min_results {
+        return None;
+    }
     let score = |sent: &Sent| if board.operator == "balance" { sent.coins } else { sent.points.unwrap() };
     let level = |sent: &Sent| sent.level.unwrap_or(0);
     let all = || results.iter().copied();

@@ -1,17 +1,20 @@
 //! Random games. Values are few and close together, so that ties and rules come up all the time.
 
+use std::ops::Range;
+
 use proptest::collection::vec;
 use proptest::option::weighted;
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Map, Value, json};
 
-use crate::rig::time;
+use crate::rig::{time, with};
 
 pub(super) const PLAYERS: [&str; 7] = ["m", "z", "a", "ab", "B", "é", "10"];
 pub(super) const POINTS_MAX: i64 = 3;
 pub(super) const RATE: (usize, i64) = (2, 8);
 pub(super) const DEVICE: (usize, i64) = (2, 15);
+pub(super) const REGIONS: [&str; 2] = ["eu", "a|b"];
 const RESULTS: usize = 50;
 
 #[derive(Clone, Debug)]
@@ -24,6 +27,7 @@ pub(super) struct Sent {
     pub(super) coins: i64,
     pub(super) version: Option<i64>,
     pub(super) device: Option<u8>,
+    pub(super) region: Option<&'static str>,
 }
 
 impl Sent {
@@ -33,7 +37,7 @@ impl Sent {
             stats.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
         json!({
             "id": self.id, "player": PLAYERS[self.player], "at": time(self.at), "stats": stats,
-            "version": self.version, "device": self.device,
+            "version": self.version, "device": self.device, "tags": self.region.map(|region| json!({ "region": region })),
         })
     }
 }
@@ -46,7 +50,39 @@ pub(super) struct BoardPlan {
     pub(super) ties: &'static str,
     /// The order and operator of a column of `level`.
     pub(super) then: Option<(&'static str, &'static str)>,
+    pub(super) ranks: &'static str,
+    pub(super) min_results: usize,
+    pub(super) is_segmented: bool,
+    /// Whether it takes only results of the first region.
+    pub(super) is_filtered: bool,
+    calendar: Calendar,
+    keep: &'static str,
     live: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Calendar {
+    AllTime,
+    Hourly,
+    Seasons,
+}
+
+/// One table of a board: the seconds of its period, and its segment.
+pub(super) struct TablePlan {
+    pub(super) period: Option<Range<i64>>,
+    pub(super) region: Option<&'static str>,
+}
+
+impl TablePlan {
+    pub(super) fn query(&self) -> String {
+        let period = self.period.as_ref().map_or("current".into(), |period| time(period.start));
+        format!(
+            "period={period}{}",
+            self.region
+                .map(|region| format!("&tags.region={}", region.replace('|', "%7C")))
+                .unwrap_or_default()
+        )
+    }
 }
 
 impl BoardPlan {
@@ -54,14 +90,49 @@ impl BoardPlan {
         ["sum", "balance"].contains(&self.operator)
     }
 
+    pub(super) fn tables(&self) -> Vec<TablePlan> {
+        let periods = match self.calendar {
+            Calendar::AllTime => vec![None],
+            Calendar::Hourly => vec![Some(-3580..20), Some(20..3620)],
+            Calendar::Seasons => vec![Some(0..15), Some(20..40)],
+        };
+        let regions =
+            || [None].into_iter().chain(REGIONS.map(Some).into_iter().filter(|_| self.is_segmented));
+        periods
+            .iter()
+            .flat_map(|period| regions().map(|region| TablePlan { period: period.clone(), region }))
+            .collect()
+    }
+
     fn settings(&self) -> Value {
+        let season = |name, start, end| json!({ "name": name, "start": time(start), "end": time(end) });
+        let period = match self.calendar {
+            Calendar::AllTime => None,
+            Calendar::Hourly => {
+                Some(json!({ "every": "1 hour", "start": "2026-01-01T09:00:20", "zone": "Asia/Seoul" }))
+            }
+            Calendar::Seasons => {
+                Some(json!({ "seasons": [season("first", 0, 15), season("second", 20, 40)] }))
+            }
+        };
+        let layouts = json!({ "hashed": { "sharding": "hash", "shards": 3 }, "ranged": { "sharding": "range", "bounds": [0, 2] } });
+        let mut more = json!({ "ranks": self.ranks, "min_results": self.min_results });
+        for (applies, settings) in [
+            (period.is_some(), json!({ "period": period, "settle": "manual", "keep": self.keep })),
+            (self.is_segmented, json!({ "segment_by": ["region"] })),
+            (self.is_filtered, json!({ "where": { "region": [REGIONS[0]] } })),
+            (self.ranks != "dense", json!({ "initial_layout": self.live, "layouts": layouts })),
+        ] {
+            if applies {
+                more = with(more, settings);
+            }
+        }
         let then = self.then.map(|(order, operator)| json!({ "stat": "level", "order": order, "operator": self.adds_up().then_some(operator) }));
-        json!({
-            "stat": if self.operator == "balance" { "coins" } else { "points" },
-            "operator": self.operator, "order": self.order, "ties": self.ties, "then": then.as_slice(),
-            "initial_layout": self.live,
-            "layouts": { "hashed": { "sharding": "hash", "shards": 3 }, "ranged": { "sharding": "range", "bounds": [0, 2] } },
-        })
+        let stat = if self.operator == "balance" { "coins" } else { "points" };
+        with(
+            more,
+            json!({ "stat": stat, "operator": self.operator, "order": self.order, "ties": self.ties, "then": then.as_slice() }),
+        )
     }
 }
 
@@ -108,14 +179,45 @@ fn board(operator: &'static str) -> impl Strategy<Value = BoardPlan> {
         select(&["earliest", "latest", "player"][..]),
         then,
         select(&["default", "hashed", "ranged"][..]),
+        (select(&["unique", "shared", "shared", "dense"][..]), 1..3usize, select(&["0s", "7d"][..])),
+        (
+            select(&[Calendar::AllTime, Calendar::Hourly, Calendar::Seasons][..]),
+            prop::bool::weighted(0.4),
+            prop::bool::weighted(0.15),
+        ),
     )
-        .prop_map(move |(order, ties, then, live)| BoardPlan { operator, order, ties, then, live })
+        .prop_map(move |(order, ties, then, live, (ranks, min_results, keep), division)| {
+            // The model knows overdrafts of one purse only.
+            let (calendar, is_segmented, is_filtered) =
+                if operator == "balance" { (Calendar::AllTime, false, false) } else { division };
+            BoardPlan {
+                operator,
+                order,
+                ties,
+                then,
+                ranks,
+                min_results,
+                is_segmented,
+                is_filtered,
+                calendar,
+                keep,
+                live,
+            }
+        })
 }
 
 fn sent(id: usize) -> impl Strategy<Value = Sent> {
     let stats = (weighted(0.9, -2..=POINTS_MAX + 1), weighted(0.7, 0..3i64), -2..4i64);
-    (0..PLAYERS.len(), 0..40i64, stats, weighted(0.2, -1..2i64), weighted(0.3, 1..3u8)).prop_map(
-        move |(player, at, (points, level, coins), version, device)| Sent {
+    (
+        0..PLAYERS.len(),
+        0..40i64,
+        stats,
+        weighted(0.2, -1..2i64),
+        weighted(0.3, 1..3u8),
+        weighted(0.8, select(&REGIONS[..])),
+    )
+        .prop_map(move |(player, at, (points, level, coins), version, device, region)| Sent {
+            region,
             id,
             player,
             at,
@@ -124,8 +226,7 @@ fn sent(id: usize) -> impl Strategy<Value = Sent> {
             coins,
             version,
             device,
-        },
-    )
+        })
 }
 
 pub(super) fn plan() -> impl Strategy<Value = Plan> {

@@ -181,10 +181,17 @@ impl Client {
 
     /// Returns the receipts, of which none may be an error.
     pub(crate) fn submit_all(&self, results: impl IntoIterator<Item = Value>) -> Value {
+        self.send_batches("/batches", results)
+    }
+
+    pub(crate) fn backfill(&self, results: impl IntoIterator<Item = Value>) -> Value {
+        self.send_batches("/batches?backfill=true", results)
+    }
+
+    fn send_batches(&self, path: &str, results: impl IntoIterator<Item = Value>) -> Value {
         let (results, mut receipts): (Vec<_>, _) = (results.into_iter().collect(), Vec::new());
         for batch in results.chunks(2_000) {
-            receipts
-                .extend_from_slice(items(&self.post("/batches", json!({ "results": batch }))["receipts"]));
+            receipts.extend_from_slice(items(&self.post(path, json!({ "results": batch }))["receipts"]));
         }
         assert_eq!(receipts.iter().find(|receipt| receipt.get("error").is_some()), None);
         receipts.into()

@@ -3,12 +3,14 @@
 mod chromium;
 mod client;
 mod site;
+mod trap;
 
 use serde_json::{Value, json};
 
 pub(crate) use self::chromium::Chromium;
 pub(crate) use self::client::{Answer, Client};
 pub(crate) use self::site::{Gateway, Ran, Site, Storage};
+pub(crate) use self::trap::Trap;
 pub(crate) use scoregate_testbed::{Redis, eventually, wait_until};
 
 /// A board named `main` that sums `points`.

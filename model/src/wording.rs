@@ -54,3 +54,8 @@ pub fn grouped(number: impl Into<i128>) -> String {
     }
     text
 }
+
+/// Such as `1 case` or `1,200 cases`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}

@@ -1,48 +1,40 @@
-//! `scoregate import`: an existing leaderboard's sorted sets become openings.
+//! An existing leaderboard's sorted sets become openings.
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use scoregate_engine::shadow::Sets;
 use scoregate_engine::{NewOpening, PackedSpan, wall_time};
-use scoregate_model::{Encoding, Millis, Order, did_you_mean, grouped, quoted};
+use scoregate_model::{Encoding, Millis, did_you_mean, grouped, quoted};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::Board;
 use crate::output::{Outcome, Refusals, say, say_json};
-use crate::remote::{Problem, Remote};
+use crate::remote::{Client, Problem};
 
 const OPENINGS_A_REQUEST: usize = 2_000;
 
 #[derive(clap::Args)]
-pub(crate) struct Args {
+#[group(id = "Sets", requires_all = ["board", "redis", "key", "through"])]
+pub(super) struct Args {
     /// The board that takes the standings
-    #[arg(long)]
+    #[arg(long, required = false)]
     board: String,
+    /// The period that takes them, on a board that has periods [default: current]
+    #[arg(long)]
+    period: Option<String>,
     /// The Redis that holds the sets, which is only read
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", required = false)]
     redis: String,
     /// The set's key, or a pattern such as 'board:*' for its shards; may be repeated
-    #[arg(long, value_name = "KEY", required = true)]
+    #[arg(long, value_name = "KEY")]
     key: Vec<String>,
     /// plain, exact, or packed:MULTIPLIER:TICK:UNTIL
     #[arg(long, default_value = "plain")]
     encoding: Encoding,
     /// The sets hold every result up to this time (or `now`), so only later ones count on top of them
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| if text == "now" { Ok(wall_time()) } else { text.parse::<Millis>() })]
+    #[arg(long, required = false, value_name = "TIME", value_parser = |text: &str| if text == "now" { Ok(wall_time()) } else { text.parse::<Millis>() })]
     through: Millis,
-    #[command(flatten)]
-    remote: Remote,
-}
-
-#[derive(Deserialize)]
-struct Boards {
-    boards: Vec<Board>,
-}
-
-#[derive(Deserialize)]
-struct Board {
-    name: String,
-    order: Order,
 }
 
 #[derive(Deserialize)]
@@ -57,7 +49,12 @@ struct Receipt {
     error: Option<Problem>,
 }
 
-pub(crate) async fn run(Args { board, redis, key, encoding, through, remote }: Args) -> Result<Outcome> {
+pub(super) async fn run(
+    client: &Client,
+    Args { board, period, redis, key, encoding, through }: Args,
+    boards: &[Board],
+    json: bool,
+) -> Result<Outcome> {
     if let Encoding::Packed(packing) = encoding {
         let is_decodable = (PackedSpan::of(packing, through).earliest..=packing.until).contains(&through);
         ensure!(
@@ -65,8 +62,6 @@ pub(crate) async fn run(Args { board, redis, key, encoding, through, remote }: A
             "in this encoding time spills into the score, so the true scores cannot be read back from it"
         );
     }
-    let client = remote.client().await?;
-    let Boards { boards } = client.get(&["boards"], &[]).await?;
     let order =
         boards.iter().find(|known| known.name == board).map(|known| known.order).with_context(|| {
             format!(
@@ -85,7 +80,7 @@ pub(crate) async fn run(Args { board, redis, key, encoding, through, remote }: A
             match standing {
                 Ok(found) => openings.push(NewOpening {
                     board: board.clone(),
-                    period: (),
+                    period: period.clone(),
                     player: player.clone(),
                     score: found.score,
                     achieved_at: found.achieved_at.unwrap_or(through),
@@ -108,7 +103,7 @@ pub(crate) async fn run(Args { board, redis, key, encoding, through, remote }: A
     }
     bar.finish_and_clear();
     let (outcome, invalid) = (refusals.finish(), standings.len() as u64 - opened - unchanged);
-    if remote.json {
+    if json {
         say_json(
             &json!({ "opened": opened, "duplicate": unchanged, "invalid": invalid, "through": through }),
         )?;

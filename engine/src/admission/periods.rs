@@ -1,0 +1,153 @@
+//! The entries that settle, finalize and clear a period, and the marks that say when one is due.
+
+use scoregate_ledger::{CopyId, LedgerError, Session, Settlement, StoredCopy, Writes};
+use scoregate_model::{BoardId, Catalog, DecisionKind, Event, Millis, PeriodEvent, PeriodStep, Seq, Ties};
+use serde::{Deserialize, Serialize};
+
+use super::Actor;
+use super::state::Admission;
+use crate::{EngineError, Kind, Result, wall_time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settled {
+    pub seq: Seq,
+    pub revision: i64,
+}
+
+/// A period's tables as they were at one entry.
+pub(crate) struct Ranked {
+    pub(crate) as_of_seq: Seq,
+    pub(crate) checksum: String,
+    pub(crate) ties: Ties,
+    /// It has no rows if the checksum was that of the newest revision.
+    pub(crate) copy: CopyId,
+    pub(crate) has_rows: bool,
+    /// Publish it even if the tables have changed since.
+    pub(crate) insist: bool,
+}
+
+pub(crate) enum Closing {
+    Settle(Ranked),
+    Finalize(i64),
+    Clear,
+}
+
+/// Notes the periods that a commit changes. One that has left the sorted sets is not put back there.
+pub(super) async fn mark(
+    session: &mut Session,
+    catalog: &Catalog,
+    writes: &mut Writes,
+    now: Millis,
+) -> Result<()> {
+    // Settled rows outlive an erasure, so one calls for no revision.
+    let is_erasure =
+        matches!(&writes.events[..], [Event::Decision(decision)] if decision.kind == DecisionKind::Erasure);
+    writes.periods.extend(
+        writes
+            .changes
+            .iter()
+            .filter_map(|change| Some(((change.board, change.table.period()?), !is_erasure))),
+    );
+    let has_ended = |&(board, start): &(BoardId, Millis)| {
+        catalog
+            .board_by_id(board)
+            .and_then(|board| board.period_of(start))
+            .is_some_and(|period| period.end <= now)
+    };
+    let ended: Vec<_> = writes.periods.keys().copied().filter(has_ended).collect();
+    let mut cleared = session.periods_among(&ended).await?;
+    cleared.retain(|_, row| row.cleared_seq.is_some());
+    if !cleared.is_empty() {
+        writes.changes.retain(|change| {
+            change.table.period().is_none_or(|start| !cleared.contains_key(&(change.board, start)))
+        });
+    }
+    Ok(())
+}
+
+impl Admission {
+    /// None if the period has moved on, so that the step no longer applies.
+    pub(super) async fn close_period(
+        &mut self,
+        (board, start): (BoardId, Millis),
+        closing: Closing,
+        actor: Actor,
+    ) -> Result<Option<Settled>> {
+        let mut writer = self.begin().await?;
+        self.catalog.board_by_id(board).ok_or_else(|| EngineError::unknown(Kind::Board, board))?;
+        let (head, mut row) = (writer.held_head(), writer.period(board, start).await?);
+        let (now, is_up_to_date) = (self.now(&head), row.is_up_to_date());
+        let refuse = |reason: String| Err(EngineError::Refused(reason));
+        let step = match (closing, &mut row.settlement) {
+            (Closing::Settle(ranked), Some(old))
+                if ranked.as_of_seq < row.checked_seq || ranked.checksum == old.checksum =>
+            {
+                row.checked_seq = row.checked_seq.max(ranked.as_of_seq);
+                None
+            }
+            (Closing::Settle(ranked), _)
+                if !ranked.has_rows || (row.revise_seq > ranked.as_of_seq && !ranked.insist) =>
+            {
+                return Ok(None);
+            }
+            (Closing::Settle(Ranked { as_of_seq, checksum, ties, copy, .. }), settlement) => {
+                let first = Settlement {
+                    revision: 0,
+                    checksum: String::new(),
+                    final_revision: None,
+                    settled_at: now,
+                    ties,
+                };
+                let new = settlement.get_or_insert(first);
+                (new.revision, new.checksum, row.checked_seq) =
+                    (new.revision + 1, checksum.clone(), as_of_seq);
+                let published = StoredCopy {
+                    id: copy,
+                    is_published: true,
+                    revision: new.revision,
+                    as_of_seq,
+                    touched_at: wall_time(),
+                    checksum: checksum.clone(),
+                };
+                match writer.publish_copy(&published).await {
+                    Err(LedgerError::Outrun) => return Ok(None),
+                    outcome => outcome?,
+                }
+                Some(PeriodStep::Settled { revision: new.revision, as_of_seq, checksum })
+            }
+            (Closing::Finalize(_), None) => return refuse("the period has not been settled".into()),
+            (Closing::Finalize(revision), Some(settlement)) => match settlement.final_revision {
+                Some(already) if already == revision => {
+                    return Ok(Some(Settled { seq: head.position.seq, revision }));
+                }
+                Some(other) => return refuse(format!("revision {other} is already final")),
+                None if revision != settlement.revision => {
+                    return refuse(format!(
+                        "revision {revision} is superseded or does not exist: the newest is {}",
+                        settlement.revision
+                    ));
+                }
+                None if !is_up_to_date => {
+                    return refuse(format!(
+                        "revision {revision} is superseded: the table has changed since, so settle it again"
+                    ));
+                }
+                None => {
+                    settlement.final_revision = Some(revision);
+                    Some(PeriodStep::Finalized { revision })
+                }
+            },
+            (Closing::Clear, _) if !is_up_to_date || row.cleared_seq.is_some() => return Ok(None),
+            (Closing::Clear, _) => {
+                row.cleared_seq = Some(head.position.seq.next());
+                Some(PeriodStep::Cleared)
+            }
+        };
+        writer.put_period(board, &row).await?;
+        let events = step.map(|step| Event::Period(PeriodEvent { board, period: start, step, by: actor.by }));
+        let head = self
+            .commit(writer, Writes { events: events.into_iter().collect(), ..Writes::default() }, now)
+            .await?;
+        Ok(row.settlement.map(|settlement| Settled { seq: head.position.seq, revision: settlement.revision }))
+    }
+}

@@ -1,0 +1,92 @@
+//! One player's tallies, in as many tables as have been needed.
+
+use scoregate_ledger::TallyRow;
+use scoregate_model::{BoardId, TableKey, Tally};
+
+#[derive(Clone, Default)]
+pub(crate) struct Tallies {
+    /// In order of board and table.
+    cells: Vec<Cell>,
+    /// The player has a tally in no other table.
+    pub(super) is_complete: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Cell {
+    pub(crate) board: BoardId,
+    pub(crate) table: TableKey,
+    pub(crate) tally: Option<Tally>,
+    /// What the ledger has, if this has been set since.
+    stored: Option<Box<Option<Tally>>>,
+}
+
+impl Cell {
+    pub(super) fn stored(&self) -> &Option<Tally> {
+        self.stored.as_deref().unwrap_or(&self.tally)
+    }
+}
+
+impl Tallies {
+    fn place(&self, board: BoardId, table: &TableKey) -> Result<usize, usize> {
+        self.cells.binary_search_by(|cell| (cell.board, &cell.table).cmp(&(board, table)))
+    }
+
+    pub(crate) fn cells(&self) -> &[Cell] {
+        &self.cells
+    }
+
+    pub(crate) fn get(&self, board: BoardId, table: &TableKey) -> Option<&Tally> {
+        self.cells[self.place(board, table).ok()?].tally.as_ref()
+    }
+
+    pub(super) fn knows(&self, board: BoardId, table: &TableKey) -> bool {
+        self.is_complete || self.place(board, table).is_ok()
+    }
+
+    fn cell(&mut self, board: BoardId, table: TableKey) -> &mut Cell {
+        let place = self.place(board, &table).unwrap_or_else(|place| {
+            self.cells.reserve_exact(1);
+            self.cells.insert(place, Cell { board, table, tally: None, stored: None });
+            place
+        });
+        &mut self.cells[place]
+    }
+
+    /// Declares that the table is being read, so that no row means no tally.
+    pub(super) fn expect(&mut self, board: BoardId, table: TableKey) {
+        self.cell(board, table);
+    }
+
+    /// Takes in the ledger's row, unless the table has been set since.
+    pub(super) fn learn(&mut self, row: TallyRow) {
+        let cell = self.cell(row.board, row.table);
+        if cell.stored.is_none() {
+            cell.tally = row.tally;
+        }
+    }
+
+    pub(super) fn set(&mut self, board: BoardId, table: TableKey, tally: Option<Tally>) {
+        let cell = self.cell(board, table);
+        let old = std::mem::replace(&mut cell.tally, tally);
+        cell.stored.get_or_insert_with(|| Box::new(old));
+    }
+
+    /// For tallies that are complete.
+    pub(crate) fn replace_all(&mut self, tallies: impl IntoIterator<Item = (BoardId, TableKey, Tally)>) {
+        for cell in &mut self.cells {
+            let old = cell.tally.take();
+            cell.stored.get_or_insert_with(|| Box::new(old));
+        }
+        tallies.into_iter().for_each(|(board, table, tally)| self.set(board, table, Some(tally)));
+    }
+
+    /// Takes what was set to be stored. A long career keeps only the tables that it has just changed.
+    pub(super) fn mark_stored(&mut self) {
+        const CELLS_KEPT: usize = 12;
+        if self.cells.len() > CELLS_KEPT {
+            self.cells.retain(|cell| cell.stored.is_some());
+            self.is_complete = false;
+        }
+        self.cells.iter_mut().for_each(|cell| cell.stored = None);
+    }
+}

@@ -1,0 +1,110 @@
+//! Which table of a board a caller means.
+
+use std::collections::BTreeMap;
+
+use scoregate_model::{Board, InvalidField, Millis, Period, Seq, TableKey, did_you_mean, limits, quoted};
+
+use crate::{EngineError, Game, Kind, Result, wall_time};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scope {
+    /// `current` (the default), `previous`, a period's name, or an instant within one.
+    pub period: Option<String>,
+    /// A value for each tag that the board is segmented by, or none for the table of everybody.
+    pub tags: BTreeMap<String, String>,
+    /// The answer reflects at least this entry.
+    pub min_seq: Option<Seq>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Target<'a> {
+    pub(crate) board: &'a Board,
+    pub(crate) period: Option<Period>,
+    pub(crate) table: TableKey,
+}
+
+impl<'a> Target<'a> {
+    pub(crate) fn of(board: &'a Board, table: &TableKey) -> Self {
+        Self { board, period: table.period().and_then(|start| board.period_of(start)), table: table.clone() }
+    }
+
+    pub(crate) fn scope(&self) -> Scope {
+        let tags = self.board.ranking.segment_by.iter().cloned().zip(self.table.segment_values()).collect();
+        Scope { period: self.period.as_ref().map(|period| period.start.to_string()), tags, min_seq: None }
+    }
+}
+
+pub(crate) fn find_period(board: &Board, wanted: Option<&str>, now: Millis) -> Result<Option<Period>> {
+    // An offset's plus sign arrives as a space unless it was percent-encoded.
+    let wanted = wanted.unwrap_or("current").replace(' ', "+");
+    let Some(schedule) = &board.ranking.schedule else {
+        let reason = format!("the board {} is all-time, and has no periods", board.name);
+        return if wanted == "current" { Ok(None) } else { Err(InvalidField::new("period", reason).into()) };
+    };
+    match (schedule.find(&wanted, now), schedule.seasons()) {
+        (Some(period), _) => Ok(Some(period)),
+        (None, Some(seasons)) => {
+            Err(EngineError::unknown_among(Kind::Period, &wanted, seasons.iter().map(|season| &season.name)))
+        }
+        (None, None) => Err(InvalidField::new(
+            "period",
+            format!("{} is not current, previous, a date or a time", quoted(&wanted)),
+        )
+        .into()),
+    }
+}
+
+impl Scope {
+    pub(crate) fn target<'a>(&self, board: &'a Board, now: Millis) -> Result<Target<'a>> {
+        let (period, by) = (find_period(board, self.period.as_deref(), now)?, &board.ranking.segment_by);
+        let refuse = |tag: &str, reason: String| Err(InvalidField::new(format!("tags.{tag}"), reason).into());
+        if let Some(tag) = self.tags.keys().find(|tag| !by.contains(tag)) {
+            return refuse(
+                tag,
+                format!("the board {} is not segmented by this tag{}", board.name, did_you_mean(tag, by)),
+            );
+        } else if let Some((tag, _)) = self
+            .tags
+            .iter()
+            .find(|(_, value)| value.len() > limits::TEXT_BYTES || value.contains(char::is_control))
+        {
+            return refuse(
+                tag,
+                format!("must be up to {} bytes, with no control characters", limits::TEXT_BYTES),
+            );
+        }
+        match by.iter().find(|tag| !self.tags.contains_key(*tag)) {
+            Some(tag) if !self.tags.is_empty() || !board.ranking.overall => refuse(
+                tag,
+                format!(
+                    "is required, since the board {} has a table for each {}",
+                    board.name,
+                    by.join(" and ")
+                ),
+            ),
+            _ => {
+                let values = by.iter().filter_map(|tag| self.tags.get(tag).map(String::as_str));
+                Ok(Target {
+                    board,
+                    table: TableKey::new(period.as_ref().map(|period| period.start), values),
+                    period,
+                })
+            }
+        }
+    }
+}
+
+impl Game {
+    /// The first table of the last period that has begun and has had a standing.
+    pub(crate) async fn latest_table(&self, board: &Board) -> Result<TableKey> {
+        let mut session = self.log.read().await?;
+        let last = session.periods(board.id, wall_time(), 1).await?.pop().map(|row| row.start);
+        let period = last.or_else(|| board.period_of(wall_time()).map(|period| period.start));
+        let segment = if board.ranking.overall {
+            None
+        } else {
+            session.tables(board.id, period).await?.into_iter().next()
+        };
+        Ok(segment.unwrap_or_else(|| TableKey::new(period, [])))
+    }
+}

@@ -1,0 +1,181 @@
+//! Where a read is answered: by the live layout, or for a period that has left it, from the ledger.
+//! An answer is true of the position that it names, or is not given.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use scoregate_ledger::PeriodRow;
+use scoregate_model::{BoardId, InvalidField, Layout, PlayerNumber, Position, Seq, TableKey};
+use scoregate_ranker::{Generation, Page, RankerError};
+use tokio::time::{Instant, timeout_at};
+
+use crate::game::View;
+use crate::scope::Target;
+use crate::{EngineError, Game, Result, wall_time};
+
+/// How long a read waits for its board to catch up or be rebuilt.
+const PATIENCE: Duration = Duration::from_secs(2);
+const ROWS_A_PAGE: usize = 2_000;
+const OLD_ROWS_MAX: u32 = 1_000_000;
+const OLD_TABLES_KEPT: Duration = Duration::from_secs(60);
+
+/// A page, with its rows' ranks in the board's style.
+pub(crate) struct Answer {
+    pub(crate) page: Page,
+    pub(crate) ranks: Vec<u64>,
+    pub(crate) as_of_seq: Seq,
+}
+
+/// Tables that were lately loaded from the ledger, by their period's last change, each with its size.
+pub(crate) struct OldTables(moka::future::Cache<(BoardId, TableKey, Seq), (Arc<Generation>, u32)>);
+
+impl OldTables {
+    pub(crate) fn new() -> Self {
+        let builder = moka::future::Cache::builder()
+            .max_capacity(OLD_ROWS_MAX.into())
+            .eviction_policy(moka::policy::EvictionPolicy::lru());
+        Self(
+            builder
+                .weigher(|_, table: &(_, u32)| table.1.clamp(100, OLD_ROWS_MAX))
+                .time_to_idle(OLD_TABLES_KEPT)
+                .build(),
+        )
+    }
+
+    pub(crate) fn clear(&self) {
+        self.0.invalidate_all();
+    }
+
+    pub(crate) async fn free_expired(&self) {
+        self.0.run_pending_tasks().await;
+    }
+}
+
+async fn ask<F: Future<Output = Result<Page, RankerError>>>(
+    generation: Arc<Generation>,
+    table: &TableKey,
+    read: &impl Fn(Arc<Generation>) -> F,
+) -> Result<Answer, RankerError> {
+    let own = match generation.for_table(table) {
+        Cow::Owned(own) => Arc::new(own),
+        Cow::Borrowed(_) => generation.clone(),
+    };
+    let page = read(own.clone()).await?;
+    Ok(Answer { ranks: own.styled_ranks(table, &page).await?, as_of_seq: page.as_of(), page })
+}
+
+impl Game {
+    /// The catalog as of at least `min_seq`, which may be another gateway's entry.
+    pub(crate) async fn view_through(&self, min_seq: Option<Seq>) -> Result<Arc<View>> {
+        if let Some(seq) = min_seq.filter(|&seq| seq > self.head()) {
+            self.learn_head().await?;
+            if seq > self.head() {
+                return Err(InvalidField::new(
+                    "min_seq",
+                    format!("is past the log's last entry, {}", self.head()),
+                )
+                .into());
+            }
+        }
+        Ok(self.view())
+    }
+
+    pub(crate) async fn read<F: Future<Output = Result<Page, RankerError>>>(
+        &self,
+        view: &View,
+        target: &Target<'_>,
+        min_seq: Option<Seq>,
+        read: impl Fn(Arc<Generation>) -> F,
+    ) -> Result<Answer> {
+        let live = self.read_live(view, target, min_seq.unwrap_or_default(), &read).await;
+        match target.period.as_ref().filter(|period| period.end <= wall_time()) {
+            // Asked afterwards, since the sets of an ended period can go at any moment.
+            Some(period) => {
+                Ok(Box::pin(self.read_old(target, period.start, &read)).await?.map_or(live, Ok)?)
+            }
+            None => live,
+        }
+    }
+
+    /// None if the live layout has the period as it was settled.
+    async fn read_old<F: Future<Output = Result<Page, RankerError>>>(
+        &self,
+        target: &Target<'_>,
+        start: scoregate_model::Millis,
+        read: &impl Fn(Arc<Generation>) -> F,
+    ) -> Result<Option<Answer>> {
+        let (board, as_of_seq) = (target.board, self.head());
+        let PeriodRow { settlement, cleared_seq, changed_seq, .. } =
+            self.log.read().await?.period(board.id, start).await?;
+        let Some(settlement) =
+            settlement.filter(|settlement| cleared_seq.is_some() || settlement.ties != board.live().ties)
+        else {
+            return Ok(None);
+        };
+        let layout = Layout { ties: settlement.ties, ..board.layouts[Layout::DEFAULT].clone() };
+        let loaded = self
+            .old_tables
+            .0
+            .try_get_with((board.id, target.table.clone(), changed_seq), self.load(target, &layout));
+        let (generation, _) = loaded.await.map_err(Arc::unwrap_or_clone)?;
+        let answer =
+            ask(generation, &target.table, read).await.map_err(|error| unavailable(target, error))?;
+        Ok(Some(Answer { as_of_seq, ..answer }))
+    }
+
+    async fn load(&self, target: &Target<'_>, layout: &Layout) -> Result<(Arc<Generation>, u32)> {
+        let (failed, at) = (|error| unavailable(target, error), Position::default());
+        let generation = Generation::private(&target.board.ranking, layout).map_err(failed)?;
+        generation.create(at).await.map_err(failed)?;
+        let (mut session, mut after, mut rows) = (self.log.read_steadily().await?, PlayerNumber(0), 0);
+        loop {
+            let page = session.listed(target.board.id, &target.table, after, ROWS_A_PAGE).await?;
+            let Some(last) = page.last() else { return Ok((Arc::new(generation), rows)) };
+            generation
+                .load(at, at, page.iter().map(|row| (&row.table, &row.player, &row.standing)))
+                .await
+                .map_err(failed)?;
+            (after, rows) = (last.number, rows + page.len() as u32);
+        }
+    }
+
+    async fn read_live<F: Future<Output = Result<Page, RankerError>>>(
+        &self,
+        view: &View,
+        target: &Target<'_>,
+        min_seq: Seq,
+        read: &impl Fn(Arc<Generation>) -> F,
+    ) -> Result<Answer> {
+        let follower = view.follower(target.board.live());
+        let (mut statuses, deadline, mut failures) =
+            (follower.status.subscribe(), Instant::now() + PATIENCE, 0);
+        loop {
+            let (serving, reached) = {
+                let status = statuses.borrow_and_update();
+                (status.serving.clone(), status.reached)
+            };
+            if let Some(generation) = serving.filter(|_| reached >= min_seq) {
+                match timeout_at(deadline, ask(generation, &target.table, read)).await {
+                    Ok(Ok(answer)) if answer.as_of_seq >= reached => return Ok(answer),
+                    // The first failure may be only that of a connection which Redis had closed.
+                    Ok(Err(RankerError::Unavailable(_))) if failures == 0 => {
+                        failures += 1;
+                        continue;
+                    }
+                    Ok(Err(error @ RankerError::Unavailable(_))) => return Err(unavailable(target, error)),
+                    Ok(_) => follower.doubt(),
+                    Err(_) => return Err(unavailable(target, "its store is not answering")),
+                }
+            }
+            follower.hurry.notify_one();
+            if !matches!(timeout_at(deadline, statuses.changed()).await, Ok(Ok(()))) {
+                return Err(unavailable(target, statuses.borrow().obstacle()));
+            }
+        }
+    }
+}
+
+fn unavailable(target: &Target<'_>, reason: impl ToString) -> EngineError {
+    EngineError::BoardUnavailable { board: target.board.name.clone(), reason: reason.to_string() }
+}

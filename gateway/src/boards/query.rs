@@ -1,0 +1,128 @@
+//! The parameters of a board's reads.
+
+use std::collections::BTreeMap;
+
+use axum::http::Uri;
+use scoregate_engine::{Between, Paging, Scope, Whence};
+use scoregate_model::{InvalidField, Seq};
+use serde::Deserialize;
+
+use super::entries::Int64;
+use crate::{Result, input};
+
+pub(super) const PAGE_DEFAULT: u64 = 100;
+
+#[derive(Deserialize)]
+pub(super) enum Viewer {
+    /// The player, who is not to learn from the answer that they are hidden.
+    #[serde(rename = "self")]
+    Themselves,
+}
+
+/// Each read takes its own parameters and the common ones. `flatten` would let unknown ones through.
+macro_rules! board_query {
+    ($name:ident { $($(#[$doc:meta])* $field:ident: $type:ty),* $(,)? }) => {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub(super) struct $name {
+            $($(#[$doc])* pub(super) $field: Option<$type>,)*
+            /// `current`, `previous`, a season's name, or a date or instant within a period.
+            period: Option<String>,
+            /// The answer reflects at least the receipt with this `seq`.
+            min_seq: Option<Seq>,
+            #[serde(default)]
+            #[allow(dead_code, reason = "every read takes it, and some have no score to send")]
+            pub(super) int64: Int64,
+        }
+
+        impl $name {
+            pub(super) fn read(uri: &Uri) -> Result<(Self, Scope)> {
+                let (rest, tags) = split_tags(uri)?;
+                let mut query: Self = input::query_text(&rest)?;
+                let scope = Scope { period: query.period.take(), tags, min_seq: query.min_seq };
+                Ok((query, scope))
+            }
+        }
+    };
+}
+
+board_query!(TopQuery {
+    limit: u64,
+    offset: u64,
+    cursor: String,
+    /// Only players of this rank or worse.
+    from_rank: u64,
+    /// Only players of this rank or better, everyone tied at it included.
+    to_rank: u64,
+    min_score: i64,
+    max_score: i64,
+});
+board_query!(RevisionQuery {
+    limit: u64,
+    offset: u64,
+    cursor: String,
+    /// The newest, unless given.
+    revision: i64
+});
+board_query!(ChangesQuery {
+    limit: u64,
+    cursor: String,
+    /// The newest, unless given.
+    revision: i64
+});
+board_query!(AroundQuery {
+    /// Rows on each side of the player.
+    span: u64,
+    r#as: Viewer
+});
+board_query!(RankQuery { r#as: Viewer });
+board_query!(ScoreQuery {
+    score: i64,
+    /// The tie-break columns, separated by commas.
+    then: String
+});
+board_query!(PlainQuery {});
+
+/// Takes the `tags.NAME` parameters out of a query.
+pub(crate) fn split_tags(uri: &Uri) -> Result<(String, BTreeMap<String, String>)> {
+    let (tagged, rest): (Vec<_>, Vec<_>) =
+        uri.query().unwrap_or_default().split('&').partition(|pair| pair.starts_with("tags."));
+    let mut tags = BTreeMap::new();
+    for (name, value) in input::query_text::<Vec<(String, String)>>(&tagged.join("&"))? {
+        if tags.insert(name["tags.".len()..].to_owned(), value).is_some() {
+            return Err(InvalidField::new(name, "is given twice").into());
+        }
+    }
+    Ok((rest.join("&"), tags))
+}
+
+pub(super) fn paging(limit: Option<u64>, offset: Option<u64>, cursor: Option<String>) -> Result<Paging> {
+    let whence = match (cursor, offset) {
+        (Some(_), Some(_)) => return Err(InvalidField::new("offset", "cannot be given with `cursor`").into()),
+        (Some(cursor), None) => Whence::Cursor(cursor),
+        (None, offset) => Whence::Offset(offset.unwrap_or(0)),
+    };
+    Ok(Paging { whence, limit: limit.unwrap_or(PAGE_DEFAULT), between: None })
+}
+
+impl TopQuery {
+    pub(super) fn paging(self) -> Result<Paging> {
+        let refuse = |field, reason| Err(InvalidField::new(field, reason).into());
+        let ranks = self
+            .from_rank
+            .or(self.to_rank)
+            .map(|_| self.from_rank.unwrap_or(1)..=self.to_rank.unwrap_or(u64::MAX));
+        let scores = self
+            .min_score
+            .or(self.max_score)
+            .map(|_| self.min_score.unwrap_or(i64::MIN)..=self.max_score.unwrap_or(i64::MAX));
+        let between = match (ranks, scores) {
+            (Some(_), Some(_)) => return refuse("query", "takes ranks or scores, not both"),
+            (Some(ranks), None) if *ranks.start() == 0 => return refuse("from_rank", "must be 1 or more"),
+            (Some(ranks), None) if ranks.is_empty() => return refuse("to_rank", "is below `from_rank`"),
+            (None, Some(scores)) if scores.is_empty() => return refuse("max_score", "is below `min_score`"),
+            (ranks, scores) => ranks.map(Between::Ranks).or(scores.map(Between::Scores)),
+        };
+        Ok(Paging { between, ..paging(self.limit, self.offset, self.cursor)? })
+    }
+}

@@ -1,0 +1,141 @@
+//! Where each period of a board stands.
+
+use std::collections::BTreeMap;
+
+use scoregate_model::{BoardId, CaseId, Millis, Period, Seq, Ties};
+use serde::{Deserialize, Serialize};
+
+use crate::sql::Param::{self, Int};
+use crate::sql::{Input, Insert, Lookup, Row, pack};
+use crate::{Result, Session, Writer};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PeriodRow {
+    pub start: Millis,
+    pub changed_seq: Seq,
+    /// The last change that calls for a new revision, and when it was made.
+    pub revise_seq: Seq,
+    pub changed_at: Millis,
+    /// The newest revision was found true at this entry.
+    pub checked_seq: Seq,
+    /// The entry that let it leave the sorted sets.
+    pub cleared_seq: Option<Seq>,
+    pub settlement: Option<Settlement>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settlement {
+    pub revision: i64,
+    pub checksum: String,
+    pub final_revision: Option<i64>,
+    /// As of the first revision.
+    pub settled_at: Millis,
+    pub ties: Ties,
+}
+
+impl PeriodRow {
+    pub fn is_up_to_date(&self) -> bool {
+        self.settlement.is_some() && self.revise_seq <= self.checked_seq
+    }
+}
+
+/// The periods that a commit changes, and whether that calls for a new revision.
+pub type PeriodMarks = BTreeMap<(BoardId, Millis), bool>;
+
+pub(crate) fn insert(marks: &PeriodMarks, seq: Seq, now: Millis) -> Insert {
+    let input = Input::default()
+        .ints("board", marks.keys().map(|key| key.0.0))
+        .ints("start", marks.keys().map(|key| key.1.0))
+        .ints("changed_seq", marks.keys().map(|_| seq.0))
+        .ints("revise_seq", marks.values().map(|&revises| if revises { seq.0 } else { 0 }))
+        .ints("changed_at", marks.keys().map(|_| now.0));
+    let on_conflict = "ON CONFLICT (game, board, start) DO UPDATE SET changed_seq = excluded.changed_seq, changed_at = excluded.changed_at,
+                       revise_seq = CASE WHEN excluded.revise_seq = 0 THEN periods.revise_seq ELSE excluded.revise_seq END";
+    Insert { table: "periods", input, on_conflict }
+}
+
+fn period_row(row: &Row) -> Result<PeriodRow> {
+    Ok(PeriodRow {
+        start: Millis(row.get(0)?),
+        changed_seq: Seq(row.get(1)?),
+        revise_seq: Seq(row.get(2)?),
+        changed_at: Millis(row.get(3)?),
+        checked_seq: Seq(row.get(4)?),
+        cleared_seq: Some(Seq(row.get(5)?)).filter(|seq| seq.0 > 0),
+        settlement: row.unpack_nullable(6)?,
+    })
+}
+
+const COLUMNS: &str =
+    "t.start, t.changed_seq, t.revise_seq, t.changed_at, t.checked_seq, t.cleared_seq, t.settlement";
+
+impl Session {
+    async fn periods_where(&mut self, clauses: &str, params: &[Param<'_>]) -> Result<Vec<PeriodRow>> {
+        let sql = format!("SELECT {COLUMNS} FROM periods t WHERE game = $1 AND board = $2 AND {clauses}");
+        self.query(&sql, params).await?.iter().map(period_row).collect()
+    }
+
+    /// Those with no standing yet are left out.
+    pub async fn periods_among(
+        &mut self,
+        wanted: &[(BoardId, Millis)],
+    ) -> Result<BTreeMap<(BoardId, Millis), PeriodRow>> {
+        let matching = "t.game = $1 AND t.board = i.board AND t.start = i.start";
+        let lookup = Lookup { select: &format!("{COLUMNS}, t.board"), table: "periods", matching, first: "" };
+        let input = Input::default()
+            .ints("board", wanted.iter().map(|key| key.0.0))
+            .ints("start", wanted.iter().map(|key| key.1.0));
+        let rows = self.lookup(lookup, &[], input).await?;
+        rows.iter().map(|row| Ok(((BoardId(row.get(7)?), Millis(row.get(0)?)), period_row(row)?))).collect()
+    }
+
+    /// A period with no standing yet gets a blank row.
+    pub async fn period(&mut self, board: BoardId, start: Millis) -> Result<PeriodRow> {
+        Ok(self
+            .periods_where("start = $3", &[Int(board.0), Int(start.0)])
+            .await?
+            .pop()
+            .unwrap_or(PeriodRow { start, ..PeriodRow::default() }))
+    }
+
+    /// Newest first.
+    pub async fn periods(&mut self, board: BoardId, before: Millis, limit: i64) -> Result<Vec<PeriodRow>> {
+        self.periods_where(
+            "start < $3 ORDER BY start DESC LIMIT $4",
+            &[Int(board.0), Int(before.0), Int(limit)],
+        )
+        .await
+    }
+
+    pub async fn uncleared_periods(&mut self, board: BoardId) -> Result<Vec<PeriodRow>> {
+        self.periods_where("cleared_seq = 0 ORDER BY start", &[Int(board.0)]).await
+    }
+
+    /// One of the open cases that have a result played in the period, if there is any.
+    pub async fn open_case_in(&mut self, period: &Period) -> Result<Option<CaseId>> {
+        let sql = "SELECT c.id FROM cases c WHERE c.status = 'open' AND c.game = $1 AND (
+                       SELECT 1 FROM log t WHERE t.case_id = c.id AND t.game = $1 AND t.at + 0 >= $2 AND t.at + 0 < $3 LIMIT 1
+                   ) = 1 LIMIT 1";
+        self.query(sql, &[Int(period.start.0), Int(period.end.0)])
+            .await?
+            .first()
+            .map(|row| row.get(0).map(CaseId))
+            .transpose()
+    }
+}
+
+impl Writer {
+    /// Writes what settling, finalizing and clearing change.
+    pub async fn put_period(&mut self, board: BoardId, row: &PeriodRow) -> Result<()> {
+        let one = |value: i64| [value].into_iter();
+        let input = Input::default()
+            .ints("board", one(board.0))
+            .ints("start", one(row.start.0))
+            .ints("checked_seq", one(row.checked_seq.0))
+            .ints("cleared_seq", one(row.cleared_seq.unwrap_or_default().0))
+            .blobs("settlement", [row.settlement.as_ref().map(pack)].into_iter());
+        let on_conflict = "ON CONFLICT (game, board, start) DO UPDATE
+                           SET checked_seq = excluded.checked_seq, cleared_seq = excluded.cleared_seq, settlement = excluded.settlement";
+        self.insert(Insert { table: "periods", input, on_conflict }).await
+    }
+}

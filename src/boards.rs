@@ -1,0 +1,197 @@
+//! `scoregate top`, `rank`, `periods` and `settle`.
+
+use anyhow::Result;
+use reqwest::Method;
+use scoregate_engine::{Periods, Settled};
+use scoregate_model::{Millis, Period, Player, Seq, counted, grouped};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::output::{Outcome, say, say_json, table};
+use crate::reading::pair;
+use crate::remote::{Client, Remote};
+
+/// Which table of which board.
+#[derive(clap::Args)]
+pub(crate) struct TableArgs {
+    pub(crate) board: String,
+    /// current, previous, a season's name, or a date or time within a period [default: current]
+    #[arg(long)]
+    period: Option<String>,
+    /// Choose a segment; give one for each tag that the board is segmented by
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair::<String>)]
+    tag: Vec<(String, String)>,
+}
+
+impl TableArgs {
+    pub(crate) async fn read(
+        &self,
+        client: &Client,
+        path: &[&str],
+        query: &[(&str, String)],
+    ) -> Result<Value> {
+        let tags: Vec<_> = self.tag.iter().map(|(name, value)| (format!("tags.{name}"), value)).collect();
+        let request = client.of_game(Method::GET, &[&["boards", &self.board], path].concat());
+        client.send(request.query(query).query(&[("period", &self.period)]).query(&tags)).await
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Page {
+    pub(crate) as_of_seq: Seq,
+    pub(crate) period: Option<Period>,
+    pub(crate) total: u64,
+    pub(crate) entries: Vec<Row>,
+    pub(crate) next: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Row {
+    pub(crate) rank: u64,
+    pub(crate) player: Option<Player>,
+    pub(crate) score: i64,
+    pub(crate) then: Vec<i64>,
+    pub(crate) achieved_at: Option<Millis>,
+    pub(crate) exact: bool,
+}
+
+impl Row {
+    pub(crate) fn table(rows: impl IntoIterator<Item = Self>) -> String {
+        let rows = rows.into_iter().map(|row| {
+            let values: Vec<_> = [row.score].into_iter().chain(row.then).map(grouped).collect();
+            [
+                format!("{}{}", if row.exact { "" } else { "about " }, row.rank),
+                row.player.map_or_else(|| "(erased)".into(), |player| player.to_string()),
+                values.join(" / "),
+                row.achieved_at.map(|at| at.to_string()).unwrap_or_default(),
+            ]
+        });
+        table(["Rank", "Player", "Score", "Achieved at"], rows)
+    }
+}
+
+pub(crate) fn heading(board: &str, period: Option<&Period>, total: u64) -> String {
+    let period = period.map(|period| format!(", {}", period.name)).unwrap_or_default();
+    format!("{board}{period}: {}", counted(total, "player"))
+}
+
+fn print(board: &str, page: Value, json: bool) -> Result<Outcome> {
+    if json {
+        say_json(&page)?;
+    } else {
+        let Page { period, total, entries, .. } = Page::deserialize(page)?;
+        say(heading(board, period.as_ref(), total))?;
+        if !entries.is_empty() {
+            say(Row::table(entries))?;
+        }
+    }
+    Ok(Outcome::Same)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct TopArgs {
+    #[command(flatten)]
+    table: TableArgs,
+    /// How many rows to print
+    #[arg(short = 'n', long, default_value_t = 10)]
+    limit: u64,
+    /// How many rows to pass over
+    #[arg(long, default_value_t = 0)]
+    offset: u64,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub(crate) async fn top(TopArgs { table, limit, offset, remote }: TopArgs) -> Result<Outcome> {
+    let query = [("limit", limit.to_string()), ("offset", offset.to_string())];
+    print(&table.board, table.read(&remote.client().await?, &["top"], &query).await?, remote.json)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct RankArgs {
+    #[command(flatten)]
+    table: TableArgs,
+    player: String,
+    /// Also print this many rows above and below
+    #[arg(long, value_name = "N")]
+    around: Option<u64>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub(crate) async fn rank(RankArgs { table, player, around, remote }: RankArgs) -> Result<Outcome> {
+    let client = remote.client().await?;
+    let answer = if around.is_none() && remote.json {
+        table.read(&client, &["players", &player], &[]).await?
+    } else {
+        table
+            .read(&client, &["players", &player, "around"], &[("span", around.unwrap_or(0).to_string())])
+            .await?
+    };
+    print(&table.board, answer, remote.json)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct PeriodsArgs {
+    board: String,
+    /// How many to list, newest first
+    #[arg(short = 'n', long, default_value_t = 20)]
+    limit: u64,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub(crate) async fn periods(PeriodsArgs { board, limit, remote }: PeriodsArgs) -> Result<Outcome> {
+    let list: Periods =
+        remote.client().await?.get(&["boards", &board, "periods"], &[("limit", &limit.to_string())]).await?;
+    let rows = list.periods.iter().map(|period| {
+        let state = match period.waiting_for_case {
+            Some(case) => format!("{}, waiting for case {case}", period.state),
+            None if period.outdated => format!("{}, changed since", period.state),
+            None => period.state.to_string(),
+        };
+        let [newest, last] = [period.revision, period.final_revision]
+            .map(|revision| revision.map(|revision| revision.to_string()).unwrap_or_default());
+        [period.name.clone(), period.start.to_string(), period.end.to_string(), state, newest, last]
+    });
+    if remote.json {
+        say_json(&list)?
+    } else {
+        say(table(["Period", "Start", "End", "State", "Revision", "Final"], rows))?
+    }
+    Ok(Outcome::Same)
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SettleArgs {
+    board: String,
+    /// previous, a season's name, or a date or time within a period
+    #[arg(long, default_value = "previous")]
+    period: String,
+    /// Instead, mark this revision as the one that prizes are paid on. It cannot be undone
+    #[arg(long, value_name = "REVISION")]
+    finalize: Option<i64>,
+    /// Why, for the audit trail
+    #[arg(long)]
+    note: Option<String>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub(crate) async fn settle(
+    SettleArgs { board, period, finalize, note, remote }: SettleArgs,
+) -> Result<Outcome> {
+    let (route, state, body) = match finalize {
+        Some(revision) => {
+            ("finalize", "final", json!({ "period": period, "revision": revision, "note": note }))
+        }
+        None => ("settle", "settled", json!({ "period": period, "note": note })),
+    };
+    let settled: Settled = remote.client().await?.post(&["boards", &board, route], &body).await?;
+    if remote.json {
+        say_json(&settled)?
+    } else {
+        say(format!("{board}, {period}: {state} at revision {}", settled.revision))?
+    }
+    Ok(Outcome::Same)
+}

@@ -1,0 +1,53 @@
+//! `scoregate import`: a file of results, or an existing leaderboard's sorted sets.
+
+mod results;
+mod sets;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use scoregate_model::Order;
+use serde::Deserialize;
+
+use crate::output::Outcome;
+use crate::reading::ReadingArgs;
+use crate::remote::Remote;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("source").args(["file", "redis"]).required(true))]
+pub(crate) struct Args {
+    /// A CSV or JSON Lines file of results, or - for standard input
+    #[arg(conflicts_with = "Sets")]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    reading: ReadingArgs,
+    #[command(flatten, next_help_heading = "Sorted sets, in place of a file")]
+    sets: Option<sets::Args>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(Deserialize)]
+struct Definition {
+    stats: BTreeSet<String>,
+    boards: Vec<Board>,
+}
+
+#[derive(Deserialize)]
+struct Board {
+    name: String,
+    order: Order,
+}
+
+pub(crate) async fn run(Args { file, reading, sets, remote }: Args) -> Result<Outcome> {
+    let client = remote.client().await?;
+    let Definition { stats, boards } = client.get(&["boards"], &[]).await?;
+    match (file, sets) {
+        (Some(file), _) => {
+            results::run(&client, &file, reading.open(&file, &stats, "Importing")?, remote.json).await
+        }
+        (None, Some(sets)) => sets::run(&client, sets, &boards, remote.json).await,
+        (None, None) => bail!("name a file, or sorted sets with --redis"),
+    }
+}
