@@ -64,7 +64,7 @@ impl Admission {
         change.by = actor.by;
         let changes = change.changes.clone();
         let event = Event::Definition(Box::new(change));
-        let new = self.catalog_after(&writer, &event)?;
+        let (new, now) = self.catalog_after(&writer, &event)?;
         let only_in = |a: &Catalog, b: &Catalog| -> Vec<Board> {
             a.boards.values().filter(|board| !b.boards.contains_key(&board.name)).cloned().collect()
         };
@@ -72,13 +72,13 @@ impl Admission {
             writer.drop_board(dropped.id).await?;
         }
         let mut writes = Writes { events: vec![event], ..Writes::default() };
-        if filling::seasons_reach_results(&old, &new, self.now(&writer.held_head()))? {
+        if filling::seasons_reach_results(&old, &new, now)? {
             let kept = new.boards.values().filter(|board| old.boards.contains_key(&board.name));
             filling::refill(&mut writer, &new, &kept.collect::<Vec<_>>(), &mut writes).await?;
         }
         filling::fill(&mut writer, &only_in(&new, &old), &mut writes).await?;
         let defined = Defined { seq: new.seq, changes, in_force: new.definition == definition };
-        self.commit_catalog(writer, writes, new).await?;
+        self.commit_catalog(writer, writes, new, now).await?;
         Ok(defined)
     }
 
@@ -98,8 +98,8 @@ impl Admission {
             return Err(EngineError::GateShut { reason, report: None });
         }
         let event = Event::Promotion(promotion);
-        let new = self.catalog_after(&writer, &event)?;
-        self.commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new).await
+        let (new, now) = self.catalog_after(&writer, &event)?;
+        self.commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new, now).await
     }
 
     pub(super) async fn exempt(&mut self, asked: NewExemption, actor: Actor) -> Result<Seq> {
@@ -133,24 +133,20 @@ impl Admission {
         let exemption =
             Exemption { note: actor.note, exempt, rules: asked.rules, until: asked.until, by: actor.by };
         let event = Event::Exemption(Box::new(exemption));
-        let new = self.catalog_after(&writer, &event)?;
-        self.commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new).await
+        let (new, now) = self.catalog_after(&writer, &event)?;
+        self.commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new, now).await
     }
 
-    fn catalog_after(&self, writer: &Writer, event: &Event) -> Result<Catalog> {
+    /// With the time that the entry must be committed at, since the catalog remembers it.
+    fn catalog_after(&self, writer: &Writer, event: &Event) -> Result<(Catalog, Millis)> {
         let (head, mut catalog) = (writer.held_head(), Catalog::clone(&self.catalog));
-        catalog.record(&Entry { seq: head.position.seq.next(), time: head.time, event: event.clone() })?;
-        Ok(catalog)
+        let now = self.now(&head);
+        catalog.record(&Entry { seq: head.position.seq.next(), time: now, event: event.clone() })?;
+        Ok((catalog, now))
     }
 
-    async fn commit_catalog(
-        &mut self,
-        mut writer: Writer,
-        mut writes: Writes,
-        catalog: Catalog,
-    ) -> Result<Seq> {
-        let now = self.now(&writer.held_head());
-        super::periods::mark(&mut writer, &catalog, &mut writes, now).await?;
+    async fn commit_catalog(&mut self, mut writer: Writer, mut writes: Writes, catalog: Catalog, now: Millis) -> Result<Seq> {
+super::periods::mark(&mut writer, &catalog, &mut writes, now).await?;
         let head = self.commit_marked(writer, writes, now).await?;
         self.switch_to(catalog);
         Ok(head.position.seq)
