@@ -9,9 +9,9 @@ started=()
 trap 'kill "${started[@]}" 2>/dev/null; wait; rm -rf "$scratch"' EXIT
 
 wait_for() {
-  for _ in $(seq 6000); do
+  for _ in $(seq 30000); do
     if "$@" >/dev/null 2>&1; then return; fi
-    sleep 0.05
+    sleep 0.02
   done
   echo "gave up waiting for: $*" >&2
   exit 1
@@ -22,10 +22,16 @@ scripts/postgres shared_buffers=1GB max_connections=200 <"$scratch/requests" >"$
 started+=($!)
 exec 3>"$scratch/requests" 4<"$scratch/answers"
 
-redis_port=$((10000 + RANDOM % 20000))
-redis-server --bind 127.0.0.1 --port "$redis_port" --save '' --dir "$scratch" >"$scratch/redis.log" &
-started+=($!)
-wait_for grep -q 'Ready to accept' "$scratch/redis.log"
+# Sets $redis_port and $ranker. Arguments are settings.
+start_redis() {
+  redis_port=$((10000 + RANDOM % 10000))
+  mkdir "$scratch/$redis_port"
+  redis-server --bind 127.0.0.1 --port "$redis_port" --save '' --dir "$scratch/$redis_port" "$@" >"$scratch/redis.log" &
+  started+=($!)
+  wait_for redis-cli -p "$redis_port" ping
+  ranker=redis://127.0.0.1:$redis_port
+}
+start_redis
 
 # Sets $database.
 new_database() {
@@ -33,16 +39,26 @@ new_database() {
   read -r database <&4
 }
 
-# Serves a configuration on $database, and sets $gateway, $address and $SCOREGATE_URL.
+# Prints the benchmarks' configuration with a key, which every command then uses.
+SCOREGATE_KEY=$("$scoregate" key new --json | jq -r .secret)
+export SCOREGATE_KEY
+with_key() {
+  cat bench/scoregate.toml
+  printf '[keys.bench]\nroles = ["admin"]\nsha256 = "%s"\n' "$(printf %s "$SCOREGATE_KEY" | sha256sum | cut -c1-64)"
+}
+wide='[games.arena.boards.season.layouts.wide]
+sharding = "hash"
+shards = 16'
+
+# Serves a configuration on $database and $ranker, and sets $gateway and $SCOREGATE_URL.
 start_gateway() {
   : >"$scratch/gateway.out"
-  "$scoregate" serve -c "$1" --ledger "$database" --ranker "redis://127.0.0.1:$redis_port" \
-    >"$scratch/gateway.out" 2>"$scratch/gateway.log" &
+  "$scoregate" serve -c "$1" --ledger "$database" --ranker "$ranker" >"$scratch/gateway.out" 2>"$scratch/gateway.log" &
   gateway=$!
   started+=("$gateway")
   wait_for grep -q http:// "$scratch/gateway.out"
-  address=$(sed 's|.*http://||' "$scratch/gateway.out")
-  export SCOREGATE_URL=http://$address
+  SCOREGATE_URL=$(grep -o 'http://.*' "$scratch/gateway.out")
+  export SCOREGATE_URL
 }
 
 stop_gateway() {
@@ -50,7 +66,13 @@ stop_gateway() {
   wait "$gateway"
 }
 
-load() { "$loadtest" "$address" "$@"; }
+# Like the baselines' traffic, this is spread evenly and has no matches, retries or cheaters.
+load() { "$loadtest" --bare --json --skew 1 --retries 0 --cheaters 0 --solo --check 100000 --mix "$@"; }
+fill() { load submit --fill --seconds 0 --players "$@" >/dev/null; }
+writes() { load submit "$@" | jq .results_per_second; }
+reads() { load "$@" --seconds 5 | jq '.requests[].per_second'; }
+get() { curl -sSf -H "Authorization: Bearer $SCOREGATE_KEY" "$SCOREGATE_URL/v1/games/arena/$1"; }
+
 median() { printf '%s\n' "$@" | sort -g | sed -n "$((($# + 1) / 2))p"; }
 ratio() { awk -v a="$1" -v b="$2" 'BEGIN { printf "%.2f", a / b }'; }
 
@@ -62,3 +84,14 @@ seconds() {
 
 # Prints one of the gateway's memory figures in MB: VmRSS now, or VmHWM at its peak.
 memory() { awk -v name="$1:" '$1 == name { printf "%.0f", $2 * 1024 / 1e6 }' "/proc/$gateway/status"; }
+
+# Keeps one run's figure under a name. `middle` gives the median of that name's runs.
+note() {
+  echo "${2:?$1 was not measured}" >>"$scratch/figure-$1"
+  echo "$1: $2" >&2
+}
+middle() {
+  local runs
+  mapfile -t runs <"$scratch/figure-$1"
+  median "${runs[@]}"
+}

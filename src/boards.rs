@@ -1,7 +1,7 @@
 //! `scoregate top`, `rank`, `periods` and `settle`.
 
 use anyhow::Result;
-use reqwest::Method;
+use scoregate_client::Client;
 use scoregate_engine::{Periods, Settled};
 use scoregate_model::{Millis, Period, Player, Seq, counted, grouped};
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::output::{Outcome, say, say_json, table};
 use crate::reading::pair;
-use crate::remote::{Client, Remote};
+use crate::remote::Remote;
 
 /// Which table of which board.
 #[derive(clap::Args)]
@@ -31,8 +31,8 @@ impl TableArgs {
         query: &[(&str, String)],
     ) -> Result<Value> {
         let tags: Vec<_> = self.tag.iter().map(|(name, value)| (format!("tags.{name}"), value)).collect();
-        let request = client.of_game(Method::GET, &[&["boards", &self.board], path].concat());
-        client.send(request.query(query).query(&[("period", &self.period)]).query(&tags)).await
+        let request = client.get(&[&["boards", &self.board], path].concat());
+        Ok(request.query(query).query(&[("period", &self.period)]).query(&tags).send().await?)
     }
 }
 
@@ -142,8 +142,13 @@ pub(crate) struct PeriodsArgs {
 }
 
 pub(crate) async fn periods(PeriodsArgs { board, limit, remote }: PeriodsArgs) -> Result<Outcome> {
-    let list: Periods =
-        remote.client().await?.get(&["boards", &board, "periods"], &[("limit", &limit.to_string())]).await?;
+    let list: Periods = remote
+        .client()
+        .await?
+        .get(&["boards", &board, "periods"])
+        .query(&[("limit", &limit.to_string())])
+        .send()
+        .await?;
     let rows = list.periods.iter().map(|period| {
         let state = match period.waiting_for_case {
             Some(case) => format!("{}, waiting for case {case}", period.state),
@@ -187,7 +192,7 @@ pub(crate) async fn settle(
         }
         None => ("settle", "settled", json!({ "period": period, "note": note })),
     };
-    let settled: Settled = remote.client().await?.post(&["boards", &board, route], &body).await?;
+    let settled: Settled = remote.client().await?.act(&["boards", &board, route], &body).await?;
     if remote.json {
         say_json(&settled)?
     } else {

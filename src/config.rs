@@ -6,6 +6,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use schemars::JsonSchema;
 use scoregate_engine::{Clock, Ledger, Settings, Stores};
 use scoregate_gateway::{KeySettings, Keys, WebhookSettings, Webhooks};
 use scoregate_model::{Catalog, DefinitionError, GameDefinition, Span, with_nearest_name};
@@ -31,15 +32,25 @@ pub(crate) struct Source {
     ranker: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(title = "scoregate.toml")]
 pub(crate) struct Config {
+    /// Without keys, only a loopback address is allowed.
     listen: String,
+    /// `sqlite://FILE` or `postgres://…`.
     pub(crate) ledger: String,
+    /// `memory`, `redis://…`, `rediss://…` or `redis+cluster://host:port,host:port`.
     ranker: String,
+    /// How long a top page may be served again.
     top_cache: Span,
+    /// How often each shadow is diffed unasked; "0s" for never.
     diff_every: Span,
+    /// How often each game is audited unasked; "0s" for never.
     audit_every: Span,
+    /// How long a connection may be idle, a request may take to arrive, and a result may wait for the ledger.
+    pub(crate) request_timeout: Span,
+    /// Further stores by name, for layouts to use.
     pub(crate) rankers: BTreeMap<String, String>,
     pub(crate) keys: BTreeMap<String, KeySettings>,
     webhooks: BTreeMap<String, WebhookSettings>,
@@ -62,6 +73,7 @@ impl Default for Config {
             top_cache: Span(1_000),
             diff_every: Span(3_600_000),
             audit_every: Span(86_400_000),
+            request_timeout: Span(30_000),
             rankers: BTreeMap::new(),
             keys: BTreeMap::new(),
             webhooks: BTreeMap::new(),
@@ -144,6 +156,9 @@ impl Config {
     }
 
     fn check(&self) -> Result<(SocketAddr, Stores, Keys), DefinitionError> {
+        if self.request_timeout.0 == 0 {
+            return Err(DefinitionError::new("must be longer than zero").at("request_timeout"));
+        }
         let (keys, stores) = (Keys::new(&self.keys)?, Stores::open(&self.ranker, &self.rankers)?);
         let address =
             address(&self.listen, &keys).map_err(|message| DefinitionError::new(message).at("listen"))?;

@@ -6,21 +6,20 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
+use scoregate_client::{Client, Receipt};
 use scoregate_engine::shadow::Report;
 use scoregate_engine::{Engine, Ledger, Stores};
 use scoregate_gateway::Keys;
 use scoregate_loadtest::Traffic;
-use scoregate_model::Finding;
-use serde::Deserialize;
+
 use serde_json::{Value, json};
 
 use crate::config::{self, Config, DEFAULT_LISTEN};
 use crate::output::{Outcome, say, table};
-use crate::remote::Client;
 use crate::serve;
 
 const PLANTED_COPIES: usize = 4;
-const RESULTS_A_BATCH: usize = 2_000;
+
 const MATCH_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
@@ -40,8 +39,9 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
         Engine::new(Ledger::scratch().await?, Stores::open("memory", &config.rankers)?, config.settings());
     serve::define_games(&engine, &config).await?;
     say(format!("Scoregate's demo is listening on {url}\n"))?;
+    let timeout = config.request_timeout.duration();
     let outcome = tokio::select! {
-        served = scoregate_gateway::serve(listener, engine.clone(), keys, std::future::pending()) => served.map_err(Into::into),
+        () = scoregate_gateway::serve(listener, engine.clone(), keys, timeout, std::future::pending()) => Ok(()),
         played = play(&url) => played,
         () = stopping => Ok(()),
     };
@@ -49,25 +49,10 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
     outcome.map(|()| Outcome::Same)
 }
 
-#[derive(Deserialize)]
-struct Receipts {
-    receipts: Vec<Receipt>,
-}
-
-#[derive(Deserialize)]
-struct Receipt {
-    seq: i64,
-    verdict: String,
-    listed: bool,
-    findings: Vec<Finding>,
-}
-
 async fn play(url: &str) -> Result<()> {
-    let (client, mut traffic, now) = (Client::local(url, "arena")?, Traffic::new(1), Timestamp::now());
-    let (results, mut receipts) = (traffic.history(now, PLANTED_COPIES), Vec::new());
-    for batch in results.chunks(RESULTS_A_BATCH) {
-        receipts.extend(client.post::<Receipts>(&["batches"], &json!({ "results": batch })).await?.receipts);
-    }
+    let (client, mut traffic) = (Client::new(url, "arena")?, Traffic::new(1));
+    let results = traffic.history(Timestamp::now(), PLANTED_COPIES);
+    let receipts = client.submit_all(&results).await?.into_iter().collect::<Result<Vec<_>, _>>()?;
     say(format!(
         "Match servers sent {} results of {} ordinary players, a few cheaters and some look-alikes. The rules fired:\n",
         results.len(),
@@ -76,8 +61,11 @@ async fn play(url: &str) -> Result<()> {
     say(findings(&results, &receipts))?;
 
     let last_seq = receipts.last().map_or(0, |receipt| receipt.seq).to_string();
-    let top: Value =
-        client.get(&["boards", "season", "top"], &[("limit", "5"), ("min_seq", &last_seq)]).await?;
+    let top: Value = client
+        .get(&["boards", "season", "top"])
+        .query(&[("limit", "5"), ("min_seq", &last_seq)])
+        .send()
+        .await?;
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let rows = top["entries"]
         .as_array()
@@ -92,7 +80,7 @@ async fn play(url: &str) -> Result<()> {
 
     say("\nTwo shadows follow the same log. One is safe to cut over to, and one is not:\n")?;
     for (board, layout) in [("season", "wide"), ("high-score", "legacy")] {
-        let report: Report = client.post(&["boards", board, "layouts", layout, "diffs"], &json!({})).await?;
+        let report: Report = client.act(&["boards", board, "layouts", layout, "diffs"], &json!({})).await?;
         say(&report)?;
         if let Some(id) = report.id.filter(|_| !report.examples.is_empty()) {
             say(format!(
@@ -110,9 +98,7 @@ async fn play(url: &str) -> Result<()> {
     ))?;
     loop {
         tokio::time::sleep(MATCH_EVERY).await;
-        client
-            .post::<Receipts>(&["batches"], &json!({ "results": traffic.honest_match(Timestamp::now()) }))
-            .await?;
+        client.submit_all(&traffic.honest_match(Timestamp::now())).await?;
     }
 }
 
@@ -125,7 +111,11 @@ fn findings(results: &[Value], receipts: &[Receipt]) -> String {
         }
     }
     let rows = fired.into_iter().map(|(rule, (times, result, receipt, finding))| {
-        let outcome = format!("{}{}", receipt.verdict, if receipt.listed { "" } else { ", player hidden" });
+        let outcome = format!(
+            "{}{}",
+            format!("{:?}", receipt.verdict).to_lowercase(),
+            if receipt.listed { "" } else { ", player hidden" }
+        );
         [
             rule.clone(),
             times.to_string(),

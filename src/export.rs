@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
+use scoregate_client::Client;
 use scoregate_model::{limits, spreadsheet_text};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::boards::{Page, Row, TableArgs, heading};
 use crate::output::Outcome;
-use crate::remote::{Client, Remote};
+use crate::remote::Remote;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -19,7 +19,7 @@ mod tuning;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::output::Outcome;
@@ -41,55 +41,105 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Serve a made-up game with cheaters and shadows; needs nothing else installed
+    #[command(after_help = "Example:\n  scoregate demo --listen 127.0.0.1:9000")]
     Demo(demo::Args),
     /// Write a commented configuration
+    #[command(after_help = "Example:\n  scoregate init -c arcade.toml")]
     Init(setup::InitArgs),
     /// Check a configuration
+    #[command(after_help = "Example:\n  scoregate check -c arcade.toml")]
     Check(config::Source),
     /// Make keys
     #[command(subcommand)]
+    #[command(
+        after_help = "Example:\n  scoregate key new match-eu --roles submit --games arena >> scoregate.toml"
+    )]
     Key(setup::KeyCommand),
     /// Run the gateway
+    #[command(
+        after_help = "Examples:\n  scoregate serve\n  scoregate serve --ledger postgres://scoregate@db/scoregate --ranker redis://cache:6379"
+    )]
     Serve(config::Source),
     /// Run a CSV or JSON Lines log through rules, boards and shadows
+    #[command(
+        after_help = "Examples:\n  scoregate replay results.csv --top 20\n  scoregate replay goals.csv --column player=scorer --set goals=1"
+    )]
     Replay(replay::Args),
     /// Put a configuration's games in force on a running gateway
+    #[command(after_help = "Examples:\n  scoregate apply -c scoregate.toml\n  scoregate apply --prune")]
     Apply(shadow::ApplyArgs),
     /// Show what a change of rules would have done to the log, changing nothing
+    #[command(after_help = "Example:\n  scoregate backtest -c stricter.toml")]
     Backtest(tuning::BacktestArgs),
     /// Propose caps and rates from the log's percentiles
+    #[command(after_help = "Example:\n  scoregate suggest --percentile 99.9")]
     Suggest(tuning::SuggestArgs),
     /// List, diff and promote layouts, or compare sorted sets of your own
     #[command(subcommand)]
+    #[command(
+        after_help = "Examples:\n  scoregate shadow list\n  scoregate shadow diff season wide --html report.html\n  scoregate shadow promote season wide"
+    )]
     Shadow(shadow::Command),
     /// Check the ledger's tables and every layout against the log
+    #[command(after_help = "Example:\n  scoregate audit --repair")]
     Audit(shadow::AuditArgs),
     /// Build a layout afresh beside the one that serves, and then switch to it
+    #[command(after_help = "Example:\n  scoregate rebuild season wide")]
     Rebuild(shadow::RebuildArgs),
     /// Send a file of results as a backfill, or bring in an existing leaderboard's sorted sets
+    #[command(
+        after_help = "Examples:\n  scoregate import results.csv.gz --zone Asia/Seoul\n  scoregate import --board season --redis redis://old:6379 --key season --through now"
+    )]
     Import(Box<import::Args>),
     /// Write a whole table as CSV or JSON Lines
+    #[command(after_help = "Example:\n  scoregate export daily --period previous --settled -o prizes.csv")]
     Export(export::Args),
     /// Print the top of a board
+    #[command(
+        after_help = "Examples:\n  scoregate top season -n 20\n  scoregate top daily --period 2026-12-01 --tag region=eu"
+    )]
     Top(boards::TopArgs),
     /// Print a player's rank
+    #[command(after_help = "Example:\n  scoregate rank season ana --around 3")]
     Rank(boards::RankArgs),
     /// List a board's periods, and how far each is settled
+    #[command(after_help = "Example:\n  scoregate periods daily")]
     Periods(boards::PeriodsArgs),
     /// Settle a period that is over, or mark a revision final
+    #[command(
+        after_help = "Examples:\n  scoregate settle daily --period 2026-12-01\n  scoregate settle daily --period 2026-12-01 --finalize 1"
+    )]
     Settle(boards::SettleArgs),
+    /// Print the JSON Schema of the configuration, for editors
+    #[command(after_help = "Example:\n  scoregate schema > scoregate.schema.json")]
+    Schema,
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(scoregate completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// A gateway logs JSON, unless a person is watching.
+fn start_log(is_gateway: bool) {
+    let (level, is_watched) =
+        (if is_gateway { "info,sqlx=warn" } else { "warn" }, std::io::stderr().is_terminal());
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| level.into());
+    // With its disk full, a gateway must go on without its log.
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    if is_gateway && !is_watched {
+        log.json().flatten_event(true).init()
+    } else {
+        log.with_ansi(is_watched).init()
+    }
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let command = Cli::parse().command;
-    let level = if matches!(command, Command::Serve(_)) { "info,sqlx=warn" } else { "warn" };
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| level.into()))
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+    start_log(matches!(command, Command::Serve(_)));
     #[allow(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time"
@@ -114,9 +164,15 @@ async fn main() -> ExitCode {
         Command::Rank(args) => boards::rank(args).await,
         Command::Periods(args) => boards::periods(args).await,
         Command::Settle(args) => boards::settle(args).await,
+        Command::Schema => output::say_json(&schemars::schema_for!(config::Config)).map(|()| Outcome::Same),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "scoregate", &mut script);
+            output::say(String::from_utf8_lossy(&script)).map(|()| Outcome::Same)
+        }
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        eprintln!("error: {:#}", remote::with_advice(error));
         Outcome::Trouble
     }) as u8)
 }

@@ -1,12 +1,12 @@
-//! A client of a running gateway.
+//! How commands reach a running gateway.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use reqwest::{Method, RequestBuilder, Url};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use scoregate_client::{Client, Error};
+
+/// Long enough for a board that is being rebuilt, and short enough for a person at a terminal.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Gateway")]
@@ -22,23 +22,6 @@ pub(crate) struct Remote {
     pub(crate) json: bool,
 }
 
-/// A gateway's refusal.
-#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
-#[error("{detail}")]
-pub(crate) struct Problem {
-    pub(crate) code: String,
-    pub(crate) detail: String,
-    #[serde(flatten)]
-    pub(crate) more: Map<String, Value>,
-}
-
-pub(crate) struct Client {
-    http: reqwest::Client,
-    base: Url,
-    secret: Option<String>,
-    pub(crate) game: String,
-}
-
 pub(crate) fn choose_game(wanted: Option<&str>, mut games: Vec<String>) -> Result<String> {
     match (wanted, games.len()) {
         (Some(name), _) => Ok(name.into()),
@@ -50,83 +33,25 @@ pub(crate) fn choose_game(wanted: Option<&str>, mut games: Vec<String>) -> Resul
 
 impl Remote {
     pub(crate) fn client_of(&self, game: &str) -> Result<Client> {
-        let http = reqwest::Client::builder().connect_timeout(Duration::from_secs(5)).build()?;
-        Client::new(http, &self.url, std::env::var("SCOREGATE_KEY").ok(), game)
+        let client = Client::new(&self.url, game).context("--url")?.with_patience(PATIENCE);
+        Ok(std::env::var("SCOREGATE_KEY").iter().fold(client, |client, secret| client.with_key(secret)))
     }
 
     /// A client of the game that `--game` names, or of the only one that the key reaches.
     pub(crate) async fn client(&self) -> Result<Client> {
-        #[derive(Deserialize)]
-        struct Games {
-            games: Vec<String>,
-        }
-
         let client = self.client_of("")?;
-        let Games { games } = client.send(client.request(Method::GET, &[])).await?;
-        Ok(Client { game: choose_game(self.game.as_deref(), games)?, ..client })
+        let games = client.clone().with_patience(Duration::ZERO).games().await?;
+        Ok(client.with_game(&choose_game(self.game.as_deref(), games)?))
     }
 }
 
-impl Client {
-    fn new(http: reqwest::Client, url: &str, secret: Option<String>, game: &str) -> Result<Self> {
-        let base = Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        Ok(Self {
-            http,
-            base: base.context("--url must start with http:// or https://")?,
-            secret,
-            game: game.into(),
-        })
-    }
-
-    /// For a gateway in this very process, which needs no proxy and no certificates.
-    pub(crate) fn local(url: &str, game: &str) -> Result<Self> {
-        Self::new(reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?, url, None, game)
-    }
-
-    fn request(&self, method: Method, under_games: &[&str]) -> RequestBuilder {
-        let mut url = self.base.clone();
-        url.path_segments_mut()
-            .expect("an HTTP URL has a path")
-            .pop_if_empty()
-            .extend(["v1", "games"])
-            .extend(under_games);
-        let request = self.http.request(method, url);
-        match &self.secret {
-            Some(secret) => request.bearer_auth(secret.trim()),
-            None => request,
+/// Puts a failure to reach a gateway in the command line's terms.
+pub(crate) fn with_advice(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(Error::Refused(problem)) if problem.code == "missing_key" => {
+            anyhow!("this gateway needs a key; put its secret in SCOREGATE_KEY")
         }
-    }
-
-    pub(crate) fn of_game(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        self.request(method, &[&[self.game.as_str()], path].concat())
-    }
-
-    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, &str)]) -> Result<T> {
-        self.send(self.of_game(Method::GET, path).query(query)).await
-    }
-
-    pub(crate) async fn post<T: DeserializeOwned>(&self, path: &[&str], body: &impl Serialize) -> Result<T> {
-        self.send(self.of_game(Method::POST, path).json(body)).await
-    }
-
-    pub(crate) async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        let origin = self.base.origin().ascii_serialization();
-        let response = request.send().await.map_err(|error| {
-            anyhow!(
-                "cannot reach a gateway at {origin} (--url names another): {}",
-                anyhow!(error).root_cause()
-            )
-        })?;
-        let status = response.status();
-        let unexpected = || format!("{origin} answered {status}, and not as Scoregate does");
-        if status.is_success() {
-            return response.json().await.with_context(unexpected);
-        }
-        match response.json::<Problem>().await.with_context(unexpected)? {
-            problem if problem.code == "missing_key" => {
-                bail!("this gateway needs a key; put its secret in SCOREGATE_KEY")
-            }
-            problem => Err(problem.into()),
-        }
+        Some(Error::Unanswered { .. }) => anyhow!("{error:#} (--url names another)"),
+        _ => error,
     }
 }

@@ -12,6 +12,7 @@ use crate::output::{Outcome, say};
 pub(crate) async fn run(source: &Source) -> Result<Outcome> {
     let Checked { config, address, stores, keys, webhooks } = source.load()?;
     let (listener, stopping) = (listen(address).await?, stop_signal()?);
+    stores.vet().await.map_err(|error| config.explain(&error))?;
     let ledger = Ledger::open(&config.ledger).await.context("cannot open the ledger")?;
     let engine = Engine::new(ledger, stores, config.settings());
     let served = async {
@@ -22,7 +23,9 @@ pub(crate) async fn run(source: &Source) -> Result<Outcome> {
             tracing::warn!("there are no keys, so any program on this machine may do anything");
         }
         say(format!("Scoregate is listening on http://{}", listener.local_addr()?))?;
-        Ok(scoregate_gateway::serve(listener, engine.clone(), keys, stopping).await?)
+        scoregate_gateway::serve(listener, engine.clone(), keys, config.request_timeout.duration(), stopping)
+            .await;
+        Ok(())
     };
     let served: Result<()> = served.await;
     engine.stop().await;

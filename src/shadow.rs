@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use reqwest::Method;
+use anyhow::Result;
+use scoregate_client::{Client, Error};
 use scoregate_engine::shadow::{DiffVerdict, Report};
 use scoregate_engine::{Audit, Defined, Layouts, Promoted};
 use scoregate_model::{DefinitionError, grouped};
@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::config::{Config, DEFAULT_FILE};
 use crate::output::{self, Outcome, say, say_json, table};
-use crate::remote::{Client, Problem, Remote};
+use crate::remote::Remote;
 use crate::sets;
 
 #[derive(clap::Subcommand)]
@@ -61,9 +61,9 @@ pub(crate) async fn run(command: Command) -> Result<Outcome> {
             let client = remote.client().await?;
             let report: Report = match layout {
                 Some(layout) => {
-                    client.post(&["boards", &board, "layouts", &layout, "diffs"], &json!({})).await?
+                    client.act(&["boards", &board, "layouts", &layout, "diffs"], &json!({})).await?
                 }
-                None => client.post(&["boards", &board, "diffs"], &json!({ "board": with_board })).await?,
+                None => client.act(&["boards", &board, "diffs"], &json!({ "board": with_board })).await?,
             };
             output::report(&report, remote.json, html.as_deref())
         }
@@ -73,7 +73,7 @@ pub(crate) async fn run(command: Command) -> Result<Outcome> {
 }
 
 async fn layouts_of(client: &Client, board: &str) -> Result<Layouts> {
-    client.get(&["boards", board, "layouts"], &[]).await
+    Ok(client.get(&["boards", board, "layouts"]).send().await?)
 }
 
 async fn list(remote: &Remote, only: Option<String>) -> Result<Outcome> {
@@ -88,7 +88,7 @@ async fn list(remote: &Remote, only: Option<String>) -> Result<Outcome> {
     }
 
     let (client, mut boards) = (remote.client().await?, BTreeMap::new());
-    let all: Boards = client.get(&["boards"], &[]).await?;
+    let all: Boards = client.get(&["boards"]).send().await?;
     for name in
         only.map_or_else(|| all.boards.into_iter().map(|board| board.name).collect(), |only| vec![only])
     {
@@ -124,7 +124,7 @@ async fn promote(remote: &Remote, board: &str, layout: &str, accept: Option<i64>
     let client = remote.client().await?;
     let old = layouts_of(&client, board).await?.live;
     let refusal = match client
-        .post::<Promoted>(&["boards", board, "layouts", layout, "promote"], &json!({ "accept": accept }))
+        .act::<Promoted>(&["boards", board, "layouts", layout, "promote"], &json!({ "accept": accept }))
         .await
     {
         Ok(promoted) if remote.json => return say_json(&promoted).map(|()| Outcome::Same),
@@ -135,9 +135,9 @@ async fn promote(remote: &Remote, board: &str, layout: &str, accept: Option<i64>
             ))?;
             return Ok(Outcome::Same);
         }
-        Err(error) => error.downcast::<Problem>()?,
+        Err(Error::Refused(problem)) if problem.code == "gate_shut" => problem,
+        Err(error) => return Err(error.into()),
     };
-    ensure!(refusal.code == "gate_shut", refusal);
     let report = refusal.more.get("report").and_then(|report| Report::deserialize(report).ok());
     match &report {
         _ if remote.json => say_json(&refusal)?,
@@ -170,10 +170,8 @@ pub(crate) async fn apply(ApplyArgs { config, prune, remote }: ApplyArgs) -> Res
     let mut applied = BTreeMap::new();
     for (game, definition) in games {
         let client = remote.client_of(game)?;
-        let request =
-            client.of_game(Method::PUT, &["definition"]).query(&[("prune", prune)]).json(definition);
-        let defined: Defined =
-            client.send(request).await.map_err(|error| in_the_file(error, &config, game))?;
+        let request = client.put(&["definition"]).query(&[("prune", prune)]).json(definition);
+        let defined: Defined = request.send().await.map_err(|error| in_the_file(error, &config, game))?;
         if !remote.json {
             let changes = if defined.changes.is_empty() {
                 "nothing to change".into()
@@ -193,13 +191,14 @@ pub(crate) async fn apply(ApplyArgs { config, prune, remote }: ApplyArgs) -> Res
 }
 
 /// Gives a gateway's objection to a definition its line in the file.
-pub(crate) fn in_the_file(error: anyhow::Error, config: &Config, game: &str) -> anyhow::Error {
-    let located = error.downcast_ref::<Problem>().and_then(|problem| {
-        let path = Vec::<String>::deserialize(problem.more.get("path")?).ok()?;
+pub(crate) fn in_the_file(error: Error, config: &Config, game: &str) -> anyhow::Error {
+    let Error::Refused(problem) = &error else { return error.into() };
+    let located = problem.more.get("path").and_then(|path| {
+        let path = Vec::<String>::deserialize(path).ok()?;
         let message = problem.detail.strip_prefix(&format!("{}: ", path.join(".")))?.into();
         Some(config.explain(&DefinitionError { path, message }.at(game).at("games")))
     });
-    located.unwrap_or(error)
+    located.unwrap_or_else(|| error.into())
 }
 
 #[derive(clap::Args)]
@@ -215,7 +214,7 @@ pub(crate) struct AuditArgs {
 
 pub(crate) async fn audit(AuditArgs { board, repair, remote }: AuditArgs) -> Result<Outcome> {
     let audit: Audit =
-        remote.client().await?.post(&["audits"], &json!({ "board": board, "repair": repair })).await?;
+        remote.client().await?.act(&["audits"], &json!({ "board": board, "repair": repair })).await?;
     if remote.json {
         return say_json(&audit).map(|()| audit.verdict.into());
     }
@@ -240,7 +239,11 @@ pub(crate) async fn audit(AuditArgs { board, repair, remote }: AuditArgs) -> Res
         };
         [
             format!("{}: {}{}", found.board, found.layout, if found.live { " (live)" } else { "" }),
-            format!("{}{}", found.verdict, if found.rebuilt { ", rebuilt" } else { "" }),
+            match (found.verdict, found.wrong, found.rebuilt) {
+                (DiffVerdict::Identical, 1.., _) => "undamaged, but misorders".into(),
+                (verdict, _, true) => format!("{verdict}, rebuilt"),
+                (verdict, _, false) => verdict.to_string(),
+            },
             grouped(found.players),
             grouped(found.wrong),
             grouped(found.top_100_churn),
@@ -270,8 +273,7 @@ pub(crate) struct RebuildArgs {
 pub(crate) async fn rebuild(RebuildArgs { board, layout, remote }: RebuildArgs) -> Result<Outcome> {
     let client = remote.client().await?;
     let layout = layout.unwrap_or(layouts_of(&client, &board).await?.live);
-    let layouts: Layouts =
-        client.post(&["boards", &board, "layouts", &layout, "rebuild"], &json!({})).await?;
+    let layouts: Layouts = client.act(&["boards", &board, "layouts", &layout, "rebuild"], &json!({})).await?;
     if remote.json {
         say_json(&layouts)?
     } else {

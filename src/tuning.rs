@@ -34,7 +34,7 @@ pub(crate) async fn backtest(
     let config = Config::read(&config)?;
     let (game, definition) = config.game(remote.game.as_deref())?;
     let asked = json!({ "definition": definition, "retroactive": retroactive, "open_cases": open_cases });
-    let found = remote.client_of(game)?.post(&["backtests"], &asked).await;
+    let found = remote.client_of(game)?.act(&["backtests"], &asked).await;
     let found: Backtest = found.map_err(|error| crate::shadow::in_the_file(error, &config, game))?;
     if remote.json {
         say_json(&found)?
@@ -126,7 +126,7 @@ pub(crate) struct SuggestArgs {
 /// Prints TOML that can be appended to a configuration.
 pub(crate) async fn suggest(SuggestArgs { percentile, remote }: SuggestArgs) -> Result<Outcome> {
     let client = remote.client().await?;
-    let found: Suggestions = client.post(&["suggestions"], &json!({ "percentile": percentile })).await?;
+    let found: Suggestions = client.act(&["suggestions"], &json!({ "percentile": percentile })).await?;
     if remote.json {
         return say_json(&found).map(|()| Outcome::Same);
     }
@@ -155,7 +155,7 @@ pub(crate) async fn suggest(SuggestArgs { percentile, remote }: SuggestArgs) -> 
         say(format!(
             "\n# Touches {}{tops}.\n[games.{}.rules.{}]\n{}",
             share(rule.players),
-            client.game,
+            client.game(),
             rule.name,
             settings.trim_end()
         ))?;

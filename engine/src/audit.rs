@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use scoregate_ledger::Job;
 use scoregate_model::{Board, Change, Layout, Millis, Player, PlayerNumber, Seq};
 use scoregate_shadow::{self as shadow, Causes, DiffVerdict, Report, Side};
 use serde::{Deserialize, Serialize};
@@ -15,7 +17,7 @@ const PLAYERS_A_PAGE: usize = 500;
 const EXAMPLES: usize = 20;
 const PATIENCE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Audit {
     /// Of what was found, before any repair.
     pub verdict: DiffVerdict,
@@ -29,7 +31,7 @@ pub struct Audit {
     pub repaired: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LayoutAudit {
     pub board: String,
     pub layout: String,
@@ -92,14 +94,18 @@ impl Game {
             layouts,
         });
         if only.is_none() {
-            *self.findings.audit.lock() = Some(audit.clone());
+            let mut nameless = Audit { ledger_examples: Vec::new(), ..Audit::clone(&audit) };
+            nameless.layouts.iter_mut().for_each(|layout| layout.examples.clear());
+            let outcome = serde_json::to_string(&nameless).expect("an audit always serializes");
+            self.log.finish_job(Job::Audit, audit.created_at, &outcome).await?;
         }
         Ok(audit)
     }
 
-    /// The last audit of the whole game that this gateway ran.
-    pub fn last_audit(&self) -> Option<Arc<Audit>> {
-        self.findings.audit.lock().clone()
+    /// The last audit of the whole game, without its examples.
+    pub async fn last_audit(&self) -> Result<Option<Audit>> {
+        let last = self.log.read().await?.last_job(Job::Audit).await?;
+        Ok(last.and_then(|(_, outcome)| serde_json::from_str(&outcome?).ok()))
     }
 
     async fn audit_layout(

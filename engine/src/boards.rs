@@ -42,6 +42,8 @@ pub struct Table {
     pub entries: Vec<BoardEntry>,
     pub next: Option<String>,
     pub previous: Option<String>,
+    /// For the caller, who then need render a cached page only once.
+    pub rendered: std::sync::OnceLock<Arc<[u8]>>,
 }
 
 impl Table {
@@ -363,7 +365,6 @@ fn plain_rows(target: &Target<'_>, Answer { page, ranks, as_of_seq }: Answer) ->
         period: target.period.clone(),
         total: page.total,
         entries: entries.collect(),
-        next: None,
-        previous: None,
+        ..Table::default()
     }
 }

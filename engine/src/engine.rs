@@ -7,6 +7,8 @@ use std::time::Duration;
 use parking_lot::RwLock;
 use scoregate_ledger::Ledger;
 use scoregate_model::{Catalog, DefinitionError, GameDefinition, Millis};
+use scoregate_ranker::RankerError;
+use scoregate_ranker::store::NodeHealth;
 use scoregate_ranker::store::Store;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -52,6 +54,29 @@ impl Stores {
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Store> {
         [&self.main].into_iter().chain(self.named.values())
+    }
+
+    /// What each store says of itself, by its name. The main one's is empty.
+    pub async fn health(&self) -> Vec<(&str, Result<Vec<NodeHealth>, RankerError>)> {
+        let stores = [("", &self.main)]
+            .into_iter()
+            .chain(self.named.iter().map(|(name, store)| (name.as_str(), store)));
+        futures_util::future::join_all(stores.map(|(name, store)| async move { (name, store.nodes().await) }))
+            .await
+    }
+
+    /// Refuses a Redis that cannot be right. One that is only down is waited for, since results commit without it.
+    pub async fn vet(&self) -> Result<(), DefinitionError> {
+        for (name, nodes) in self.health().await {
+            let objection = match nodes {
+                Ok(nodes) => nodes.into_iter().find_map(|node| node.objection),
+                Err(error) => (error == RankerError::Denied).then(|| error.to_string()),
+            };
+            if let Some(error) = objection.map(DefinitionError::new) {
+                return Err(if name.is_empty() { error.at("ranker") } else { error.at(name).at("rankers") });
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a layout that names a ranker which is not among these.
@@ -140,6 +165,10 @@ impl Engine {
         let game = Game::start(name, self.ledger.game(name).await?, self.shared.clone()).await?;
         self.games.write().insert(name.into(), game.clone());
         Ok(game)
+    }
+
+    pub fn stores(&self) -> &Stores {
+        &self.shared.stores
     }
 
     pub fn ledger(&self) -> &Ledger {

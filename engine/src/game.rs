@@ -14,7 +14,7 @@ use crate::engine::Shared;
 use crate::feed::Feed;
 use crate::follower::Follower;
 use crate::source::OldTables;
-use crate::upkeep::{self, Findings};
+use crate::upkeep;
 use crate::{EngineError, Kind, Result};
 
 pub struct Game {
@@ -25,7 +25,7 @@ pub struct Game {
     pub(crate) queue: Queue,
     pub(crate) tops: TopCache,
     pub(crate) old_tables: OldTables,
-    pub(crate) findings: Findings,
+
     /// A diff or an audit holds a whole board in memory, so they take turns.
     pub(crate) heavy_work: tokio::sync::Mutex<()>,
     /// Held while a settlement or a snapshot is being made.
@@ -74,7 +74,7 @@ impl Game {
             queue,
             tops: TopCache::new(shared.settings.top_cache),
             old_tables: OldTables::new(),
-            findings: Findings::default(),
+
             heavy_work: Default::default(),
             copying: Default::default(),
             shared,

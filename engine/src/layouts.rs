@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use scoregate_ledger::{LedgerError, StoredReport};
 use scoregate_model::{Board, Layout, Promotion, ReportId, Seq, Transition, limits};
 use scoregate_ranker::Generation;
@@ -16,13 +17,13 @@ use crate::{Actor, EngineError, Game, Kind, LayoutState, Result, wall_time};
 /// How long a diff waits for a side that is not ready.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Layouts {
     pub live: String,
     pub layouts: Vec<LayoutStatus>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LayoutStatus {
     pub name: String,
     pub settings: String,
@@ -35,7 +36,7 @@ pub struct LayoutStatus {
     pub error: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Promoted {
     pub seq: Seq,
     /// The fresh diff that opened the gate.
@@ -72,16 +73,19 @@ impl Game {
         self.view().layout(board, layout).map(drop)
     }
 
-    /// A board whose live layout cannot serve, if there is one. An error if the ledger is unreachable.
-    pub async fn unready_board(&self) -> Result<Option<(String, LayoutState)>> {
-        self.learn_head().await?;
+    pub async fn check_ledger(&self) -> Result<()> {
+        self.learn_head().await.map(drop)
+    }
+
+    /// A board whose live layout cannot serve, if there is one.
+    pub fn unready_board(&self) -> Option<(String, LayoutState)> {
         let view = self.view();
         let mut states = view
             .catalog
             .boards
             .values()
             .map(|board| (board.name.clone(), view.follower(board.live()).status.borrow().state()));
-        Ok(states.find(|(_, state)| *state != LayoutState::Ready))
+        states.find(|(_, state)| *state != LayoutState::Ready)
     }
 
     /// Compares a shadow with the live layout, and keeps the report.
@@ -138,9 +142,7 @@ impl Game {
         let json = serde_json::to_string(&report).expect("a report always serializes");
         report.id = Some(writer.keep_report(board.id, layout.id, report.created_at, &json).await?);
         writer.finish().await?;
-        let report = Arc::new(report);
-        self.findings.diffs.lock().insert(layout.id, report.clone());
-        Ok(report)
+        Ok(Arc::new(report))
     }
 
     pub async fn report(&self, board: &str, id: ReportId) -> Result<Report> {
@@ -177,15 +179,15 @@ impl Game {
             .collect()
     }
 
-    /// The last report that this gateway made of each present shadow.
-    pub fn last_diffs(&self) -> Vec<Arc<Report>> {
-        let (catalog, diffs) = (self.catalog(), self.findings.diffs.lock());
-        catalog
-            .boards
-            .values()
-            .flat_map(Board::shadows)
-            .filter_map(|shadow| diffs.get(&shadow.id).cloned())
-            .collect()
+    /// The last report of each present shadow.
+    pub async fn last_diffs(&self) -> Result<Vec<Report>> {
+        let (catalog, mut last) = (self.catalog(), Vec::new());
+        for board in catalog.boards.values() {
+            for shadow in board.shadows() {
+                last.extend(self.reports(&board.name, &shadow.name, None, 1).await?);
+            }
+        }
+        Ok(last)
     }
 
     /// Makes a shadow live, if a fresh diff opens the gate.

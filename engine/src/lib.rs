@@ -41,6 +41,7 @@ pub use periods::{Kept, KeptEntry, KeptTable, Move, Moves, PeriodState, PeriodVi
 pub use scope::Scope;
 pub use scoregate_ledger::{Claims, Ledger, QueueFilter};
 pub use scoregate_ranker::PackedSpan;
+pub use scoregate_ranker::store::NodeHealth;
 pub use scoregate_shadow as shadow;
 pub use standings::{PlayerStandings, TableStanding};
 pub use tuning::*;

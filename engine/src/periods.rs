@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use scoregate_ledger::{Series, Session, StoredCopy};
 use scoregate_model::{
     CaseId, InvalidField, Millis, Period, Player, PlayerNumber, Seq, Settle, Standing, limits,
@@ -12,7 +13,7 @@ use crate::boards::within;
 use crate::scope::Target;
 use crate::{EngineError, Game, Kind, Paging, Result, Scope, Whence, cursor, wall_time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PeriodState {
     Upcoming,
@@ -31,7 +32,7 @@ impl std::fmt::Display for PeriodState {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PeriodView {
     pub name: String,
     pub start: Millis,
@@ -48,7 +49,7 @@ pub struct PeriodView {
     pub waiting_for_case: Option<CaseId>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Periods {
     /// Newest first.
     pub periods: Vec<PeriodView>,
@@ -88,7 +89,7 @@ pub struct KeptEntry {
 }
 
 /// Who has another rank than in the revision before.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Moves {
     pub period: Option<Period>,
     pub revision: i64,
@@ -97,7 +98,7 @@ pub struct Moves {
     pub next: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Move {
     pub player: Option<Player>,
     pub from: Option<u64>,

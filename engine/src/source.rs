@@ -163,7 +163,9 @@ impl Game {
                         failures += 1;
                         continue;
                     }
-                    Ok(Err(error @ RankerError::Unavailable(_))) => return Err(unavailable(target, error)),
+                    Ok(Err(error @ (RankerError::Unavailable(_) | RankerError::Denied))) => {
+                        return Err(unavailable(target, error));
+                    }
                     Ok(_) => follower.doubt(),
                     Err(_) => return Err(unavailable(target, "its store is not answering")),
                 }

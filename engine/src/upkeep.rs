@@ -1,15 +1,14 @@
 //! A game's background jobs. Each has its own loop, so a slow one delays no other.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use scoregate_ledger::Head;
-use scoregate_model::{LayoutId, Seq, Span};
-use scoregate_shadow::Report;
+use scoregate_ledger::Job;
+use scoregate_model::{Seq, Span};
 
-use crate::{Audit, Clock, Game, Result, wall_time};
+use crate::{Clock, Game, Result, wall_time};
 
 const HEAD_POLL: Duration = Duration::from_millis(100);
 const ERASURE_POLL: Duration = Duration::from_millis(500);
@@ -22,12 +21,9 @@ const TRIM_EVERY: Duration = Duration::from_secs(10);
 /// A follower that is further behind than this rebuilds.
 const CHANGES_KEPT: Span = Span(15 * 60_000);
 
-/// What this gateway's last diffs and audit found, for metrics.
-#[derive(Default)]
-pub(crate) struct Findings {
-    pub(crate) diffs: Mutex<BTreeMap<LayoutId, Arc<Report>>>,
-    pub(crate) audit: Mutex<Option<Arc<Audit>>>,
-}
+const SCHEDULE_POLL: Duration = Duration::from_secs(1);
+/// Another gateway takes over a scheduled job from one that has been silent for this long.
+const JOB_LEASE: Span = Span(4_000);
 
 pub(crate) async fn run(game: Arc<Game>) {
     let settings = game.shared.settings;
@@ -54,9 +50,33 @@ pub(crate) async fn run(game: Arc<Game>) {
             game.sweep(|layout| catalog.has_dropped(layout)).await;
             Ok(())
         }),
-        every(&game, settings.diff_every, || game.diff_every_shadow()),
-        every(&game, settings.audit_every, || async { game.audit(None, None).await.map(drop) }),
+        scheduled(&game, Job::Diffs, settings.diff_every),
+        scheduled(&game, Job::Audit, settings.audit_every),
     );
+}
+
+/// Whichever gateway finds the job due does it, so the schedule also outlasts restarts.
+async fn scheduled(game: &Game, job: Job, pause: Option<Duration>) {
+    let (Some(pause), holder) = (pause, rand::random::<i64>() | 1) else { return };
+    let done_by = || wall_time() - Span(pause.as_millis() as i64);
+    let hold = || game.log.hold_job(job, holder, done_by(), (wall_time(), wall_time() + JOB_LEASE));
+    let renew = || async {
+        loop {
+            tokio::time::sleep(JOB_LEASE.duration() / 4).await;
+            hold().await.ok();
+        }
+    };
+    every(game, Some(pause.min(SCHEDULE_POLL)), || async {
+        let last = game.log.read().await?.last_job(job).await?;
+        if last.is_some_and(|(done_at, _)| done_at > done_by()) || !hold().await? {
+            return Ok(());
+        }
+        tokio::select! {
+            done = game.do_job(job) => done,
+            never = renew() => never,
+        }
+    })
+    .await;
 }
 
 async fn every<F: Future<Output = Result<()>>>(game: &Game, pause: Option<Duration>, job: impl Fn() -> F) {
@@ -83,10 +103,10 @@ impl Game {
 
     /// Learns what other gateways have written, or that the ledger has been restored from a backup.
     pub(crate) async fn learn_head(&self) -> Result<Head> {
-        let known = self.feed.head();
+        let (known, known_catalog) = (self.feed.head(), self.catalog().seq);
         let mut session = self.log.read().await?;
         let head = session.head().await?;
-        if head.position != known && head.position.seq <= known.seq {
+        if (head.position != known && head.position.seq <= known.seq) || head.catalog_seq < known_catalog {
             tracing::warn!(game = self.name(), from = %known.seq, to = %head.position.seq, "the ledger has gone back");
             let catalog = session.catalog(head.catalog_seq).await?;
             self.feed.rewind(head.position);
@@ -98,13 +118,16 @@ impl Game {
         Ok(head)
     }
 
-    async fn diff_every_shadow(&self) -> Result<()> {
+    async fn do_job(&self, job: Job) -> Result<()> {
+        if job == Job::Audit {
+            return self.audit(None, None).await.map(drop);
+        }
         let catalog = self.catalog();
         for board in catalog.boards.values() {
             for shadow in board.shadows() {
                 self.diff(&board.name, &shadow.name).await?;
             }
         }
-        Ok(())
+        Ok(self.log.finish_job(job, wall_time(), "").await?)
     }
 }

@@ -1,42 +1,44 @@
 //! What engineers do: definitions, layouts, diffs, promotions and audits.
 
-use axum::Json;
-use axum::body::Body;
-use axum::http::Uri;
-use axum::response::{Html, IntoResponse, Response};
-use scoregate_engine::shadow::Report;
-use scoregate_engine::{Apply, Defined, EngineError, Kind, Layouts, NewOpening, Promoted};
-use scoregate_model::{ReportId, limits};
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use std::sync::Arc;
 
-use crate::caller::Caller;
-use crate::input::{self, Nothing};
-use crate::{Result, Role, jobs};
+use axum::Json;
+use axum::response::{Html, IntoResponse, Response};
+use schemars::JsonSchema;
+use scoregate_engine::shadow::Report;
+use scoregate_engine::{
+    Apply, Audit, Backtest, BacktestOptions, Defined, EngineError, Kind, Layouts, NewOpening, Opened,
+    Promoted, Suggestions,
+};
+use scoregate_model::{GameDefinition, ReportId, limits};
+use serde::{Deserialize, Serialize};
+
+use crate::caller::{Admin, Caller, Founder};
+use crate::input::{self, Items, NoParams, Params, Raw, Sent};
+use crate::jobs::{self, Job, Wait};
+use crate::openapi::{Described, Operation};
+use crate::{Problem, Result};
 
 const REPORTS_DEFAULT: u64 = 10;
 
-pub(crate) async fn define(caller: Caller, uri: Uri, body: Body) -> Result<Json<Defined>> {
-    #[derive(Default, Deserialize)]
-    #[serde(default, deny_unknown_fields)]
-    struct Params {
-        prune: bool,
-    }
-
-    caller.require(Role::Admin)?;
-    let apply = if input::query::<Params>(&uri)?.prune { Apply::Prune } else { Apply::Merge };
-    Ok(Json(
-        caller
-            .app
-            .engine
-            .define(caller.path("game"), input::object(body).await?, apply, caller.actor(None))
-            .await?,
-    ))
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DefineQuery {
+    /// Also remove what the definition leaves out.
+    #[serde(default)]
+    prune: bool,
 }
 
-pub(crate) async fn layouts(caller: Caller, uri: Uri) -> Result<Json<Layouts>> {
-    let (game, Nothing {}) = (caller.game(Role::Admin)?, input::query(&uri)?);
+pub(crate) async fn define(
+    Founder(caller): Founder,
+    Params(query): Params<DefineQuery>,
+    Sent(definition): Sent<GameDefinition>,
+) -> Result<Json<Defined>> {
+    let apply = if query.prune { Apply::Prune } else { Apply::Merge };
+    Ok(Json(caller.app.engine.define(caller.path("game"), definition, apply, caller.actor(None)).await?))
+}
+
+pub(crate) async fn layouts(Admin(caller, game): Admin, _: NoParams) -> Result<Json<Layouts>> {
     Ok(Json(game.layouts(caller.path("board"))?))
 }
 
@@ -44,143 +46,200 @@ fn board_and_layout(caller: &Caller) -> (String, String) {
     (caller.path("board").into(), caller.path("layout").into())
 }
 
-pub(crate) async fn diff(caller: Caller, uri: Uri) -> Result<Response> {
-    let (game, (board, layout)) = (caller.game(Role::Admin)?, board_and_layout(&caller));
+pub(crate) async fn diff(Admin(caller, game): Admin, wait: Params<Wait>) -> Result<Job<Arc<Report>>> {
+    let (board, layout) = board_and_layout(&caller);
     game.check_layout(&board, &layout)?;
-    jobs::run(&caller, &uri, async move { game.diff(&board, &layout).await }).await
+    jobs::run(&caller, wait, async move { game.diff(&board, &layout).await }).await
 }
 
-pub(crate) async fn diff_boards(caller: Caller, uri: Uri, body: Body) -> Result<Response> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, expecting = "an object with the other `board`")]
-    struct Other {
-        board: String,
-    }
-
-    let (game, board) = (caller.game(Role::Admin)?, caller.path("board").to_owned());
-    let other: Other = input::object(body).await?;
-    jobs::run(&caller, &uri, async move { game.diff_boards(&board, &other.board).await }).await
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with the other `board`")]
+pub(crate) struct Other {
+    board: String,
 }
 
-pub(crate) async fn open(caller: Caller, uri: Uri, body: Body) -> Result<Json<Value>> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, expecting = "an object with `openings`")]
-    struct Batch<'a> {
-        #[serde(borrow)]
-        openings: Vec<&'a RawValue>,
-    }
+pub(crate) async fn diff_boards(
+    Admin(caller, game): Admin,
+    wait: Params<Wait>,
+    Sent(other): Sent<Other>,
+) -> Result<Job<Report>> {
+    let board = caller.path("board").to_owned();
+    jobs::run(&caller, wait, async move { game.diff_boards(&board, &other.board).await }).await
+}
 
-    let (game, Nothing {}) = (caller.game(Role::Admin)?, input::query(&uri)?);
-    let bytes = input::bytes(body).await?;
-    let Batch { openings } = input::json(&bytes)?;
-    input::at_most("openings", openings.len(), limits::BATCH_RESULTS)?;
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with `openings`")]
+pub(crate) struct Openings<'a> {
+    #[serde(borrow)]
+    #[schemars(with = "Vec<NewOpening>", length(max = limits::BATCH_RESULTS))]
+    openings: Items<'a, { limits::BATCH_RESULTS }>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct OpeningReceipts {
+    receipts: Vec<OpeningReceipt>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+enum OpeningReceipt {
+    Opened(Opened),
+    Refused { error: Problem },
+}
+
+pub(crate) async fn open(
+    Admin(caller, game): Admin,
+    _: NoParams,
+    body: Raw<Openings<'static>>,
+) -> Result<Json<OpeningReceipts>> {
+    let openings = input::json::<Openings<'_>>(&body.bytes)?.openings.within_limit("openings")?;
     let parsed: Vec<Result<NewOpening>> =
         openings.iter().map(|json| input::json(json.get().as_bytes())).collect();
     let mut answers =
         game.open(parsed.iter().flatten().cloned().collect(), caller.actor(None)).await?.into_iter();
     let receipts = parsed.into_iter().map(|parsed| {
         let answer = parsed.and_then(|_| Ok(answers.next().ok_or(EngineError::Stopping)??));
-        answer.map_or_else(|error| json!({ "error": error }), |opened| json!(opened))
+        answer.map_or_else(|error| OpeningReceipt::Refused { error }, OpeningReceipt::Opened)
     });
-    Ok(Json(json!({ "receipts": receipts.collect::<Vec<_>>() })))
+    Ok(Json(OpeningReceipts { receipts: receipts.collect() }))
 }
 
-pub(crate) async fn reports(caller: Caller, uri: Uri) -> Result<Json<Value>> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Params {
-        before: Option<ReportId>,
-        limit: Option<u64>,
-    }
-
-    let (game, Params { before, limit }) = (caller.game(Role::Admin)?, input::query(&uri)?);
-    let reports = game
-        .reports(caller.path("board"), caller.path("layout"), before, limit.unwrap_or(REPORTS_DEFAULT))
-        .await?;
-    Ok(Json(json!({ "reports": reports })))
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ReportsQuery {
+    before: Option<ReportId>,
+    limit: Option<u64>,
 }
 
-pub(crate) async fn report(caller: Caller, uri: Uri) -> Result<Response> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Params {
-        format: Option<Format>,
-    }
-
-    #[derive(Deserialize)]
-    #[serde(rename_all = "snake_case")]
-    enum Format {
-        Json,
-        Html,
-    }
-
-    let (game, Params { format }) = (caller.game(Role::Admin)?, input::query(&uri)?);
-    let report = game.report(caller.path("board"), ReportId(caller.id(Kind::Report)?)).await?;
-    Ok(match format {
-        Some(Format::Html) => Html(Report::html_page([&report])).into_response(),
-        Some(Format::Json) | None => Json(report).into_response(),
-    })
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Reports {
+    reports: Vec<Report>,
 }
 
-pub(crate) async fn promote(caller: Caller, uri: Uri, body: Body) -> Result<Json<Promoted>> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, expecting = "an object, which may hold `accept`")]
-    struct Asked {
-        accept: Option<ReportId>,
-    }
-
-    let (game, Nothing {}) = (caller.game(Role::Admin)?, input::query(&uri)?);
-    let Asked { accept } = input::object(body).await?;
-    Ok(Json(game.promote(caller.path("board"), caller.path("layout"), accept, caller.actor(None)).await?))
+pub(crate) async fn reports(
+    Admin(caller, game): Admin,
+    Params(query): Params<ReportsQuery>,
+) -> Result<Json<Reports>> {
+    let limit = query.limit.unwrap_or(REPORTS_DEFAULT);
+    Ok(Json(Reports {
+        reports: game.reports(caller.path("board"), caller.path("layout"), query.before, limit).await?,
+    }))
 }
 
-pub(crate) async fn rebuild(caller: Caller, uri: Uri) -> Result<Response> {
-    let (game, (board, layout)) = (caller.game(Role::Admin)?, board_and_layout(&caller));
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ReportQuery {
+    format: Option<Format>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Format {
+    Json,
+    Html,
+}
+
+pub(crate) struct Formatted(Report, Option<Format>);
+
+impl IntoResponse for Formatted {
+    fn into_response(self) -> Response {
+        match self.1 {
+            Some(Format::Html) => Html(Report::html_page([&self.0])).into_response(),
+            Some(Format::Json) | None => Json(self.0).into_response(),
+        }
+    }
+}
+
+impl Described for Formatted {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.answers::<String>("200", "", "text/html");
+        Json::<Report>::describe(operation);
+    }
+}
+
+pub(crate) async fn report(
+    Admin(caller, game): Admin,
+    Params(query): Params<ReportQuery>,
+) -> Result<Formatted> {
+    Ok(Formatted(game.report(caller.path("board"), ReportId(caller.id(Kind::Report)?)).await?, query.format))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object, which may hold `accept`")]
+pub(crate) struct Promoting {
+    /// A report of the same two layouts, whose causes are allowed.
+    accept: Option<ReportId>,
+}
+
+pub(crate) async fn promote(
+    Admin(caller, game): Admin,
+    _: NoParams,
+    Sent(sent): Sent<Promoting>,
+) -> Result<Json<Promoted>> {
+    Ok(Json(
+        game.promote(caller.path("board"), caller.path("layout"), sent.accept, caller.actor(None)).await?,
+    ))
+}
+
+pub(crate) async fn rebuild(Admin(caller, game): Admin, wait: Params<Wait>) -> Result<Job<Layouts>> {
+    let (board, layout) = board_and_layout(&caller);
     game.check_layout(&board, &layout)?;
-    jobs::run(&caller, &uri, async move {
+    jobs::run(&caller, wait, async move {
         game.rebuild(&board, &layout).await.and_then(|()| game.layouts(&board))
     })
     .await
 }
 
-pub(crate) async fn audit(caller: Caller, uri: Uri, body: Body) -> Result<Response> {
-    #[derive(Default, Deserialize)]
-    #[serde(default, deny_unknown_fields, expecting = "an object, which may hold `board` and `repair`")]
-    struct Asked {
-        board: Option<String>,
-        repair: bool,
-    }
-
-    let game = caller.game(Role::Admin)?;
-    let Asked { board, repair } = input::object(body).await?;
-    let repair = repair.then(|| caller.actor(None));
-    jobs::run(&caller, &uri, async move { game.audit(board.as_deref(), repair).await }).await
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object, which may hold `board` and `repair`")]
+pub(crate) struct Auditing {
+    board: Option<String>,
+    #[serde(default)]
+    repair: bool,
 }
 
-pub(crate) async fn backtest(caller: Caller, uri: Uri, body: Body) -> Result<Response> {
-    #[derive(Default, Deserialize)]
-    #[serde(default, deny_unknown_fields, expecting = "an object with a `definition`")]
-    struct Asked {
-        definition: Option<scoregate_model::GameDefinition>,
-        retroactive: bool,
-        open_cases: bool,
-    }
-    let game = caller.game(Role::Admin)?;
-    let Asked { definition, retroactive, open_cases } = input::object(body).await?;
-    let definition =
-        definition.ok_or_else(|| scoregate_model::InvalidField::new("definition", "is required"))?;
-    let options =
-        scoregate_engine::BacktestOptions { retroactive, open_cases: open_cases.then(|| caller.actor(None)) };
-    jobs::run(&caller, &uri, async move { game.backtest(definition, options).await }).await
+pub(crate) async fn audit(
+    Admin(caller, game): Admin,
+    wait: Params<Wait>,
+    Sent(sent): Sent<Auditing>,
+) -> Result<Job<Arc<Audit>>> {
+    let repair = sent.repair.then(|| caller.actor(None));
+    jobs::run(&caller, wait, async move { game.audit(sent.board.as_deref(), repair).await }).await
 }
 
-pub(crate) async fn suggest(caller: Caller, uri: Uri, body: Body) -> Result<Response> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields, expecting = "an object with a `percentile`")]
-    struct Asked {
-        percentile: f64,
-    }
-    let game = caller.game(Role::Admin)?;
-    let Asked { percentile } = input::object(body).await?;
-    jobs::run(&caller, &uri, async move { game.suggest(percentile).await }).await
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with a `definition`")]
+pub(crate) struct Backtesting {
+    definition: GameDefinition,
+    #[serde(default)]
+    retroactive: bool,
+    #[serde(default)]
+    open_cases: bool,
+}
+
+pub(crate) async fn backtest(
+    Admin(caller, game): Admin,
+    wait: Params<Wait>,
+    Sent(sent): Sent<Backtesting>,
+) -> Result<Job<Backtest>> {
+    let options = BacktestOptions {
+        retroactive: sent.retroactive,
+        open_cases: sent.open_cases.then(|| caller.actor(None)),
+    };
+    jobs::run(&caller, wait, async move { game.backtest(sent.definition, options).await }).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with a `percentile`")]
+pub(crate) struct Suggesting {
+    percentile: f64,
+}
+
+pub(crate) async fn suggest(
+    Admin(caller, game): Admin,
+    wait: Params<Wait>,
+    Sent(sent): Sent<Suggesting>,
+) -> Result<Job<Suggestions>> {
+    jobs::run(&caller, wait, async move { game.suggest(sent.percentile).await }).await
 }

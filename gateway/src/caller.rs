@@ -6,11 +6,14 @@ use axum::Json;
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
+use schemars::JsonSchema;
 use scoregate_engine::{Actor, EngineError, Game, Kind};
 use scoregate_model::InvalidField;
-use serde_json::{Value, json};
+use serde::Serialize;
 
+use crate::input::NoParams;
 use crate::keys::Key;
+use crate::openapi::{Described, Operation};
 use crate::{App, Problem, Result, Role};
 
 pub(crate) struct Caller {
@@ -121,6 +124,47 @@ impl Caller {
     }
 }
 
-pub(crate) async fn games(caller: Caller) -> Json<Value> {
-    Json(json!({ "games": caller.game_names() }))
+/// Callers who have a role in the game that the path names, with that game.
+macro_rules! callers {
+    ($($name:ident: $role:expr),*) => {$(
+        pub(crate) struct $name(pub(crate) Caller, pub(crate) Arc<Game>);
+
+        impl FromRequestParts<App> for $name {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+                let caller = Caller::from_request_parts(parts, app).await?;
+                caller.game($role).map(|game| Self(caller, game))
+            }
+        }
+
+        impl Described for $name {
+            fn describe(operation: &mut Operation<'_>) {
+                operation.needs(Some($role));
+            }
+        }
+    )*};
+}
+
+callers!(Submitter: Role::Submit, Reader: Role::Read, Reviewer: Role::Review, Admin: Role::Admin);
+
+/// An admin of a game that need not exist yet.
+pub(crate) struct Founder(pub(crate) Caller);
+
+impl FromRequestParts<App> for Founder {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let caller = Caller::from_request_parts(parts, app).await?;
+        caller.require(Role::Admin).map(|()| Self(caller))
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Games {
+    games: Vec<String>,
+}
+
+pub(crate) async fn games(caller: Caller, _: NoParams) -> Json<Games> {
+    Json(Games { games: caller.game_names() })
 }

@@ -4,15 +4,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::Json;
-use axum::http::{StatusCode, Uri, header};
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use scoregate_engine::{EngineError, Kind};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use crate::caller::Caller;
-use crate::{Problem, Result, Role, input};
+use crate::caller::{Admin, Caller};
+use crate::input::{NoParams, Params};
+use crate::openapi::Shown;
+use crate::{Problem, Result};
 
 const RUNNING_MAX: usize = 32;
 const KEPT_MAX: u64 = 1_000;
@@ -40,25 +43,43 @@ fn path(caller: &Caller, id: &str) -> String {
     format!("/v1/games/{}/jobs/{id}", caller.path("game"))
 }
 
-fn running(caller: &Caller, id: &str) -> Response {
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Running<'a> {
+    job: &'a str,
+    state: &'static str,
+    /// To be polled on the same gateway.
+    url: &'a str,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Wait {
+    /// With false, the answer is 202 and a job to poll.
+    wait: Option<bool>,
+}
+
+/// A `T`, or the news that it is still being worked out.
+pub(crate) struct Job<T>(Shown<T>);
+
+impl<T> IntoResponse for Job<T> {
+    fn into_response(self) -> Response {
+        self.0.into_response()
+    }
+}
+
+fn running<T>(caller: &Caller, id: &str) -> Job<T> {
     let url = path(caller, id);
-    let body = Json(json!({ "job": id, "state": "running", "url": url }));
-    (StatusCode::ACCEPTED, [(header::LOCATION, url), (header::RETRY_AFTER, "1".into())], body).into_response()
+    let headers = [(header::LOCATION, url.as_str()), (header::RETRY_AFTER, "1")];
+    Job(Shown::new((StatusCode::ACCEPTED, headers, Json(Running { job: id, state: "running", url: &url }))))
 }
 
 /// The work goes on if the caller hangs up, so that no rebuild or repair is left half done.
 pub(crate) async fn run<T: Serialize>(
     caller: &Caller,
-    uri: &Uri,
+    Params(Wait { wait }): Params<Wait>,
     work: impl Future<Output = Result<T, EngineError>> + Send + 'static,
-) -> Result<Response> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Params {
-        wait: Option<bool>,
-    }
-
-    let (Params { wait }, jobs) = (input::query(uri)?, &caller.app.jobs);
+) -> Result<Job<T>> {
+    let jobs = &caller.app.jobs;
     let room = jobs.room.clone().try_acquire_owned().map_err(|_| EngineError::Overloaded)?;
     let outcome = Outcome::default();
     let written = outcome.clone();
@@ -73,7 +94,7 @@ pub(crate) async fn run<T: Serialize>(
         return Ok(running(caller, &id));
     }
     task.await.ok();
-    Ok(outcome.get().cloned().ok_or(EngineError::Stopping)?.map(Json).into_response())
+    outcome.get().cloned().ok_or(EngineError::Stopping)?.map(Shown::json).map(Job)
 }
 
 /// For work of several commits, which a caller who hangs up must not leave half done.
@@ -84,8 +105,7 @@ pub(crate) async fn to_the_end<T: Send + 'static>(
 }
 
 /// 202 while the job runs, and then the answer that waiting would have given.
-pub(crate) async fn poll(caller: Caller) -> Result<Response> {
-    caller.game(Role::Admin)?;
+pub(crate) async fn poll(Admin(caller, _): Admin, _: NoParams) -> Result<Job<Value>> {
     let id = caller.path("id");
     let outcome = caller
         .app
@@ -93,5 +113,5 @@ pub(crate) async fn poll(caller: Caller) -> Result<Response> {
         .outcomes
         .get(&path(&caller, id))
         .ok_or_else(|| EngineError::unknown(Kind::Job, id))?;
-    Ok(outcome.get().cloned().map_or_else(|| running(&caller, id), |answer| answer.map(Json).into_response()))
+    outcome.get().cloned().map_or_else(|| Ok(running(&caller, id)), |answer| answer.map(Shown::json).map(Job))
 }

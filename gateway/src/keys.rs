@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use schemars::JsonSchema;
 use scoregate_model::{DefinitionError, GameDefinition};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Submit,
@@ -25,13 +26,15 @@ impl std::fmt::Display for Role {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KeySettings {
+    /// The secret's hash in hex, as `scoregate key new` prints it.
     pub sha256: String,
     pub roles: BTreeSet<Role>,
     /// None for every game.
     pub games: Option<BTreeSet<String>>,
+    /// On each gateway. Default: no limit.
     pub requests_per_second: Option<NonZeroU32>,
 }
 

@@ -1,26 +1,138 @@
-//! Gauges for Prometheus. They are made afresh at each scrape, so a dropped layout's go with it.
+//! Metrics for Prometheus. Gauges are made afresh at each scrape, so a dropped layout's go with it.
+
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::header;
-use axum::response::IntoResponse;
-use metrics::{describe_gauge, gauge};
-use metrics_exporter_prometheus::PrometheusBuilder;
-use scoregate_engine::shadow::DiffVerdict;
-use scoregate_engine::{Game, LayoutState};
+use axum::response::{IntoResponse, Response};
+use futures_util::future::join_all;
+use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+use scoregate_engine::shadow::{DiffVerdict, Report};
+use scoregate_engine::{Audit, EngineError, Game, LayoutState, NodeHealth, wall_time};
 use scoregate_model::Millis;
 
 use crate::App;
+use crate::openapi::{Described, Operation};
 
-pub(crate) async fn scrape(State(app): State<App>) -> impl IntoResponse {
+/// A scrape must not hang on the very outage that it is to report.
+const WAIT_MAX: Duration = Duration::from_secs(2);
+const OPEN_CASES_COUNTED: u32 = 100_000;
+const SECONDS: [f64; 11] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0];
+const SIZES: [f64; 7] = [1.0, 4.0, 16.0, 64.0, 256.0, 1024.0, 4096.0];
+
+static COUNTED: LazyLock<PrometheusHandle> = LazyLock::new(|| {
+    let builder = PrometheusBuilder::new().set_buckets(&SECONDS);
+    let builder = builder
+        .and_then(|builder| builder.set_buckets_for_metric(Matcher::Suffix("_results".into()), &SIZES));
+    let recorder = builder.expect("the buckets are not empty").build_recorder();
+    let handle = recorder.handle();
+    // A program that embeds the gateway may have its own, which then gets these.
+    metrics::set_global_recorder(recorder).ok();
+    describe_histogram!("scoregate_request_seconds", "How long requests took to answer.");
+    describe_histogram!("scoregate_commit_results", "How many results shared a commit.");
+    describe_histogram!(
+        "scoregate_admission_wait_seconds",
+        "How long each commit's oldest result was queued."
+    );
+    describe_counter!("scoregate_results_total", "Results answered, by verdict, duplicate or invalid.");
+    describe_counter!("scoregate_findings_total", "Findings on new results.");
+    describe_counter!("scoregate_connections_refused_total", "Connections closed at the limit.");
+    handle
+});
+
+/// Starts counting, and folds samples into their buckets, where they would otherwise pile up unscraped.
+pub(crate) async fn keep() {
+    loop {
+        COUNTED.run_upkeep();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+pub(crate) struct Scrape(String);
+
+impl IntoResponse for Scrape {
+    fn into_response(self) -> Response {
+        ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], self.0).into_response()
+    }
+}
+
+impl Described for Scrape {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.answers::<String>("200", "Prometheus's text format", "text/plain");
+    }
+}
+
+/// What is the same on every gateway.
+struct FromLedger {
+    diffs: Vec<Report>,
+    audit: Option<Audit>,
+    open_cases: u64,
+    oldest_case: Option<Millis>,
+}
+
+async fn from_ledger(game: &Game) -> Option<FromLedger> {
+    let read = async {
+        Ok::<_, EngineError>(FromLedger {
+            diffs: game.last_diffs().await?,
+            audit: game.last_audit().await?,
+            open_cases: game.count_open_cases(OPEN_CASES_COUNTED).await?,
+            oldest_case: game.oldest_open_case().await?,
+        })
+    };
+    tokio::time::timeout(WAIT_MAX, read).await.ok()?.ok()
+}
+
+pub(crate) async fn scrape(State(app): State<App>) -> Scrape {
+    let games = app.engine.games();
+    let (stored, rankers) =
+        tokio::join!(join_all(games.iter().map(|game| from_ledger(game))), app.engine.stores().health());
     let recorder = PrometheusBuilder::new().build_recorder();
     metrics::with_local_recorder(&recorder, || {
-        for game in app.engine.games() {
-            layouts(&game);
-            diffs(&game);
-            audit(&game);
+        for (game, stored) in games.iter().zip(stored) {
+            let labels = Labels::of(game);
+            labels.set("scoregate_ledger_up", "0 while the ledger does not answer.", stored.is_some().into());
+            labels.set(
+                "scoregate_admission_queue_fullness",
+                "At 1, results are refused.",
+                game.queue_fullness(),
+            );
+            layouts(game);
+            let Some(stored) = stored else { continue };
+            labels.set(
+                "scoregate_open_cases",
+                "Cases that wait for a reviewer, up to 100,000.",
+                stored.open_cases as f64,
+            );
+            let age = stored.oldest_case.map_or(0.0, |opened| seconds(wall_time()) - seconds(opened));
+            labels.set("scoregate_oldest_case_age_seconds", "How long the oldest open case has waited.", age);
+            diffs(game, &stored.diffs);
+            stored.audit.inspect(|found| audit(game, found));
         }
+        rankers.into_iter().for_each(|(name, nodes)| ranker(name, nodes.ok()));
     });
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], recorder.handle().render())
+    Scrape(COUNTED.render() + &recorder.handle().render())
+}
+
+fn ranker(name: &str, nodes: Option<Vec<NodeHealth>>) {
+    let labels = Labels(vec![("ranker", name.into())]);
+    labels.set("scoregate_ranker_up", "0 while a ranker does not answer.", nodes.is_some().into());
+    for node in nodes.into_iter().flatten() {
+        let labels = labels.and("node", &node.address);
+        labels.set("scoregate_redis_memory_bytes", "What Redis has allocated.", node.used_bytes as f64);
+        labels.set("scoregate_redis_memory_max_bytes", "Its maxmemory, or 0.", node.max_bytes as f64);
+        labels.set(
+            "scoregate_redis_fragmentation_ratio",
+            "Resident memory over allocated.",
+            node.fragmentation,
+        );
+        labels.set(
+            "scoregate_redis_unfit",
+            "1 if a gateway would now refuse to start on it.",
+            node.objection.is_some().into(),
+        );
+    }
 }
 
 #[derive(Clone)]
@@ -76,8 +188,8 @@ fn layouts(game: &Game) {
     }
 }
 
-fn diffs(game: &Game) {
-    for report in game.last_diffs() {
+fn diffs(game: &Game, reports: &[Report]) {
+    for report in reports {
         let (labels, found) =
             (Labels::of(game).and("board", &report.board).and("layout", &report.layout), &report.measures);
         labels.set_verdict("scoregate_diff_verdict", "1 for the verdict of the last diff.", found.verdict);
@@ -102,8 +214,7 @@ fn diffs(game: &Game) {
     }
 }
 
-fn audit(game: &Game) {
-    let Some(audit) = game.last_audit() else { return };
+fn audit(game: &Game, audit: &Audit) {
     let labels = Labels::of(game);
     labels.set_verdict("scoregate_audit_verdict", "1 for the verdict of the last audit.", audit.verdict);
     labels.set("scoregate_audit_timestamp_seconds", "When the last audit ended.", seconds(audit.created_at));

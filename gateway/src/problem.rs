@@ -2,27 +2,50 @@
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use scoregate_engine::{EngineError, Kind};
 use scoregate_model::InvalidField;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(description = "An RFC 9457 problem. `code` is stable, and `detail` is for people.")]
 pub(crate) struct Problem {
     pub(crate) status: u16,
     code: &'static str,
     pub(crate) detail: String,
     #[serde(flatten)]
     more: Map<String, Value>,
+    #[serde(skip)]
+    cause: Option<String>,
+}
+
+/// What the log may say of a problem. Its detail can quote a player or a device, so that stays out.
+#[derive(Clone)]
+pub(crate) struct Refusal {
+    pub(crate) code: &'static str,
+    pub(crate) cause: Option<String>,
 }
 
 impl Problem {
     pub(crate) fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
-        Self { status: status.as_u16(), code, detail: detail.into(), more: Map::new() }
+        Self { status: status.as_u16(), code, detail: detail.into(), more: Map::new(), cause: None }
     }
 
     pub(crate) fn too_large(detail: String) -> Self {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail)
+    }
+
+    pub(crate) fn ledger_unavailable(cause: String) -> Self {
+        let detail = "the ledger is unavailable; sending this again is safe";
+        Self {
+            cause: Some(cause),
+            ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "ledger_unavailable", detail)
+        }
+    }
+
+    pub(crate) fn refusal(&self) -> Refusal {
+        Refusal { code: self.code, cause: self.cause.clone() }
     }
 
     pub(crate) fn with(mut self, member: &str, value: impl Serialize) -> Self {
@@ -66,14 +89,7 @@ impl From<EngineError> for Problem {
             EngineError::Stopping => problem(Status::SERVICE_UNAVAILABLE, "stopping"),
             EngineError::BoardUnavailable { .. } => problem(Status::SERVICE_UNAVAILABLE, "board_unavailable"),
             // The cause can name hosts and tables, which are the operator's business.
-            EngineError::Ledger(cause) => {
-                tracing::error!(error = %cause, "a request failed in the ledger");
-                Self::new(
-                    Status::SERVICE_UNAVAILABLE,
-                    "ledger_unavailable",
-                    "the ledger is unavailable; sending this again is safe",
-                )
-            }
+            EngineError::Ledger(cause) => Self::ledger_unavailable(cause.to_string()),
         }
     }
 }
@@ -100,6 +116,7 @@ fn unknown_code(kind: Kind) -> &'static str {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let refusal = self.refusal();
         let body = self.with("type", "about:blank").with("title", status.canonical_reason());
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(body)).into_response();
@@ -110,6 +127,7 @@ impl IntoResponse for Problem {
             }
             _ => None,
         };
+        response.extensions_mut().insert(refusal);
         response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }

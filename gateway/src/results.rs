@@ -3,21 +3,20 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::body::Body;
-use axum::http::Uri;
+use schemars::JsonSchema;
 use scoregate_engine::{EngineError, Flags, Game, wall_time};
-use scoregate_model::{InvalidField, Receipt, ResultId, Submission, limits};
+use scoregate_model::{InvalidField, Receipt, ResultId, Submission, Verdict, limits};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use crate::boards::entries::Int64;
 use crate::boards::standings::{OnBoard, by_board};
-use crate::caller::Caller;
-use crate::{Problem, Result, Role, input};
+use crate::caller::{Caller, Submitter};
+use crate::input::{self, Items, Params, Raw};
+use crate::{Problem, Result, Role};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Params {
+pub(crate) struct Manner {
     /// Never late, whatever its `at`. Needs the role `admin`.
     backfill: bool,
     /// Record all of the results or none.
@@ -27,7 +26,8 @@ struct Params {
     int64: Int64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Receipt")]
 pub(crate) struct Recorded {
     #[serde(flatten)]
     receipt: Receipt,
@@ -36,17 +36,14 @@ pub(crate) struct Recorded {
     standings: Option<Option<BTreeMap<String, OnBoard>>>,
 }
 
-impl Params {
-    fn read(caller: &Caller, uri: &Uri) -> Result<Self> {
-        let params: Self = input::query(uri)?;
-        if params.backfill {
-            caller.require(Role::Admin)?;
-        }
-        Ok(params)
+impl Manner {
+    fn allow(&self, caller: &Caller) -> Result<()> {
+        if self.backfill { caller.require(Role::Admin) } else { Ok(()) }
     }
 
     async fn record(
         &self,
+        caller: &Caller,
         game: &Game,
         results: Vec<Result<Submission, InvalidField>>,
     ) -> Result<Vec<Result<Recorded, EngineError>>> {
@@ -54,7 +51,12 @@ impl Params {
             result.as_ref().ok().map(|result| (result.player.clone(), result.at.unwrap_or_else(wall_time)))
         });
         let whose: Vec<_> = whose.collect();
-        let answers = game.submit(results, Flags { backfill: self.backfill, atomic: self.atomic }).await?;
+        let submitted = game.submit(results, Flags { backfill: self.backfill, atomic: self.atomic });
+        let answers = tokio::time::timeout(caller.app.request_timeout, submitted).await;
+        let answers =
+            answers.map_err(|_| Problem::ledger_unavailable("no commit within request_timeout".into()))??;
+        count(game, &answers);
+
         let wanted: Vec<_> = whose
             .into_iter()
             .zip(&answers)
@@ -73,42 +75,73 @@ impl Params {
     }
 }
 
-pub(crate) async fn submit(caller: Caller, uri: Uri, body: Body) -> Result<Json<Recorded>> {
-    let (game, params) = (caller.game(Role::Submit)?, Params::read(&caller, &uri)?);
-    let result = Submission::from_json(input::json(&input::bytes(body).await?)?)?;
-    Ok(Json(params.record(&game, vec![Ok(result)]).await?.pop().ok_or(EngineError::Stopping)??))
+fn count(game: &Game, answers: &[Result<Receipt, EngineError>]) {
+    let kind = |answer: &Result<Receipt, _>| match answer {
+        Err(_) => "invalid",
+        Ok(Receipt { duplicate: true, .. }) => "duplicate",
+        Ok(Receipt { verdict: Verdict::Accepted, .. }) => "accepted",
+        Ok(Receipt { verdict: Verdict::Held, .. }) => "held",
+        Ok(Receipt { verdict: Verdict::Rejected, .. }) => "rejected",
+    };
+    for alike in answers.chunk_by(|a, b| kind(a) == kind(b)) {
+        metrics::counter!("scoregate_results_total", "game" => game.name().to_owned(), "verdict" => kind(&alike[0])).increment(alike.len() as u64);
+    }
+    for finding in
+        answers.iter().flatten().filter(|receipt| !receipt.duplicate).flat_map(|receipt| &receipt.findings)
+    {
+        metrics::counter!("scoregate_findings_total", "game" => game.name().to_owned(), "rule" => finding.rule.clone()).increment(1);
+    }
 }
 
-#[derive(Deserialize)]
+pub(crate) async fn submit(
+    Submitter(caller, game): Submitter,
+    Params(manner): Params<Manner>,
+    body: Raw<Submission>,
+) -> Result<Json<Recorded>> {
+    manner.allow(&caller)?;
+    let result = Submission::from_json(input::json(&body.bytes)?)?;
+    Ok(Json(manner.record(&caller, &game, vec![Ok(result)]).await?.pop().ok_or(EngineError::Stopping)??))
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `results`")]
-struct Batch<'a> {
+pub(crate) struct Batch<'a> {
     #[serde(borrow)]
-    results: Vec<&'a RawValue>,
+    #[schemars(with = "Vec<Submission>", length(max = limits::BATCH_RESULTS))]
+    results: Items<'a, { limits::BATCH_RESULTS }>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Receipts {
+    /// One for each result, in order.
     receipts: Vec<Item>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
+#[schemars(inline)]
 enum Item {
     Recorded(Recorded),
     Refused { id: Option<ResultId>, error: Problem },
 }
 
-pub(crate) async fn submit_batch(caller: Caller, uri: Uri, body: Body) -> Result<Json<Receipts>> {
-    let (game, params) = (caller.game(Role::Submit)?, Params::read(&caller, &uri)?);
-    let bytes = input::bytes(body).await?;
-    let Batch { results } = input::json(&bytes)?;
-    input::at_most("results", results.len(), limits::BATCH_RESULTS)?;
-    let answers =
-        params.record(&game, results.iter().map(|json| Submission::from_json(json)).collect()).await?;
+pub(crate) async fn submit_batch(
+    Submitter(caller, game): Submitter,
+    Params(manner): Params<Manner>,
+    body: Raw<Batch<'static>>,
+) -> Result<Json<Receipts>> {
+    manner.allow(&caller)?;
+    if game.is_crowded() {
+        return Err(EngineError::Overloaded.into());
+    }
+    let results = input::json::<Batch<'_>>(&body.bytes)?.results.within_limit("results")?;
+    let answers = manner
+        .record(&caller, &game, results.iter().map(|json| Submission::from_json(json)).collect())
+        .await?;
     let cause = answers
         .iter()
         .find_map(|answer| answer.as_ref().err().filter(|error| !matches!(error, EngineError::BatchAborted)));
-    let aborted = cause.filter(|_| params.atomic).cloned();
+    let aborted = cause.filter(|_| manner.atomic).cloned();
     let items = answers.into_iter().zip(results).map(|(answer, json)| match answer {
         Ok(receipt) => Item::Recorded(receipt),
         Err(error) => Item::Refused { id: Submission::id_in_json(json), error: error.into() },

@@ -1,82 +1,113 @@
 //! What the risk team reads.
 
 use axum::Json;
-use axum::http::Uri;
-use scoregate_engine::{CasePage, CaseView, Claims, Kind, QueueFilter, ResultView};
+use schemars::JsonSchema;
+use scoregate_engine::{
+    ActionView, CasePage, CaseSummary, CaseView, Claims, ExemptionView, Kind, QueueFilter, ResultView,
+    RuleStats,
+};
 use scoregate_model::{CaseId, CaseStatus, Seq};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use crate::caller::Caller;
-use crate::input::{self, Nothing};
-use crate::{Result, Role};
+use crate::Result;
+use crate::caller::Reviewer;
+use crate::input::{NoParams, Params};
 
 const PAGE_DEFAULT: u64 = 100;
 const RESULTS_OF_ONE_CASE: u64 = 5_000;
 
-pub(crate) async fn result(caller: Caller, uri: Uri) -> Result<Json<ResultView>> {
-    let (game, Nothing {}) = (caller.game(Role::Review)?, input::query(&uri)?);
+pub(crate) async fn result(Reviewer(caller, game): Reviewer, _: NoParams) -> Result<Json<ResultView>> {
     Ok(Json(game.result(&caller.path("id").into()).await?))
 }
 
-pub(crate) async fn game_match(caller: Caller, uri: Uri) -> Result<Json<Value>> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Params {
-        cursor: Option<String>,
-    }
-
-    let (game, Params { cursor }) = (caller.game(Role::Review)?, input::query(&uri)?);
-    let (results, next) = game.results_of_match(caller.path("match"), cursor.as_deref()).await?;
-    Ok(Json(json!({ "match": caller.path("match"), "results": results, "next": next })))
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MatchQuery {
+    cursor: Option<String>,
 }
 
-pub(crate) async fn cases(caller: Caller, uri: Uri) -> Result<Json<CasePage>> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Params {
-        status: Option<CaseStatus>,
-        cursor: Option<String>,
-        limit: Option<u64>,
-    }
-
-    let (game, Params { status, cursor, limit }) = (caller.game(Role::Review)?, input::query(&uri)?);
-    Ok(Json(game.cases(status, cursor.as_deref(), limit.unwrap_or(PAGE_DEFAULT)).await?))
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Match {
+    r#match: String,
+    results: Vec<ResultView>,
+    next: Option<String>,
 }
 
-pub(crate) async fn case(caller: Caller, uri: Uri) -> Result<Json<CaseView>> {
-    let (game, Nothing {}) = (caller.game(Role::Review)?, input::query(&uri)?);
+pub(crate) async fn game_match(
+    Reviewer(caller, game): Reviewer,
+    Params(query): Params<MatchQuery>,
+) -> Result<Json<Match>> {
+    let (results, next) = game.results_of_match(caller.path("match"), query.cursor.as_deref()).await?;
+    Ok(Json(Match { r#match: caller.path("match").into(), results, next }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CasesQuery {
+    status: Option<CaseStatus>,
+    cursor: Option<String>,
+    limit: Option<u64>,
+}
+
+pub(crate) async fn cases(
+    Reviewer(_, game): Reviewer,
+    Params(query): Params<CasesQuery>,
+) -> Result<Json<CasePage>> {
+    Ok(Json(game.cases(query.status, query.cursor.as_deref(), query.limit.unwrap_or(PAGE_DEFAULT)).await?))
+}
+
+pub(crate) async fn case(Reviewer(caller, game): Reviewer, _: NoParams) -> Result<Json<CaseView>> {
     Ok(Json(game.case(CaseId(caller.id(Kind::Case)?), RESULTS_OF_ONE_CASE).await?))
 }
 
-pub(crate) async fn queue(caller: Caller, uri: Uri) -> Result<Json<Value>> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Params {
-        rule: Option<String>,
-        offset: Option<u32>,
-        limit: Option<u32>,
-    }
-    let (game, Params { rule, offset, limit }) = (caller.game(Role::Review)?, input::query(&uri)?);
-    let (filter, limit) = (
-        QueueFilter { status: CaseStatus::Open, rule, claims: Claims::Any },
-        limit.unwrap_or(PAGE_DEFAULT as u32),
-    );
-    Ok(Json(json!({ "cases": game.queue(&filter, offset.unwrap_or(0), limit).await? })))
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct QueueQuery {
+    rule: Option<String>,
+    offset: Option<u32>,
+    limit: Option<u32>,
 }
 
-pub(crate) async fn trail(caller: Caller, uri: Uri) -> Result<Json<Value>> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Params {
-        before: Option<Seq>,
-        limit: Option<u64>,
-    }
-    let (game, Params { before, limit }) = (caller.game(Role::Review)?, input::query(&uri)?);
-    Ok(Json(json!({ "decisions": game.trail(before, limit.unwrap_or(PAGE_DEFAULT)).await? })))
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Queue {
+    cases: Vec<CaseSummary>,
 }
 
-pub(crate) async fn rules(caller: Caller, uri: Uri) -> Result<Json<Value>> {
-    let (game, Nothing {}) = (caller.game(Role::Review)?, input::query(&uri)?);
-    Ok(Json(json!({ "rules": game.rule_stats().await?, "exemptions": game.exemptions().await? })))
+pub(crate) async fn queue(
+    Reviewer(_, game): Reviewer,
+    Params(query): Params<QueueQuery>,
+) -> Result<Json<Queue>> {
+    let filter = QueueFilter { status: CaseStatus::Open, rule: query.rule, claims: Claims::Any };
+    let cases =
+        game.queue(&filter, query.offset.unwrap_or(0), query.limit.unwrap_or(PAGE_DEFAULT as u32)).await?;
+    Ok(Json(Queue { cases }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TrailQuery {
+    before: Option<Seq>,
+    limit: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Trail {
+    decisions: Vec<ActionView>,
+}
+
+pub(crate) async fn trail(
+    Reviewer(_, game): Reviewer,
+    Params(query): Params<TrailQuery>,
+) -> Result<Json<Trail>> {
+    Ok(Json(Trail { decisions: game.trail(query.before, query.limit.unwrap_or(PAGE_DEFAULT)).await? }))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Rules {
+    rules: Vec<RuleStats>,
+    exemptions: Vec<ExemptionView>,
+}
+
+pub(crate) async fn rules(Reviewer(_, game): Reviewer, _: NoParams) -> Result<Json<Rules>> {
+    Ok(Json(Rules { rules: game.rule_stats().await?, exemptions: game.exemptions().await? }))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Url;
+use schemars::JsonSchema;
 use scoregate_engine::{Engine, EngineError, Game, Notice, wall_time};
 use scoregate_model::{DefinitionError, GameDefinition, Seq, Span, did_you_mean, quoted};
 use serde::Deserialize;
@@ -19,7 +20,7 @@ const BACKOFF_MAX: Duration = Duration::from_secs(300);
 /// The specification's least, 24 bytes, in base64.
 const SECRET_CHARS_MIN: usize = 32;
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WebhookSettings {
     url: String,

@@ -1,5 +1,8 @@
 //! Opening a ledger: pools, session settings and migrations.
 
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +14,7 @@ use tempfile::TempDir;
 use crate::sql::Connection;
 use crate::{LedgerError, Result};
 
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 const READERS: u32 = 8;
 
 /// The timeouts keep a frozen gateway from stopping the others. Every statement here is a walk down
@@ -33,6 +36,7 @@ const POSTGRES_SETTINGS: &str = "
 pub struct Ledger {
     writers: Pool,
     readers: Pool,
+    _lock: Option<Arc<File>>,
     _scratch: Option<Arc<TempDir>>,
 }
 
@@ -67,6 +71,18 @@ impl Address {
     }
 }
 
+/// Not on the file itself, since closing a second handle to that would drop SQLite's own locks.
+fn lock_beside(file: &Path) -> Result<File> {
+    let path = file.canonicalize().unwrap_or_else(|_| file.into()).with_added_extension("lock");
+    let failed = |error: io::Error| sqlx::Error::Io(io::Error::other(format!("{}: {error}", file.display())));
+    let lock = File::create(path).map_err(failed)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => Err(LedgerError::InUse(file.display().to_string())),
+        Err(TryLockError::Error(error)) => Err(failed(error).into()),
+    }
+}
+
 impl Ledger {
     /// Checks a URL without connecting.
     pub fn check_url(url: &str) -> Result<()> {
@@ -77,7 +93,13 @@ impl Ledger {
     pub async fn open(url: &str) -> Result<Self> {
         match Address::parse(url)? {
             Address::Postgres(options) => Self::postgres(*options).await,
-            Address::Sqlite(options) => Self::sqlite(options.synchronous(SqliteSynchronous::Full)).await,
+            Address::Sqlite(options) => {
+                let lock = lock_beside(options.get_filename())?;
+                Ok(Self {
+                    _lock: Some(Arc::new(lock)),
+                    ..Self::sqlite(options.synchronous(SqliteSynchronous::Full)).await?
+                })
+            }
         }
     }
 
@@ -113,7 +135,7 @@ impl Ledger {
                 });
             Pool::Postgres(pool.connect_lazy_with(options.clone()))
         };
-        Ok(Self { writers: pool(), readers: pool(), _scratch: None })
+        Ok(Self { writers: pool(), readers: pool(), _lock: None, _scratch: None })
     }
 
     async fn sqlite(options: SqliteConnectOptions) -> Result<Self> {
@@ -134,7 +156,12 @@ impl Ledger {
         let writers = pool(1).connect_with(writing).await?;
         sqlx::migrate!("migrations/sqlite").run(&writers).await?;
         let readers = pool(READERS).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
-        Ok(Self { writers: Pool::Sqlite(writers), readers: Pool::Sqlite(readers), _scratch: None })
+        Ok(Self {
+            writers: Pool::Sqlite(writers),
+            readers: Pool::Sqlite(readers),
+            _lock: None,
+            _scratch: None,
+        })
     }
 
     /// Waits for work in progress, and leaves a SQLite ledger as one file.

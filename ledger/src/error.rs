@@ -8,6 +8,8 @@ pub enum LedgerError {
     Url(String),
     #[error("the ledger was written by a newer version of Scoregate (it has migration {0})")]
     Newer(i64),
+    #[error("another process is using {0}; gateways can share a ledger only on PostgreSQL")]
+    InUse(String),
     #[error("the ledger cannot be migrated: {0}")]
     Migration(MigrateError),
     /// If this came from a commit, that commit may or may not have happened.

@@ -201,7 +201,7 @@ impl Session {
 
     pub(crate) async fn commit(self) -> Result<()> {
         match self.connection {
-            Connection::PostgresTransaction(transaction) => transaction.commit().await?,
+            Connection::PostgresTransaction(transaction) => in_time(transaction.commit()).await?,
             Connection::SqliteTransaction(transaction) => transaction.commit().await?,
             Connection::Postgres(connection) => {
                 if let Some((_, mut turn)) = self.turn.filter(|(ledger, _)| ledger.has_writers_to_spare()) {
@@ -243,6 +243,12 @@ fn unnested(bound_before: usize, input: &Input) -> String {
     (1..=input.columns.len()).map(|n| format!("unnest(${})", bound_before + n)).collect::<Vec<_>>().join(", ")
 }
 
+/// The server's own timeout is shorter, so this ends only a wait on a server that has vanished.
+async fn in_time<T>(answer: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    let answer = tokio::time::timeout(std::time::Duration::from_secs(65), answer).await;
+    answer.map_err(|elapsed| sqlx::Error::Io(elapsed.into()))?
+}
+
 async fn on_postgres(
     connection: &mut PgConnection,
     sql: &str,
@@ -259,7 +265,7 @@ async fn on_postgres(
         Column::Texts(values) => query.bind(values),
         Column::Blobs(values) => query.bind(values),
     });
-    Ok(query.fetch_all(connection).await?.into_iter().map(Row::Postgres).collect())
+    Ok(in_time(query.fetch_all(connection)).await?.into_iter().map(Row::Postgres).collect())
 }
 
 async fn on_sqlite(

@@ -2,24 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use scoregate_client::Client;
 use scoregate_loadtest::Traffic;
-use serde_json::{Value, json};
 
-use crate::Client;
-
-pub(crate) async fn measure(client: &mut Client, copies: usize) -> Result<()> {
+pub(crate) async fn measure(client: &Client, copies: usize) -> Result<()> {
     let mut traffic = Traffic::new(1);
     let (results, mut caught) = (traffic.history(jiff::Timestamp::now(), copies), BTreeSet::new());
-    for batch in results.chunks(2_000) {
-        let answer: Value = serde_json::from_slice(
-            client.call("POST", "/batches", &json!({ "results": batch }).to_string()).await?,
-        )?;
-        for (place, result) in batch.iter().enumerate() {
-            let receipt = &answer["receipts"][place];
-            let findings =
-                receipt["findings"].as_array().with_context(|| format!("a result was refused: {receipt}"))?;
-            caught.extend(result["player"].as_str().filter(|_| !findings.is_empty()));
+    for (result, outcome) in results.iter().zip(client.submit_all(&results).await?) {
+        if !outcome?.findings.is_empty() {
+            caught.extend(result["player"].as_str());
         }
     }
     let mut kinds = BTreeMap::<_, (usize, usize)>::new();

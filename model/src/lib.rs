@@ -33,6 +33,6 @@ pub use ids::{
 pub use period::{Period, Schedule};
 pub use player::{Career, PlayerStatus, Record};
 pub use standing::{Change, Commit, Standing, Tally};
-pub use submission::{Draft, Field, InvalidField, Outcome, Stats, Submission, Tags, parse_integer};
+pub use submission::{Draft, Field, InvalidField, Opaque, Outcome, Stats, Submission, Tags, parse_integer};
 pub use time::{Millis, Span};
 pub use wording::{counted, did_you_mean, grouped, printable, quoted, spreadsheet_text, with_nearest_name};

@@ -6,6 +6,7 @@ use croner::Cron;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{DefinitionError, GameDefinition, Millis, Span, did_you_mean, quoted};
@@ -13,7 +14,7 @@ use crate::{DefinitionError, GameDefinition, Millis, Span, did_you_mean, quoted}
 const DAY: Span = Span(86_400_000);
 
 /// It holds `start`, and not `end`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Period {
     pub name: String,
@@ -27,12 +28,16 @@ impl Period {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PeriodSettings {
+    /// So many hours, days, weeks or months, such as "1 day".
     every: Option<String>,
+    /// A local time at which some period begins.
     start: Option<String>,
+    /// A new period at each firing, such as "0 5 * * MON".
     cron: Option<String>,
+    /// An IANA name. Default: UTC.
     zone: Option<String>,
     seasons: Option<Vec<Period>>,
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use compact_str::CompactString;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Millis, Player, ResultId, did_you_mean, limits, quoted};
@@ -11,22 +12,55 @@ pub type Stats = BTreeMap<CompactString, i64>;
 pub type Tags = BTreeMap<CompactString, CompactString>;
 
 /// Parsed, with no defaults filled in.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(rename = "Result", description = "One player's result.", deny_unknown_fields)]
 pub struct Submission {
+    /// Unique in the game for ever. Derive it from the match and the player, so that a retry repeats it.
+    #[schemars(with = "Opaque")]
     pub id: ResultId,
+    #[schemars(with = "Opaque")]
     pub player: Player,
+    /// When it was played. The default is when it is received.
     pub at: Option<Millis>,
+    #[schemars(with = "BTreeMap<String, Integer>", extend("minProperties" = 1, "maxProperties" = limits::STATS))]
     pub stats: Stats,
+    #[schemars(with = "Option<Opaque>")]
     #[serde(rename = "match")]
     pub game_match: Option<CompactString>,
+    #[schemars(with = "Option<Integer>")]
     pub duration_ms: Option<i64>,
+    /// Stored only as a keyed hash.
+    #[schemars(with = "Option<Opaque>")]
     pub device: Option<CompactString>,
     pub account_created_at: Option<Millis>,
+    #[schemars(with = "Option<Opaque>")]
     pub team: Option<CompactString>,
     pub outcome: Option<Outcome>,
+    #[schemars(with = "Option<BTreeMap<String, Option<Opaque>>>", extend("maxProperties" = limits::TAGS))]
     pub tags: Tags,
+    /// Orders results on `latest` boards where clocks disagree.
+    #[schemars(with = "Option<Integer>")]
     pub version: Option<i64>,
+    /// The id of this player's result that this one corrects.
+    #[schemars(with = "Option<Opaque>")]
     pub replaces: Option<ResultId>,
+}
+
+/// Case-sensitive text without control characters. An integer is taken as its digits.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+pub enum Opaque {
+    Text(#[schemars(length(max = limits::TEXT_BYTES))] String),
+    Digits(i64),
+}
+
+/// A 64-bit integer, which may be sent as a string.
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+#[allow(dead_code, reason = "it only describes what `Draft` takes")]
+enum Integer {
+    Number(i64),
+    Text(String),
 }
 
 impl Submission {
@@ -36,7 +70,7 @@ impl Submission {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Win,

@@ -5,6 +5,7 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 
 use jiff::Timestamp;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::quoted;
@@ -126,7 +127,21 @@ impl Sub<Span> for Millis {
 
 /// Text for people, and a plain number in the stored format.
 macro_rules! text_or_number {
-    ($name:ident, $expecting:literal) => {
+    ($name:ident, $expecting:literal, $schema:tt) => {
+        impl JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+
         impl Serialize for $name {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 if serializer.is_human_readable() {
@@ -163,8 +178,8 @@ macro_rules! text_or_number {
     };
 }
 
-text_or_number!(Millis, "a time in quotes, such as \"2026-12-01T18:04:05Z\"");
-text_or_number!(Span, "a duration in quotes, such as \"10m\"");
+text_or_number!(Millis, "a time in quotes, such as \"2026-12-01T18:04:05Z\"", { "type": "string", "format": "date-time" });
+text_or_number!(Span, "a duration in quotes, such as \"10m\"", { "type": "string", "examples": ["500ms", "10m", "7d"] });
 
 #[cfg(test)]
 mod tests {

@@ -7,6 +7,8 @@ pub enum RankerError {
     /// A write that fails this way may or may not have happened.
     #[error("Redis is unavailable: {0}")]
     Unavailable(String),
+    #[error("Redis refuses the user or the password in its URL")]
+    Denied,
     #[error("a shard is gone, or no longer holds what was written to it")]
     Lost,
     #[error("the shards are at different positions")]
@@ -17,6 +19,11 @@ pub enum RankerError {
 
 impl From<redis::RedisError> for RankerError {
     fn from(error: redis::RedisError) -> Self {
-        if error.code() == Some("WRONGTYPE") { Self::Lost } else { Self::Unavailable(error.to_string()) }
+        match error.code() {
+            Some("WRONGTYPE") => Self::Lost,
+            Some("NOAUTH" | "WRONGPASS") => Self::Denied,
+            _ if error.kind() == redis::ErrorKind::AuthenticationFailed => Self::Denied,
+            _ => Self::Unavailable(error.to_string()),
+        }
     }
 }

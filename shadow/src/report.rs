@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use schemars::JsonSchema;
 use scoregate_model::{Board, Layout, LayoutId, Millis, Player, ReportId, Seq, Standing, TableKey};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     /// None where no ledger keeps the report.
     pub id: Option<ReportId>,
@@ -37,7 +38,7 @@ pub struct Report {
 }
 
 /// What the two sides are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
     #[default]
@@ -47,7 +48,7 @@ pub enum Subject {
     Sets,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Duplicate {
     pub player: Player,
     pub keys: Vec<String>,
@@ -81,7 +82,7 @@ impl Report {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DiffVerdict {
     Identical,
@@ -90,7 +91,8 @@ pub enum DiffVerdict {
     Inconclusive,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{T}Sides")]
 pub struct Sides<T> {
     pub live: T,
     pub candidate: T,
@@ -116,7 +118,7 @@ impl<T> Sides<T> {
 }
 
 /// In order of precedence: a player gets the first that applies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Missing,
@@ -149,7 +151,7 @@ impl Cause {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Measures {
     pub verdict: DiffVerdict,
     pub players: u64,
@@ -218,7 +220,7 @@ fn add_counts<K: Ord + Clone>(sums: &mut BTreeMap<K, u64>, counts: &BTreeMap<K, 
 }
 
 /// How the ranks that a layout's reads gave compare with the order that it stores.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Served {
     /// Players whose rank was read.
     pub asked: u64,
@@ -227,21 +229,21 @@ pub struct Served {
     pub total_error: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cost {
     pub memory_bytes: u64,
     /// By kind of read: `rank`, `top` and `around`.
     pub latency: BTreeMap<String, Latency>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Latency {
     pub reads: u64,
     pub p50_us: u64,
     pub p99_us: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TableReport {
     /// Empty for the all-time table of every player.
     pub table: TableKey,
@@ -255,7 +257,7 @@ pub struct TableReport {
 }
 
 /// Who holds one of the first ranks on each side.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PrizeRank {
     pub rank: u64,
     #[serde(flatten)]
@@ -263,7 +265,7 @@ pub struct PrizeRank {
 }
 
 /// The players on both sides whose live rank is within `first_rank..=last_rank`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Band {
     pub first_rank: u64,
     pub last_rank: u64,
@@ -272,7 +274,7 @@ pub struct Band {
     pub max_shift: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Example {
     pub table: TableKey,
     pub player: Player,
@@ -283,7 +285,7 @@ pub struct Example {
 }
 
 /// Where one side has a player, and what its stored key decodes to.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Placement {
     pub rank: Option<u64>,

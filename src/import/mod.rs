@@ -42,7 +42,7 @@ struct Board {
 
 pub(crate) async fn run(Args { file, reading, sets, remote }: Args) -> Result<Outcome> {
     let client = remote.client().await?;
-    let Definition { stats, boards } = client.get(&["boards"], &[]).await?;
+    let Definition { stats, boards } = client.get(&["boards"]).send().await?;
     match (file, sets) {
         (Some(file), _) => {
             results::run(&client, &file, reading.open(&file, &stats, "Importing")?, remote.json).await

@@ -4,34 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use reqwest::Method;
+use scoregate_client::{Client, Verdict};
 use scoregate_engine::replay::{Counts, Rows};
-use scoregate_model::{Receipt, limits};
-use serde::{Deserialize, Serialize};
 use serde_json::json;
-use serde_json::value::{RawValue, to_raw_value};
 
 use crate::output::{Outcome, Refusals, say, say_json};
-use crate::remote::{Client, Problem};
 
 const ROWS_A_REQUEST: usize = 2_000;
-
-#[derive(Serialize)]
-struct Batch {
-    results: Vec<Box<RawValue>>,
-}
-
-#[derive(Deserialize)]
-struct Receipts {
-    receipts: Vec<Answer>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Answer {
-    Recorded(Receipt),
-    Refused { error: Problem },
-}
 
 pub(super) async fn run(
     client: &Client,
@@ -45,16 +24,13 @@ pub(super) async fn run(
         refusals.add(&bar, || format!("{file}, line {line}: {error}"));
     };
     loop {
-        let (mut lines, mut results, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let (mut lines, mut results) = (Vec::new(), Vec::new());
         while results.len() < ROWS_A_REQUEST
-            && bytes < limits::BODY_BYTES / 2
             && let Some(row) = rows.next()
         {
             let row = row.with_context(|| file.to_string())?;
             match row.result {
                 Ok(result) => {
-                    let result = to_raw_value(&result)?;
-                    bytes += result.get().len();
                     results.push(result);
                     lines.push(row.line);
                 }
@@ -62,14 +38,15 @@ pub(super) async fn run(
             }
         }
         let Some(first) = lines.first() else { break };
-        let request =
-            client.of_game(Method::POST, &["batches"]).query(&[("backfill", true)]).json(&Batch { results });
         let stopped = || format!("stopped at line {first} of {file}; running this again is safe");
-        let Receipts { receipts } = client.send(request).await.with_context(stopped)?;
-        for (line, answer) in lines.into_iter().zip(receipts) {
-            match answer {
-                Answer::Recorded(receipt) => counts.add(&receipt),
-                Answer::Refused { error } => refuse(&mut counts, line, &error),
+        let outcomes = client.backfill(&results).await.with_context(stopped)?;
+        for (line, outcome) in lines.into_iter().zip(outcomes) {
+            match outcome.map(|receipt| (receipt.duplicate, receipt.verdict)) {
+                Ok((true, _)) => counts.duplicate += 1,
+                Ok((_, Verdict::Accepted)) => counts.accepted += 1,
+                Ok((_, Verdict::Held)) => counts.held += 1,
+                Ok((_, Verdict::Rejected)) => counts.rejected += 1,
+                Err(problem) => refuse(&mut counts, line, &problem),
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
+use scoregate_client::{Client, Problem};
 use scoregate_engine::shadow::Sets;
 use scoregate_engine::{NewOpening, PackedSpan, wall_time};
 use scoregate_model::{Encoding, Millis, did_you_mean, grouped, quoted};
@@ -10,7 +11,6 @@ use serde_json::json;
 
 use super::Board;
 use crate::output::{Outcome, Refusals, say, say_json};
-use crate::remote::{Client, Problem};
 
 const OPENINGS_A_REQUEST: usize = 2_000;
 
@@ -89,7 +89,7 @@ pub(super) async fn run(
                 Err(reason) => refusals.add(&bar, || format!("member {}: {reason}", quoted(player.as_str()))),
             }
         }
-        let Receipts { receipts } = client.post(&["openings"], &json!({ "openings": openings })).await?;
+        let Receipts { receipts } = client.act(&["openings"], &json!({ "openings": openings })).await?;
         for (opening, receipt) in openings.iter().zip(receipts) {
             match receipt.error {
                 Some(problem) => {

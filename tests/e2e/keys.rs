@@ -116,18 +116,25 @@ fn without_keys_only_this_machine_and_its_own_pages_may_call() {
 }
 
 #[test]
-fn the_table_above_has_every_route() {
-    let patterns = include_str!("../../gateway/src/lib.rs")
-        .lines()
-        .filter_map(|line| line.trim().strip_prefix("(\"/")?.split('"').next());
-    let patterns: Vec<Vec<_>> = patterns.map(|pattern| pattern.split('/').collect()).collect();
-    assert!(patterns.len() > 30);
-    for pattern in patterns {
+fn the_table_above_has_every_route_with_its_documented_role() {
+    let document = Gateway::embedded(SUM).get("//openapi.json");
+    let mut checked = 0;
+    for (pattern, operations) in document["paths"].as_object().unwrap() {
+        let Some(pattern) = pattern.strip_prefix("/v1/games/{game}") else { continue };
         let fits = |path: &str| {
-            let parts: Vec<_> = path.split('/').skip(1).collect();
-            parts.len() == pattern.len()
-                && parts.iter().zip(&pattern).all(|(part, wanted)| part == wanted || wanted.starts_with('{'))
+            let (parts, wanted) = (path.split('/'), pattern.split('/'));
+            parts.clone().count() == wanted.clone().count()
+                && parts.zip(wanted).all(|(part, wanted)| part == wanted || wanted.starts_with('{'))
         };
-        assert!(ROUTES.iter().any(|route| fits(route.2)), "{pattern:?} is not tested");
+        for (method, operation) in operations.as_object().unwrap() {
+            let tested = ROUTES.iter().find(|route| route.1.eq_ignore_ascii_case(method) && fits(route.2));
+            assert_eq!(
+                tested.map(|route| route.0),
+                operation["security"][0]["key"][0].as_str(),
+                "{method} {pattern}"
+            );
+            checked += 1;
+        }
     }
+    assert_eq!(checked, ROUTES.iter().filter(|route| !route.2.contains('?')).count());
 }

@@ -1,5 +1,6 @@
 //! Changes to a game's catalog: definitions, promotions and exemptions.
 
+use schemars::JsonSchema;
 use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{
     Board, Catalog, DeviceHash, Entry, Event, Exempt, Exemption, GameDefinition, InvalidField, Millis,
@@ -22,7 +23,7 @@ pub enum Apply {
     Prune,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Defined {
     /// The entry that put the present catalog in force.
     pub seq: Seq,
@@ -145,8 +146,14 @@ impl Admission {
         Ok((catalog, now))
     }
 
-    async fn commit_catalog(&mut self, mut writer: Writer, mut writes: Writes, catalog: Catalog, now: Millis) -> Result<Seq> {
-super::periods::mark(&mut writer, &catalog, &mut writes, now).await?;
+    async fn commit_catalog(
+        &mut self,
+        mut writer: Writer,
+        mut writes: Writes,
+        catalog: Catalog,
+        now: Millis,
+    ) -> Result<Seq> {
+        super::periods::mark(&mut writer, &catalog, &mut writes, now).await?;
         let head = self.commit_marked(writer, writes, now).await?;
         self.switch_to(catalog);
         Ok(head.position.seq)

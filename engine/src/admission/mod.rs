@@ -20,6 +20,7 @@ mod undo;
 mod working;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures_util::future::BoxFuture;
 use scoregate_model::{
@@ -42,7 +43,7 @@ pub(crate) use self::tallies::Tallies;
 use crate::{EngineError, Game, Result};
 
 const PLAYERS_A_COMMIT: usize = 100;
-const WAITING_RESULTS_MAX: usize = 50_000;
+const WAITING_RESULTS_MAX: usize = 30_000;
 /// A commit takes no more requests once it has this many results.
 const RESULTS_A_COMMIT: usize = 2_000;
 
@@ -95,6 +96,7 @@ enum Work {
 pub(crate) struct Request {
     work: Work,
     room: OwnedSemaphorePermit,
+    queued_at: Instant,
 }
 
 /// Bounded by the number of results in it, not of requests.
@@ -116,7 +118,9 @@ impl Queue {
             .try_acquire_many_owned(size.max(1) as u32)
             .map_err(|_| EngineError::Overloaded)?;
         let (reply, answer) = oneshot::channel();
-        self.requests.send(Request { work: work(reply), room }).map_err(|_| EngineError::Stopping)?;
+        self.requests
+            .send(Request { work: work(reply), room, queued_at: Instant::now() })
+            .map_err(|_| EngineError::Stopping)?;
         answer.await.map_err(|_| EngineError::Stopping)?
     }
 
@@ -139,6 +143,16 @@ impl Game {
         flags: Flags,
     ) -> Result<Vec<Result<Receipt>>> {
         self.queue.ask(items.len(), |reply| Work::Results(Sent { items, flags }, reply)).await
+    }
+
+    /// From 0 to 1. At 1 more results are refused.
+    pub fn queue_fullness(&self) -> f64 {
+        1.0 - self.queue.room.available_permits() as f64 / WAITING_RESULTS_MAX as f64
+    }
+
+    /// Whether the largest batch might be refused, which is cheaper to learn before it is parsed.
+    pub fn is_crowded(&self) -> bool {
+        self.queue.room.available_permits() < limits::BATCH_RESULTS
     }
 
     /// Returns the entry that holds the decision, or None if it changed nothing.
@@ -222,10 +236,10 @@ impl Game {
 }
 
 pub(crate) async fn run(game: Arc<Game>, mut requests: mpsc::UnboundedReceiver<Request>) {
-    let mut admission = Admission::new(game.clone());
+    let (mut admission, label) = (Admission::new(game.clone()), Arc::<str>::from(game.name()));
     let (mut size_in_flight, mut size_answered) = (0, 0);
     while !game.shared.stop.is_cancelled() {
-        let (mut batch, mut size, mut task) = (Gathered::default(), 0, None);
+        let (mut batch, mut size, mut task, mut oldest) = (Gathered::default(), 0, None, None);
         while size < RESULTS_A_COMMIT && task.is_none() {
             // While a commit is under way, waiting for the last batch's senders to return costs nothing.
             let next = match requests.try_recv() {
@@ -242,7 +256,8 @@ pub(crate) async fn run(game: Arc<Game>, mut requests: mpsc::UnboundedReceiver<R
             } else {
                 next
             };
-            let Some(Request { work, room }) = next else { break };
+            let Some(Request { work, room, queued_at }) = next else { break };
+            oldest.get_or_insert(queued_at);
             match work {
                 Work::Task(found) => task = Some(found),
                 Work::Results(sent, reply) => {
@@ -252,7 +267,10 @@ pub(crate) async fn run(game: Arc<Game>, mut requests: mpsc::UnboundedReceiver<R
                 }
             }
         }
-        if size > 0 {
+        if let Some(oldest) = oldest.filter(|_| size > 0) {
+            metrics::histogram!("scoregate_commit_results", "game" => label.clone()).record(size as f64);
+            metrics::histogram!("scoregate_admission_wait_seconds", "game" => label.clone())
+                .record(oldest.elapsed());
             admission.admit(batch).await;
             size_answered = std::mem::replace(&mut size_in_flight, size);
         }

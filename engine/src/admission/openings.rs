@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use schemars::JsonSchema;
 use scoregate_ledger::{PlayerRow, PlayerState, Writes};
 use scoregate_model::{Event, InvalidField, Millis, Opening, Player, PlayerNumber, Seq};
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use crate::past::Past;
 use crate::scope::Target;
 use crate::{EngineError, Kind, Result, Scope};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewOpening {
     pub board: String,
@@ -27,7 +28,7 @@ pub struct NewOpening {
     pub through: Millis,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Opened {
     pub seq: Seq,
     pub duplicate: bool,

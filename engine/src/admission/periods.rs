@@ -1,5 +1,6 @@
 //! The entries that settle, finalize and clear a period, and the marks that say when one is due.
 
+use schemars::JsonSchema;
 use scoregate_ledger::{CopyId, LedgerError, Session, Settlement, StoredCopy, Writes};
 use scoregate_model::{BoardId, Catalog, DecisionKind, Event, Millis, PeriodEvent, PeriodStep, Seq, Ties};
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use super::Actor;
 use super::state::Admission;
 use crate::{EngineError, Kind, Result, wall_time};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Settled {
     pub seq: Seq,
     pub revision: i64,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use schemars::JsonSchema;
 use scoregate_ledger::{CaseRow, QueueFilter, Session};
 use scoregate_model::{
     CaseId, CaseStatus, Claim, GameDefinition, InvalidField, Millis, Player, Seq, Stake, limits,
@@ -15,7 +16,7 @@ use crate::{EngineError, Game, Kind, Result, wall_time};
 const RESULTS_OF_A_LISTED_CASE: u64 = 100;
 pub(super) const LINKED_SEATS: i64 = 25;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CaseSummary {
     pub id: CaseId,
     /// None once erased.
@@ -50,7 +51,7 @@ impl From<CaseRow> for CaseSummary {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CaseView {
     #[serde(flatten)]
     pub summary: CaseSummary,
@@ -59,7 +60,7 @@ pub struct CaseView {
     pub linked: BTreeSet<Player>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CasePage {
     pub cases: Vec<CaseView>,
     pub next: Option<String>,
@@ -115,6 +116,12 @@ impl Game {
 
     pub async fn count_open_cases(&self, limit: u32) -> Result<u64> {
         Ok(self.log.read().await?.count_open_cases(limit.into()).await?)
+    }
+
+    /// When the oldest open case was opened.
+    pub async fn oldest_open_case(&self) -> Result<Option<Millis>> {
+        let oldest = self.log.read().await?.cases(Some(CaseStatus::Open), CaseId(0), 1).await?.pop();
+        Ok(oldest.map(|row| row.case.opened_at))
     }
 
     pub async fn search(&self, text: &str) -> Result<Found> {

@@ -1,5 +1,6 @@
 //! Results, straight from the ledger.
 
+use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{
     CaseId, DeviceHash, Finding, InvalidField, Millis, Outcome, Player, ResultId, ResultState, ResultText,
@@ -9,7 +10,7 @@ use serde::Serialize;
 
 use crate::{EngineError, Game, Kind, Result};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ResultView {
     pub id: ResultId,
     pub seq: Seq,

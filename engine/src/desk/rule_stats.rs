@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use scoregate_model::{Action, CaseStatus, Exempt, Millis, Mode, Player};
 use serde::Serialize;
 
@@ -9,7 +10,7 @@ use crate::{Game, Result, wall_time};
 
 const RECENT_DAYS: usize = 30;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RuleStats {
     pub name: String,
     pub fires_when: String,
@@ -25,7 +26,7 @@ pub struct RuleStats {
     pub upheld: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ExemptionView {
     pub player: Option<Player>,
     pub device_hash: Option<String>,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{InvalidField, Millis, ResultState, Seq, did_you_mean, quoted};
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ const ENTRIES_A_PAGE: i64 = 5_000;
 const EXAMPLES: usize = 20;
 
 /// A result must meet all that is given.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ResultFilter {
     /// Played at or after this, and before `to`.
@@ -28,7 +29,7 @@ pub struct ResultFilter {
     pub max: Option<i64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Swept {
     /// The entry that undoes it all. None for a dry run, or if nothing was voided.
     pub decision: Option<Seq>,

@@ -1,5 +1,6 @@
 //! Who did what, when and why.
 
+use schemars::JsonSchema;
 use scoregate_ledger::StoredAction;
 use scoregate_model::{
     CaseId, Catalog, Decision, DecisionKind, Event, Exempt, Exemption, Millis, PeriodStep, Player, Ruling,
@@ -9,7 +10,7 @@ use serde::Serialize;
 
 use crate::{EngineError, Game, Kind, Result};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ActionView {
     pub seq: Seq,
     pub time: Millis,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
+use schemars::JsonSchema;
 use scoregate_ledger::ListedRow;
 use scoregate_model::{
     Board, CaseId, CaseStatus, Catalog, Entry, Event, Finding, GameDefinition, Millis, Player, PlayerNumber,
@@ -27,7 +28,7 @@ pub struct BacktestOptions {
     pub open_cases: Option<Actor>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Backtest {
     pub as_of_seq: Seq,
     pub results: u64,
@@ -49,14 +50,14 @@ pub struct Backtest {
     pub referred: Option<Seq>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct VerdictShift {
     pub from: Verdict,
     pub to: Verdict,
     pub results: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ChangedVerdict {
     pub id: ResultId,
     pub player: Option<Player>,
@@ -66,7 +67,7 @@ pub struct ChangedVerdict {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Fired {
     pub before: u64,
     pub after: u64,
@@ -74,7 +75,7 @@ pub struct Fired {
     pub players: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct CaseLoad {
     pub before: u64,
     pub after: u64,
@@ -86,7 +87,7 @@ pub struct CaseLoad {
 }
 
 /// Decided cases, by whether any of their results would still go to a reviewer.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Agreement {
     pub upheld_and_caught: u64,
     pub upheld_and_missed: u64,
@@ -95,7 +96,7 @@ pub struct Agreement {
 }
 
 /// Each player with the rank that they hold, or would take.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TopChange {
     pub leave: Vec<(u64, Player)>,
     pub enter: Vec<(u64, Player)>,

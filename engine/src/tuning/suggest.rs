@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
+use schemars::JsonSchema;
 use scoregate_model::{InvalidField, Millis, Order, PlayerNumber, Record, ResultState, Seq, Span};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,7 +14,7 @@ use crate::{Game, Result};
 
 const WINDOWS: [Span; 2] = [Span(60_000), Span(3_600_000)];
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Suggestions {
     pub percentile: f64,
     /// Counted results, and their players.
@@ -24,7 +25,7 @@ pub struct Suggestions {
     pub rules: Vec<Suggestion>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Suggestion {
     pub name: String,
     /// As the configuration takes it. It holds and never rejects: the top percentile is the champions.

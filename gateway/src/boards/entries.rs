@@ -1,11 +1,12 @@
 //! A board's rows as JSON shows them.
 
+use schemars::JsonSchema;
 use scoregate_engine::{BoardEntry, Table};
 use scoregate_model::{Millis, Period, Player, Seq, Tags};
 use serde::{Deserialize, Serialize};
 
 /// How scores are sent.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Int64 {
     #[default]
@@ -14,7 +15,7 @@ pub(crate) enum Int64 {
     String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub(super) enum Score {
     Number(i64),
@@ -22,7 +23,8 @@ pub(super) enum Score {
 }
 
 /// One row of a board.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Entry")]
 pub struct EntryJson<'a> {
     rank: u64,
     player: &'a Player,
@@ -40,8 +42,8 @@ pub struct EntryJson<'a> {
     previous_rank: Option<Option<u64>>,
 }
 
-#[derive(Serialize)]
-pub(super) struct Page<'a> {
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Page<'a> {
     as_of_seq: Seq,
     period: &'a Option<Period>,
     total: u64,

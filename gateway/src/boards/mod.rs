@@ -8,20 +8,21 @@ pub(crate) mod standings;
 use std::collections::BTreeSet;
 
 use axum::Json;
-use axum::body::Body;
-use axum::http::{StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::body::Bytes;
+use axum::http::{StatusCode, header};
+use schemars::JsonSchema;
 use scoregate_engine::{EngineError, wall_time};
-use scoregate_model::{InvalidField, Period, Player, Seq, limits, quoted};
+use scoregate_model::{
+    InvalidField, Opaque, Operator, Order, Period, Player, Ranking, Ranks, Seq, ThenColumn, limits, quoted,
+};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
-use self::entries::EntryJson;
-use self::query::{AroundQuery, PlainQuery, RankQuery, ScoreQuery, TopQuery};
-use crate::caller::Caller;
-use crate::input::Nothing;
-use crate::{Problem, Result, Role, input};
+use self::entries::{EntryJson, Int64, Page};
+use self::query::{AroundQuery, PlainQuery, RankQuery, Scoped, ScoreQuery, TopQuery};
+use crate::caller::Reader;
+use crate::input::{self, Items, NoParams, Raw};
+use crate::openapi::Shown;
+use crate::{Problem, Result};
 
 const SPAN_DEFAULT: u64 = 5;
 
@@ -33,27 +34,62 @@ fn not_listed(player: &Player) -> Problem {
     )
 }
 
-pub(crate) async fn list(caller: Caller, uri: Uri) -> Result<Json<Value>> {
-    let (catalog, Nothing {}) = (caller.game(Role::Read)?.catalog(), input::query(&uri)?);
-    let boards = catalog.boards.values().map(|board| {
-        let ranking = &board.ranking;
-        json!({
-            "name": board.name, "stat": ranking.stat, "operator": ranking.operator, "order": ranking.order, "then": ranking.then,
-            "ranks": ranking.ranks, "segment_by": ranking.segment_by, "overall": ranking.overall, "period": board.period_of(wall_time()),
-        })
-    });
-    Ok(Json(json!({ "stats": catalog.definition.stats, "boards": boards.collect::<Vec<_>>() })))
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Boards {
+    stats: BTreeSet<String>,
+    boards: Vec<Board>,
 }
 
-pub(crate) async fn top(caller: Caller, uri: Uri) -> Result<Response> {
-    let (game, (query, scope)) = (caller.game(Role::Read)?, TopQuery::read(&uri)?);
+#[derive(Serialize, JsonSchema)]
+struct Board {
+    name: String,
+    stat: String,
+    operator: Operator,
+    order: Order,
+    then: Vec<ThenColumn>,
+    ranks: Ranks,
+    segment_by: Vec<String>,
+    overall: bool,
+    /// The current one.
+    period: Option<Period>,
+}
+
+pub(crate) async fn list(Reader(_, game): Reader, _: NoParams) -> Result<Json<Boards>> {
+    let catalog = game.catalog();
+    let boards = catalog.boards.values().map(|board| {
+        let Ranking { stat, operator, order, then, ranks, segment_by, overall, .. } = board.ranking.clone();
+        Board {
+            name: board.name.clone(),
+            stat,
+            operator,
+            order,
+            then,
+            ranks,
+            segment_by,
+            overall,
+            period: board.period_of(wall_time()),
+        }
+    });
+    Ok(Json(Boards { stats: catalog.definition.stats.clone(), boards: boards.collect() }))
+}
+
+pub(crate) async fn top(
+    Reader(caller, game): Reader,
+    Scoped(query, scope): Scoped<TopQuery>,
+) -> Result<Shown<Page<'static>>> {
     let int64 = query.int64;
     let table = game.top(caller.path("board"), &scope, query.paging()?).await?;
-    Ok(Json(int64.page(&table)).into_response())
+    if int64 != Int64::default() {
+        return Ok(Shown::json(int64.page(&table)));
+    }
+    let json = table
+        .rendered
+        .get_or_init(|| serde_json::to_vec(&int64.page(&table)).expect("a page always serializes").into());
+    Ok(Shown::new(([(header::CONTENT_TYPE, "application/json")], Bytes::from_owner(json.clone()))))
 }
 
-#[derive(Serialize)]
-struct PlayerRank<'a> {
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct PlayerRank<'a> {
     #[serde(flatten)]
     entry: EntryJson<'a>,
     total: u64,
@@ -62,8 +98,10 @@ struct PlayerRank<'a> {
     period: &'a Option<Period>,
 }
 
-pub(crate) async fn rank(caller: Caller, uri: Uri) -> Result<Response> {
-    let (game, (query, scope)) = (caller.game(Role::Read)?, RankQuery::read(&uri)?);
+pub(crate) async fn rank(
+    Reader(caller, game): Reader,
+    Scoped(query, scope): Scoped<RankQuery>,
+) -> Result<Shown<PlayerRank<'static>>> {
     let (board, player) = (caller.path("board"), Player::parse(caller.path("player"))?);
     let mut table = game.lookup(board, &scope, std::slice::from_ref(&player)).await?;
     if table.entries.is_empty() && query.r#as.is_some() {
@@ -71,17 +109,16 @@ pub(crate) async fn rank(caller: Caller, uri: Uri) -> Result<Response> {
     }
     let entry = table.entries.first().ok_or_else(|| not_listed(&player))?;
     let (total, percentile, as_of_seq) = (table.total, table.percentile(entry.rank), table.as_of_seq);
-    Ok(Json(PlayerRank {
+    Ok(Shown::json(PlayerRank {
         entry: query.int64.entry(entry),
         total,
         percentile,
         as_of_seq,
         period: &table.period,
-    })
-    .into_response())
+    }))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct ScoreRank {
     rank: u64,
     exact: bool,
@@ -92,8 +129,10 @@ pub(crate) struct ScoreRank {
     period: Option<Period>,
 }
 
-pub(crate) async fn rank_of_score(caller: Caller, uri: Uri) -> Result<Json<ScoreRank>> {
-    let (game, (query, scope)) = (caller.game(Role::Read)?, ScoreQuery::read(&uri)?);
+pub(crate) async fn rank_of_score(
+    Reader(caller, game): Reader,
+    Scoped(query, scope): Scoped<ScoreQuery>,
+) -> Result<Json<ScoreRank>> {
     let score = query.score.ok_or_else(|| InvalidField::new("score", "is required"))?;
     let then =
         query.then.iter().flat_map(|values| values.split(',')).map(str::parse).collect::<Result<_, _>>();
@@ -111,8 +150,10 @@ pub(crate) async fn rank_of_score(caller: Caller, uri: Uri) -> Result<Json<Score
     }))
 }
 
-pub(crate) async fn around(caller: Caller, uri: Uri) -> Result<Response> {
-    let (game, (query, scope)) = (caller.game(Role::Read)?, AroundQuery::read(&uri)?);
+pub(crate) async fn around(
+    Reader(caller, game): Reader,
+    Scoped(query, scope): Scoped<AroundQuery>,
+) -> Result<Shown<Page<'static>>> {
     let (board, player, span) =
         (caller.path("board"), Player::parse(caller.path("player"))?, query.span.unwrap_or(SPAN_DEFAULT));
     let mut table = game.around(board, &scope, &player, span).await?;
@@ -122,19 +163,20 @@ pub(crate) async fn around(caller: Caller, uri: Uri) -> Result<Response> {
     if table.entries.is_empty() {
         Err(not_listed(&player))
     } else {
-        Ok(Json(query.int64.page(&table)).into_response())
+        Ok(Shown::json(query.int64.page(&table)))
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `players`")]
-struct Wanted<'a> {
+pub(crate) struct Wanted<'a> {
     #[serde(borrow)]
-    players: Vec<&'a RawValue>,
+    #[schemars(with = "Vec<Opaque>", length(max = limits::PAGE))]
+    players: Items<'a, { limits::PAGE as usize }>,
 }
 
-#[derive(Serialize)]
-struct Found<'a> {
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Found<'a> {
     as_of_seq: Seq,
     period: &'a Option<Period>,
     /// In rank order.
@@ -142,11 +184,12 @@ struct Found<'a> {
     absent: Vec<&'a Player>,
 }
 
-pub(crate) async fn lookup(caller: Caller, uri: Uri, body: Body) -> Result<Response> {
-    let (game, (query, scope)) = (caller.game(Role::Read)?, PlainQuery::read(&uri)?);
-    let bytes = input::bytes(body).await?;
-    let Wanted { players } = input::json(&bytes)?;
-    input::at_most("players", players.len(), limits::PAGE as usize)?;
+pub(crate) async fn lookup(
+    Reader(caller, game): Reader,
+    Scoped(query, scope): Scoped<PlainQuery>,
+    body: Raw<Wanted<'static>>,
+) -> Result<Shown<Found<'static>>> {
+    let players = input::json::<Wanted<'_>>(&body.bytes)?.players.within_limit("players")?;
     let players = players.iter().enumerate().map(|(index, json)| {
         Player::from_json(json).map_err(|error| InvalidField::new(format!("players[{index}]"), error.reason))
     });
@@ -154,11 +197,10 @@ pub(crate) async fn lookup(caller: Caller, uri: Uri, body: Body) -> Result<Respo
     let table = game.lookup(caller.path("board"), &scope, &players).await?;
     let mut answered: BTreeSet<_> = table.entries.iter().map(|entry| &entry.player).collect();
     let absent = players.iter().filter(|player| answered.insert(player)).collect();
-    Ok(Json(Found {
+    Ok(Shown::json(Found {
         as_of_seq: table.as_of_seq,
         period: &table.period,
         entries: query.int64.entries(&table),
         absent,
-    })
-    .into_response())
+    }))
 }

@@ -3,43 +3,43 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::body::Body;
-use axum::http::Uri;
+use schemars::JsonSchema;
 use scoregate_engine::{Kept, Moves, Periods, Settled};
 use scoregate_model::{Millis, Period, Player, PlayerNumber, Seq};
 use serde::{Deserialize, Serialize};
 
 use super::entries::Score;
-use super::query::{ChangesQuery, PAGE_DEFAULT, RevisionQuery, paging};
-use crate::caller::Caller;
-use crate::input::Nothing;
-use crate::{Result, Role, input, jobs};
+use super::query::{ChangesQuery, PAGE_DEFAULT, RevisionQuery, Scoped, paging};
+use crate::caller::{Admin, Reader};
+use crate::input::{NoParams, Params, Sent};
+use crate::{Result, jobs};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Listing {
     pub(super) cursor: Option<String>,
     pub(super) limit: Option<u64>,
 }
 
-pub(crate) async fn list(caller: Caller, uri: Uri) -> Result<Json<Periods>> {
-    let (game, Listing { cursor, limit }) = (caller.game(Role::Read)?, input::query(&uri)?);
+pub(crate) async fn list(
+    Reader(caller, game): Reader,
+    Params(Listing { cursor, limit }): Params<Listing>,
+) -> Result<Json<Periods>> {
     Ok(Json(game.periods(caller.path("board"), cursor.as_deref(), limit.unwrap_or(PAGE_DEFAULT)).await?))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Segments {
     /// The tags of each.
     segments: Vec<BTreeMap<String, String>>,
 }
 
-pub(crate) async fn segments(caller: Caller, uri: Uri) -> Result<Json<Segments>> {
-    let (game, Nothing {}) = (caller.game(Role::Read)?, input::query(&uri)?);
+pub(crate) async fn segments(Reader(caller, game): Reader, _: NoParams) -> Result<Json<Segments>> {
     Ok(Json(Segments { segments: game.segments(caller.path("board")).await? }))
 }
 
 /// A page of one revision of a settlement, or of one snapshot.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct KeptPage {
     as_of_seq: Seq,
     period: Option<Period>,
@@ -55,7 +55,7 @@ pub(crate) struct KeptPage {
     previous: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct KeptRow {
     rank: u64,
     /// Null once erased.
@@ -68,8 +68,11 @@ struct KeptRow {
     exact: bool,
 }
 
-async fn kept_page(caller: Caller, uri: Uri, kept: Kept) -> Result<Json<KeptPage>> {
-    let (game, (query, scope)) = (caller.game(Role::Read)?, RevisionQuery::read(&uri)?);
+async fn kept_page(
+    Reader(caller, game): Reader,
+    Scoped(query, scope): Scoped<RevisionQuery>,
+    kept: Kept,
+) -> Result<Json<KeptPage>> {
     let paging = paging(query.limit, query.offset, query.cursor)?;
     let table = game.kept_table(caller.path("board"), &scope, (kept, query.revision), paging).await?;
     let entries = table.entries.into_iter().map(|entry| KeptRow {
@@ -96,47 +99,53 @@ async fn kept_page(caller: Caller, uri: Uri, kept: Kept) -> Result<Json<KeptPage
     }))
 }
 
-pub(crate) async fn settlement(caller: Caller, uri: Uri) -> Result<Json<KeptPage>> {
-    kept_page(caller, uri, Kept::Settlement).await
+pub(crate) async fn settlement(reader: Reader, query: Scoped<RevisionQuery>) -> Result<Json<KeptPage>> {
+    kept_page(reader, query, Kept::Settlement).await
 }
 
-pub(crate) async fn snapshot(caller: Caller, uri: Uri) -> Result<Json<KeptPage>> {
-    kept_page(caller, uri, Kept::Snapshot).await
+pub(crate) async fn snapshot(reader: Reader, query: Scoped<RevisionQuery>) -> Result<Json<KeptPage>> {
+    kept_page(reader, query, Kept::Snapshot).await
 }
 
-pub(crate) async fn changes(caller: Caller, uri: Uri) -> Result<Json<Moves>> {
-    let (game, (query, scope)) = (caller.game(Role::Read)?, ChangesQuery::read(&uri)?);
+pub(crate) async fn changes(
+    Reader(caller, game): Reader,
+    Scoped(query, scope): Scoped<ChangesQuery>,
+) -> Result<Json<Moves>> {
     Ok(Json(
         game.moves(caller.path("board"), &scope, query.revision, paging(query.limit, None, query.cursor)?)
             .await?,
     ))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Settling {
+pub(crate) struct Settling {
     period: String,
     note: Option<String>,
 }
 
-pub(crate) async fn settle(caller: Caller, uri: Uri, body: Body) -> Result<Json<Settled>> {
-    let (game, Nothing {}) = (caller.game(Role::Admin)?, input::query(&uri)?);
-    let Settling { period, note } = input::object(body).await?;
+pub(crate) async fn settle(
+    Admin(caller, game): Admin,
+    _: NoParams,
+    Sent(Settling { period, note }): Sent<Settling>,
+) -> Result<Json<Settled>> {
     let (board, actor) = (caller.path("board").to_owned(), caller.actor(note));
     jobs::to_the_end(async move { game.settle(&board, &period, actor).await }).await.map(Json)
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Finalizing {
+pub(crate) struct Finalizing {
     period: String,
     revision: i64,
     note: Option<String>,
 }
 
-pub(crate) async fn finalize(caller: Caller, uri: Uri, body: Body) -> Result<Json<Settled>> {
-    let (game, Nothing {}) = (caller.game(Role::Admin)?, input::query(&uri)?);
-    let Finalizing { period, revision, note } = input::object(body).await?;
+pub(crate) async fn finalize(
+    Admin(caller, game): Admin,
+    _: NoParams,
+    Sent(Finalizing { period, revision, note }): Sent<Finalizing>,
+) -> Result<Json<Settled>> {
     let (board, actor) = (caller.path("board").to_owned(), caller.actor(note));
     jobs::to_the_end(async move { game.finalize(&board, &period, revision, actor).await }).await.map(Json)
 }

@@ -2,29 +2,35 @@
 
 use std::collections::BTreeMap;
 
+use axum::extract::FromRequestParts;
 use axum::http::Uri;
+use axum::http::request::Parts;
+use schemars::JsonSchema;
 use scoregate_engine::{Between, Paging, Scope, Whence};
 use scoregate_model::{InvalidField, Seq};
 use serde::Deserialize;
 
 use super::entries::Int64;
-use crate::{Result, input};
+use crate::{App, Problem, Result, input};
 
 pub(super) const PAGE_DEFAULT: u64 = 100;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) enum Viewer {
     /// The player, who is not to learn from the answer that they are hidden.
     #[serde(rename = "self")]
     Themselves,
 }
 
+/// A read's parameters, and the table that they name.
+pub(crate) struct Scoped<T>(pub(super) T, pub(super) Scope);
+
 /// Each read takes its own parameters and the common ones. `flatten` would let unknown ones through.
 macro_rules! board_query {
     ($name:ident { $($(#[$doc:meta])* $field:ident: $type:ty),* $(,)? }) => {
-        #[derive(Deserialize)]
+        #[derive(Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
-        pub(super) struct $name {
+        pub(crate) struct $name {
             $($(#[$doc])* pub(super) $field: Option<$type>,)*
             /// `current`, `previous`, a season's name, or a date or instant within a period.
             period: Option<String>,
@@ -35,12 +41,14 @@ macro_rules! board_query {
             pub(super) int64: Int64,
         }
 
-        impl $name {
-            pub(super) fn read(uri: &Uri) -> Result<(Self, Scope)> {
-                let (rest, tags) = split_tags(uri)?;
-                let mut query: Self = input::query_text(&rest)?;
+        impl FromRequestParts<App> for Scoped<$name> {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+                let (rest, tags) = split_tags(&parts.uri)?;
+                let mut query: $name = input::query_text(&rest)?;
                 let scope = Scope { period: query.period.take(), tags, min_seq: query.min_seq };
-                Ok((query, scope))
+                Ok(Self(query, scope))
             }
         }
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::http::Uri;
+use schemars::JsonSchema;
 use scoregate_engine::{EngineError, Kind, PlayerStandings, ResultView, wall_time};
 use scoregate_model::{Millis, Outcome, Period, Player, ResultId, ResultState, Seq, Stats, Tags};
 use serde::{Deserialize, Serialize};
@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::entries::{Int64, Score};
 use super::periods::Listing;
 use super::query::PAGE_DEFAULT;
-use crate::caller::Caller;
-use crate::{Result, Role, input};
+use crate::Result;
+use crate::caller::Reader;
+use crate::input::Params;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct OnBoard {
     period: Option<Period>,
     /// Left out on a board that has only segments.
@@ -24,14 +25,14 @@ pub(crate) struct OnBoard {
     segments: Vec<OnSegment>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct OnSegment {
     tags: BTreeMap<String, String>,
     #[serde(flatten)]
     standing: OnTable,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct OnTable {
     score: Score,
     then: Vec<Score>,
@@ -69,9 +70,9 @@ pub(crate) fn by_board(found: PlayerStandings, int64: Int64) -> BTreeMap<String,
     boards
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct StandingsQuery {
+pub(crate) struct StandingsQuery {
     /// Each board's period is the one that holds this instant, or now.
     at: Option<Millis>,
     #[serde(default)]
@@ -81,15 +82,17 @@ struct StandingsQuery {
     _min_seq: Option<Seq>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Standings {
     player: Player,
     listed: bool,
     boards: BTreeMap<String, OnBoard>,
 }
 
-pub(crate) async fn of_player(caller: Caller, uri: Uri) -> Result<Json<Standings>> {
-    let (game, StandingsQuery { at, int64, .. }) = (caller.game(Role::Read)?, input::query(&uri)?);
+pub(crate) async fn of_player(
+    Reader(caller, game): Reader,
+    Params(StandingsQuery { at, int64, .. }): Params<StandingsQuery>,
+) -> Result<Json<Standings>> {
     let player = Player::parse(caller.path("player"))?;
     let found = game.standings(&[(player.clone(), at.unwrap_or_else(wall_time))]).await?.pop().flatten();
     let found = found.ok_or_else(|| EngineError::unknown(Kind::Player, &player))?;
@@ -97,7 +100,7 @@ pub(crate) async fn of_player(caller: Caller, uri: Uri) -> Result<Json<Standings
 }
 
 /// Without findings, device or case, which would teach a cheater the rules.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct OwnResult {
     id: ResultId,
     seq: Seq,
@@ -123,7 +126,7 @@ impl From<ResultView> for OwnResult {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct OwnResults {
     player: Player,
     /// The last played first.
@@ -131,8 +134,10 @@ pub(crate) struct OwnResults {
     next: Option<String>,
 }
 
-pub(crate) async fn results(caller: Caller, uri: Uri) -> Result<Json<OwnResults>> {
-    let (game, Listing { cursor, limit }) = (caller.game(Role::Read)?, input::query(&uri)?);
+pub(crate) async fn results(
+    Reader(caller, game): Reader,
+    Params(Listing { cursor, limit }): Params<Listing>,
+) -> Result<Json<OwnResults>> {
     let player = Player::parse(caller.path("player"))?;
     let (results, next) =
         game.results_of_player(&player, cursor.as_deref(), limit.unwrap_or(PAGE_DEFAULT)).await?;

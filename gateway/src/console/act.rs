@@ -1,6 +1,5 @@
 //! The one-step actions that several pages offer.
 
-use axum::body::Body;
 use axum::response::{IntoResponse, Redirect, Response};
 use scoregate_engine::{Claiming, Command, NewExemption};
 use scoregate_model::{CaseId, InvalidField, Player, Seq};
@@ -9,6 +8,7 @@ use serde::Deserialize;
 use super::frame::Failure;
 use super::visitor::{Visitor, own_path};
 use super::{Page, parts};
+use crate::input::Raw;
 use crate::{Role, jobs};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -47,9 +47,9 @@ pub(super) fn onwards(page: &str, done: Option<Seq>) -> Response {
         .into_response()
 }
 
-pub(super) async fn act(visitor: Visitor, body: Body) -> Page {
+pub(super) async fn act(visitor: Visitor, body: Raw) -> Page {
     visitor.caller.require(Role::Review)?;
-    let form: Form = visitor.form(body).await?;
+    let form: Form = visitor.form(&body)?;
     let (back, is_erasure) = (own_path(&form.back).to_owned(), form.action == Action::Erase);
     let done = perform(&visitor, form).await.map_err(|failure| failure.back_to(&back))?;
     Ok(onwards(&if is_erasure { visitor.link("trail", &[]) } else { back }, done))

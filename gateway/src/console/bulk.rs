@@ -1,6 +1,5 @@
 //! One decision on many cases, after showing how many it would touch.
 
-use axum::body::Body;
 use maud::html;
 use scoregate_engine::Command;
 use scoregate_model::{CaseId, CaseStatus, InvalidField, Ruling, limits};
@@ -10,6 +9,7 @@ use super::parts::{self, counted};
 use super::queue::{self, Filters};
 use super::visitor::Visitor;
 use super::{Page, case};
+use crate::input::Raw;
 use crate::{Role, input, jobs};
 
 #[derive(Deserialize)]
@@ -23,10 +23,9 @@ struct Form {
     note: Option<String>,
 }
 
-pub(super) async fn decide(visitor: Visitor, body: Body) -> Page {
-    let (game, bytes) = (visitor.caller.game(Role::Review)?, input::bytes(body).await?);
-    let (form, filters): (Form, Filters) =
-        (visitor.form(bytes.clone().into()).await?, visitor.form(bytes.into()).await?);
+pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
+    let game = visitor.caller.game(Role::Review)?;
+    let (form, filters): (Form, Filters) = (visitor.form(&body)?, visitor.form(&body)?);
     input::at_most("the selection", form.case.len(), limits::PAGE as usize)?;
     let chosen = form.case.iter().map(|case| {
         case.split_once(':').and_then(|(id, version)| Some((CaseId(id.parse().ok()?), version.parse().ok()?)))

@@ -1,6 +1,5 @@
 //! One case, with all that is needed to decide it.
 
-use axum::body::Body;
 use maud::{Markup, html};
 use scoregate_engine::{ActionView, CaseSummary, CaseView, Command, EngineError, Kind, Outcomes, Profile};
 use scoregate_model::{CaseId, CaseStatus, Catalog, Mode, Ruling, grouped};
@@ -12,6 +11,7 @@ use super::queue::Filters;
 use super::visitor::Visitor;
 use super::{Page, act, plot};
 use crate::Role;
+use crate::input::Raw;
 
 const RESULTS_SHOWN: u64 = 100;
 
@@ -148,7 +148,7 @@ fn decision_form(visitor: &Visitor, case: &CaseSummary, outcomes: &[Outcomes], r
     })
 }
 
-pub(super) async fn decide(visitor: Visitor, body: Body) -> Page {
+pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
     #[derive(Deserialize)]
     struct Form {
         decision: Ruling,
@@ -158,7 +158,7 @@ pub(super) async fn decide(visitor: Visitor, body: Body) -> Page {
         rule: String,
     }
     let (game, case) = (visitor.caller.game(Role::Review)?, CaseId(visitor.caller.id(Kind::Case)?));
-    let Form { decision, version, note, rule } = visitor.form(body).await?;
+    let Form { decision, version, note, rule } = visitor.form(&body)?;
     let done =
         game.decide(Command::Case { case, ruling: decision, version }, visitor.caller.actor(note)).await;
     let done = done.map_err(|error| Failure::from(error).back_to(&visitor.case_link(case, &rule)))?;

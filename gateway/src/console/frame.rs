@@ -64,7 +64,7 @@ impl IntoResponse for Failure {
                     p.notice.bad role="alert" { (parts::sentence(&problem.detail)) }
                     p { a.button.primary href=(back) autofocus { "Go back" } }
                 };
-                (status, bare(title, content)).into_response()
+                (status, axum::Extension(problem.refusal()), bare(title, content)).into_response()
             }
         }
     }

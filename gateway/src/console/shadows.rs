@@ -1,6 +1,5 @@
 //! Layouts, their reports, and cutting over.
 
-use axum::body::Body;
 use axum::http::header;
 use axum::response::{Html, IntoResponse, Redirect};
 use maud::html;
@@ -13,6 +12,7 @@ use super::frame::Failure;
 use super::parts::{self, badge, card};
 use super::visitor::Visitor;
 use super::{Page, act};
+use crate::input::Raw;
 use crate::{Role, jobs};
 
 const REPORTS_SHOWN: u64 = 3;
@@ -61,7 +61,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     visitor.page(&game, "shadows", "Shadows", content).await
 }
 
-pub(super) async fn run(visitor: Visitor, body: Body) -> Page {
+pub(super) async fn run(visitor: Visitor, body: Raw) -> Page {
     #[derive(Deserialize)]
     struct Form {
         board: String,
@@ -70,7 +70,7 @@ pub(super) async fn run(visitor: Visitor, body: Body) -> Page {
         accept: Option<ReportId>,
     }
     let (game, back) = (visitor.caller.game(Role::Admin)?, visitor.link("shadows", &[]));
-    let Form { board, layout, promote, accept } = visitor.form(body).await?;
+    let Form { board, layout, promote, accept } = visitor.form(&body)?;
     if promote {
         let promoted = game.promote(&board, &layout, accept, visitor.caller.actor(None)).await;
         return Ok(act::onwards(

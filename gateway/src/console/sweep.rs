@@ -1,6 +1,5 @@
 //! Voiding by filter: a dry run, and then exactly what it showed.
 
-use axum::body::Body;
 use maud::html;
 use scoregate_engine::ResultFilter;
 use scoregate_model::{InvalidField, Seq};
@@ -9,6 +8,7 @@ use serde::Deserialize;
 use super::parts::{self, card, counted};
 use super::visitor::Visitor;
 use super::{Page, act};
+use crate::input::Raw;
 use crate::{Role, jobs};
 
 #[derive(Default, Deserialize)]
@@ -86,9 +86,9 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     visitor.page(&game, "void", "Void by filter", content).await
 }
 
-pub(super) async fn run(visitor: Visitor, body: Body) -> Page {
+pub(super) async fn run(visitor: Visitor, body: Raw) -> Page {
     let game = visitor.caller.game(Role::Review)?;
-    let form: Form = visitor.form(body).await?;
+    let form: Form = visitor.form(&body)?;
     let (filter, actor) = (form.filter()?, visitor.caller.actor(form.note));
     let swept =
         jobs::to_the_end(async move { game.void_where(&filter, form.through, Some(actor)).await }).await?;

@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 
-use axum::body::Body;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
@@ -20,7 +19,8 @@ use sha2::{Digest, Sha256};
 use super::frame::{Failure, bare};
 use super::{Page, parts};
 use crate::caller::{Caller, refuse_other_sites};
-use crate::{App, Problem, Role, input, new_secret};
+use crate::input::Raw;
+use crate::{App, Problem, Role, new_secret};
 
 const COOKIE: &str = "scoregate_session";
 const SIGN_IN_LASTS: Span = Span(12 * 3_600_000);
@@ -97,14 +97,14 @@ impl Visitor {
     }
 
     /// Refuses a form that none of this visitor's own pages made.
-    pub(super) async fn form<T: DeserializeOwned>(&self, body: Body) -> Result<T, Failure> {
+    pub(super) fn form<T: DeserializeOwned>(&self, Raw { bytes, .. }: &Raw) -> Result<T, Failure> {
         #[derive(Deserialize)]
         struct Signed {
             csrf: Option<String>,
         }
-        let bytes = input::bytes(body).await?;
+
         // Hashes are compared, so the time that it takes says nothing about the token.
-        if Sha256::digest(parse::<Signed>(&bytes)?.csrf.unwrap_or_default()) != Sha256::digest(self.csrf()) {
+        if Sha256::digest(parse::<Signed>(bytes)?.csrf.unwrap_or_default()) != Sha256::digest(self.csrf()) {
             return Err(Problem::new(
                 StatusCode::FORBIDDEN,
                 "cross_site",
@@ -112,7 +112,7 @@ impl Visitor {
             )
             .into());
         }
-        parse(&bytes)
+        parse(bytes)
     }
 
     /// A form that posts to one of the game's pages, or to a path that begins with a slash.
@@ -192,7 +192,7 @@ pub(super) fn sign_in_page(wanted: &str, refusal: Option<&str>) -> impl IntoResp
     )
 }
 
-pub(super) async fn sign_in(State(app): State<App>, parts: Parts, body: Body) -> Page {
+pub(super) async fn sign_in(State(app): State<App>, parts: Parts, body: Raw) -> Page {
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct Form {
@@ -200,7 +200,7 @@ pub(super) async fn sign_in(State(app): State<App>, parts: Parts, body: Body) ->
         wanted: String,
     }
     refuse_other_sites(&parts)?;
-    let Form { secret, wanted } = parse(&input::bytes(body).await?)?;
+    let Form { secret, wanted } = parse(&body.bytes)?;
     let refusal = match app.keys.find(secret.trim()) {
         None => Some("This key is not known."),
         Some(key) => (!key.has(Role::Read)).then_some("This key may only submit results."),
@@ -222,8 +222,8 @@ pub(super) async fn sign_in(State(app): State<App>, parts: Parts, body: Body) ->
     Ok(([(header::SET_COOKIE, cookie.to_string())], Redirect::to(own_path(&wanted))).into_response())
 }
 
-pub(super) async fn sign_out(visitor: Visitor, body: Body) -> Page {
-    visitor.form::<Vec<(String, String)>>(body).await?;
+pub(super) async fn sign_out(visitor: Visitor, body: Raw) -> Page {
+    visitor.form::<Vec<(String, String)>>(&body)?;
     visitor
         .caller
         .app

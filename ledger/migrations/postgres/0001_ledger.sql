@@ -206,3 +206,14 @@ CREATE TABLE copied_rows (
     PRIMARY KEY (copy, table_key, place)
 );
 CREATE INDEX copied_rows_by_player ON copied_rows (player, copy, table_key);
+
+-- When each scheduled job was last done, what it found, and which gateway is doing it now.
+CREATE TABLE schedules (
+    game BIGINT NOT NULL,
+    done_at BIGINT NOT NULL,
+    holder BIGINT NOT NULL DEFAULT 0,
+    held_until BIGINT NOT NULL DEFAULT 0,
+    job TEXT COLLATE "C" NOT NULL,
+    outcome TEXT,
+    PRIMARY KEY (game, job)
+);

@@ -186,3 +186,14 @@ CREATE TABLE copied_rows (
     PRIMARY KEY (copy, table_key, place)
 ) STRICT;
 CREATE INDEX copied_rows_by_player ON copied_rows (player, copy, table_key);
+
+-- When each scheduled job was last done, what it found, and which gateway is doing it now.
+CREATE TABLE schedules (
+    game INTEGER NOT NULL,
+    done_at INTEGER NOT NULL,
+    holder INTEGER NOT NULL DEFAULT 0,
+    held_until INTEGER NOT NULL DEFAULT 0,
+    job TEXT NOT NULL,
+    outcome TEXT,
+    PRIMARY KEY (game, job)
+) STRICT;

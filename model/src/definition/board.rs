@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::layout::LayoutSettings;
@@ -10,7 +11,7 @@ use super::{DefinitionError, GameDefinition, TagFilter};
 use crate::period::PeriodSettings;
 use crate::{Schedule, Span, limits};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Operator {
     Sum,
@@ -25,7 +26,7 @@ impl std::fmt::Display for Operator {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Order {
     #[default]
@@ -43,7 +44,7 @@ impl Order {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ties {
     #[default]
@@ -52,7 +53,7 @@ pub enum Ties {
     Player,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ranks {
     #[default]
@@ -61,7 +62,7 @@ pub enum Ranks {
     Dense,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Settle {
     /// Waits for the open cases that have a result in the period.
@@ -71,7 +72,7 @@ pub enum Settle {
     Manual,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Snapshots {
     pub every: Span,
@@ -88,7 +89,7 @@ pub struct Upkeep {
     pub snapshots: Option<Snapshots>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ThenColumn {
     pub stat: String,
@@ -161,34 +162,50 @@ impl Ranking {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BoardSettings {
+    /// The stat that is ranked.
     stat: String,
+    /// How a player's results combine.
     operator: Operator,
     #[serde(default)]
     order: Order,
+    /// Up to 4 tie-break columns.
     #[serde(default)]
     then: Vec<ThenColumn>,
+    /// Who ranks ahead where the score and the `then` columns are equal.
     #[serde(default)]
     ties: Ties,
+    /// `unique` is 1, 2, 3, 4; `shared` is 1, 2, 2, 4; `dense` is 1, 2, 2, 3.
     #[serde(default)]
     ranks: Ranks,
+    /// Only results with one of these values for each of these tags.
     #[serde(default, rename = "where")]
     filter: TagFilter,
+    /// Counted results needed to be listed.
     #[serde(default = "one")]
     min_results: u64,
+    /// Gives the board a table for each period. Without it, the board is all-time.
     period: Option<PeriodSettings>,
+    /// How long after its end a period still takes results. Default: 10m.
     grace: Option<Span>,
     settle: Option<Settle>,
+    /// How long a settled period stays in Redis. Default: 7d.
     keep: Option<Span>,
+    /// Adds a table for each combination of these tags.
     #[serde(default)]
     segment_by: Vec<String>,
+    /// False leaves out the table of everybody.
     overall: Option<bool>,
+    /// Tags of the result behind an entry to show with it.
     #[serde(default)]
     show_tags: Vec<String>,
+    /// Stores the tables at an interval, which gives entries a `previous_rank`.
     snapshots: Option<Snapshots>,
+    /// The layout that starts live. Default: `default`.
     pub(crate) initial_layout: Option<String>,
+    /// Ways of storing the board. One that is not live is a shadow.
     #[serde(default)]
     pub(crate) layouts: BTreeMap<String, LayoutSettings>,
 }

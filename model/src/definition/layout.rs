@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{DefinitionError, Ties, positive, refuse_unused, required};
@@ -123,7 +124,7 @@ impl Sharding {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RankBy {
     #[default]
@@ -132,7 +133,7 @@ pub enum RankBy {
     Histogram,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum EncodingName {
     #[default]
@@ -141,7 +142,7 @@ enum EncodingName {
     Packed,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum ShardingName {
     #[default]
@@ -150,18 +151,25 @@ enum ShardingName {
     Range,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct LayoutSettings {
     encoding: EncodingName,
+    /// For `packed`: what the score is multiplied by.
     multiplier: Option<Multiplier>,
+    /// For `packed`: the unit of the time term.
     tick: Option<Span>,
+    /// For `packed`: the instant that time is counted back from, or "period-end".
     until: Option<String>,
     sharding: ShardingName,
+    /// For `hash`: up to 256.
     shards: Option<usize>,
+    /// For `range`: rising scores, each the lowest of the next shard.
     bounds: Option<Vec<i64>>,
     rank_by: RankBy,
+    /// Overrides the board's.
     ties: Option<Ties>,
+    /// A name from `[rankers]`.
     ranker: Option<String>,
 }
 
@@ -252,9 +260,9 @@ impl LayoutSettings {
 }
 
 /// A positive integer, which may be written as `1e11`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(transparent)]
-struct Multiplier(i64);
+struct Multiplier(#[schemars(with = "f64", range(min = 1))] i64);
 
 impl Multiplier {
     fn whole(value: f64) -> Option<i64> {

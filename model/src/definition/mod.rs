@@ -8,6 +8,7 @@ mod rule;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use board::BoardSettings;
@@ -19,10 +20,12 @@ pub use rule::{Bounds, Check, Direction, Rule};
 
 use crate::{HashKey, InvalidField, Millis, RecordedResult, Span, Submission, did_you_mean, limits, quoted};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GameDefinition {
+    /// The stats that a result may carry.
     pub stats: BTreeSet<String>,
+    /// How far in the future a result's `at` may be.
     #[serde(default = "five_minutes")]
     pub max_ahead: Span,
     #[serde(default)]
@@ -98,7 +101,7 @@ impl GameDefinition {
 }
 
 /// Lets through only results that carry one of the listed values for each listed tag.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct TagFilter(BTreeMap<String, BTreeSet<String>>);
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DefinitionError, Expression, GameDefinition, TagFilter, positive, refuse_unused, required};
@@ -57,7 +58,7 @@ pub enum Check {
 }
 
 /// Which way a stat is better.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
     #[default]
@@ -107,7 +108,7 @@ impl std::fmt::Display for Rule {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Bounds {
     pub min: Option<i64>,
@@ -130,7 +131,7 @@ impl Bounds {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
     Cap,
@@ -142,36 +143,46 @@ enum Kind {
     Expression,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Fallback {
     FirstSeen,
 }
 
 /// Flat rather than tagged by `kind`, so that an error can point at the very key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RuleSettings {
     kind: Kind,
+    /// The default depends on the kind.
     action: Option<Action>,
     #[serde(default)]
     mode: Mode,
+    /// Only results with one of these values for each of these tags.
     #[serde(default, rename = "where")]
     filter: TagFilter,
     stat: Option<String>,
+    /// The most that a `cap`, a `rate` or a `pair` allows.
     max: Option<i64>,
     min: Option<i64>,
+    /// For `cap`: per second of the result's `duration_ms`.
     max_per_second: Option<f64>,
+    /// For `cap` and `outlier`: the tag whose values each have their own limit.
     by: Option<String>,
     limits: Option<BTreeMap<String, Bounds>>,
+    /// For `rate`, `device` and `pair`.
     window: Option<Span>,
     max_players: Option<i64>,
+    /// For `device`: ids that link nobody.
     ignore: Option<BTreeSet<String>>,
+    /// For `new_account`.
     min_age: Option<Span>,
     fallback: Option<Fallback>,
     min_history: Option<u64>,
+    /// For `outlier`: how many times the player's own best. Default: 5.
     factor: Option<f64>,
     direction: Option<Direction>,
+    /// For `expression`: CEL.
     when: Option<String>,
 }
 

@@ -16,7 +16,7 @@ impl RegistryKey {
     }
 
     pub fn shard(&self, generation: &str, shard: usize) -> ShardKey {
-        ShardKey(format!("scoregate:{{{}:{generation}:{shard}}}", self.game))
+        ShardKey(format!("scoregate:{{{}:{generation}:{shard}}}", self.game).into())
     }
 
     pub(super) fn name(&self) -> String {
@@ -25,16 +25,16 @@ impl RegistryKey {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ShardKey(String);
+pub struct ShardKey(std::sync::Arc<str>);
 
 impl ShardKey {
     pub(super) fn position(&self) -> String {
-        [&self.0, ":position"].concat()
+        [&*self.0, ":position"].concat()
     }
 
     /// A table's sorted set, and its index.
     pub(super) fn table(&self, table: &TableKey) -> [String; 2] {
         let separator = if table.as_str().is_empty() { "" } else { ":" };
-        [":ranks", ":index"].map(|kind| [&self.0, kind, separator, table.as_str()].concat())
+        [":ranks", ":index"].map(|kind| [&*self.0, kind, separator, table.as_str()].concat())
     }
 }

@@ -2,7 +2,9 @@
 //! each call on it is atomic.
 
 mod connection;
+mod health;
 mod keys;
+mod lanes;
 mod memory;
 mod redis;
 
@@ -12,13 +14,14 @@ use std::time::Duration;
 use scoregate_model::{Player, Position, TableKey};
 
 pub(crate) use self::connection::Connection;
+pub use self::health::NodeHealth;
 pub use self::keys::{RegistryKey, ShardKey};
 use self::memory::MemoryStore;
 use self::redis::RedisStore;
 use crate::{Item, Member, Result};
 
 /// How a shard's sets are used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     /// Members are this many bytes and then the player. Above zero, every score is 0, and an index
     /// beside the set maps each player to their prefix.
@@ -124,6 +127,14 @@ impl Store {
             Backend::Memory(store) => Backend::Memory(store.clone()),
             Backend::Redis(store) => Backend::Redis(Arc::new(store.fork())),
         })
+    }
+
+    /// Empty for the in-process store.
+    pub async fn nodes(&self) -> Result<Vec<NodeHealth>> {
+        match &self.0 {
+            Backend::Memory(_) => Ok(Vec::new()),
+            Backend::Redis(store) => health::nodes(&store.connection).await,
+        }
     }
 
     /// Makes an empty shard at `position`.

@@ -1,13 +1,17 @@
 //! Sorted sets in Redis. Whatever must be atomic is a script in `lua/`.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use redis::{Script, Value, cmd};
+use redis::{Script, cmd};
 use scoregate_model::{Position, Seq, TableKey};
 
 use super::connection::Connection;
-use super::{Anchor, Answer, Found, Query, RegistryKey, Shape, ShardKey, ShardState, Swap, TableWrite};
+use super::lanes::Lanes;
+use super::{
+    Anchor, Answer, Found, Probe, Query, RegistryKey, Shape, ShardKey, ShardState, Swap, TableWrite,
+};
+use crate::member::Bytes;
 use crate::{Item, Member, RankerError, Result};
 
 /// Lua's `unpack` stops short of 8,000 values, and a put is two.
@@ -26,28 +30,32 @@ static REGISTRY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("l
 static DROP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/drop.lua")));
 static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/swap.lua")));
 
-pub(super) struct RedisStore(Connection);
+pub(super) struct RedisStore {
+    pub(super) connection: Connection,
+    pub(super) lanes: Lanes,
+}
 
 fn position_text(position: Position) -> String {
     format!("{}:{}", position.seq, position.token)
 }
 
+fn parse_position(text: &str) -> Option<Position> {
+    let (seq, token) = text.split_once(':')?;
+    Some(Position { seq: Seq(seq.parse().ok()?), token: token.parse().ok()? })
+}
+
 /// The scripts answer nil for a shard that is lost.
 fn position(text: Option<String>) -> Result<Position> {
-    let parse = |text: String| {
-        let (seq, token) = text.split_once(':')?;
-        Some(Position { seq: Seq(seq.parse().ok()?), token: token.parse().ok()? })
-    };
-    text.and_then(parse).ok_or(RankerError::Lost)
+    text.as_deref().and_then(parse_position).ok_or(RankerError::Lost)
 }
 
 impl RedisStore {
     pub(super) fn open(url: &str) -> Result<Self> {
-        Connection::new(url).map(Self)
+        Ok(Self { connection: Connection::new(url)?, lanes: Lanes::default() })
     }
 
     pub(super) fn fork(&self) -> Self {
-        Self(self.0.fork())
+        Self { connection: self.connection.fork(), lanes: Lanes::default() }
     }
 
     pub(super) async fn create(&self, shard: &ShardKey, position: Position) -> Result<()> {
@@ -56,12 +64,13 @@ impl RedisStore {
             .arg(shard.position())
             .arg("position")
             .arg(position_text(position))
-            .exec_async(&mut &self.0)
+            .exec_async(&mut &self.connection)
             .await?)
     }
 
     async fn tables(&self, shard: &ShardKey) -> Result<Vec<TableKey>> {
-        let fields: Vec<String> = cmd("HKEYS").arg(shard.position()).query_async(&mut &self.0).await?;
+        let fields: Vec<String> =
+            cmd("HKEYS").arg(shard.position()).query_async(&mut &self.connection).await?;
         let mut tables: Vec<_> =
             fields.iter().filter_map(|field| field.strip_prefix("count:")).map(TableKey::from).collect();
         tables.sort();
@@ -75,7 +84,7 @@ impl RedisStore {
         for table in &tables {
             call.key(&shard.table(table)).arg(table.as_str());
         }
-        Ok(ShardState { position: position(call.invoke_async(&mut &self.0).await?)?, tables })
+        Ok(ShardState { position: position(call.invoke_async(&mut &self.connection).await?)?, tables })
     }
 
     pub(super) async fn apply(
@@ -108,10 +117,18 @@ impl RedisStore {
                 }
             }
         }
-        position(call.invoke_async(&mut &self.0).await?)
+        position(call.invoke_async(&mut &self.connection).await?)
     }
 
-    pub(super) async fn read(&self, shard: &ShardKey, query: Query<'_>) -> Result<Answer> {
+    pub(super) async fn read(self: &Arc<Self>, shard: &ShardKey, query: Query<'_>) -> Result<Answer> {
+        if Lanes::takes(&query) {
+            self.lanes.read(self, shard, query).await
+        } else {
+            self.read_alone(shard, query).await
+        }
+    }
+
+    pub(super) async fn read_alone(&self, shard: &ShardKey, query: Query<'_>) -> Result<Answer> {
         let mut call = READ.key(shard.position());
         call.key(&shard.table(query.table));
         call.arg(query.table.as_str())
@@ -122,30 +139,22 @@ impl RedisStore {
             match &probe.anchor {
                 Anchor::Offset(offset) => call.arg("offset").arg(offset).arg(""),
                 Anchor::Player(player) => call.arg("player").arg("").arg(player.as_str()),
+                Anchor::Member(member) if query.shape.prefix_len > 0 => {
+                    call.arg("member").arg("").arg(&member.bytes[..])
+                }
                 Anchor::Member(member) => call.arg("member").arg(member.score).arg(&member.bytes[..]),
                 Anchor::Past(member) => call.arg("past").arg(member.score).arg(&member.bytes[..]),
             };
             call.arg(probe.before).arg(probe.after);
         }
-        type Probed = Option<(u64, Value, Value)>;
-        let reply: Option<(String, u64, usize, Vec<Value>)> = call.invoke_async(&mut &self.0).await?;
-        let (at, total, stride, probed) = reply.ok_or(RankerError::Lost)?;
-        let found = probed.into_iter().zip(query.probes).map(|(probed, probe)| {
-            let probed: Probed = redis::from_redis_value(probed).map_err(redis::RedisError::from)?;
-            let found = probed.map(|(ahead, members, index_values)| {
-                let mut before = items(&members, stride, &index_values).ok_or(RankerError::Lost)?;
-                let after = before.split_off(before.len().min(ahead.min(probe.before) as usize));
-                Ok(Found { ahead, before, after })
-            });
-            found.transpose()
-        });
-        Ok(Answer { position: position(Some(at))?, total, found: found.collect::<Result<_>>()? })
+        let reply: Option<Vec<u8>> = call.invoke_async(&mut &self.connection).await?;
+        reply.and_then(|reply| Reply(&reply).answer(query.probes)).ok_or(RankerError::Lost)
     }
 
     pub(super) async fn memory_bytes(&self, shard: &ShardKey) -> Result<u64> {
         let mut total = 0;
         for key in self.tables(shard).await?.iter().flat_map(|table| shard.table(table)) {
-            total += self.0.memory_usage(&key).await?;
+            total += self.connection.memory_usage(&key).await?;
         }
         Ok(total)
     }
@@ -155,19 +164,19 @@ impl RedisStore {
         for table in tables {
             call.key(&shard.table(table)).arg(table.as_str());
         }
-        Ok(call.invoke_async(&mut &self.0).await?)
+        Ok(call.invoke_async(&mut &self.connection).await?)
     }
 
     pub(super) async fn remove(&self, shard: &ShardKey) -> Result<()> {
         // A shard that has lost its position no longer lists its tables, but most have this one.
         let tables = [self.tables(shard).await?, vec![TableKey::OVERALL]].concat();
         let keys: Vec<_> = tables.iter().flat_map(|table| shard.table(table)).collect();
-        Ok(cmd("UNLINK").arg(shard.position()).arg(keys).exec_async(&mut &self.0).await?)
+        Ok(cmd("UNLINK").arg(shard.position()).arg(keys).exec_async(&mut &self.connection).await?)
     }
 
     pub(super) async fn registry(&self, key: &RegistryKey) -> Result<(Vec<(String, String)>, Duration)> {
         let (fields, (seconds, micros)): (_, (u64, u32)) =
-            REGISTRY.key(key.name()).invoke_async(&mut &self.0).await?;
+            REGISTRY.key(key.name()).invoke_async(&mut &self.connection).await?;
         Ok((fields, Duration::new(seconds, micros * 1_000)))
     }
 
@@ -177,24 +186,59 @@ impl RedisStore {
         for (field, value) in swap.fields {
             call.arg(field).arg(value.unwrap_or(""));
         }
-        Ok(call.invoke_async(&mut &self.0).await?)
+        Ok(call.invoke_async(&mut &self.connection).await?)
     }
 }
 
-fn bulk(value: &Value) -> Option<&[u8]> {
-    match value {
-        Value::BulkString(bytes) => Some(bytes),
-        _ => None,
-    }
-}
+/// What is left to read of the answer of `read.lua`.
+struct Reply<'a>(&'a [u8]);
 
-/// Pairs a `ZRANGE` reply with the `HMGET` replies for the same members.
-fn items(members: &Value, stride: usize, index_values: &Value) -> Option<Vec<Item>> {
-    let mut index_values = index_values.as_sequence()?.iter().filter_map(Value::as_sequence).flatten();
-    let items = members.as_sequence()?.chunks_exact(stride).map(|pair| {
-        let score = pair.get(1).map_or(Some(0.0), |score| str::from_utf8(bulk(score)?).ok()?.parse().ok())?;
-        let index = index_values.next().and_then(bulk).unwrap_or_default();
-        Some(Item { member: Member { score, bytes: bulk(&pair[0])?.into() }, index: index.into() })
-    });
-    items.collect()
+impl<'a> Reply<'a> {
+    fn number(&mut self) -> Option<u64> {
+        rmp::decode::read_int(&mut self.0).ok()
+    }
+
+    fn list(&mut self) -> Option<u64> {
+        rmp::decode::read_array_len(&mut self.0).ok().map(u64::from)
+    }
+
+    /// Empty where Redis had no value, which Lua holds as `false`.
+    fn bytes(&mut self) -> Option<&'a [u8]> {
+        match rmp::decode::read_str_len(&mut self.0) {
+            Ok(length) => self.0.split_off(..length as usize),
+            Err(rmp::decode::ValueReadError::TypeMismatch(rmp::Marker::False)) => Some(&[]),
+            Err(_) => None,
+        }
+    }
+
+    fn text(&mut self) -> Option<&'a str> {
+        str::from_utf8(self.bytes()?).ok()
+    }
+
+    fn answer(&mut self, probes: &[Probe]) -> Option<Answer> {
+        let (position, total, stride, _) =
+            (parse_position(self.text()?)?, self.number()?, self.number()?, self.list()?);
+        let found = probes
+            .iter()
+            .map(|probe| if self.list()? == 0 { Some(None) } else { self.found(probe, stride).map(Some) });
+        Some(Answer { position, total, found: found.collect::<Option<_>>()? })
+    }
+
+    fn found(&mut self, probe: &Probe, stride: u64) -> Option<Found> {
+        let (ahead, count) = (self.number()?, self.list()? / stride);
+        let mut after = Vec::with_capacity(count as usize);
+        for _ in 0..count {
+            let bytes = Bytes::from_slice(self.bytes()?);
+            let score = if stride == 1 { 0.0 } else { self.text()?.parse().ok()? };
+            after.push(Item { member: Member { score, bytes }, index: Default::default() });
+        }
+        let mut items = after.iter_mut();
+        for _ in 0..self.list()? {
+            for _ in 0..self.list()? {
+                items.next()?.index = self.bytes()?.into();
+            }
+        }
+        let before = after.drain(..count.min(ahead).min(probe.before) as usize).collect();
+        Some(Found { ahead, before, after })
+    }
 }

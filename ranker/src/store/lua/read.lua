@@ -1,8 +1,9 @@
 -- KEYS: the position, then the table's ranks and index.
 -- ARGV: the table's name, prefix_len, reversed, with_index, then for each probe: its kind, a number,
 -- a text, and how many members to return from before and after it.
--- Returns {position, total, stride, {{ahead, members, index values} or nil, …}}, or nil if the shard is
--- lost. With a stride of 2 each member is followed by its score, and with 1 every score is 0.
+-- Returns nil if the shard is lost. Otherwise MessagePack, which is several times cheaper than a nested
+-- reply: position, total, stride, and a list of {ahead, members, pages of index values}, or {} for a player
+-- who is absent. With a stride of 2 each member is followed by its score, and with 1 every score is 0.
 local ranks, index = KEYS[2], KEYS[3]
 local prefix_len, reversed, with_index = tonumber(ARGV[2]), ARGV[3] == '1', ARGV[4] == '1'
 local shard = redis.call('HMGET', KEYS[1], 'position', 'count:' .. ARGV[1])
@@ -12,7 +13,7 @@ end
 local total = tonumber(shard[2] or 0)
 local rank_command = reversed and 'ZREVRANK' or 'ZRANK'
 local range_command = reversed and 'ZREVRANGE' or 'ZRANGE'
-local stride = prefix_len > 0 and redis.call('ZCOUNT', ranks, 0, 0) == total and 1 or 2
+local stride = prefix_len > 0 and not (with_index and redis.call('ZCOUNT', ranks, 0, 0) < total) and 1 or 2
 
 -- Lua's own `<` follows the server's locale.
 local function bytes_less(a, b)
@@ -45,6 +46,7 @@ local function place(score, member)
   return reversed and total - low or low, 0
 end
 
+-- Also gives the member there, where that is known already.
 local function ahead_of(kind, number, text)
   if kind == 'offset' then
     return math.min(tonumber(number), total)
@@ -52,7 +54,8 @@ local function ahead_of(kind, number, text)
     return redis.call(rank_command, ranks, text)
   elseif kind == 'player' then
     local value = redis.call('HGET', index, text)
-    return value and redis.call('ZRANK', ranks, string.sub(value, 1, prefix_len) .. text)
+    local member = value and string.sub(value, 1, prefix_len) .. text
+    return member and redis.call('ZRANK', ranks, member), member
   elseif kind == 'member' and prefix_len > 0 then
     return redis.call('ZLEXCOUNT', ranks, '-', '(' .. text)
   end
@@ -61,32 +64,32 @@ local function ahead_of(kind, number, text)
 end
 
 local function index_values(members)
-  local values, players = {}, {}
-  for n = 1, #members, stride do
-    players[#players + 1] = string.sub(members[n], prefix_len + 1)
-    if #players == 1000 or n + stride > #members then
-      values[#values + 1] = redis.call('HMGET', index, unpack(players))
-      players = {}
+  local values, players, count, sub, last = {}, {}, 0, string.sub, #members - stride + 1
+  for n = 1, last, stride do
+    count = count + 1
+    players[count] = sub(members[n], prefix_len + 1)
+    if count == 1000 or n == last then
+      values[#values + 1] = redis.call('HMGET', index, unpack(players, 1, count))
+      count = 0
     end
   end
   return values
 end
 
-local found = {}
+local found, none = {}, {}
 for at = 5, #ARGV, 5 do
-  local ahead = ahead_of(ARGV[at], ARGV[at + 1], ARGV[at + 2])
-  local members, values = {}, {}
+  local ahead, member = ahead_of(ARGV[at], ARGV[at + 1], ARGV[at + 2])
+  local members = none
   if ahead then
     local first, last = math.max(ahead - ARGV[at + 3], 0), ahead + ARGV[at + 4] - 1
-    if first <= last and stride == 1 then
+    if member and stride == 1 and first == ahead and last == ahead then
+      members = { member }
+    elseif first <= last and stride == 1 then
       members = redis.call(range_command, ranks, first, last)
     elseif first <= last then
       members = redis.call(range_command, ranks, first, last, 'WITHSCORES')
     end
-    if with_index and prefix_len > 0 then
-      values = index_values(members)
-    end
   end
-  found[#found + 1] = ahead and { ahead, members, values }
+  found[#found + 1] = ahead and { ahead, members, with_index and prefix_len > 0 and index_values(members) or none } or none
 end
-return { shard[1], total, stride, found }
+return cmsgpack.pack(shard[1], total, stride, found)

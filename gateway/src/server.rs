@@ -1,0 +1,54 @@
+//! Connections: how many, how slow, and how they end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+
+const CONNECTIONS_MAX: usize = 10_000;
+/// Also the longest head of a request.
+const BUFFER_BYTES_MAX: usize = 64 << 10;
+/// How long requests in progress get to finish once shutdown is asked for.
+const DRAIN_MAX: Duration = Duration::from_secs(10);
+
+/// Not `axum::serve`, which would wait for ever for a request's head.
+pub(crate) async fn run(
+    mut listener: TcpListener,
+    router: Router,
+    timeout: Duration,
+    shutdown: impl Future<Output = ()>,
+) {
+    let (graceful, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(CONNECTIONS_MAX)));
+    let (mut http, mut shutdown) = (http1::Builder::new(), std::pin::pin!(shutdown));
+    http.timer(TokioTimer::new()).header_read_timeout(timeout).max_buf_size(BUFFER_BYTES_MAX);
+    loop {
+        let (stream, _) = tokio::select! {
+            accepted = Listener::accept(&mut listener) => accepted,
+            () = &mut shutdown => break,
+        };
+        let Ok(place) = room.clone().try_acquire_owned() else {
+            metrics::counter!("scoregate_connections_refused_total").increment(1);
+            continue;
+        };
+        stream.set_nodelay(true).ok();
+        // Cuts off a client that never reads its answer.
+        #[cfg(target_os = "linux")]
+        socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(timeout)).ok();
+        let service = TowerToHyperService::new(router.clone());
+        let connection = graceful.watch(http.serve_connection(TokioIo::new(stream), service));
+        tokio::spawn(async move {
+            connection.await.ok();
+            drop(place);
+        });
+    }
+    drop(listener);
+    tracing::info!("stopping, once the requests in progress are answered");
+    tokio::time::timeout(DRAIN_MAX, graceful.shutdown()).await.ok();
+}

@@ -1,0 +1,132 @@
+//! Checks each player's score on the board against their receipts.
+
+use anyhow::{Context, Result, ensure};
+use scoregate_client::Client;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::workload;
+
+const PLAYERS_A_LOOKUP: u64 = 1_000;
+
+#[derive(Clone, Copy, Default)]
+struct Gain {
+    /// The sum, the least and the greatest of the accepted points.
+    points: Option<(i64, i64, i64)>,
+    was_hidden: bool,
+}
+
+pub(crate) struct Acknowledged {
+    gains: Vec<Gain>,
+    pub(crate) last_seq: i64,
+}
+
+impl Acknowledged {
+    pub(crate) fn new(players: u64) -> Self {
+        Self { gains: vec![Gain::default(); players as usize], last_seq: 0 }
+    }
+
+    pub(crate) fn add(&mut self, player: u64, accepted: Option<i64>, listed: bool, seq: i64) {
+        self.last_seq = self.last_seq.max(seq);
+        let Some(gain) = self.gains.get_mut(player as usize) else { return };
+        gain.was_hidden |= !listed;
+        if let Some(points) = accepted {
+            let (sum, least, greatest) = gain.points.unwrap_or((0, points, points));
+            gain.points = Some((sum + points, least.min(points), greatest.max(points)));
+        }
+    }
+}
+
+pub(crate) struct Board<'a> {
+    client: &'a Client,
+    name: &'a str,
+    pub(crate) stat: String,
+    sums: bool,
+    descends: bool,
+}
+
+impl<'a> Board<'a> {
+    pub(crate) async fn find(client: &'a Client, name: &'a str) -> Result<Self> {
+        let all: Value = client.get(&["boards"]).send().await?;
+        let board = all["boards"].as_array().into_iter().flatten().find(|board| board["name"] == name);
+        let board = board.with_context(|| format!("the game has no board {name}; --board names another"))?;
+        ensure!(
+            board["operator"] != "latest",
+            "a board whose operator is latest cannot be checked; --board names another"
+        );
+        let stat = board["stat"].as_str().unwrap_or_default().into();
+        Ok(Self { client, name, stat, sums: board["operator"] != "best", descends: board["order"] == "desc" })
+    }
+
+    pub(crate) async fn wait_for(&self, seq: i64) -> Result<()> {
+        let top = self.client.get(&["boards", self.name, "top"]).query(&[("limit", 1), ("min_seq", seq)]);
+        Ok(top.send::<Value>().await.map(drop)?)
+    }
+
+    /// Of the first so many players.
+    pub(crate) async fn scores(&self, players: u64, min_seq: i64) -> Result<Vec<Option<i64>>> {
+        #[derive(Deserialize)]
+        struct Found {
+            entries: Vec<Entry>,
+        }
+        #[derive(Deserialize)]
+        struct Entry {
+            player: String,
+            score: i64,
+        }
+        self.wait_for(min_seq).await?;
+        let mut scores = Vec::new();
+        for first in (0..players).step_by(PLAYERS_A_LOOKUP as usize) {
+            let names: Vec<_> = (first..players.min(first + PLAYERS_A_LOOKUP)).map(workload::name).collect();
+            let lookup = self.client.post(&["boards", self.name, "lookup"]).query(&[("min_seq", min_seq)]);
+            let Found { entries } = lookup.json(&json!({ "players": names })).repeatable().send().await?;
+            let found: foldhash::HashMap<_, _> =
+                entries.into_iter().map(|entry| (entry.player, entry.score)).collect();
+            scores.extend(names.iter().map(|name| found.get(name).copied()));
+        }
+        Ok(scores)
+    }
+
+    /// Returns how many players were checked, which leaves out those whom a rule hid.
+    pub(crate) fn check(
+        &self,
+        before: &[Option<i64>],
+        after: &[Option<i64>],
+        acknowledged: &Acknowledged,
+    ) -> Result<u64> {
+        let shown = acknowledged.gains.iter().enumerate().filter(|(_, gain)| !gain.was_hidden);
+        for (player, gain) in shown.clone() {
+            let before = before[player];
+            let expected = gain.points.map(|(sum, least, greatest)| match (self.sums, self.descends) {
+                (true, _) => before.unwrap_or(0) + sum,
+                (false, true) => before.unwrap_or(greatest).max(greatest),
+                (false, false) => before.unwrap_or(least).min(least),
+            });
+            let [expected, found] = [expected.or(before), after[player]];
+            ensure!(
+                expected == found,
+                "the receipts give {} the score {expected:?}, and the board has {found:?}. \
+                 Unless a period ended or someone else wrote to it meanwhile, the board is wrong",
+                workload::name(player as u64)
+            );
+        }
+        Ok(shown.count() as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lost_or_doubled_result_fails_the_check() {
+        let client = Client::new("http://127.0.0.1:1", "arena").unwrap();
+        let board =
+            Board { client: &client, name: "season", stat: "points".into(), sums: true, descends: true };
+        let mut acknowledged = Acknowledged::new(2);
+        acknowledged.add(0, Some(5), true, 1);
+        acknowledged.add(0, None, true, 2);
+        let check = |score| board.check(&[Some(10), None], &[Some(score), None], &acknowledged).ok();
+        assert_eq!([10, 15, 20].map(check), [None, Some(2), None]);
+    }
+}
