@@ -5,10 +5,11 @@ use scoregate_ledger::GameLog;
 use scoregate_model::{Board, Seq, TableKey};
 use tokio::task::block_in_place;
 
-use crate::capture::{Roster, read_listed};
+use crate::capture::read_listed;
 use crate::compare::{EXAMPLES, prize_ranks, reference_order};
 use crate::history::History;
 use crate::measures::{self, Order, longest_rising};
+use crate::roster::Roster;
 use crate::{DiffVerdict, Example, Measures, Placement, Report, Result, Sides, Subject, TableReport};
 
 pub async fn compare_boards(log: &GameLog, boards: Sides<&Board>, tables: Sides<TableKey>) -> Report {
@@ -42,14 +43,15 @@ async fn read(
     let as_of = first.end.seq;
     second.extend_to(as_of).await?;
     for (roster, history) in [(&mut live, first), (&mut others, second)] {
-        roster
-            .extend(history.touched.into_iter().map(|(player, values)| (player, values.at(as_of).cloned())));
+        history.touched.iter().for_each(|(player, values)| roster.set(player, values.at(as_of)));
     }
-    for player in others.keys() {
-        live.entry(player.clone()).or_default();
+    for number in others.numbers() {
+        live.meet(&others.player(number));
     }
-    let candidate =
-        live.keys().map(|player| (player.clone(), others.swap_remove(player).flatten())).collect();
+    let mut candidate = Roster::expecting(live.len());
+    for player in live.numbers().map(|number| live.player(number)) {
+        candidate.set(&player, others.find(&player).and_then(|number| others.standing(number)).as_ref());
+    }
     Ok((as_of, Sides { live, candidate }))
 }
 
@@ -70,19 +72,19 @@ fn compare(report: Report, boards: Sides<&Board>, rosters: &Sides<Roster>) -> Re
     let mut movers: Vec<_> =
         (0..rosters.live.len() as u32).filter(|&number| !stays(number)).filter_map(best_rank).collect();
     movers.sort_unstable();
-    let examples = movers.into_iter().take(EXAMPLES).filter_map(|(_, number)| {
+    let examples = movers.into_iter().take(EXAMPLES).map(|(_, number)| {
         let placement = |roster: &Roster, order: &Order| {
-            Placement::of(roster[number as usize].as_ref(), order.rank(number))
+            Placement::of(roster.standing(number).as_ref(), order.rank(number))
         };
-        Some(Example {
+        Example {
             table: TableKey::OVERALL,
-            player: rosters.live.get_index(number as usize)?.0.clone(),
+            player: rosters.live.player(number),
             reference: Placement::default(),
             sides: Sides {
                 live: placement(&rosters.live, &live),
                 candidate: placement(&rosters.candidate, &candidate),
             },
-        })
+        }
     });
     let table = TableReport {
         table: TableKey::OVERALL,

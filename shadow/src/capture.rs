@@ -3,20 +3,18 @@
 
 use foldhash::HashMap;
 use futures_util::stream::{self, SelectAll, Stream, StreamExt, TryStreamExt};
-use indexmap::IndexMap;
+
 use scoregate_ledger::GameLog;
 use scoregate_model::{BoardId, Change, Player, PlayerNumber, Seq, Sharding, Standing, TableKey};
 use scoregate_ranker::{Item, Scanned};
 
 use crate::history::History;
+use crate::roster::Roster;
 use crate::{Cause, Result, Side, Sides};
 
 const ROWS_A_PAGE: usize = 2_000;
 const PAGES_AT_ONCE: usize = 2;
 const PLAYERS_A_FETCH: usize = 500;
-
-/// Everyone whom the ledger or either side knows. A player's number is their place here.
-pub(crate) type Roster = IndexMap<Player, Option<Standing>, foldhash::fast::RandomState>;
 
 pub(crate) struct Capture {
     pub(crate) as_of: Seq,
@@ -29,9 +27,9 @@ pub(crate) struct Capture {
 pub(crate) struct Damage(pub(crate) HashMap<u32, (Cause, Option<Item>)>);
 
 impl Damage {
-    pub(crate) fn note(&mut self, player: usize, cause: Cause, stored: Option<Item>) {
-        if self.0.get(&(player as u32)).is_none_or(|(earlier, _)| cause < *earlier) {
-            self.0.insert(player as u32, (cause, stored));
+    pub(crate) fn note(&mut self, player: u32, cause: Cause, stored: Option<Item>) {
+        if self.0.get(&player).is_none_or(|(earlier, _)| cause < *earlier) {
+            self.0.insert(player, (cause, stored));
         }
     }
 }
@@ -46,7 +44,7 @@ pub(crate) async fn capture(
     let mut roster = read_listed(log, board, history.table).await?;
     let corrections =
         corrections.iter().filter(|change| change.board == board && change.table == *history.table);
-    roster.extend(corrections.map(|change| (change.player.clone(), change.after.clone())));
+    corrections.for_each(|change| roster.set(&change.player, change.after.as_ref()));
     // From here on, whoever changed under that reading is known by their history instead.
     history.extend_to_head().await?;
 
@@ -66,7 +64,7 @@ pub(crate) async fn capture(
     }
     let as_of = check.history.end.seq;
     for player in check.history.touched.keys() {
-        check.roster.entry(player.clone()).or_default();
+        check.roster.meet(player);
     }
     let population = check.roster.len();
     for (side, scan) in sides.each().into_iter().zip(scans.each_mut()) {
@@ -76,8 +74,8 @@ pub(crate) async fn capture(
 
     let mut roster = check.roster;
     for (player, values) in &history.touched {
-        if let Some(standing) = roster.get_mut(player) {
-            *standing = values.at(as_of).cloned();
+        if roster.find(player).is_some() {
+            roster.set(player, values.at(as_of));
         }
     }
     Ok(Capture {
@@ -98,13 +96,11 @@ pub(crate) async fn read_listed(log: &GameLog, board: BoardId, table: &TableKey)
         let players = PlayerNumber(after + 1)..=PlayerNumber(after + ROWS_A_PAGE as i64);
         tokio::spawn(async move { log.read().await?.listed_among(board, &table, players).await })
     });
-    let (mut pages, mut roster) = (pages.buffered(PAGES_AT_ONCE), Roster::default());
+    let (mut pages, mut roster) = (pages.buffered(PAGES_AT_ONCE), Roster::expecting(last_player as usize));
     while let Some(page) = pages.next().await {
-        roster.extend(
-            page.expect("reading a page does not panic")?
-                .into_iter()
-                .map(|row| (row.player, Some(row.standing))),
-        );
+        page.expect("reading a page does not panic")?
+            .iter()
+            .for_each(|row| roster.set(&row.player, Some(&row.standing)));
     }
     Ok(roster)
 }
@@ -116,7 +112,7 @@ async fn read_sparse(log: &GameLog, board: BoardId, table: &TableKey) -> Result<
         let page = log.read().await?.listed(board, table, after, ROWS_A_PAGE).await?;
         let Some(last) = page.last() else { return Ok(roster) };
         after = last.number;
-        roster.extend(page.into_iter().map(|row| (row.player, Some(row.standing))));
+        page.iter().for_each(|row| roster.set(&row.player, Some(&row.standing)));
     }
 }
 
@@ -149,9 +145,11 @@ struct Scan {
 }
 
 impl Check<'_, '_> {
-    fn standing(&self, number: usize, at: Seq) -> Option<&Standing> {
-        let (player, untouched) = self.roster.get_index(number)?;
-        self.history.touched.get(player).map_or(untouched.as_ref(), |values| values.at(at))
+    fn standing(&self, player: &Player, number: u32, at: Seq) -> Option<Standing> {
+        self.history
+            .touched
+            .get(player)
+            .map_or_else(|| self.roster.standing(number), |values| values.at(at).cloned())
     }
 
     async fn check_page(
@@ -168,16 +166,15 @@ impl Check<'_, '_> {
         self.history.extend_to(at).await?;
         for item in page.items {
             let player = codec.player(&item.member);
-            let number = match self.roster.get_index_of(&player) {
-                Some(number) => number,
-                None => self.roster.insert_full(player.clone(), None).0,
-            };
+            let number = self.roster.meet(&player);
             scan.seen.resize(self.roster.len(), false);
-            match self.standing(number, at) {
-                Some(standing) if codec.encode(&player, standing) != item => {
+            match self.standing(&player, number, at) {
+                Some(standing) if codec.encode(&player, &standing) != item => {
                     scan.damage.note(number, Cause::Stale, Some(item));
                 }
-                Some(standing) if codec.shard(&player, standing.score) == shard => scan.seen[number] = true,
+                Some(standing) if codec.shard(&player, standing.score) == shard => {
+                    scan.seen[number as usize] = true
+                }
                 _ => scan.damage.note(number, Cause::Extra, Some(item)),
             }
         }
@@ -196,13 +193,14 @@ impl Check<'_, '_> {
         let codec = side.generation.codec();
         scan.seen.resize(self.roster.len(), false);
         let mut to_fetch = vec![Vec::new(); side.generation.shard_count()];
-        for (number, (player, standing)) in self.roster.iter().enumerate().take(population) {
+        for number in self.roster.numbers().take(population) {
             let is_stale = |(cause, _): &(Cause, _)| *cause == Cause::Stale;
-            if scan.seen[number] || scan.damage.0.get(&(number as u32)).is_some_and(is_stale) {
+            if scan.seen[number as usize] || scan.damage.0.get(&number).is_some_and(is_stale) {
                 continue;
             }
+            let player = &self.roster.player(number);
             if !self.history.touched.contains_key(player) {
-                if standing.is_some() {
+                if self.roster.standing(number).is_some() {
                     scan.damage.note(number, Cause::Missing, None);
                 }
             } else if matches!(codec.sharding(), Sharding::Range { .. }) {
@@ -220,11 +218,11 @@ impl Check<'_, '_> {
                     page.items.iter().map(|item| codec.player(&item.member)).collect();
                 self.check_page(side, shard, page, scan).await?;
                 for player in players.iter().filter(|player| !found.contains(*player)) {
-                    let belongs_here = |number: &usize| {
-                        self.standing(*number, at)
+                    let belongs_here = |number: &u32| {
+                        self.standing(player, *number, at)
                             .is_some_and(|standing| codec.shard(player, standing.score) == shard)
                     };
-                    if let Some(number) = self.roster.get_index_of(player).filter(belongs_here) {
+                    if let Some(number) = self.roster.find(player).filter(belongs_here) {
                         scan.damage.note(number, Cause::Missing, None);
                     }
                 }

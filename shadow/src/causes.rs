@@ -5,8 +5,9 @@ use scoregate_model::{Order as Direction, Standing};
 use scoregate_ranker::Codec;
 
 use crate::Cause;
-use crate::capture::{Damage, Roster};
+use crate::capture::Damage;
 use crate::measures::{Order, longest_rising};
+use crate::roster::Roster;
 
 /// The damaged players, and the fewest others who must move for `side` to match `reference`.
 pub(crate) fn blame(
@@ -21,7 +22,7 @@ pub(crate) fn blame(
     let ranks: Vec<_> = sound.filter_map(|&player| reference.rank(player)).collect();
     let kept = longest_rising(&ranks);
     let player = |rank: u32| reference.players[rank as usize - 1];
-    let standing = |rank: u32| roster[player(rank) as usize].as_ref();
+    let standing = |rank: u32| roster.standing(player(rank));
 
     let mut blamed: HashMap<_, _> = damage.0.iter().map(|(&player, (cause, _))| (player, *cause)).collect();
     let mut kept_before = 0;
@@ -35,7 +36,7 @@ pub(crate) fn blame(
         let passed = &kept[kept_before.min(kept_better)..kept_before.max(kept_better)];
         let ends = passed.first().into_iter().chain(passed.last()).map(|&place| ranks[place as usize]);
         let causes = ends.filter_map(|other| {
-            Some(why_swapped(standing(rank.min(other))?, standing(rank.max(other))?, codec, direction))
+            Some(why_swapped(&standing(rank.min(other))?, &standing(rank.max(other))?, codec, direction))
         });
         blamed.insert(player(rank), causes.min().unwrap_or(Cause::TieOrder));
     }

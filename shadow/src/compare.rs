@@ -1,12 +1,15 @@
 //! From a captured table to its three orders, and from those to a report.
 
 use foldhash::HashMap;
+use scoregate_model::Standing;
 use scoregate_model::{Order as Direction, Ranking, TableKey, Ties};
+use scoregate_ranker::store::Shape;
 use scoregate_ranker::{Codec, Item, Member};
 
-use crate::capture::{Capture, Damage, Roster};
+use crate::capture::{Capture, Damage};
 use crate::causes::blame;
 use crate::measures::{self, Order};
+use crate::roster::Roster;
 use crate::served::Answers;
 use crate::{Cause, Causes, DiffVerdict, Example, Placement, PrizeRank, Sides, TableReport};
 
@@ -14,16 +17,33 @@ const PRIZE_RANKS: usize = 10;
 pub(crate) const EXAMPLES: usize = 50;
 
 pub(crate) fn reference_order(roster: &Roster, ranking: &Ranking, ties: Ties) -> Order {
-    let listed = (0..)
-        .zip(roster)
-        .filter_map(|(number, (player, standing))| Some((number, standing.as_ref()?, player)));
-    let mut rows: Vec<_> =
-        listed.map(|(number, standing, player)| (standing.score, number, standing, player)).collect();
-    // The score rides along, so that most comparisons follow no pointer.
-    rows.sort_unstable_by(|a, b| {
-        ranking.order.compare(a.0, b.0).then_with(|| ranking.compare(ties, (a.2, a.3), (b.2, b.3)))
-    });
-    Order::new(rows.iter().map(|row| row.1).collect(), roster.len())
+    let row = |number| Some((roster.standing(number)?, roster.player(number)));
+    let by_score = |(standing, _): &(Standing, _)| match ranking.order {
+        Direction::Asc => standing.score.abs_diff(i64::MIN),
+        Direction::Desc => standing.score.abs_diff(i64::MAX),
+    };
+    Order::new(
+        roster.sorted(row, by_score, |a, b| ranking.compare(ties, (&a.0, &a.1), (&b.0, &b.1))),
+        roster.len(),
+    )
+}
+
+/// Never contradicts the order of a layout's sorted set, even on a member that breaks its encoding.
+fn coarse_place(member: &Member, Shape { prefix_len, reversed }: Shape) -> u64 {
+    let bits = (member.score + 0.0).to_bits();
+    let rising = match member.score {
+        score if prefix_len == 0 => {
+            if score < 0.0 {
+                !bits
+            } else {
+                bits | 1 << 63
+            }
+        }
+        0.0 => u64::from_be_bytes(std::array::from_fn(|place| member.bytes.get(place).copied().unwrap_or(0))),
+        ..0.0 => 0,
+        _ => u64::MAX,
+    };
+    if reversed { !rising } else { rising }
 }
 
 /// One side as the capture found it.
@@ -65,21 +85,22 @@ impl<'a> Stored<'a> {
             order: Order::new(Vec::new(), 0),
             answers: Answers::default(),
         };
-        let mut rows = Vec::with_capacity(roster.len());
-        rows.extend((0..roster.len() as u32).filter_map(|number| Some((side.item(number)?.member, number))));
-        rows.sort_unstable_by(|a, b| side.codec.compare(&a.0, &b.0));
-        side.order = Order::new(rows.iter().map(|row| row.1).collect(), roster.len());
+        let (member, shape) = (|number| Some(side.item(number)?.member), side.codec.shape());
+        let players =
+            roster.sorted(member, |member| coarse_place(member, shape), |a, b| side.codec.compare(a, b));
+        side.order = Order::new(players, roster.len());
         side
     }
 
     fn item(&self, number: u32) -> Option<Item> {
-        let (player, standing) = self.roster.get_index(number as usize)?;
         match (self.members, self.damage.0.get(&number)) {
             (Some(members), _) => {
                 Some(Item { member: members[number as usize].clone()?, index: Default::default() })
             }
             (None, Some((_, stored))) => stored.clone(),
-            (None, None) => Some(self.codec.encode(player, standing.as_ref()?)),
+            (None, None) => {
+                Some(self.codec.encode(&self.roster.player(number), &self.roster.standing(number)?))
+            }
         }
     }
 
@@ -141,17 +162,14 @@ pub(crate) fn report(
         .collect();
     shown.sort_unstable();
     shown.dedup();
-    let examples = shown.into_iter().take(EXAMPLES).filter_map(|(.., number)| {
-        let (player, standing) = capture.roster.get_index(number as usize)?;
-        Some(Example {
-            table: table.clone(),
-            player: player.clone(),
-            reference: Placement::of(standing.as_ref(), reference.rank(number)),
-            sides: Sides {
-                live: live.placement(number, blamed.live.get(&number).copied()),
-                candidate: candidate.placement(number, blamed.candidate.get(&number).copied()),
-            },
-        })
+    let examples = shown.into_iter().take(EXAMPLES).map(|(.., number)| Example {
+        table: table.clone(),
+        player: capture.roster.player(number),
+        reference: Placement::of(capture.roster.standing(number).as_ref(), reference.rank(number)),
+        sides: Sides {
+            live: live.placement(number, blamed.live.get(&number).copied()),
+            candidate: candidate.placement(number, blamed.candidate.get(&number).copied()),
+        },
     });
     let report = TableReport {
         table: table.clone(),
@@ -171,8 +189,7 @@ fn count_causes(blamed: &HashMap<u32, Cause>) -> Causes {
 }
 
 pub(crate) fn prize_ranks(roster: &Roster, orders: Sides<&Order>) -> Vec<PrizeRank> {
-    let holder =
-        |order: &Order, place: usize| Some(roster.get_index(*order.players.get(place)? as usize)?.0.clone());
+    let holder = |order: &Order, place: usize| Some(roster.player(*order.players.get(place)?));
     let rows = (0..PRIZE_RANKS)
         .map(|place| PrizeRank { rank: place as u64 + 1, players: orders.map(|order| holder(order, place)) });
     rows.take_while(|row| row.players != Sides::default()).collect()

@@ -9,6 +9,7 @@ mod gate;
 mod history;
 mod measures;
 mod report;
+mod roster;
 mod served;
 mod sets;
 mod show;

@@ -56,7 +56,7 @@ pub(crate) async fn check(
     timings: &mut Timings,
 ) -> Result<Answers> {
     let (generation, table) = (side.generation, history.table);
-    let name = |number: &u32| capture.roster.get_index(*number as usize).map(|(player, _)| player.clone());
+    let name = |number: &u32| capture.roster.player(*number);
     let spread = |count: usize| order.players.iter().step_by(order.players.len().div_ceil(count).max(1));
     let mut sample: Vec<u32> = match side.layout.rank_by {
         RankBy::Count => order.players.iter().take(SAMPLE).chain(spread(SAMPLE)).copied().collect(),
@@ -72,9 +72,8 @@ pub(crate) async fn check(
             return Err(side.trouble("it has gone back in the log"));
         }
         latest = page.positions.iter().flatten().map(|position| position.seq).fold(latest, Seq::max);
-        let numbered = |row: &scoregate_ranker::Ranked| {
-            Some((capture.roster.get_index_of(&row.entry.player)? as u32, row.rank))
-        };
+        let numbered =
+            |row: &scoregate_ranker::Ranked| Some((capture.roster.find(&row.entry.player)?, row.rank));
         served.extend(page.rows.iter().filter_map(numbered));
         Ok(())
     };
@@ -83,10 +82,10 @@ pub(crate) async fn check(
         return Ok(Answers::default());
     }
     for numbers in sample.chunks(limits::PAGE as usize) {
-        take(generation.lookup(table, &numbers.iter().filter_map(name).collect::<Vec<_>>()).await)?;
+        take(generation.lookup(table, &numbers.iter().map(name).collect::<Vec<_>>()).await)?;
     }
     // Past the first table, a few reads check the merge, and more would add nothing to the timings.
-    for player in spread(if timings.0.is_empty() { TIMED_READS } else { 2 }).filter_map(name) {
+    for player in spread(if timings.0.is_empty() { TIMED_READS } else { 2 }).map(name) {
         take(timings.time("rank", generation.lookup(table, std::slice::from_ref(&player))).await)?;
         take(timings.time("around", generation.around(table, &player, AROUND_SPAN)).await)?;
         take(timings.time("top", generation.page(table, &Start::Offset(0), TOP_ROWS)).await)?;
@@ -149,7 +148,10 @@ impl<'a> Movers<'a> {
 
     /// How far `served` is from every rank that the player can have had.
     fn error(&self, capture: &Capture, order: &Order, number: u32, served: u64) -> u64 {
-        let Some((player, Some(standing))) = capture.roster.get_index(number as usize) else { return 0 };
+        let (player, Some(standing)) = (&capture.roster.player(number), &capture.roster.standing(number))
+        else {
+            return 0;
+        };
         let Some(rank) = order.rank(number).filter(|_| !self.players.contains(player)) else { return 0 };
         let own = self.codec.encode(player, standing).member;
         let ahead = |members: &[Member]| {

@@ -10,9 +10,10 @@ use scoregate_model::{
 };
 use scoregate_ranker::{Codec, Decoded, ForeignSets, Item, Member, RankerError};
 
-use crate::capture::{Capture, Damage, Roster};
+use crate::capture::{Capture, Damage};
 use crate::compare::{self, EXAMPLES, Stored};
 use crate::measures::Order;
+use crate::roster::Roster;
 use crate::{Cause, Cost, DiffVerdict, Duplicate, Measures, Report, Sides, Subject};
 
 /// A difference is real once this many readings in a row show it unchanged.
@@ -203,7 +204,7 @@ pub async fn compare_sets(
     let (mut roster, mut damage, mut duplicates) =
         (Roster::default(), Sides::<Damage>::default(), Vec::new());
     let mut members = Sides::<Vec<Option<Member>>>::default();
-    for (number, (player, held)) in readings.into_iter().enumerate() {
+    for (number, (player, held)) in (0..).zip(readings) {
         let first = held.map(|held| held.first().map(|(_, member)| member));
         let agreed = first
             .live
@@ -224,7 +225,7 @@ pub async fn compare_sets(
         }
         let as_live_has_it =
             || Some(sides.live.decode(first.live?).map(|decoded| decoded.standing()).unwrap_or_default());
-        roster.insert(player, agreed.or_else(as_live_has_it));
+        roster.set(&player, agreed.or_else(as_live_has_it).as_ref());
     }
     duplicates.truncate(EXAMPLES);
 
@@ -240,8 +241,9 @@ pub async fn compare_sets(
     let mut reference = found.live.order.players.clone();
     if has_times {
         let key = |number: &u32| {
-            capture.roster[*number as usize]
-                .as_ref()
+            capture
+                .roster
+                .standing(*number)
                 .map_or((0, Millis(0)), |standing| (standing.score, standing.achieved_at))
         };
         reference.sort_by(|a, b| direction.compare(key(a).0, key(b).0).then(key(a).1.cmp(&key(b).1)));

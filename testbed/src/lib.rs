@@ -8,7 +8,7 @@ use std::net::TcpListener;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-pub use self::postgres::new_database;
+pub use self::postgres::{Postgres, new_database};
 pub use self::redis::Redis;
 
 /// Polls until `attempt` gives something, and fails the test if that takes over a minute.

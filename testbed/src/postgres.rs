@@ -1,22 +1,38 @@
-//! One PostgreSQL for each test program, and a database in it for each test.
+//! One PostgreSQL for each test program, with a database in it for each test, or one of a test's own.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::{LazyLock, Mutex};
 
-/// The script stops the server when its input closes, which this process's end does however it comes.
-static SERVER: LazyLock<Mutex<Child>> = LazyLock::new(|| {
-    let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/postgres"));
-    script.args(["fsync=off", "max_connections=500"]).stdin(Stdio::piped()).stdout(Stdio::piped());
-    Mutex::new(script.spawn().expect("scripts/postgres runs"))
-});
+static SHARED: LazyLock<Mutex<Postgres>> = LazyLock::new(|| Mutex::new(Postgres::start()));
 
 /// The URL of an empty database.
 pub fn new_database() -> String {
-    let mut server = SERVER.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    let mut url = String::new();
-    writeln!(server.stdin.as_mut().expect("piped"), "database").ok();
-    BufReader::new(server.stdout.as_mut().expect("piped")).read_line(&mut url).ok();
-    assert!(url.starts_with("postgres://"), "PostgreSQL did not start; scripts/test installs it");
-    url.trim().into()
+    SHARED.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).ask("database")
+}
+
+/// The script stops the server when its input closes, which this process's end does however it comes.
+pub struct Postgres(Child);
+
+impl Postgres {
+    pub fn start() -> Self {
+        let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/postgres"));
+        script.args(["fsync=off", "max_connections=500"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        Self(script.spawn().expect("scripts/postgres runs"))
+    }
+
+    /// One of the requests that `scripts/postgres` lists.
+    pub fn ask(&mut self, request: &str) -> String {
+        let mut answer = String::new();
+        writeln!(self.0.stdin.as_mut().expect("piped"), "{request}").ok();
+        BufReader::new(self.0.stdout.as_mut().expect("piped")).read_line(&mut answer).ok();
+        assert!(!answer.is_empty(), "PostgreSQL did not take `{request}`; scripts/test installs it");
+        answer.trim().into()
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.0.wait().ok();
+    }
 }

@@ -5,19 +5,21 @@ use std::process::{Child, Command, Stdio};
 use redis::{Connection, FromRedisValue, ToRedisArgs};
 use tempfile::TempDir;
 
-use crate::{eventually, free_port, signal};
+use crate::{eventually, free_port, signal, wait_until};
 
 pub struct Redis {
     process: Child,
     port: u16,
     folder: TempDir,
+    settings: String,
 }
 
 /// None if the server ended, as it does when its port is taken.
-fn launch(port: u16, folder: &TempDir) -> Option<Child> {
-    let mut process = Command::new("redis-server")
+fn launch(port: u16, folder: &TempDir, settings: &str) -> Option<Child> {
+    let mut process = Command::new(std::env::var("REDIS_SERVER").unwrap_or("redis-server".into()))
         .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--logfile", "log", "--dir"])
         .arg(folder.path())
+        .args(settings.replace("PORT", &port.to_string()).split_whitespace())
         .stdin(Stdio::null())
         .spawn()
         .expect("redis-server runs; scripts/test installs it");
@@ -32,12 +34,38 @@ fn launch(port: u16, folder: &TempDir) -> Option<Child> {
 
 impl Redis {
     pub fn start() -> Self {
+        Self::start_with("")
+    }
+
+    /// Three primaries that share the slots.
+    pub fn cluster() -> [Self; 3] {
+        let start = |_| Self::start_with(&format!("--cluster-enabled yes --cluster-port {}", free_port()));
+        let nodes: [Self; 3] = std::array::from_fn(start);
+        for (node, slots) in nodes.iter().zip([[0, 5460], [5461, 10922], [10923, 16383]]) {
+            node.run::<()>("CLUSTER", ("ADDSLOTSRANGE", &slots[..]));
+            node.run::<()>("CLUSTER", ("SET-CONFIG-EPOCH", slots[0] + 1));
+        }
+        for (node, other) in nodes.iter().zip(nodes.iter().cycle().skip(1)) {
+            node.run::<()>("CLUSTER", ("MEET", "127.0.0.1", other.port, other.settings.rsplit(' ').next()));
+        }
+        wait_until("the cluster is up", || {
+            nodes.iter().all(|node| node.run::<String>("CLUSTER", "INFO").contains("cluster_state:ok"))
+        });
+        nodes
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// `settings` are command-line arguments, in which `PORT` stands for the server's.
+    pub fn start_with(settings: &str) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
         let (port, process) = eventually("Redis gets a port", || {
             let port = free_port();
-            Some((port, launch(port, &folder)?))
+            Some((port, launch(port, &folder, settings)?))
         });
-        Self { process, port, folder }
+        Self { process, port, folder, settings: settings.into() }
     }
 
     pub fn url(&self) -> String {
@@ -65,7 +93,8 @@ impl Redis {
     /// Comes back on the same port, with what it last saved.
     pub fn restart(&mut self) {
         self.kill();
-        self.process = eventually("Redis gets its port back", || launch(self.port, &self.folder));
+        self.process =
+            eventually("Redis gets its port back", || launch(self.port, &self.folder, &self.settings));
     }
 
     pub fn freeze(&self) {

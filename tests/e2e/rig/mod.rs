@@ -11,7 +11,7 @@ pub(crate) use self::chromium::Chromium;
 pub(crate) use self::client::{Answer, Client};
 pub(crate) use self::site::{Gateway, Ran, Site, Storage};
 pub(crate) use self::trap::Trap;
-pub(crate) use scoregate_testbed::{Redis, eventually, wait_until};
+pub(crate) use scoregate_testbed::{Postgres, Redis, eventually, new_database, wait_until};
 
 /// A board named `main` that sums `points`.
 pub(crate) const SUM: &str = "[boards.main]\nstat = 'points'\noperator = 'sum'\n";
@@ -81,4 +81,9 @@ pub(crate) fn assert_like(actual: &Value, expected: Value) {
         }
     }
     assert!(is_like(actual, &expected), "expected {expected}\n but got {:.3000}", actual.to_string());
+}
+
+/// A file of the repository.
+pub(crate) fn source(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }

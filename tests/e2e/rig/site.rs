@@ -10,6 +10,7 @@ use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
+use super::text;
 use super::{Client, Redis, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,6 +65,33 @@ impl Site {
         Arc::new(site)
     }
 
+    /// On servers that the test keeps.
+    pub(crate) fn on(ledger: &str, ranker: &str, settings: &str) -> Arc<Self> {
+        let site = Self {
+            folder: TempDir::new().unwrap(),
+            redis: None,
+            ledger: ledger.into(),
+            ranker: ranker.into(),
+        };
+        site.configure(settings);
+        Arc::new(site)
+    }
+
+    /// Runs a line of Bash in the folder, which must succeed.
+    #[track_caller]
+    pub(crate) fn shell(&self, line: &str) -> Ran {
+        Self::finish(&mut self.bash(line)).exits(0)
+    }
+
+    /// With this build's programs first on the path.
+    pub(crate) fn bash(&self, script: &str) -> Command {
+        let programs = std::path::Path::new(env!("CARGO_BIN_EXE_scoregate")).parent().unwrap();
+        let mut command = Command::new("bash");
+        command.args(["-euo", "pipefail", "-c", script]).current_dir(self.folder.path()).stdin(Stdio::null());
+        command.env_clear().env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+        command
+    }
+
     /// In `settings`, `[boards.…]` and `[rules.…]` are those of the game `arena`.
     pub(crate) fn configure(&self, settings: &str) {
         let own =
@@ -97,7 +125,7 @@ impl Site {
         let (runtime, sql) =
             (tokio::runtime::Runtime::new().unwrap(), sqlx::raw_sql(AssertSqlSafe(statement)));
         let changed = runtime.block_on(async {
-            if self.redis.is_some() {
+            if self.ledger.starts_with("postgres") {
                 sql.execute(&mut PgConnection::connect(&self.ledger).await?)
                     .await
                     .map(|done| done.rows_affected())
@@ -171,6 +199,18 @@ impl Gateway {
     pub(crate) fn kill(&mut self) {
         self.process.kill().ok();
         self.process.wait().ok();
+    }
+
+    /// As an operator would, with SIGTERM.
+    pub(crate) fn stop(&mut self) {
+        scoregate_testbed::signal(&self.process, "TERM");
+        assert!(self.process.wait().unwrap().success());
+    }
+
+    pub(crate) fn metric(&self, name_and_labels: &str) -> Option<f64> {
+        text(&self.get("//metrics"))
+            .lines()
+            .find_map(|line| line.strip_prefix(name_and_labels)?.trim().parse().ok())
     }
 
     pub(crate) fn restart(&mut self) {

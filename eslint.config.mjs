@@ -1,0 +1,8 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  { files: ["gateway/assets/*.js"], languageOptions: { globals: globals.browser, sourceType: "script" } },
+  { files: ["examples/*.mjs"], languageOptions: { globals: globals.node } },
+];

@@ -1,0 +1,149 @@
+//! Every folder of `tests/formats` holds ledgers that one version wrote, and what it answered from them.
+//! They never change. `SCOREGATE_NEW_FORMAT=2 scripts/test formats` adds a folder.
+
+use serde_json::{Map, Value, json};
+
+use crate::rig::*;
+
+const GAME: &str = "
+[boards.main]
+stat = 'points'
+operator = 'sum'
+then = [{ stat = 'level', operator = 'best' }]
+show_tags = ['region']
+snapshots = { every = '36500d' }
+layouts.wide = { sharding = 'hash', shards = 4 }
+layouts.legacy = { encoding = 'packed', multiplier = 1e10, tick = '1s', until = '2100-01-01T00:00:00Z' }
+[boards.cup]
+stat = 'points'
+operator = 'best'
+ranks = 'shared'
+segment_by = ['region']
+period = { seasons = [{ name = 's1', start = '2026-01-01T00:00:00Z', end = '2026-01-02T00:00:00Z' }] }
+settle = 'manual'
+keep = '36500d'
+[boards.form]
+stat = 'level'
+operator = 'latest'
+[boards.purse]
+stat = 'coins'
+operator = 'balance'
+[games.arena.rules]
+cap = { kind = 'cap', stat = 'points', max = 100, action = 'hold' }
+fast = { kind = 'rate', window = '1m', max = 5 }
+shared = { kind = 'device', window = '1d', max_players = 1 }
+young = { kind = 'new_account', min_age = '36500d' }
+sudden = { kind = 'outlier', stat = 'points', min_history = 1 }
+again = { kind = 'pair', window = '1d', max = 9 }
+odd = { kind = 'expression', when = 'stats.points == 13', mode = 'observe' }
+";
+
+const ASKED: &str = "/boards/main/top /boards/form/top /boards/purse/top /boards/cup/top?period=s1
+    /boards/cup/top?period=s1&tags.region=eu /boards/cup/settlement?period=s1 /boards/cup/settlement?period=s1&revision=1
+    /boards/cup/settlement/changes?period=s1 /boards/cup/periods /boards/main/snapshots /boards/main/layouts/wide/diffs
+    /cases /decisions /matches/m1 /results/full /results/fixed /results/2 /results/3 /players/ana/results /players/new/standings";
+
+fn full_result() -> Value {
+    let fields = json!({
+        "stats": { "points": 13, "level": 7, "coins": 5 }, "match": "m1", "team": "red", "outcome": "win", "version": 2,
+        "duration_ms": 9000, "device": "tablet", "tags": { "region": "eu" },
+    });
+    with(result("full", "ana", 0, 0), fields)
+}
+
+/// Writes every kind of entry, and a row in every table.
+fn play(gateway: &Gateway) {
+    gateway.backfill([
+        full_result(),
+        with(result(1, "bö", 20, 1), json!({ "match": "m1", "team": "blue", "device": "tablet" })),
+        result(2, "held", 500, 2),
+        result(3, "approved", 500, 3),
+        result(4, "banned", 40, 4),
+        result("gone", "erased", 50, 5),
+        result(6, "voided", 60, 6),
+        result(7, "ana", 1, 7),
+        with(result(8, "new", 8, 8), json!({ "account_created_at": time(0) })),
+        with(result(9, "ana", 0, 9), json!({ "stats": { "coins": -99 } })),
+        with(result("fixed", "ana", 2, 7), json!({ "replaces": "7" })),
+    ]);
+    gateway.post("/boards/cup/settle", json!({ "period": "s1" }));
+    gateway.decide("approved", "approve");
+    gateway.post("/players/banned/ban", json!({ "until": "2200-01-01T00:00:00Z", "note": "seen on video" }));
+    gateway.act("/results/6/void");
+    gateway.act(&format!("/decisions/{}/undo", gateway.act("/players/ana/ban")["seq"]));
+    gateway
+        .post("/exemptions", json!({ "player": "ana", "rules": ["cap"], "until": "2200-01-01T00:00:00Z" }));
+    let opening = json!({ "board": "main", "player": "veteran", "score": 999, "achieved_at": time(0), "through": time(0) });
+    gateway.post("/openings", json!({ "openings": [opening] }));
+    gateway.post("/boards/cup/settle", json!({ "period": "s1" }));
+    gateway.post("/boards/cup/finalize", json!({ "period": "s1", "revision": 2 }));
+    gateway.request("DELETE", "/players/erased", "").is(200);
+    gateway.wait_for_layout("wide");
+    gateway.promote("wide", &Value::Null).is(200);
+    gateway.act("/audits");
+    wait_until("a snapshot is taken", || gateway.request("GET", "/boards/main/snapshots", "").status == 200);
+}
+
+fn answers(gateway: &Gateway) -> Value {
+    let mut answers: Map<_, _> =
+        ASKED.split_whitespace().map(|path| (path.into(), gateway.get(path))).collect();
+    // A job rates cases again by itself.
+    answers["/cases"]["cases"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|case| drop(case.as_object_mut().unwrap().remove("stake")));
+    answers.into()
+}
+
+fn write(folder: &str) {
+    std::fs::create_dir(folder).expect("a format that is kept is never written again");
+    for (mut gateway, name) in Gateway::on_both(GAME).zip(["sqlite", "postgres"]) {
+        play(&gateway);
+        gateway.restart();
+        std::fs::write(format!("{folder}/{name}.json"), format!("{}\n", answers(&gateway))).unwrap();
+        gateway.stop();
+        gateway.site.shell(&match name {
+            "sqlite" => format!("gzip -9n < ledger.db > {folder}/sqlite.gz"),
+            _ => format!("pg_dump --format custom --file {folder}/postgres.dump {}", gateway.site.ledger),
+        });
+    }
+}
+
+#[test]
+fn every_kept_ledger_opens_whole_and_takes_more() {
+    if let Ok(version) = std::env::var("SCOREGATE_NEW_FORMAT") {
+        write(&source(&format!("tests/formats/{version}")));
+    }
+    let folders: Vec<_> =
+        std::fs::read_dir(source("tests/formats")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!folders.is_empty());
+    for (folder, (storage, name)) in folders.iter().flat_map(|folder| {
+        [folder.display(), folder.display()]
+            .into_iter()
+            .zip(Storage::BOTH.into_iter().zip(["sqlite", "postgres"]))
+    }) {
+        let site = Site::new(storage, "");
+        site.write("scoregate.toml", site.read("scoregate.toml").split("[games").next().unwrap());
+        site.shell(&match storage {
+            Storage::Embedded => format!("gunzip < {folder}/sqlite.gz > ledger.db"),
+            Storage::Servers => {
+                format!("pg_restore --no-owner --dbname {} {folder}/postgres.dump", site.ledger)
+            }
+        });
+        let gateway = site.serve();
+        let then: Map<_, _> =
+            serde_json::from_slice(&std::fs::read(format!("{folder}/{name}.json")).unwrap()).unwrap();
+        then.into_iter().for_each(|(path, answer)| assert_like(&gateway.get(&path), answer));
+        gateway.run("audit").exits(0);
+
+        let again = gateway.backfill([
+            full_result(),
+            result("gone", "erased", 50, 5),
+            result("more", "ana", 900, 99),
+        ]);
+        assert_eq!(column(&again, "duplicate"), "true true false");
+        gateway.decide("held", "approve");
+        assert_eq!(gateway.top(), "1:veteran=999 2:ana=915 3:held=500 4:approved=500");
+    }
+}
