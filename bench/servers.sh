@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2119,SC2120 # the benchmarks use what looks unused here
 # What every benchmark shares: throwaway servers on loopback, stopped when it ends.
 set -euo pipefail
 
