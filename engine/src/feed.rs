@@ -2,9 +2,11 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use parking_lot::Mutex;
 use scoregate_ledger::{GameLog, LedgerError};
+use scoregate_model::Seq;
 use scoregate_model::{Commit, Position};
 use tokio::sync::watch;
 
@@ -15,6 +17,9 @@ pub(crate) struct Feed {
     pub(crate) log: GameLog,
     head: watch::Sender<Position>,
     recent: Mutex<Recent>,
+    /// The game's catalog is known to be the one in force as far as this entry. Followers can learn of later
+    /// ones, a promotion among them, before the catalog has been read again.
+    vouched: AtomicI64,
 }
 
 /// This gateway's own last commits, which spare followers a read of the ledger.
@@ -30,7 +35,7 @@ fn weight(commit: &Commit) -> usize {
 
 impl Feed {
     pub(crate) fn new(log: GameLog, head: Position) -> Self {
-        Self { log, head: watch::Sender::new(head), recent: Mutex::default() }
+        Self { log, head: watch::Sender::new(head), recent: Mutex::default(), vouched: head.seq.0.into() }
     }
 
     pub(crate) fn head(&self) -> Position {
@@ -51,6 +56,16 @@ impl Feed {
         });
     }
 
+    pub(crate) fn vouched(&self) -> Seq {
+        Seq(self.vouched.load(Ordering::Acquire))
+    }
+
+    /// For a caller who has had the game adopt the catalog of this position.
+    pub(crate) fn vouch(&self, position: Position) {
+        self.observe(position);
+        self.vouched.fetch_max(position.seq.0, Ordering::Release);
+    }
+
     /// Reads the head from the ledger, which other gateways may have moved.
     pub(crate) async fn refresh(&self) -> Result<Position, LedgerError> {
         let position = self.log.read().await?.head().await?.position;
@@ -64,6 +79,7 @@ impl Feed {
 
     pub(crate) fn rewind(&self, position: Position) {
         self.forget_recent();
+        self.vouched.store(0, Ordering::Release);
         self.head.send_replace(position);
     }
 
@@ -83,7 +99,7 @@ impl Feed {
             recent.weight -= oldest.map_or(0, |commit| weight(&commit));
         }
         drop(recent);
-        self.observe(to);
+        self.vouch(to);
     }
 
     /// The next few commits, or None if the ledger has no way on from `from`.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use scoregate_ledger::PeriodRow;
 use scoregate_model::{BoardId, InvalidField, Layout, PlayerNumber, Position, Seq, TableKey};
+use scoregate_model::{Encoding, RankBy, Sharding};
 use scoregate_ranker::{Generation, Page, RankerError};
 use tokio::time::{Instant, timeout_at};
 
@@ -68,7 +69,7 @@ async fn ask<F: Future<Output = Result<Page, RankerError>>>(
 impl Game {
     /// The catalog as of at least `min_seq`, which may be another gateway's entry.
     pub(crate) async fn view_through(&self, min_seq: Option<Seq>) -> Result<Arc<View>> {
-        if let Some(seq) = min_seq.filter(|&seq| seq > self.head()) {
+        if let Some(seq) = min_seq.filter(|&seq| seq > self.feed.vouched()) {
             self.learn_head().await?;
             if seq > self.head() {
                 return Err(InvalidField::new(
@@ -113,7 +114,13 @@ impl Game {
         else {
             return Ok(None);
         };
-        let layout = Layout { ties: settlement.ties, ..board.layouts[Layout::DEFAULT].clone() };
+        let layout = Layout {
+            ties: settlement.ties,
+            encoding: Encoding::Exact,
+            sharding: Sharding::None,
+            rank_by: RankBy::Count,
+            ..board.live().clone()
+        };
         let loaded = self
             .old_tables
             .0

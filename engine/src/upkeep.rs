@@ -114,7 +114,7 @@ impl Game {
         } else if head.catalog_seq > self.catalog().seq {
             self.adopt(Arc::new(session.catalog(head.catalog_seq).await?));
         }
-        self.feed.observe(head.position);
+        self.feed.vouch(head.position);
         Ok(head)
     }
 

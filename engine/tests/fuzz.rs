@@ -151,7 +151,7 @@ fn a_schedule_is_refused_or_puts_each_instant_in_a_period_that_holds_it() {
 #[test]
 fn a_cursor_is_refused_or_gives_true_rows() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let board = |layout| json!({ "stat": "s", "operator": "sum", "ranks": "shared", "period": { "every": "1 day" }, "settle": "manual", "layouts": { "default": layout } });
+    let board = |layout| json!({ "stat": "s", "operator": "sum", "ranks": "shared", "period": { "every": "1 day" }, "settle": "manual", "initial_layout": "own", "layouts": { "own": layout } });
     let packed = json!({ "encoding": "packed", "multiplier": 1e10, "tick": "1s", "until": "period-end" });
     let boards =
         json!({ "exact": board(json!({ "sharding": "hash", "shards": 2 })), "packed": board(packed) });

@@ -162,7 +162,9 @@ impl Catalog {
                 .boards
                 .values()
                 .flat_map(|board| board.layouts.values().map(move |layout| (board, layout)));
-            let named = all.filter(|(_, layout)| layout.name != Layout::DEFAULT);
+            let is_in_both =
+                |board: &Board| [old, self].iter().all(|each| each.boards.contains_key(&board.name));
+            let named = all.filter(|(board, layout)| layout.name != Layout::DEFAULT || is_in_both(board));
             named.map(|(board, layout)| (format!("{} of {}", layout.name, board.name), layout.id)).collect()
         };
         describe_changes("layout", &layouts(old), &layouts(self), &mut lines);
@@ -242,7 +244,10 @@ impl Catalog {
             Some(old) => old.live.clone(),
             None => settings.initial_layout.clone().unwrap_or_else(|| Layout::DEFAULT.into()),
         };
-        if !layouts.contains_key(&live) {
+        if !layouts.contains_key(&live) && live == Layout::DEFAULT {
+            return Err(DefinitionError::new("can be false only if `initial_layout` names another")
+                .at("default_layout"));
+        } else if !layouts.contains_key(&live) {
             let hint = did_you_mean(&live, layouts.keys());
             let message = format!("{} is not a layout of this board{hint}", quoted(&live));
             return Err(DefinitionError::new(message).at("initial_layout"));
@@ -265,7 +270,10 @@ impl Catalog {
         old: Option<&Board>,
     ) -> Result<BTreeMap<String, Layout>, DefinitionError> {
         let mut all = board.layouts.clone();
-        if *all.entry(Layout::DEFAULT.into()).or_default() != Default::default() {
+        if board.default_layout != Some(false) {
+            all.entry(Layout::DEFAULT.into()).or_default();
+        }
+        if all.get(Layout::DEFAULT).is_some_and(|settings| *settings != Default::default()) {
             let message = "is always the exact encoding on one shard; give this layout another name";
             return Err(DefinitionError::new(message).at(Layout::DEFAULT));
         }

@@ -145,3 +145,14 @@ fn racing_gateways_count_each_id_once_and_keep_to_the_limit() {
     assert_eq!(column(&one.read("main/top")["entries"], "score"), ["7"; 40].join(" "));
     one.run("audit").exits(0);
 }
+
+#[test]
+fn a_decision_repeated_on_another_gateway_names_an_entry_that_reflects_it() {
+    let one = Gateway::on_servers(SUM);
+    let other = one.site.serve();
+    one.play("a=1");
+    for decision in ["ban", "unban"].repeat(5) {
+        let path = format!("/players/a/{decision}");
+        assert_eq!(one.act(&path), other.act(&path));
+    }
+}

@@ -109,3 +109,17 @@ fn a_shadow_that_equals_the_ledger_can_replace_an_unreachable_live_layout() {
     assert_eq!(gateway.promote("default", &Value::Null).is(200)["report"]["against"], "ledger");
     assert_eq!(gateway.top(), "1:b=2 2:a=1");
 }
+
+#[test]
+fn the_default_layout_can_be_dropped_once_it_is_not_live() {
+    let gateway = Gateway::on_servers(&format!("{SUM}{WIDE}"));
+    gateway.play("a=1");
+    gateway.site.configure(&format!("{SUM}default_layout = false\n{WIDE}"));
+    assert_has(&gateway.run("apply").exits(2).err, "default_layout");
+    gateway.site.configure(&format!("{SUM}default_layout = false\ninitial_layout = 'wide'\n{WIDE}"));
+    assert_has(&gateway.run("apply").exits(2).err, "is live");
+    gateway.run("shadow promote main wide").exits(0);
+    assert_has(&gateway.run("apply").exits(0).out, "removed layout default of main");
+    wait_until("its sets are gone", || gateway.sorted_sets("default").is_empty());
+    assert_eq!(gateway.top(), "1:a=1");
+}

@@ -61,6 +61,8 @@ impl Admission {
             self.game.adopt(self.catalog.clone());
         }
         self.known = Some(head);
+        // An answer that changes nothing names the head, which must reflect what another gateway did.
+        self.game.feed.vouch(head.position);
         Ok(writer)
     }
 

@@ -205,6 +205,8 @@ pub(crate) struct BoardSettings {
     snapshots: Option<Snapshots>,
     /// The layout that starts live. Default: `default`.
     pub(crate) initial_layout: Option<String>,
+    /// False leaves out the layout `default`, for a board that is too large for one shard.
+    pub(crate) default_layout: Option<bool>,
     /// Ways of storing the board. One that is not live is a shadow.
     #[serde(default)]
     pub(crate) layouts: BTreeMap<String, LayoutSettings>,
