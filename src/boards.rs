@@ -121,12 +121,14 @@ pub(crate) struct RankArgs {
 
 pub(crate) async fn rank(RankArgs { table, player, around, remote }: RankArgs) -> Result<Outcome> {
     let client = remote.client().await?;
-    let answer = if around.is_none() && remote.json {
-        table.read(&client, &["players", &player], &[]).await?
+    let answer = if let Some(span) = around {
+        table.read(&client, &["players", &player, "around"], &[("span", span.to_string())]).await?
     } else {
-        table
-            .read(&client, &["players", &player, "around"], &[("span", around.unwrap_or(0).to_string())])
-            .await?
+        let mut entry = table.read(&client, &["players", &player], &[]).await?;
+        if !remote.json {
+            entry["entries"] = json!([entry]);
+        }
+        entry
     };
     print(&table.board, answer, remote.json)
 }
@@ -170,11 +172,11 @@ pub(crate) async fn periods(PeriodsArgs { board, limit, remote }: PeriodsArgs) -
 #[derive(clap::Args)]
 pub(crate) struct SettleArgs {
     board: String,
-    /// previous, a season's name, or a date or time within a period
-    #[arg(long, default_value = "previous")]
-    period: String,
+    /// previous, a season's name, or a date or time within a period [default: previous]
+    #[arg(long)]
+    period: Option<String>,
     /// Instead, mark this revision as the one that prizes are paid on. It cannot be undone
-    #[arg(long, value_name = "REVISION")]
+    #[arg(long, value_name = "REVISION", requires = "period")]
     finalize: Option<i64>,
     /// Why, for the audit trail
     #[arg(long)]
@@ -186,6 +188,7 @@ pub(crate) struct SettleArgs {
 pub(crate) async fn settle(
     SettleArgs { board, period, finalize, note, remote }: SettleArgs,
 ) -> Result<Outcome> {
+    let period = period.as_deref().unwrap_or("previous");
     let (route, state, body) = match finalize {
         Some(revision) => {
             ("finalize", "final", json!({ "period": period, "revision": revision, "note": note }))

@@ -24,9 +24,13 @@ pub(crate) fn run(source: &Source) -> Result<Outcome> {
             }
         }
     }
-    for (name, key) in &config.keys {
-        for game in key.games.iter().flatten().filter(|game| !config.games.contains_key(*game)) {
-            say(format!("warning: the key {name} names the game {game:?}, which this file does not define"))?;
+    let of_keys = config.keys.iter().map(|(name, key)| ("key", name, &key.games));
+    let of_webhooks = config.webhooks.iter().map(|(name, webhook)| ("webhook", name, &webhook.games));
+    for (kind, name, games) in of_keys.chain(of_webhooks) {
+        for game in games.iter().flatten().filter(|game| !config.games.contains_key(*game)) {
+            say(format!(
+                "warning: the {kind} {name} names the game {game:?}, which this file does not define"
+            ))?;
         }
     }
     say(format!("{} is valid", config.path.display()))?;

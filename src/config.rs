@@ -53,7 +53,7 @@ pub(crate) struct Config {
     /// Further stores by name, for layouts to use.
     pub(crate) rankers: BTreeMap<String, String>,
     pub(crate) keys: BTreeMap<String, KeySettings>,
-    webhooks: BTreeMap<String, WebhookSettings>,
+    pub(crate) webhooks: BTreeMap<String, WebhookSettings>,
     pub(crate) games: BTreeMap<String, GameDefinition>,
     #[serde(skip)]
     pub(crate) path: PathBuf,

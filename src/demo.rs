@@ -14,6 +14,7 @@ use scoregate_loadtest::Traffic;
 
 use serde_json::{Value, json};
 
+use crate::boards::{Page, Row};
 use crate::config::{self, Config, DEFAULT_LISTEN};
 use crate::output::{Outcome, say, table};
 use crate::serve;
@@ -61,22 +62,12 @@ async fn play(url: &str) -> Result<()> {
     say(findings(&results, &receipts))?;
 
     let last_seq = receipts.last().map_or(0, |receipt| receipt.seq).to_string();
-    let top: Value = client
+    let top: Page = client
         .get(&["boards", "season", "top"])
         .query(&[("limit", "5"), ("min_seq", &last_seq)])
         .send()
         .await?;
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let rows = top["entries"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|entry| ["rank", "player", "score"].map(|key| text(&entry[key])));
-    say(format!(
-        "\nThe season's board, of {} listed players:\n\n{}",
-        top["total"],
-        table(["Rank", "Player", "Score"], rows)
-    ))?;
+    say(format!("\nThe season's board, of {} listed players:\n\n{}", top.total, Row::table(top.entries)))?;
 
     say("\nTwo shadows follow the same log. One is safe to cut over to, and one is not:\n")?;
     for (board, layout) in [("season", "wide"), ("high-score", "legacy")] {

@@ -96,8 +96,9 @@ impl Args {
                 out.flush()?;
                 bar.finish_and_clear();
                 let settled = revision.map(|revision| {
+                    let state = if answer["final_revision"] == revision { "final" } else { "NOT final" };
                     format!(
-                        ", revision {revision}, checksum {}",
+                        ", revision {revision} ({state}), checksum {}",
                         answer["checksum"].as_str().unwrap_or_default()
                     )
                 });
@@ -108,7 +109,7 @@ impl Args {
                 );
                 if page.as_of_seq != began_at {
                     eprintln!(
-                        "note: the game took results meanwhile, so a player who moved may be missing or there twice; pay prizes on --settled"
+                        "note: the game took results meanwhile, so a player who moved may be missing or there twice; pay prizes on a final revision, with --settled"
                     );
                 }
                 return Ok(Outcome::Same);

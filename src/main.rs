@@ -1,5 +1,7 @@
 //! The `scoregate` command.
 
+mod apply;
+mod audit;
 mod boards;
 mod check;
 mod config;
@@ -67,7 +69,7 @@ enum Command {
     Replay(replay::Args),
     /// Put a configuration's games in force on a running gateway
     #[command(after_help = "Examples:\n  scoregate apply -c scoregate.toml\n  scoregate apply --prune")]
-    Apply(shadow::ApplyArgs),
+    Apply(apply::Args),
     /// Show what a change of rules would have done to the log, changing nothing
     #[command(after_help = "Example:\n  scoregate backtest -c stricter.toml")]
     Backtest(tuning::BacktestArgs),
@@ -82,7 +84,7 @@ enum Command {
     Shadow(shadow::Command),
     /// Check the ledger's tables and every layout against the log
     #[command(after_help = "Example:\n  scoregate audit --repair")]
-    Audit(shadow::AuditArgs),
+    Audit(audit::Args),
     /// Build a layout afresh beside the one that serves, and then switch to it
     #[command(after_help = "Example:\n  scoregate rebuild season wide")]
     Rebuild(shadow::RebuildArgs),
@@ -152,11 +154,11 @@ async fn main() -> ExitCode {
         Command::Key(command) => setup::key(command),
         Command::Serve(source) => serve::run(&source).await,
         Command::Replay(args) => replay::run(args).await,
-        Command::Apply(args) => shadow::apply(args).await,
+        Command::Apply(args) => apply::run(args).await,
         Command::Backtest(args) => tuning::backtest(args).await,
         Command::Suggest(args) => tuning::suggest(args).await,
         Command::Shadow(command) => shadow::run(command).await,
-        Command::Audit(args) => shadow::audit(args).await,
+        Command::Audit(args) => audit::run(args).await,
         Command::Rebuild(args) => shadow::rebuild(args).await,
         Command::Import(args) => import::run(*args).await,
         Command::Export(args) => export::run(args).await,

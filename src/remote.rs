@@ -1,9 +1,12 @@
 //! How commands reach a running gateway.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use scoregate_client::{Client, Error};
+use scoregate_model::Order;
+use serde::Deserialize;
 
 /// Long enough for a board that is being rebuilt, and short enough for a person at a terminal.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -20,6 +23,25 @@ pub(crate) struct Remote {
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
+}
+
+/// What the commands need of a game's definition.
+#[derive(Deserialize)]
+pub(crate) struct Outline {
+    pub(crate) stats: BTreeSet<String>,
+    pub(crate) boards: Vec<Board>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Board {
+    pub(crate) name: String,
+    pub(crate) order: Order,
+}
+
+impl Outline {
+    pub(crate) async fn of(client: &Client) -> Result<Self> {
+        Ok(client.get(&["boards"]).send().await?)
+    }
 }
 
 pub(crate) fn choose_game(wanted: Option<&str>, mut games: Vec<String>) -> Result<String> {

@@ -11,7 +11,7 @@ use crate::output::{Outcome, say};
 
 pub(crate) async fn run(source: &Source) -> Result<Outcome> {
     let Checked { config, address, stores, keys, webhooks } = source.load()?;
-    let (listener, stopping) = (listen(address).await?, stop_signal()?);
+    let listener = listen(address).await?;
     stores.vet().await.map_err(|error| config.explain(&error))?;
     let ledger = Ledger::open(&config.ledger).await.context("cannot open the ledger")?;
     let engine = Engine::new(ledger, stores, config.settings());
@@ -22,6 +22,8 @@ pub(crate) async fn run(source: &Source) -> Result<Outcome> {
         if keys.is_open() {
             tracing::warn!("there are no keys, so any program on this machine may do anything");
         }
+        // Until here a signal ends the process at once, which a slow start must allow.
+        let stopping = stop_signal()?;
         say(format!("Scoregate is listening on http://{}", listener.local_addr()?))?;
         scoregate_gateway::serve(listener, engine.clone(), keys, config.request_timeout.duration(), stopping)
             .await;
@@ -48,7 +50,7 @@ pub(crate) async fn define_games(engine: &Engine, config: &Config) -> Result<()>
         if !defined.in_force {
             tracing::warn!(
                 game,
-                "the file's definition is not the one in force; `scoregate apply --prune` would make it so"
+                "the file's definition is not the one in force; update the file, or put it in force with `scoregate apply`"
             );
         }
     }

@@ -1,19 +1,18 @@
-//! The commands that change and check a running gateway's layouts.
+//! `scoregate shadow` and `rebuild`: the commands on a running gateway's layouts.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use scoregate_client::{Client, Error};
-use scoregate_engine::shadow::{DiffVerdict, Report};
-use scoregate_engine::{Audit, Defined, Layouts, Promoted};
-use scoregate_model::{DefinitionError, grouped};
+use scoregate_engine::shadow::Report;
+use scoregate_engine::{Layouts, Promoted};
+use scoregate_model::grouped;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::config::{Config, DEFAULT_FILE};
 use crate::output::{self, Outcome, say, say_json, table};
-use crate::remote::Remote;
+use crate::remote::{Outline, Remote};
 use crate::sets;
 
 #[derive(clap::Subcommand)]
@@ -77,18 +76,8 @@ async fn layouts_of(client: &Client, board: &str) -> Result<Layouts> {
 }
 
 async fn list(remote: &Remote, only: Option<String>) -> Result<Outcome> {
-    #[derive(Deserialize)]
-    struct Boards {
-        boards: Vec<Named>,
-    }
-
-    #[derive(Deserialize)]
-    struct Named {
-        name: String,
-    }
-
     let (client, mut boards) = (remote.client().await?, BTreeMap::new());
-    let all: Boards = client.get(&["boards"]).send().await?;
+    let all = Outline::of(&client).await?;
     for name in
         only.map_or_else(|| all.boards.into_iter().map(|board| board.name).collect(), |only| vec![only])
     {
@@ -146,119 +135,6 @@ async fn promote(remote: &Remote, board: &str, layout: &str, accept: Option<i64>
     }
     eprintln!("Not promoted: {refusal}");
     Ok(report.map_or(Outcome::Trouble, |report| report.measures.verdict.into()))
-}
-
-#[derive(clap::Args)]
-pub(crate) struct ApplyArgs {
-    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_FILE)]
-    config: PathBuf,
-    /// Also remove the boards, layouts, rules and stats that the file leaves out
-    #[arg(long)]
-    prune: bool,
-    #[command(flatten)]
-    remote: Remote,
-}
-
-pub(crate) async fn apply(ApplyArgs { config, prune, remote }: ApplyArgs) -> Result<Outcome> {
-    let config = Config::read(&config)?;
-    let games = match &remote.game {
-        None if config.games.len() > 1 => {
-            config.games.iter().map(|(name, definition)| (name.as_str(), definition)).collect()
-        }
-        wanted => vec![config.game(wanted.as_deref())?],
-    };
-    let mut applied = BTreeMap::new();
-    for (game, definition) in games {
-        let client = remote.client_of(game)?;
-        let request = client.put(&["definition"]).query(&[("prune", prune)]).json(definition);
-        let defined: Defined = request.send().await.map_err(|error| in_the_file(error, &config, game))?;
-        if !remote.json {
-            let changes = if defined.changes.is_empty() {
-                "nothing to change".into()
-            } else {
-                defined.changes.join(", ")
-            };
-            let kept =
-                if defined.in_force { "" } else { "; kept what the file leaves out, which --prune removes" };
-            say(format!("{game}: {changes}{kept}"))?;
-        }
-        applied.insert(game, defined);
-    }
-    if remote.json {
-        say_json(&json!({ "games": applied }))?;
-    }
-    Ok(Outcome::Same)
-}
-
-/// Gives a gateway's objection to a definition its line in the file.
-pub(crate) fn in_the_file(error: Error, config: &Config, game: &str) -> anyhow::Error {
-    let Error::Refused(problem) = &error else { return error.into() };
-    let located = problem.more.get("path").and_then(|path| {
-        let path = Vec::<String>::deserialize(path).ok()?;
-        let message = problem.detail.strip_prefix(&format!("{}: ", path.join(".")))?.into();
-        Some(config.explain(&DefinitionError { path, message }.at(game).at("games")))
-    });
-    located.unwrap_or_else(|| error.into())
-}
-
-#[derive(clap::Args)]
-pub(crate) struct AuditArgs {
-    /// Whose layouts to check [default: every board's]
-    board: Option<String>,
-    /// Rewrite wrong rows and rebuild damaged layouts
-    #[arg(long)]
-    repair: bool,
-    #[command(flatten)]
-    remote: Remote,
-}
-
-pub(crate) async fn audit(AuditArgs { board, repair, remote }: AuditArgs) -> Result<Outcome> {
-    let audit: Audit =
-        remote.client().await?.act(&["audits"], &json!({ "board": board, "repair": repair })).await?;
-    if remote.json {
-        return say_json(&audit).map(|()| audit.verdict.into());
-    }
-    let names = |players: &[scoregate_model::Player]| {
-        players.iter().take(5).map(ToString::to_string).collect::<Vec<_>>().join(", ")
-    };
-    let of_ledger = if audit.ledger_wrong > 0 { DiffVerdict::Diverged } else { DiffVerdict::Identical };
-    let ledger = [
-        "the ledger's tables".into(),
-        of_ledger.to_string(),
-        grouped(audit.players),
-        grouped(audit.ledger_wrong),
-        String::new(),
-        names(&audit.ledger_examples),
-    ];
-    let layouts = audit.layouts.iter().map(|found| {
-        let causes: Vec<_> = found.causes.iter().map(|(cause, count)| format!("{cause} {count}")).collect();
-        let detail = if causes.is_empty() {
-            String::new()
-        } else {
-            format!("{} ({})", names(&found.examples), causes.join(", "))
-        };
-        [
-            format!("{}: {}{}", found.board, found.layout, if found.live { " (live)" } else { "" }),
-            match (found.verdict, found.wrong, found.rebuilt) {
-                (DiffVerdict::Identical, 1.., _) => "undamaged, but misorders".into(),
-                (verdict, _, true) => format!("{verdict}, rebuilt"),
-                (verdict, _, false) => verdict.to_string(),
-            },
-            grouped(found.players),
-            grouped(found.wrong),
-            grouped(found.top_100_churn),
-            found.reason.clone().unwrap_or(detail),
-        ]
-    });
-    say(format!("Audit against the log: {}\n", audit.verdict))?;
-    say(table(
-        ["Checked", "Verdict", "Players", "Wrong", "Top-100 churn", "For example"],
-        [ledger].into_iter().chain(layouts),
-    ))?;
-    if audit.repaired {
-        say("\nThe damage has been repaired. Audit again to see that nothing is left.")?;
-    }
-    Ok(audit.verdict.into())
 }
 
 #[derive(clap::Args)]

@@ -35,7 +35,7 @@ pub(crate) async fn backtest(
     let (game, definition) = config.game(remote.game.as_deref())?;
     let asked = json!({ "definition": definition, "retroactive": retroactive, "open_cases": open_cases });
     let found = remote.client_of(game)?.act(&["backtests"], &asked).await;
-    let found: Backtest = found.map_err(|error| crate::shadow::in_the_file(error, &config, game))?;
+    let found: Backtest = found.map_err(|error| crate::apply::in_the_file(error, &config, game))?;
     if remote.json {
         say_json(&found)?
     } else {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use scoregate_ledger::Job;
-use scoregate_model::{Board, Change, Layout, Millis, Player, PlayerNumber, Seq};
+use scoregate_model::{Board, Change, Encoding, Layout, Millis, Player, RankBy, Seq};
 use scoregate_shadow::{self as shadow, Causes, DiffVerdict, Report, Side};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,6 @@ use crate::admission::derive;
 use crate::game::View;
 use crate::{Actor, Game, Result};
 
-const PLAYERS_A_PAGE: usize = 500;
 const EXAMPLES: usize = 20;
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -48,6 +47,12 @@ pub struct LayoutAudit {
     pub rebuilt: bool,
 }
 
+/// A layout that counts exact members has no excuse for a wrong rank.
+fn is_damaged(layout: &Layout, causes: &Causes) -> bool {
+    let is_exact = (layout.encoding, layout.rank_by) == (Encoding::Exact, RankBy::Count);
+    causes.keys().any(|&cause| cause.is_damage() || (is_exact && cause == shadow::Cause::RankEstimate))
+}
+
 impl Game {
     /// With `repair`, wrong rows are rewritten and damaged layouts are rebuilt.
     pub async fn audit(&self, board: Option<&str>, repair: Option<Actor>) -> Result<Arc<Audit>> {
@@ -57,9 +62,7 @@ impl Game {
         let _turn = self.heavy_work.lock().await;
 
         let (mut wrong, mut corrections) = (Vec::new(), Vec::new());
-        for first in (1..=head.last_player.0).step_by(PLAYERS_A_PAGE) {
-            let numbers: Vec<_> =
-                (first..=head.last_player.0).take(PLAYERS_A_PAGE).map(PlayerNumber).collect();
+        for numbers in crate::past::pages(head.last_player) {
             let suspects = derive(&mut self.log.read().await?, &view.catalog, &numbers).await?;
             if !suspects.is_empty() {
                 let suspects = suspects.iter().map(|suspect| suspect.player.number).collect();
@@ -75,16 +78,22 @@ impl Game {
         {
             for layout in board.layouts.values() {
                 let mut found = self.audit_layout(&view, board, layout, &corrections).await;
-                if repair.is_some() && found.causes.keys().any(|cause| cause.is_damage()) {
+                if repair.is_some() && is_damaged(layout, &found.causes) {
                     self.rebuild(&board.name, &layout.name).await?;
                     found.rebuilt = true;
                 }
                 layouts.push(found);
             }
         }
-        let of_ledger = if wrong.is_empty() { DiffVerdict::Identical } else { DiffVerdict::Diverged };
+        let verdicts = || layouts.iter().map(|layout| layout.verdict);
+        // What could not be read must not hide what was found.
+        let verdict = if !wrong.is_empty() || verdicts().any(|verdict| verdict == DiffVerdict::Diverged) {
+            DiffVerdict::Diverged
+        } else {
+            verdicts().max().unwrap_or(DiffVerdict::Identical)
+        };
         let audit = Arc::new(Audit {
-            verdict: layouts.iter().map(|layout| layout.verdict).fold(of_ledger, Ord::max),
+            verdict,
             as_of_seq: head.position.seq,
             created_at: crate::wall_time(),
             players: head.last_player.0 as u64,
@@ -123,8 +132,8 @@ impl Game {
             Err(obstacle) => Report::blank(board, None, layout).unreadable(layout, obstacle),
         };
         let (live, found) = (layout.id == board.live().id, report.measures);
-        let damaged = found.causes.candidate.keys().any(|cause| cause.is_damage());
-        let verdict = if report.tables.is_empty() {
+        let damaged = is_damaged(layout, &found.causes.candidate);
+        let verdict = if report.cost.candidate.is_none() {
             DiffVerdict::Inconclusive
         } else if damaged || (live && found.wrong.candidate > 0) {
             DiffVerdict::Diverged

@@ -10,6 +10,15 @@ use serde::de::DeserializeOwned;
 use crate::scope::Target;
 use crate::{Scope, Whence};
 
+pub(crate) fn not_of_this_list() -> InvalidField {
+    InvalidField::new("cursor", "is not a `next` that this list gave")
+}
+
+/// The cursor of a list that is paged by one number.
+pub(crate) fn number(cursor: Option<&str>, first: i64) -> Result<i64, InvalidField> {
+    cursor.map_or(Ok(first), str::parse).map_err(|_| not_of_this_list())
+}
+
 /// It also holds its period, so that paging goes on through a rollover.
 fn pack(target: &Target<'_>, place: impl Serialize) -> String {
     URL_SAFE_NO_PAD.encode(

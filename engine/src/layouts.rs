@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use scoregate_ledger::{LedgerError, StoredReport};
-use scoregate_model::{Board, Layout, Promotion, ReportId, Seq, Transition, limits};
+use scoregate_model::{Board, Event, Layout, Promotion, ReportId, Seq, Transition, limits};
 use scoregate_ranker::Generation;
 use scoregate_shadow::{self as shadow, Report, Side};
 use serde::{Deserialize, Serialize};
@@ -141,6 +141,14 @@ impl Game {
         }
         let json = serde_json::to_string(&report).expect("a report always serializes");
         report.id = Some(writer.keep_report(board.id, layout.id, report.created_at, &json).await?);
+        let entries = writer.catalog_entries(Seq(i64::MAX)).await?;
+        let named = entries.iter().flat_map(|entry| match &entry.event {
+            Event::Promotion(promotion) => [Some(promotion.report), promotion.accepted],
+            _ => [None; 2],
+        });
+        writer
+            .trim_reports(board.id, layout.id, limits::REPORTS_KEPT, &named.flatten().collect::<Vec<_>>())
+            .await?;
         writer.finish().await?;
         Ok(Arc::new(report))
     }

@@ -1,21 +1,32 @@
 //! A player's entries, folded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use scoregate_ledger::Session;
 use scoregate_model::{
-    Board, BoardId, Catalog, Event, Opening, PlayerNumber, PlayerStatus, RecordedResult, ResultState, Seq,
-    TableKey, Tally,
+    Board, BoardId, Catalog, DecisionKind, Event, Opening, PlayerNumber, PlayerStatus, RecordedResult,
+    ResultState, Seq, TableKey, Tally,
 };
 
 use crate::Result;
+
+const PLAYERS_A_PAGE: usize = 500;
+
+/// Every player up to `last`, in as many at a time as it is fair to read the pasts of.
+pub(crate) fn pages(last: PlayerNumber) -> impl Iterator<Item = Vec<PlayerNumber>> {
+    (1..=last.0)
+        .step_by(PLAYERS_A_PAGE)
+        .map(move |first| (first..=last.0).take(PLAYERS_A_PAGE).map(PlayerNumber).collect())
+}
 
 /// What the log's entries alone say of a player.
 #[derive(Default)]
 pub(crate) struct Past {
     pub(crate) status: PlayerStatus,
     pub(crate) results: BTreeMap<Seq, PastResult>,
+    /// Results that a correction stands in for. Nothing may bring them back.
+    pub(crate) replaced: BTreeSet<Seq>,
     pub(crate) openings: BTreeMap<(BoardId, TableKey), (Seq, Opening)>,
 }
 
@@ -47,6 +58,7 @@ impl Past {
                     past.status = decision.effects.status.map_or(past.status, |step| step.to);
                     for (seq, step) in decision.effects.results {
                         past.set_state(seq, step.to);
+                        past.replaced.extend((decision.kind == DecisionKind::Replacement).then_some(seq));
                     }
                 }
                 Event::Opening(opening) => {

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use scoregate_ledger::{Series, Session, StoredCopy};
-use scoregate_model::{
-    CaseId, InvalidField, Millis, Period, Player, PlayerNumber, Seq, Settle, Standing, limits,
-};
+use scoregate_model::{CaseId, Millis, Period, Player, PlayerNumber, Seq, Settle, Standing, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::boards::within;
@@ -139,9 +137,7 @@ impl Game {
     /// The current period, every season, and each other period that has had a standing or been settled.
     pub async fn periods(&self, board: &str, cursor: Option<&str>, limit: u64) -> Result<Periods> {
         within("limit", limit, 1..=limits::PAGE)?;
-        let before = cursor
-            .map_or(Ok(i64::MAX), str::parse)
-            .map_err(|_| InvalidField::new("cursor", "is not a `next` that this list gave"))?;
+        let before = cursor::number(cursor, i64::MAX)?;
         let (view, mut session, now) = (self.view(), self.log.read().await?, wall_time());
         let board = view.board(board)?;
         let rows = session.periods(board.id, Millis(before), limit as i64 + 1).await?;

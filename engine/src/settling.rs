@@ -1,143 +1,16 @@
-//! Writes ranked copies of a period's tables, as settlements and as snapshots, from the ledger alone
-//! and in bounded memory. Any gateway may do it: a copy counts only once one commit publishes it.
+//! Takes each period that is over from its settlement to the unlinking of its sets.
 
-use std::fmt::Write as _;
-use std::time::{Duration, Instant};
-
-use scoregate_ledger::{CopiedRow, CopyId, PeriodRow, Series, Sorter, StoredCopy};
-use scoregate_model::{
-    Board, Encoding, InvalidField, Millis, Period, PlayerNumber, Ranks, Seq, Settle, Sharding, Span,
-    Standing, TableKey, Ties,
-};
-use scoregate_ranker::Codec;
-use sha2::{Digest, Sha256};
+use scoregate_ledger::{PeriodRow, Series};
+use scoregate_model::{Board, InvalidField, Period, Settle, Span};
 
 use crate::admission::{Closing, Ranked};
+use crate::copying::{Maker, is_being_made};
 use crate::scope::find_period;
 use crate::{Actor, EngineError, Game, Result, Settled, wall_time};
 
-const ROWS_A_PAGE: usize = 2_000;
 /// A period is left alone until it has not changed for this long, so that one action gives one revision.
 const QUIET: Span = Span(1_000);
-const HEARTBEAT: Duration = Duration::from_millis(500);
-/// Another gateway takes over from a maker who has been silent for this long.
-const SILENCE_MAX: Span = Span(3_000);
 const ATTEMPTS: usize = 3;
-
-/// One period's tables at one entry, in order.
-struct Sorted {
-    sorter: Sorter,
-    tables: Vec<TableKey>,
-    as_of_seq: Seq,
-}
-
-/// A copy that is being made.
-struct Maker<'a> {
-    game: &'a Game,
-    board: &'a Board,
-    copy: CopyId,
-    heard_at: Instant,
-}
-
-impl<'a> Maker<'a> {
-    async fn begin(game: &'a Game, board: &'a Board, series: Series) -> Result<Self> {
-        Ok(Self {
-            game,
-            board,
-            copy: game.log.begin_copy(series, wall_time()).await?,
-            heard_at: Instant::now(),
-        })
-    }
-
-    async fn write(&mut self, table: &TableKey, rows: &[CopiedRow]) -> Result<()> {
-        if !rows.is_empty() || self.heard_at.elapsed() > HEARTBEAT {
-            self.game.log.extend_copy(self.copy, table, rows, wall_time()).await?;
-            self.heard_at = Instant::now();
-        }
-        Ok(())
-    }
-
-    /// None if, at the entry that was read, an open case has a result in `reviewed`.
-    async fn sort(
-        &mut self,
-        period: Option<Millis>,
-        ties: Ties,
-        reviewed: Option<&Period>,
-    ) -> Result<Option<Sorted>> {
-        let codec = Codec::of(self.board.ranking.orders().collect(), Encoding::Exact, Sharding::None, ties);
-        let (mut sorter, mut session) = (Sorter::new().await?, self.game.log.read_steadily().await?);
-        let as_of_seq = session.head().await?.position.seq;
-        if let Some(period) = reviewed
-            && session.open_case_in(period).await?.is_some()
-        {
-            return Ok(None);
-        }
-        let tables = session.tables(self.board.id, period).await?;
-        for (list, table) in tables.iter().enumerate() {
-            let mut after = PlayerNumber(0);
-            loop {
-                let page = session.listed(self.board.id, table, after, ROWS_A_PAGE).await?;
-                let Some(last) = page.last() else { break };
-                after = last.number;
-                let keyed = page.into_iter().map(|row| {
-                    (codec.encode(&row.player, &row.standing).member.bytes.to_vec(), row.number, row.standing)
-                });
-                sorter.add(list, &keyed.collect::<Vec<_>>()).await?;
-                self.write(table, &[]).await?;
-            }
-        }
-        Ok(Some(Sorted { sorter, tables, as_of_seq }))
-    }
-
-    /// Returns the checksum, and with `keep` writes the rows too. Anyone can check it, so its form must never change.
-    async fn rank(&mut self, sorted: &mut Sorted, keep: bool) -> Result<String> {
-        let mut digest = Sha256::new();
-        for (list, table) in sorted.tables.iter().enumerate() {
-            let (mut after, mut last) = (Vec::new(), None);
-            loop {
-                let (mut rows, mut lines) = (Vec::new(), String::new());
-                for (number, standing) in sorted.sorter.page(list, &mut after, ROWS_A_PAGE).await? {
-                    let row =
-                        following(rows.last().or(last.as_ref()), self.board.ranking.ranks, number, standing);
-                    let Standing { score, then, achieved_at } = &row.standing;
-                    let then: String = then.iter().map(|value| format!(",{value}")).collect();
-                    writeln!(
-                        lines,
-                        "{}\t{}\t{number}\t{score}{then}\t{achieved_at}",
-                        table.segment(),
-                        row.rank
-                    )
-                    .ok();
-                    rows.push(row);
-                }
-                digest.update(lines);
-                self.write(table, if keep { &rows } else { &[] }).await?;
-                last = rows.pop();
-                if last.is_none() {
-                    break;
-                }
-            }
-        }
-        Ok(hex::encode(digest.finalize()))
-    }
-}
-
-fn following(last: Option<&CopiedRow>, style: Ranks, number: PlayerNumber, standing: Standing) -> CopiedRow {
-    let place = last.map_or(1, |last| last.place + 1);
-    let rank = match (style, last) {
-        (Ranks::Unique, _) | (_, None) => place,
-        (_, Some(last)) if (last.standing.score, &last.standing.then) == (standing.score, &standing.then) => {
-            last.rank
-        }
-        (Ranks::Shared, _) => place,
-        (Ranks::Dense, Some(last)) => last.rank + 1,
-    };
-    CopiedRow { place, rank, number, standing }
-}
-
-fn is_being_made(copies: &[StoredCopy]) -> bool {
-    copies.iter().any(|copy| !copy.is_published && copy.touched_at > wall_time() - SILENCE_MAX)
-}
 
 fn named_period(board: &Board, wanted: &str) -> Result<Period> {
     let all_time = || {
@@ -159,6 +32,11 @@ impl Game {
                 period.name,
                 board.closes_at(&period)
             )));
+        }
+        // An erasure changes the table, but not what was settled.
+        let row = self.log.read().await?.period(board.id, period.start).await?;
+        if let Some(settlement) = row.settlement.as_ref().filter(|_| row.is_up_to_date()) {
+            return Ok(Settled { seq: self.head(), revision: settlement.revision });
         }
         self.revise(board, &period, false, actor).await?.ok_or(EngineError::Overloaded)
     }
@@ -269,59 +147,6 @@ impl Game {
         drop(session);
         if !must_wait {
             self.revise(board, period, waits_for_cases, Actor::default()).await?;
-        }
-        Ok(())
-    }
-
-    pub(crate) async fn take_snapshots(&self) -> Result<()> {
-        let catalog = self.catalog();
-        for board in catalog.boards.values() {
-            let (Some(snapshots), Ok(period)) =
-                (board.upkeep.snapshots, find_period(board, None, wall_time()))
-            else {
-                continue;
-            };
-            let series =
-                Series { board: board.id, period: period.map(|period| period.start), is_snapshot: true };
-            let copies = self.log.read().await?.copies(series).await?;
-            let last = copies.iter().find(|copy| copy.is_published);
-            if is_being_made(&copies)
-                || last.is_some_and(|last| last.touched_at + snapshots.every > wall_time())
-            {
-                continue;
-            }
-            let _turn = self.copying.lock().await;
-            let mut maker = Maker::begin(self, board, series).await?;
-            let Some(mut sorted) = maker.sort(series.period, board.live().ties, None).await? else {
-                continue;
-            };
-            let (checksum, revision) =
-                (maker.rank(&mut sorted, true).await?, last.map_or(1, |last| last.revision + 1));
-            let mut writer = self.log.write().await?;
-            if writer.copies(series).await?.iter().all(|copy| copy.revision < revision) {
-                let as_of_seq = sorted.as_of_seq;
-                writer
-                    .publish_copy(&StoredCopy {
-                        id: maker.copy,
-                        is_published: true,
-                        revision,
-                        as_of_seq,
-                        touched_at: wall_time(),
-                        checksum,
-                    })
-                    .await?;
-            }
-            writer.finish().await?;
-            self.drop_snapshots(series, snapshots.keep as usize).await?;
-        }
-        Ok(())
-    }
-
-    async fn drop_snapshots(&self, series: Series, kept: usize) -> Result<()> {
-        let copies = self.log.read().await?.copies(series).await?;
-        let published: Vec<_> = copies.into_iter().filter(|copy| copy.is_published).collect();
-        for copy in published.iter().skip(kept) {
-            self.log.discard_copy(copy.id).await?;
         }
         Ok(())
     }

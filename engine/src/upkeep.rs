@@ -93,6 +93,10 @@ async fn every<F: Future<Output = Result<()>>>(game: &Game, pause: Option<Durati
 }
 
 impl Game {
+    pub async fn last_erasure(&self) -> Result<scoregate_model::Seq> {
+        Ok(self.learn_head().await?.erased_seq)
+    }
+
     async fn poll_head(&self) -> Result<()> {
         let head = self.learn_head().await?;
         if self.shared.settings.clock == Clock::Wall && head.wake_at.is_some_and(|at| at <= wall_time()) {

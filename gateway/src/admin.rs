@@ -27,6 +27,9 @@ pub(crate) struct DefineQuery {
     /// Also remove what the definition leaves out.
     #[serde(default)]
     prune: bool,
+    /// With `prune`, remove even a board that has a final settlement.
+    #[serde(default)]
+    drop_final: bool,
 }
 
 pub(crate) async fn define(
@@ -34,7 +37,11 @@ pub(crate) async fn define(
     Params(query): Params<DefineQuery>,
     Sent(definition): Sent<GameDefinition>,
 ) -> Result<Json<Defined>> {
-    let apply = if query.prune { Apply::Prune } else { Apply::Merge };
+    let apply = match (query.prune, query.drop_final) {
+        (false, _) => Apply::Merge,
+        (true, false) => Apply::Prune,
+        (true, true) => Apply::PruneFinal,
+    };
     Ok(Json(caller.app.engine.define(caller.path("game"), definition, apply, caller.actor(None)).await?))
 }
 

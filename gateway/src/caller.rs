@@ -1,10 +1,12 @@
 //! Who is calling. A handler reaches its game only by naming the role that it needs.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
+use axum::http::uri::Authority;
 use axum::http::{StatusCode, header};
 use schemars::JsonSchema;
 use scoregate_engine::{Actor, EngineError, Game, Kind};
@@ -28,7 +30,7 @@ impl FromRequestParts<App> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let key = if app.keys.is_open() {
-            refuse_other_sites(parts).map(|()| None)?
+            refuse_other_sites(parts).and(refuse_other_hosts(parts)).map(|()| None)?
         } else {
             Some(key(parts, app)?)
         };
@@ -48,6 +50,21 @@ pub(crate) fn refuse_other_sites(parts: &Parts) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// Another site could point a name of its own at this machine, and so pass for the same origin.
+pub(crate) fn refuse_other_hosts(parts: &Parts) -> Result<()> {
+    let authority =
+        parts.headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let host = authority.as_ref().map_or("localhost", |authority| authority.host().trim_matches(['[', ']']));
+    if host == "localhost" || host.parse::<IpAddr>().is_ok() {
+        return Ok(());
+    }
+    Err(Problem::new(
+        StatusCode::FORBIDDEN,
+        "cross_site",
+        "without keys, a gateway answers only at localhost or an IP address",
+    ))
 }
 
 fn key(parts: &Parts, app: &App) -> Result<Arc<Key>> {

@@ -57,9 +57,9 @@ fn named(error: &serde_path_to_error::Error<impl std::fmt::Display>, whole: &str
 pub(crate) struct Budgets(Mutex<foldhash::HashMap<String, Arc<Semaphore>>>);
 
 impl Budgets {
-    fn of(&self, game: &str) -> Arc<Semaphore> {
+    pub(crate) fn of(&self, game: &str, size: usize) -> Arc<Semaphore> {
         let mut budgets = self.0.lock().expect("nothing panics under this lock");
-        budgets.entry(game.into()).or_insert_with(|| Arc::new(Semaphore::new(BUDGET_BYTES))).clone()
+        budgets.entry(game.into()).or_insert_with(|| Arc::new(Semaphore::new(size))).clone()
     }
 }
 
@@ -115,7 +115,11 @@ impl<T> FromRequest<App> for Raw<T> {
     async fn from_request(request: Request, app: &App) -> Result<Self> {
         let (Parts { uri, .. }, body) = request.into_parts();
         let named = uri.path().strip_prefix("/v1/games/").and_then(|rest| rest.split('/').next());
-        let budget = || app.bodies.of(named.filter(|name| app.engine.game(name).is_ok()).unwrap_or_default());
+        // Anybody can post to the sign-in form, so it shares its room with nothing.
+        let other = if uri.path() == "/sign-in" { "/sign-in" } else { "" };
+        let budget = || {
+            app.bodies.of(named.filter(|name| app.engine.game(name).is_ok()).unwrap_or(other), BUDGET_BYTES)
+        };
         tokio::time::timeout(app.request_timeout, Self::read(body, budget)).await.map_err(|_| {
             let detail =
                 format!("the body took longer to arrive than request_timeout, {:?}", app.request_timeout);

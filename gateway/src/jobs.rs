@@ -8,25 +8,26 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use scoregate_engine::{EngineError, Kind};
+use scoregate_model::Seq;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 
+use crate::Result;
 use crate::caller::{Admin, Caller};
-use crate::input::{NoParams, Params};
+use crate::input::{Budgets, NoParams, Params};
 use crate::openapi::Shown;
-use crate::{Problem, Result};
 
-const RUNNING_MAX: usize = 32;
+const RUNNING_A_GAME_MAX: usize = 32;
 const KEPT_MAX: u64 = 1_000;
-const KEPT_FOR: Duration = Duration::from_secs(3600);
+const KEPT_FOR: Duration = Duration::from_secs(6 * 3600);
 
-type Outcome = Arc<OnceLock<Result<Value>>>;
+/// The answer, and the head of the log when it was ready.
+type Outcome = Arc<OnceLock<(Result<Value>, Seq)>>;
 
 pub(crate) struct Jobs {
     /// By the path that polls each, which holds its game.
     outcomes: moka::sync::Cache<String, Outcome>,
-    room: Arc<Semaphore>,
+    room: Budgets,
 }
 
 impl Default for Jobs {
@@ -34,8 +35,8 @@ impl Default for Jobs {
         let outcomes = moka::sync::Cache::builder()
             .max_capacity(KEPT_MAX)
             .eviction_policy(moka::policy::EvictionPolicy::lru())
-            .time_to_idle(KEPT_FOR);
-        Self { outcomes: outcomes.build(), room: Arc::new(Semaphore::new(RUNNING_MAX)) }
+            .time_to_live(KEPT_FOR);
+        Self { outcomes: outcomes.build(), room: Budgets::default() }
     }
 }
 
@@ -80,12 +81,17 @@ pub(crate) async fn run<T: Serialize>(
     work: impl Future<Output = Result<T, EngineError>> + Send + 'static,
 ) -> Result<Job<T>> {
     let jobs = &caller.app.jobs;
-    let room = jobs.room.clone().try_acquire_owned().map_err(|_| EngineError::Overloaded)?;
+    let game = caller.app.engine.game(caller.path("game"))?;
+    let room = jobs
+        .room
+        .of(game.name(), RUNNING_A_GAME_MAX)
+        .try_acquire_owned()
+        .map_err(|_| EngineError::Overloaded)?;
     let outcome = Outcome::default();
     let written = outcome.clone();
     let task = tokio::spawn(async move {
-        let answer = work.await.map(|answer| json!(answer)).map_err(Problem::from);
-        written.get_or_init(|| answer);
+        let answer = to_the_end(async { work.await.map(|answer| json!(answer)) }).await;
+        written.get_or_init(|| (answer, game.head()));
         drop(room);
     });
     if wait == Some(false) {
@@ -94,7 +100,7 @@ pub(crate) async fn run<T: Serialize>(
         return Ok(running(caller, &id));
     }
     task.await.ok();
-    outcome.get().cloned().ok_or(EngineError::Stopping)?.map(Shown::json).map(Job)
+    outcome.get().cloned().ok_or(EngineError::Stopping)?.0.map(Shown::json).map(Job)
 }
 
 /// For work of several commits, which a caller who hangs up must not leave half done.
@@ -104,8 +110,8 @@ pub(crate) async fn to_the_end<T: Send + 'static>(
     Ok(tokio::spawn(work).await.map_err(|_| EngineError::Stopping)??)
 }
 
-/// 202 while the job runs, and then the answer that waiting would have given.
-pub(crate) async fn poll(Admin(caller, _): Admin, _: NoParams) -> Result<Job<Value>> {
+/// 202 while the job runs, and then the answer that waiting would have given. An erasure voids that.
+pub(crate) async fn poll(Admin(caller, game): Admin, _: NoParams) -> Result<Job<Value>> {
     let id = caller.path("id");
     let outcome = caller
         .app
@@ -113,5 +119,10 @@ pub(crate) async fn poll(Admin(caller, _): Admin, _: NoParams) -> Result<Job<Val
         .outcomes
         .get(&path(&caller, id))
         .ok_or_else(|| EngineError::unknown(Kind::Job, id))?;
-    outcome.get().cloned().map_or_else(|| Ok(running(&caller, id)), |answer| answer.map(Shown::json).map(Job))
+    let Some((answer, ready_at)) = outcome.get().cloned() else { return Ok(running(&caller, id)) };
+    if game.last_erasure().await? > ready_at {
+        caller.app.jobs.outcomes.invalidate(&path(&caller, id));
+        return Err(EngineError::unknown(Kind::Job, id).into());
+    }
+    answer.map(Shown::json).map(Job)
 }

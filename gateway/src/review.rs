@@ -77,7 +77,8 @@ pub(crate) async fn queue(
     Reviewer(_, game): Reviewer,
     Params(query): Params<QueueQuery>,
 ) -> Result<Json<Queue>> {
-    let filter = QueueFilter { status: CaseStatus::Open, rule: query.rule, claims: Claims::Any };
+    let filter =
+        QueueFilter { status: CaseStatus::Open, rule: query.rule, claims: Claims::Any, before: None };
     let cases =
         game.queue(&filter, query.offset.unwrap_or(0), query.limit.unwrap_or(PAGE_DEFAULT as u32)).await?;
     Ok(Json(Queue { cases }))

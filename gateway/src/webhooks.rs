@@ -25,7 +25,7 @@ const SECRET_CHARS_MIN: usize = 32;
 pub struct WebhookSettings {
     url: String,
     secret: String,
-    games: Option<BTreeSet<String>>,
+    pub games: Option<BTreeSet<String>>,
     events: Option<BTreeSet<String>>,
 }
 

@@ -31,6 +31,8 @@ pub struct QueueFilter {
     pub status: CaseStatus,
     pub rule: Option<String>,
     pub claims: Claims,
+    /// Only older cases than this one, newest first: an order that holds still between pages.
+    pub before: Option<CaseId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -150,10 +152,16 @@ impl Session {
         if let Claims::HeldBy(reviewer) | Claims::FreeFor(reviewer) = &filter.claims {
             params.extend([Text(reviewer), Int(now.0)]);
         }
-        let order = if filter.status == CaseStatus::Open { "priority, id" } else { "id DESC" };
+        params.extend(filter.before.map(|id| Int(id.0)));
+        let older = filter.before.map(|_| format!("AND id < ${}", params.len() + 1)).unwrap_or_default();
+        let order = if filter.status == CaseStatus::Open && filter.before.is_none() {
+            "priority, id"
+        } else {
+            "id DESC"
+        };
         let sql = format!(
             "SELECT {COLUMNS}, {PLAYER_NAME} FROM (
-                 SELECT * FROM cases WHERE status = $2 AND game = $1 AND replace(rules, $3, '') <> rules {claims}
+                 SELECT * FROM cases WHERE status = $2 AND game = $1 AND replace(rules, $3, '') <> rules {claims} {older}
                  ORDER BY {order} LIMIT $4 OFFSET $5
              ) t ORDER BY {order}"
         );

@@ -29,6 +29,24 @@ impl Writer {
         row.ok_or_else(|| LedgerError::Corrupt("a report got no id".into()))?.get(0).map(ReportId)
     }
 
+    /// Deletes all but a layout's newest reports and those that are `named`.
+    pub async fn trim_reports(
+        &mut self,
+        board: BoardId,
+        layout: LayoutId,
+        kept: i64,
+        named: &[ReportId],
+    ) -> Result<()> {
+        let sql = "SELECT id FROM reports WHERE game = $1 AND board = $2 AND layout = $3 ORDER BY id DESC LIMIT 1000 OFFSET $4";
+        for row in self.query(sql, &[Int(board.0), Int(layout.0), Int(kept)]).await? {
+            let id = ReportId(row.get(0)?);
+            if !named.contains(&id) {
+                self.query("DELETE FROM reports WHERE id = $2 AND game = $1", &[Int(id.0)]).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// The first few reports after `after` whose JSON holds `text`.
     pub async fn reports_holding(&mut self, text: &str, after: ReportId) -> Result<Vec<StoredReport>> {
         let sql = "SELECT id, body FROM reports WHERE id > $3 AND game = $1 AND replace(body, $2, '') <> body ORDER BY id LIMIT 100";

@@ -1,7 +1,10 @@
 //! What the log promises, on SQLite and on PostgreSQL alike.
 
 use scoregate_ledger::{GameLog, Ledger, LedgerError, PlayerRow, Writes};
-use scoregate_model::{Event, Millis, Player, PlayerNumber, Position, RecordedResult, ResultText, Seq};
+use scoregate_model::{
+    BoardId, Event, LayoutId, Millis, Player, PlayerNumber, Position, RecordedResult, ReportId, ResultText,
+    Seq,
+};
 
 async fn both() -> [Ledger; 2] {
     [Ledger::scratch().await.unwrap(), Ledger::open(&scoregate_testbed::new_database()).await.unwrap()]
@@ -100,5 +103,20 @@ async fn there_is_no_way_on_from_a_trimmed_or_foreign_position() {
             let found = log.read().await.unwrap().commits_after(from, 10).await.unwrap();
             assert_eq!(found.map(|found| found.len()), commits);
         }
+    }
+}
+
+#[tokio::test]
+async fn trimming_keeps_the_newest_reports_and_the_named_ones() {
+    for ledger in both().await {
+        let (mut writer, board) = (ledger.game("game").await.unwrap().write().await.unwrap(), BoardId(1));
+        let mut ids = Vec::new();
+        for layout in [3, 2, 2, 2, 2] {
+            ids.push(writer.keep_report(board, LayoutId(layout), Millis(0), "{}").await.unwrap());
+        }
+        writer.trim_reports(board, LayoutId(2), 2, &ids[1..2]).await.unwrap();
+        let kept = writer.reports(board, LayoutId(2), ReportId(i64::MAX), 9).await.unwrap();
+        assert!(kept.iter().map(|report| report.id).eq([ids[4], ids[3], ids[1]]));
+        assert!(writer.report(board, ids[0]).await.unwrap().is_some());
     }
 }

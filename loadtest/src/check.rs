@@ -106,7 +106,7 @@ impl<'a> Board<'a> {
             ensure!(
                 expected == found,
                 "the receipts give {} the score {expected:?}, and the board has {found:?}. \
-                 Unless a period ended or someone else wrote to it meanwhile, the board is wrong",
+                 Unless it has `where` or `min_results`, a period ended, or someone else wrote to it, the board is wrong",
                 workload::name(player as u64)
             );
         }

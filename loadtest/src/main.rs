@@ -33,7 +33,7 @@ struct Load {
     url: String,
     #[arg(long, default_value = "arena")]
     game: String,
-    /// A board without segments, whose operator is sum, balance or best
+    /// A board without segments, `where` or `min_results`, whose operator is sum, balance or best
     #[arg(long, default_value = "season")]
     board: String,
     #[arg(long, default_value = "64")]

@@ -21,3 +21,7 @@ pub const PAIR_ROSTER: usize = 200;
 /// On one board, over all its periods.
 pub const SEGMENTS: usize = 1_000;
 pub const SNAPSHOTS: u64 = 10;
+/// Of one player in one batch, since each folds their whole past again.
+pub const CORRECTIONS: usize = 100;
+/// For each layout, beside those that a promotion names.
+pub const REPORTS_KEPT: i64 = 1_000;

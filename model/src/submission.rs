@@ -36,7 +36,7 @@ pub struct Submission {
     #[schemars(with = "Option<Opaque>")]
     pub team: Option<CompactString>,
     pub outcome: Option<Outcome>,
-    #[schemars(with = "Option<BTreeMap<String, Option<Opaque>>>", extend("maxProperties" = limits::TAGS))]
+    #[schemars(with = "Option<BTreeMap<String, Opaque>>", extend("maxProperties" = limits::TAGS))]
     pub tags: Tags,
     /// Orders results on `latest` boards where clocks disagree.
     #[schemars(with = "Option<Integer>")]

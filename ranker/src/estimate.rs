@@ -13,6 +13,7 @@ use crate::store::{Anchor, Probe};
 use crate::{Generation, Member, Page, Result};
 
 const BUCKETS: u64 = 128;
+const TABLES_MAX: usize = 4_096;
 const HISTOGRAM_AGE_MAX: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -85,7 +86,11 @@ impl Generation {
             })
         });
         let histograms = Arc::new(try_join_all(sampled.collect::<Vec<_>>()).await?);
-        self.histograms.0.lock().insert(table.clone(), (Instant::now(), histograms.clone()));
+        let mut kept = self.histograms.0.lock();
+        if kept.len() >= TABLES_MAX {
+            kept.clear();
+        }
+        kept.insert(table.clone(), (Instant::now(), histograms.clone()));
         Ok(histograms)
     }
 }

@@ -40,7 +40,9 @@ pub fn decide(
         subject.status.restricted |= finding.enforces(Action::Restrict);
         if let (Check::NewAccount { min_age, .. }, true) = (&rule.check, finding.enforces(Action::Probation))
         {
-            let until = result.account_created_at.unwrap_or(subject.first_seen) + *min_age;
+            // No reviewer can end a probation, so a date of creation in the future must not prolong one.
+            let until =
+                result.account_created_at.unwrap_or(subject.first_seen).min(now.max(result.at)) + *min_age;
             subject.status.probation_until =
                 subject.status.probation_until.max(Some(until).filter(|&until| until > now));
         }

@@ -104,8 +104,14 @@ async fn fill(
         for ((side, found), timings) in sides.each().into_iter().zip(found.each_mut()).zip(timings.each_mut())
         {
             let Some(side) = side else { continue };
-            found.answers =
-                served::check(side, (&capture, found.damage, &found.order), &mut history, timings).await?;
+            found.answers = served::check(
+                side,
+                ranking.ranks,
+                (&capture, found.damage, &found.order),
+                &mut history,
+                timings,
+            )
+            .await?;
         }
         // Once it is cleared, its sets are rightly behind or gone.
         if is_cleared(log, board, table).await? {

@@ -13,6 +13,7 @@ mod roster;
 mod served;
 mod sets;
 mod show;
+mod styles;
 
 pub use boards::compare_boards;
 pub use diff::{Side, diff};

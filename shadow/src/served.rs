@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use hdrhistogram::Histogram;
-use scoregate_model::{Player, RankBy, Seq, limits};
+use scoregate_model::{Player, RankBy, Ranks, Seq, limits};
 use scoregate_ranker::{Codec, Member, Page, RankerError, Start};
 
 use crate::capture::{Capture, Damage};
 use crate::history::History;
 use crate::measures::Order;
+use crate::styles::Styled;
 use crate::{Latency, Result, Served, Side};
 
 /// On a layout that counts its ranks: this many from the top, and as many spread over the rest.
@@ -51,6 +52,7 @@ pub(crate) struct Answers {
 
 pub(crate) async fn check(
     side: &Side<'_>,
+    style: Ranks,
     (capture, damage, order): (&Capture, &Damage, &Order),
     history: &mut History<'_>,
     timings: &mut Timings,
@@ -81,8 +83,19 @@ pub(crate) async fn check(
     if !damage.0.is_empty() {
         return Ok(Answers::default());
     }
-    for numbers in sample.chunks(limits::PAGE as usize) {
-        take(generation.lookup(table, &numbers.iter().map(name).collect::<Vec<_>>()).await)?;
+    let styled =
+        tokio::task::block_in_place(|| Styled::of(style, &capture.roster, order, generation.codec()));
+    let mut served_in_style = Vec::new();
+    // Every other player at a time, since a row that follows another takes its styled rank from that one.
+    let halves = sample.chunks(2 * limits::PAGE as usize).flat_map(|both| [both, &both[1..]]);
+    for numbers in halves.filter(|numbers| !numbers.is_empty()).collect::<Vec<_>>() {
+        let page = generation.lookup(table, &numbers.iter().step_by(2).map(name).collect::<Vec<_>>()).await;
+        if let (Some(_), Ok(page @ Page { exact: true, .. })) = (&styled, &page) {
+            let ranks = generation.styled_ranks(table, page).await.map_err(|error| side.trouble(error))?;
+            served_in_style
+                .extend(page.rows.iter().map(|row| capture.roster.find(&row.entry.player)).zip(ranks));
+        }
+        take(page)?;
     }
     // Past the first table, a few reads check the merge, and more would add nothing to the timings.
     for player in spread(if timings.0.is_empty() { TIMED_READS } else { 2 }).map(name) {
@@ -91,6 +104,10 @@ pub(crate) async fn check(
         take(timings.time("top", generation.page(table, &Start::Offset(0), TOP_ROWS)).await)?;
     }
     history.extend_to(latest).await?;
+    if styled.is_some() {
+        // Those ranks do not say which position they are of.
+        history.extend_to_head().await?;
+    }
 
     let movers = Movers::since(capture.as_of, history, generation.codec());
     let mut errors: HashMap<u32, (u64, u64)> = sample.iter().map(|&number| (number, (u64::MAX, 0))).collect();
@@ -112,6 +129,16 @@ pub(crate) async fn check(
             answers.summary.max_error = answers.summary.max_error.max(error);
             answers.wrong.insert(number, rank);
         }
+    }
+    if let Some(styled) = styled {
+        // One mover can shift every dense rank, so these are judged only at rest.
+        let miscounted = served_in_style.into_iter().filter(|_| movers.players.is_empty()).filter_map(
+            |(number, served)| {
+                let own = styled.own[order.rank(number?)? as usize - 1];
+                (served != u64::from(own)).then_some((number?, served))
+            },
+        );
+        answers.wrong.extend(styled.misranked(order).chain(miscounted));
     }
     Ok(answers)
 }

@@ -3,16 +3,13 @@
 mod results;
 mod sets;
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use scoregate_model::Order;
-use serde::Deserialize;
 
 use crate::output::Outcome;
 use crate::reading::ReadingArgs;
-use crate::remote::Remote;
+use crate::remote::{Outline, Remote};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").args(["file", "redis"]).required(true))]
@@ -28,21 +25,9 @@ pub(crate) struct Args {
     remote: Remote,
 }
 
-#[derive(Deserialize)]
-struct Definition {
-    stats: BTreeSet<String>,
-    boards: Vec<Board>,
-}
-
-#[derive(Deserialize)]
-struct Board {
-    name: String,
-    order: Order,
-}
-
 pub(crate) async fn run(Args { file, reading, sets, remote }: Args) -> Result<Outcome> {
     let client = remote.client().await?;
-    let Definition { stats, boards } = client.get(&["boards"]).send().await?;
+    let Outline { stats, boards } = Outline::of(&client).await?;
     match (file, sets) {
         (Some(file), _) => {
             results::run(&client, &file, reading.open(&file, &stats, "Importing")?, remote.json).await

@@ -9,8 +9,8 @@ use scoregate_model::{Encoding, Millis, did_you_mean, grouped, quoted};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Board;
 use crate::output::{Outcome, Refusals, say, say_json};
+use crate::remote::Board;
 
 const OPENINGS_A_REQUEST: usize = 2_000;
 
@@ -32,7 +32,7 @@ pub(super) struct Args {
     /// plain, exact, or packed:MULTIPLIER:TICK:UNTIL
     #[arg(long, default_value = "plain")]
     encoding: Encoding,
-    /// The sets hold every result up to this time (or `now`), so only later ones count on top of them
+    /// The sets hold every result up to this time (or `now`), and no later one, so stop writing to them first
     #[arg(long, required = false, value_name = "TIME", value_parser = |text: &str| if text == "now" { Ok(wall_time()) } else { text.parse::<Millis>() })]
     through: Millis,
 }

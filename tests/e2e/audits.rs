@@ -47,3 +47,28 @@ fn a_lost_key_is_never_served_as_a_shorter_table() {
     gateway.site.redis().run::<()>("DEL", &gateway.sorted_sets("wide")[0]);
     assert_eq!(gateway.top(), whole);
 }
+
+#[test]
+fn a_season_that_has_not_begun_leaves_an_audit_conclusive() {
+    let season = "{ name = 's1', start = '2100-01-01T00:00:00Z', end = '2101-01-01T00:00:00Z' }";
+    let gateway = Gateway::on_servers(&format!("{SUM}period = {{ seasons = [{season}] }}\n"));
+    gateway.play("a=1");
+    assert_eq!(gateway.run("audit --json").exits(0).json()["verdict"], "identical");
+}
+
+#[test]
+fn a_wrong_count_of_distinct_scores_is_found_and_rebuilt() {
+    let gateway = Gateway::on_servers(&format!("{SUM}ranks = 'dense'"));
+    gateway.play("a=3 b=2 c=2 d=1");
+    gateway.top();
+    gateway.run("audit").exits(0);
+    let (redis, distinct) = (gateway.site.redis(), &gateway.sorted_sets("default")[1]);
+    redis.run::<()>("ZREM", (distinct, &redis.run::<Vec<Vec<u8>>>("ZRANGE", (distinct, 0, 0))[0]));
+    redis.run::<()>("ZADD", (distinct, 0, [255u8; 20].as_slice()));
+    assert_eq!(gateway.read("main/players/d")["rank"], 2);
+    assert_like(
+        &gateway.run("audit --repair --json").exits(1).json()["layouts"],
+        json!([{ "rebuilt": true }]),
+    );
+    assert_eq!(gateway.read("main/players/d")["rank"], 3);
+}

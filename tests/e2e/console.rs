@@ -122,6 +122,29 @@ fn a_formula_stays_text_in_every_export() {
             .map(|row| row.unwrap()[column].to_owned())
             .collect::<Vec<_>>()
     };
-    assert_eq!(cells("queue", 1), ["'=cmd()", "' @SUM(A1),\"x\""]);
+    assert_eq!(cells("queue", 1), ["' @SUM(A1),\"x\"", "'=cmd()"]);
     assert_eq!([4, 7].map(|column| cells("trail", column).remove(0)), ["'=cmd()", "'+1\n-2"]);
+}
+
+#[test]
+fn long_cases_histories_and_queues_are_shown_whole() {
+    let later = "[games.arena.rules.later]\nkind = 'cap'\nstat = 'points'\nmin = 0\naction = 'flag'\n";
+    let gateway = Gateway::on_servers(&format!("{SUM}{CAP}{later}"));
+    let page = |path: &str| text(&gateway.get(path));
+    gateway.submit_all((0..101).map(|id| result(id, "a", if id < 100 { 1_000_000 } else { -1 }, 0)));
+    assert_has(&page("//console/arena/cases/1"), "later</span> fired on later results");
+
+    // All of them were played in one millisecond.
+    let older = |html: String| {
+        let link = html.split_once("\">Older results")?.0.rsplit('"').next()?.replace("&amp;", "&");
+        Some(page(&format!("/{link}")))
+    };
+    let pages =
+        std::iter::successors(Some(page("//console/arena/player?name=a")), |html| older(html.clone()));
+    assert_eq!(pages.take(9).count(), 3);
+
+    gateway.submit_all((1_000..2_200).map(|id| result(id, &format!("p{id}"), -1, 0)));
+    let sheet = page("//console/arena/queue.csv");
+    let ids = sheet.lines().skip(1).map(|row| row.split(',').next().unwrap().parse::<i64>().unwrap());
+    assert!(ids.eq((1..=1_201).rev()));
 }

@@ -205,3 +205,33 @@ fn a_hidden_player_can_be_shown_where_they_would_be() {
         gateway.try_read("GET", "main/players/ghost?as=self", "").is(404);
     }
 }
+
+#[test]
+fn nothing_brings_a_replaced_result_back_beside_its_correction() {
+    for gateway in Gateway::on_both(&format!("{SUM}{CAP}action = 'hold'")) {
+        gateway.play("a=500");
+        gateway.decide("a", "approve");
+        gateway.submit(with(result("fixed", "a", 90, 1), json!({ "replaces": "1" })));
+        gateway.try_post("/results/1/restore", json!({})).refuses(409, "replaced");
+        gateway.act("/cases/1/undo");
+        gateway.decide("a", "approve");
+        assert_eq!(gateway.top(), "1:a=90");
+    }
+}
+
+#[test]
+fn undoing_a_void_does_not_count_what_is_no_longer_approved() {
+    for gateway in Gateway::on_both(&format!("{SUM}{CAP}action = 'hold'")) {
+        let undo = |decision: serde_json::Value| gateway.act(&format!("/decisions/{}/undo", decision["seq"]));
+        gateway.play("a=500 a=1");
+        let (approval, void) = (gateway.decide("a", "approve"), gateway.act("/results/1/void"));
+        undo(approval);
+        gateway.decide("a", "void");
+        undo(void);
+        assert_eq!(gateway.top(), "1:a=1");
+
+        gateway.act("/results/1/restore");
+        undo(gateway.act("/results/1/void"));
+        assert_eq!(gateway.top(), "1:a=501");
+    }
+}

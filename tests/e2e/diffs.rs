@@ -145,3 +145,20 @@ fn two_boards_can_be_compared_to_preview_another_operator() {
     assert_like(&report, json!({ "players": 3, "rank_changed": 2, "moved": 1 }));
     assert_eq!(column(&report["tables"][0]["prize_ranks"], "candidate"), "lucky steady last");
 }
+
+#[test]
+fn the_right_order_with_the_wrong_ties_is_not_identical() {
+    let shadow = "[boards.main.layouts.legacy]\nencoding = 'plain'";
+    let settings = format!("{BEST}ranks = 'shared'\nthen = [{{ stat = 'level' }}]\n{shadow}");
+    let with_levels = |of_a: i64| {
+        let row = |player, level, second| {
+            with(result(player, player, 0, second), json!({ "stats": { "points": 9, "level": level } }))
+        };
+        diff_of(&settings, &[row("b", 5, 0), row("a", of_a, 1)])
+    };
+    assert_eq!(with_levels(5)["verdict"], "identical");
+    assert_like(
+        &with_levels(3),
+        json!({ "verdict": "diverged", "moved": 0, "causes": { "candidate": { "rank_estimate": 1 } } }),
+    );
+}

@@ -35,6 +35,9 @@ fn nothing_that_names_an_erased_player_is_left() {
         gateway
             .post("/exemptions", json!({ "player": "secret-name", "until": time(0), "note": "secret-note" }));
         let report = gateway.diff("bare");
+        let job = gateway.try_post("/audits?wait=false", json!({})).is(202);
+        let poll = || gateway.request("GET", &format!("/{}", text(&job["url"])), "").status;
+        wait_until("the job ends", || poll() == 200);
         personal.iter().for_each(|text| assert_has(&stored(&gateway.site, storage), text));
 
         gateway.request("DELETE", "/players/secret-name", "").is(200);
@@ -43,6 +46,7 @@ fn nothing_that_names_an_erased_player_is_left() {
         assert_eq!(gateway.get(&format!("/boards/main/diffs/{}", report["id"]))["moved"], report["moved"]);
         assert_like(&gateway.get("/cases/1"), json!({ "player": null, "status": "voided" }));
         gateway.request("GET", "/results/secret-id", "").is(404);
+        assert_eq!(poll(), 404);
         gateway.try_post("/results/over/restore", json!({})).refuses(409, "erased");
 
         assert_like(&gateway.submit(sent), json!({ "duplicate": true, "listed": false }));

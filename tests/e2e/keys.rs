@@ -113,6 +113,9 @@ fn without_keys_only_this_machine_and_its_own_pages_may_call() {
         .header("sec-fetch-site", "cross-site")
         .json(&result(1, "a", 1, 0));
     assert_eq!(gateway.send(forged).is(403)["code"], "cross_site");
+    gateway
+        .send(gateway.prepare("GET", "/cases").header("host", "elsewhere.example"))
+        .refuses(403, "localhost");
 }
 
 #[test]

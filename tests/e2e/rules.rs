@@ -326,3 +326,12 @@ fn an_exemption_covers_its_rules_until_it_runs_out_or_is_withdrawn() {
         assert_eq!(gateway.submit(on_device(13, "p13", "cafe"))["listed"], false);
     }
 }
+
+#[test]
+fn an_account_dated_in_the_future_is_hidden_for_no_longer_than_a_new_one() {
+    for gateway in Gateway::on_both(&format!("{SUM}[rules.young]\nkind = 'new_account'\nmin_age = '1s'")) {
+        let sent = with(result(1, "a", 1, 0), json!({ "account_created_at": "2062-01-01T00:00:00Z" }));
+        assert_eq!(gateway.submit(sent)["listed"], false);
+        wait_until("the probation ends", || gateway.top() == "1:a=1");
+    }
+}

@@ -102,3 +102,16 @@ fn a_correction_replaces_its_result_once_and_is_late_only_where_that_was() {
         gateway.run("audit").exits(0);
     }
 }
+
+#[test]
+fn a_batch_takes_a_hundred_corrections_of_one_player() {
+    let gateway = Gateway::on_servers(SUM);
+    gateway.submit_all((0..101).map(|id| result(id, "a", 1, 0)));
+    let fixes: Vec<_> =
+        (0..101).map(|id| with(result(1_000 + id, "a", 2, 0), json!({ "replaces": id }))).collect();
+    let send = || gateway.post("/batches", json!({ "results": fixes }));
+    assert_has(&text(&send()["receipts"][100]["error"]["detail"]), "limit of 100 corrections");
+    assert_eq!(gateway.top(), "1:a=201");
+    send();
+    assert_eq!(gateway.top(), "1:a=202");
+}

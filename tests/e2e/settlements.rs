@@ -105,8 +105,22 @@ fn each_mode_waits_for_what_it_should() {
         assert_eq!(rows(&settled(&gateway, 1)), "1:held=500 2:honest=5");
         read("manual").is(404);
         assert_has(&gateway.run("settle manual --period 2026-01-01").exits(0).out, "settled at revision 1");
+        let export = || gateway.run("export manual --period 2026-01-01 --settled").exits(0).err;
+        assert_has(&export(), "(NOT final)");
+        assert_has(&gateway.run("settle manual --finalize 1").exits(2).err, "--period");
         assert_has(&gateway.run("settle manual --period 2026-01-01 --finalize 1").exits(0).out, "final");
+        assert_has(&export(), "(final)");
         assert_has(&gateway.run("periods manual").exits(0).out, "final");
+
+        gateway.request("DELETE", "/players/held", "").is(200);
+        assert_has(&gateway.run("settle manual --period 2026-01-01").exits(0).out, "at revision 1");
+
+        let prune = |flags: &str| {
+            gateway.request("PUT", &format!("/definition?prune=true{flags}"), r#"{"stats":["points"]}"#)
+        };
+        prune("").refuses(409, "manual has a final settlement");
+        read("manual").is(200);
+        prune("&drop_final=true").is(200);
     }
 }
 

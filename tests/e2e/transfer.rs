@@ -43,6 +43,7 @@ fn a_table_is_printed_and_exported_whole() {
     let run = |line: &str| gateway.run(&format!("{line} --period 2026-01-01"));
     assert_has(&run("top main -n 2").exits(0).out, "main, 2026-01-01: 2,101 players");
     assert_like(&run("rank main p7 --json").exits(0).json(), json!({ "rank": 8, "score": -7 }));
+    assert_has(&run("rank main p7").exits(0).out, "p7");
     assert_has(&run("rank main p7 --around 1").exits(0).out, "p8");
     assert_has(&run("rank main ghost").exits(2).err, "not listed");
 
@@ -52,7 +53,7 @@ fn a_table_is_printed_and_exported_whole() {
     run("export main --settled -o prizes.csv").exits(2);
     assert!(!gateway.site.path("prizes.csv").exists() && !gateway.site.path("prizes.csv.partial").exists());
     run("settle main").exits(0);
-    assert_has(&run("export main --settled -o prizes.csv").exits(0).err, "revision 1, checksum ");
+    assert_has(&run("export main --settled -o prizes.csv").exits(0).err, "revision 1 (NOT final), checksum ");
     assert!(gateway.site.read("prizes.csv") == live);
     run("export main -o table.jsonl").exits(0);
     let last = serde_json::from_str(gateway.site.read("table.jsonl").lines().last().unwrap()).unwrap();

@@ -91,7 +91,7 @@ impl Admission {
                 Step::Ban(until) => working.ban(until),
                 Step::Unban => working.unban(),
                 Step::Void(results) => working.void(&results).await?,
-                Step::Restore(result) => working.restore(&result)?,
+                Step::Restore(result) => working.restore(&result).await?,
                 Step::Refer(found) => working.refer(found, &mut last_case).await?,
                 Step::Erase => working.erase().await?,
             };

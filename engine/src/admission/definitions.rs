@@ -19,8 +19,10 @@ pub enum Apply {
     IfNew,
     /// Adds and changes. What the definition leaves out stays.
     Merge,
-    /// Also removes what the definition leaves out.
+    /// Also removes what the definition leaves out, but no board that has a final settlement.
     Prune,
+    /// Removes those boards too.
+    PruneFinal,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -57,7 +59,7 @@ impl Admission {
         if apply == Apply::IfNew && old.has_held(&definition) {
             return Ok(unchanged);
         }
-        let mut change = old.plan(&definition, apply == Apply::Prune)?;
+        let mut change = old.plan(&definition, matches!(apply, Apply::Prune | Apply::PruneFinal))?;
         // Even one that changes nothing is logged if it is new, so that it is known to have been held.
         if change.definition == old.definition && old.has_held(&definition) {
             return Ok(unchanged);
@@ -70,6 +72,17 @@ impl Admission {
             a.boards.values().filter(|board| !b.boards.contains_key(&board.name)).cloned().collect()
         };
         for dropped in only_in(&old, &new) {
+            let periods = writer.periods(dropped.id, Millis::MAX, i64::MAX).await?;
+            let has_final = periods
+                .iter()
+                .flat_map(|row| &row.settlement)
+                .any(|settled| settled.final_revision.is_some());
+            if has_final && apply != Apply::PruneFinal {
+                return Err(EngineError::Refused(format!(
+                    "the board {} has a final settlement, which would go with it; --drop-final (drop_final=true) allows that",
+                    dropped.name
+                )));
+            }
             writer.drop_board(dropped.id).await?;
         }
         let mut writes = Writes { events: vec![event], ..Writes::default() };

@@ -9,15 +9,7 @@ use scoregate_model::{
 
 use super::derive;
 use crate::Result;
-use crate::past::Past;
-
-const PLAYERS_A_PAGE: usize = 500;
-
-fn pages(last: PlayerNumber) -> impl Iterator<Item = Vec<PlayerNumber>> {
-    (1..=last.0)
-        .step_by(PLAYERS_A_PAGE)
-        .map(move |first| (first..=last.0).take(PLAYERS_A_PAGE).map(PlayerNumber).collect())
-}
+use crate::past::{Past, pages};
 
 fn fault(board: &Board, message: String) -> DefinitionError {
     DefinitionError::new(message).at(&board.name).at("boards")

@@ -50,6 +50,8 @@ pub(super) struct Screening<'a> {
     /// Both give the place of the new result that did it.
     added_segments: HashMap<(BoardId, TableKey), usize>,
     replaced: HashMap<IdHash, usize>,
+    /// In the request being screened.
+    corrections: HashMap<Player, usize>,
 }
 
 /// Reads a board's segments again if an item has one that is not known, since another commit may have added it.
@@ -106,6 +108,7 @@ pub(super) async fn screen(
         key,
         added_segments: HashMap::default(),
         replaced: HashMap::default(),
+        corrections: HashMap::default(),
         received,
         recorded: recorded.into_iter().map(|(id, stored, player)| (id, (stored, player))).collect(),
         claimed: HashMap::with_capacity_and_hasher(ids.len(), Default::default()),
@@ -119,6 +122,7 @@ pub(super) async fn screen(
 impl Screening<'_> {
     fn request(&mut self, sent: &Sent, ids: &mut impl Iterator<Item = IdHash>) -> Vec<Screened> {
         let new_before = self.new.len();
+        self.corrections.clear();
         let items = sent.items.iter().cloned().map(|item| {
             let outcome = item.map_err(EngineError::from).and_then(|item| {
                 self.item(item, ids.next().expect("each parsed item's id was hashed"), sent.flags.backfill)
@@ -159,6 +163,17 @@ impl Screening<'_> {
         }
         self.catalog.definition.admit(&sent, self.received)?;
         let old_id = sent.replaces.as_ref().map(|old| self.key.result(old));
+        if old_id.is_some() {
+            let count = self.corrections.entry(sent.player.clone()).or_default();
+            *count += 1;
+            if *count > limits::CORRECTIONS {
+                let reason = format!(
+                    "is over the limit of {} corrections of one player in a batch",
+                    limits::CORRECTIONS
+                );
+                return Err(InvalidField::new("replaces", reason).into());
+            }
+        }
         let replaced = sent.replaces.as_ref().map(|old| self.replaceable(old, &sent.player)).transpose()?;
         let (sent_id, player, links_players) =
             (sent.id.clone(), sent.player.clone(), sent.linking_device().is_some());

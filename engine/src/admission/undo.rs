@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::past::Past;
 use scoregate_ledger::{Seat, StoredResult};
 use scoregate_model::{
-    CaseId, CaseStatus, Decision, DecisionKind, Event, PlayerStatus, ResultState, Seq, Transition,
+    CaseId, CaseStatus, Decision, DecisionKind, Event, PlayerStatus, ResultState, Seq, Transition, Verdict,
 };
 
 use super::working::Working;
@@ -16,12 +17,20 @@ fn changes_ban(step: &Transition<PlayerStatus>) -> bool {
 
 impl Working<'_> {
     pub(super) async fn undo(&mut self, seq: Seq, decision: &Decision) -> Result<DecisionKind> {
-        let (mut ban_is_overridden, mut overridden) = (false, BTreeSet::new());
-        for later in self.writer.actions_on(decision.player).await? {
-            let Event::Decision(other) = later.entry.event else { continue };
-            if later.entry.seq > seq && later.undone_by.is_none() && other.kind.can_be_undone() {
+        let mut overridden = Past::read_one(self.writer, decision.player).await?.replaced;
+        let (mut ban_is_overridden, mut restored) = (false, BTreeSet::new());
+        for action in self.writer.actions_on(decision.player).await? {
+            let Event::Decision(other) = action.entry.event else { continue };
+            if action.undone_by.is_some() || !other.kind.can_be_undone() {
+                continue;
+            }
+            let steps = other.effects.results.iter();
+            if action.entry.seq > seq {
                 ban_is_overridden |= other.effects.status.as_ref().is_some_and(changes_ban);
-                overridden.extend(other.effects.results.iter().map(|(seq, _)| *seq));
+                overridden.extend(steps.map(|(seq, _)| *seq));
+            } else if action.entry.seq < seq && other.kind == DecisionKind::Restore {
+                restored
+                    .extend(steps.filter(|(_, step)| step.to == ResultState::Counted).map(|(seq, _)| *seq));
             }
         }
         let effects = &decision.effects;
@@ -40,7 +49,13 @@ impl Working<'_> {
         let steps: BTreeMap<_, _> =
             effects.results.iter().copied().filter(|(seq, _)| !overridden.contains(seq)).collect();
         for stored in self.writer.results_at(&steps.keys().copied().collect::<Vec<_>>()).await? {
-            let state = self.revived(&stored, steps[&stored.seq].from).await?;
+            // One that counted by an approval stands or falls with its case.
+            let by_approval = stored.result.verdict == Verdict::Held && !restored.contains(&stored.seq);
+            let before = match steps[&stored.seq].from {
+                ResultState::Counted if by_approval => ResultState::Held,
+                before => before,
+            };
+            let state = self.revived(&stored, before).await?;
             self.set_state(&stored, state);
         }
         self.refold().await?;

@@ -140,7 +140,12 @@ impl Working<'_> {
             && stored.case == self.account.row.state.open_case
     }
 
-    pub(super) fn restore(&mut self, stored: &StoredResult) -> Result<DecisionKind> {
+    pub(super) async fn restore(&mut self, stored: &StoredResult) -> Result<DecisionKind> {
+        if Past::read_one(self.writer, self.account.row.number).await?.replaced.contains(&stored.seq) {
+            return Err(EngineError::Refused(
+                "the result was replaced, and would count beside its correction; correct that instead".into(),
+            ));
+        }
         match stored.state {
             ResultState::Counted => {}
             _ if self.awaits_review(stored) => self.set_state(stored, ResultState::Held),

@@ -82,9 +82,7 @@ impl Game {
         limit: u64,
     ) -> Result<CasePage> {
         crate::boards::within("limit", limit, 1..=limits::PAGE)?;
-        let after = cursor
-            .map_or(Ok(0), str::parse)
-            .map_err(|_| InvalidField::new("cursor", "is not a `next` that this list gave"))?;
+        let after = crate::cursor::number(cursor, 0)?;
         let mut session = self.log.read().await?;
         let mut rows = session.cases(status, CaseId(after), limit as i64 + 1).await?;
         let next = (rows.len() as u64 > limit).then(|| rows[limit as usize - 1].case.id.to_string());

@@ -47,15 +47,15 @@ pub struct Spread {
 }
 
 impl Game {
-    /// With the results played last, up to `until` if it is given.
-    pub async fn profile(&self, player: &Player, until: Option<Millis>) -> Result<Profile> {
+    /// With the results played last, before a time and an entry if those are given.
+    pub async fn profile(&self, player: &Player, until: Option<(Millis, Seq)>) -> Result<Profile> {
         let (view, mut session) = (self.view(), self.log.read().await?);
         let rows = session.players_by_name(&[player]).await?;
         let account = Account::load(&mut session, &view.catalog, rows).await?.pop();
         let Account { row, tallies, .. } =
             account.ok_or_else(|| EngineError::unknown(Kind::Player, player))?;
         let results = session
-            .results_before(row.number, (until.unwrap_or(Millis::MAX), Seq(i64::MAX)), RECENT_RESULTS)
+            .results_before(row.number, until.unwrap_or((Millis::MAX, Seq(i64::MAX))), RECENT_RESULTS)
             .await?;
         let (cases, actions) =
             (session.cases_of(&[row.number]).await?, session.actions_on(row.number).await?);

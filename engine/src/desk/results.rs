@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{
-    CaseId, DeviceHash, Finding, InvalidField, Millis, Outcome, Player, ResultId, ResultState, ResultText,
-    Seq, Stats, Tags, Verdict, limits,
+    CaseId, DeviceHash, Finding, Millis, Outcome, Player, ResultId, ResultState, ResultText, Seq, Stats,
+    Tags, Verdict, limits,
 };
 use serde::Serialize;
 
@@ -81,9 +81,7 @@ impl Game {
         id: &str,
         cursor: Option<&str>,
     ) -> Result<(Vec<ResultView>, Option<String>)> {
-        let after = cursor
-            .map_or(Ok(0), str::parse)
-            .map_err(|_| InvalidField::new("cursor", "is not a `next` that this list gave"))?;
+        let after = crate::cursor::number(cursor, 0)?;
         let (hash, limit) = (self.log.key().game_match(id), limits::PAGE as usize);
         let mut found = self.log.read().await?.results_of_match(hash, Seq(after), limit as i64 + 1).await?;
         if found.is_empty() {
@@ -109,7 +107,7 @@ impl Game {
         };
         let before = cursor
             .map_or(Some((Millis::MAX, Seq(i64::MAX))), parse)
-            .ok_or_else(|| InvalidField::new("cursor", "is not a `next` that this list gave"))?;
+            .ok_or_else(crate::cursor::not_of_this_list)?;
         let mut session = self.log.read().await?;
         let row = session
             .players_by_name(&[player])

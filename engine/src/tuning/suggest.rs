@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use super::{ENTRIES_A_PAGE, TOP, percentile};
 use crate::{Game, Result};
 
+/// Only the latest are read, since their values are held in memory.
+const ENTRIES_MAX: i64 = 10_000_000;
 const WINDOWS: [Span; 2] = [Span(60_000), Span(3_600_000)];
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -60,7 +62,7 @@ impl Game {
         let (head, catalog) = (self.learn_head().await?.position.seq, self.catalog());
         let (mut players, mut values) =
             (HashMap::<PlayerNumber, Activity>::default(), BTreeMap::<_, Vec<_>>::new());
-        for after in (0..head.0).step_by(ENTRIES_A_PAGE as usize) {
+        for after in ((head.0 - ENTRIES_MAX).max(0)..head.0).step_by(ENTRIES_A_PAGE as usize) {
             let page = self.log.read().await?.results_after(Seq(after), ENTRIES_A_PAGE).await?;
             for stored in page
                 .into_iter()

@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 use scoregate_engine::{ActionView, CaseSummary, CaseView, Command, EngineError, Kind, Outcomes, Profile};
+use scoregate_model::Seq;
 use scoregate_model::{CaseId, CaseStatus, Catalog, Mode, Ruling, grouped};
 use serde::Deserialize;
 
@@ -29,7 +30,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let view = game.case(CaseId(visitor.caller.id(Kind::Case)?), RESULTS_SHOWN).await?;
     let (case, catalog) = (&view.summary, game.catalog());
     // The plot must reach the case even if the player has gone on playing.
-    let shown_until = view.results.iter().map(|result| result.at).max();
+    let shown_until = view.results.iter().map(|result| result.at).max().map(|at| (at, Seq(i64::MAX)));
     let (profile, outcomes, population, opponents, decision) = tokio::try_join!(
         async {
             match &case.player {
@@ -109,17 +110,21 @@ fn claim(visitor: &Visitor, case: &CaseSummary) -> Markup {
 
 fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Markup {
     let all = || view.results.iter().flat_map(|result| &result.findings);
-    let rules: std::collections::BTreeSet<_> = all().map(|finding| &finding.rule).collect();
+    let rules: std::collections::BTreeSet<_> =
+        all().map(|finding| &finding.rule).chain(&view.summary.rules).collect();
+    let is_whole = view.summary.result_count <= RESULTS_SHOWN;
     html! {
         ul.findings { @for name in rules {
             @let own: Vec<_> = all().filter(|finding| finding.rule == *name).collect();
             @let rule = catalog.rules.iter().find(|rule| rule.name == *name);
             @if let Some(last) = own.last() { li {
                 p { strong { (parts::finding(&last.message)) }
-                    @if let Some(peak) = rule.zip(profile).and_then(|(rule, profile)| plot::peak(rule, profile)) { " They reached " (grouped(peak)) "." }
+                    @if let Some(peak) = rule.zip(profile).and_then(|(rule, profile)| plot::peak(rule, view, profile)) { " They reached " (grouped(peak)) "." }
                 }
-                p.muted { span.tag { (name) } " " (badge(last.action)) @if last.mode == Mode::Observe { " (only observed)" } " on " (counted(own.len() as u64, "result")) }
-            } }
+                p.muted { span.tag { (name) } " " (badge(last.action)) @if last.mode == Mode::Observe { " (only observed)" } " on " (counted(own.len() as u64, "result")) @if !is_whole { " of the first " (RESULTS_SHOWN) } }
+            } } @else {
+                    li { p { span.tag { (name) } " fired on later results than the first " (RESULTS_SHOWN) "." } }
+                }
         } }
     }
 }

@@ -2,6 +2,7 @@
 
 use axum::http::header;
 use axum::response::IntoResponse;
+use scoregate_model::CaseId;
 use scoregate_model::{limits, spreadsheet_text};
 
 use super::Page;
@@ -41,14 +42,13 @@ fn cell(value: Option<impl ToString>) -> String {
 }
 
 pub(super) async fn queue(visitor: Visitor) -> Page {
-    let (game, filter) = (visitor.caller.game(Role::Review)?, visitor.query::<Filters>()?.of(&visitor));
+    let (game, mut filter) = (visitor.caller.game(Role::Review)?, visitor.query::<Filters>()?.of(&visitor));
     let mut sheet =
         Sheet::new(&["case", "player", "status", "rules", "results", "opened_at", "board", "rank"]);
-    for offset in (0..).step_by(limits::PAGE as usize) {
-        let cases = game.queue(&filter, offset, limits::PAGE as u32).await?;
-        if cases.is_empty() {
-            break;
-        }
+    filter.before = Some(CaseId(i64::MAX));
+    while filter.before.is_some() {
+        let cases = game.queue(&filter, 0, limits::PAGE as u32).await?;
+        filter.before = cases.last().map(|case| case.id);
         for case in cases {
             let (board, rank) = case.stake.map(|stake| (stake.board, stake.rank)).unzip();
             let (rules, results) = (Vec::from_iter(case.rules).join(" "), case.result_count.to_string());

@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 use scoregate_engine::Profile;
+use scoregate_model::Seq;
 use scoregate_model::{Millis, Player};
 use serde::Deserialize;
 
@@ -17,10 +18,12 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     struct Params {
         name: String,
         until: Option<Millis>,
+        before: Option<Seq>,
     }
-    let (game, Params { name, until }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    let (game, Params { name, until, before }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
     let player = Player::parse(&name)?;
-    let (profile, population) = tokio::try_join!(game.profile(&player, until), game.population())?;
+    let (profile, population) =
+        tokio::try_join!(game.profile(&player, until.zip(before)), game.population())?;
     let (shown, older) = profile.results.split_at(profile.results.len().min(RESULTS_SHOWN));
     let content = html! {
         header.heading {
@@ -53,7 +56,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         }
         @if !profile.actions.is_empty() { (card("Decisions", visitor.actions(&profile.actions))) }
         (card("Results", visitor.results(shown, true)))
-        @if let Some(next) = older.first() { a.button href=(visitor.link("player", &[("name", &name), ("until", &next.at.to_string())])) { "Older results" } }
+        @if let Some(next) = older.first() { a.button href=(visitor.link("player", &[("name", &name), ("until", &next.at.to_string()), ("before", &next.seq.next().to_string())])) { "Older results" } }
     };
     visitor.page(&game, "", &name, content).await
 }

@@ -38,7 +38,7 @@ pub(super) fn of_case(
         let Check::Rate { stat, window, max } = &rule.check else { return None };
         let near = times().min()? - *window - *window..=times().max()?;
         let points =
-            totals(rule, profile).into_iter().filter(|(result, _)| near.contains(&result.at)).collect();
+            totals(rule, view, profile).into_iter().filter(|(result, _)| near.contains(&result.at)).collect();
         let title = format!("{} in the {window} up to each result", stat.as_deref().unwrap_or("results"));
         Some(Chart { title, points, limits: vec![*max], everybody: None })
     });
@@ -80,14 +80,15 @@ pub(super) fn of_stats<'a>(
 }
 
 /// What a rate rule's window held as each of the recent results was played.
-fn totals<'a>(rule: &Rule, profile: &'a Profile) -> Vec<(&'a ResultView, i64)> {
+fn totals<'a>(rule: &Rule, view: &CaseView, profile: &'a Profile) -> Vec<(&'a ResultView, i64)> {
     let Check::Rate { stat, window, .. } = &rule.check else { return Vec::new() };
-    let weighed = || {
-        profile
-            .results
-            .iter()
-            .filter(|result| result.state != ResultState::Rejected && rule.filter.admits_tags(&result.tags))
+    let weighs = |result: &ResultView| match result.state {
+        ResultState::Counted | ResultState::Held => true,
+        ResultState::Voided => result.case == Some(view.summary.id),
+        ResultState::Rejected => false,
     };
+    let weighed =
+        || profile.results.iter().filter(|result| weighs(result) && rule.filter.admits_tags(&result.tags));
     let amount = |result: &ResultView| {
         stat.as_ref().map_or(1, |stat| result.stats.get(stat.as_str()).map_or(0, |&value| value.max(0)))
     };
@@ -100,9 +101,11 @@ fn totals<'a>(rule: &Rule, profile: &'a Profile) -> Vec<(&'a ResultView, i64)> {
     weighed().map(|result| (result, total(result.at))).collect()
 }
 
-pub(super) fn peak(rule: &Rule, profile: &Profile) -> Option<i64> {
+pub(super) fn peak(rule: &Rule, view: &CaseView, profile: &Profile) -> Option<i64> {
     let Check::Rate { max, .. } = rule.check else { return None };
-    totals(rule, profile).into_iter().map(|(_, total)| total).max().filter(|&peak| peak > max)
+    let of_case =
+        totals(rule, view, profile).into_iter().filter(|(result, _)| result.case == Some(view.summary.id));
+    of_case.map(|(_, total)| total).max().filter(|&peak| peak > max)
 }
 
 impl Chart<'_> {

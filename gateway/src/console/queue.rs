@@ -35,6 +35,7 @@ impl Filters {
             status: self.status.unwrap_or(CaseStatus::Open),
             rule: Some(self.rule.clone()).filter(|rule| !rule.is_empty()),
             claims,
+            before: None,
         }
     }
 
@@ -56,7 +57,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
 
     let content = html! {
         header.heading {
-            div { h1 { "Queue" } p.muted { @if is_open { "The best rank at stake comes first, then the oldest." } @else { "Newest first." } } }
+            div { h1 { "Queue" } p.muted { @if is_open { "Cases that hold up a settlement come first, then the best rank at stake, then the oldest." } @else { "Newest first." } } }
             div.row {
                 a.button href=(visitor.link("queue.csv", &filters.pairs())) { "Export" }
                 a.button.primary href=(visitor.link("next", &[("rule", &filters.rule)])) data-key="n" { "Review next " (key("n")) }

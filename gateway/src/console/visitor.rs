@@ -1,10 +1,7 @@
 //! Who is at the console: signing in with a key, the cookie that stands for it, and forms' tokens.
 
-use std::net::IpAddr;
-
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
-use axum::http::uri::Authority;
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect};
 use cookie::{Cookie, SameSite};
@@ -18,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::frame::{Failure, bare};
 use super::{Page, parts};
-use crate::caller::{Caller, refuse_other_sites};
+use crate::caller::{Caller, refuse_other_hosts, refuse_other_sites};
 use crate::input::Raw;
 use crate::{App, Problem, Role, new_secret};
 
@@ -60,21 +57,6 @@ impl FromRequestParts<App> for Visitor {
         };
         Ok(Self { caller: Caller::new(parts, app, key).await?, uri: parts.uri.clone(), token })
     }
-}
-
-/// Another site could point a name of its own at this machine, and so read an open console.
-fn refuse_other_hosts(parts: &Parts) -> Result<(), Problem> {
-    let authority =
-        parts.headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let host = authority.as_ref().map_or("", |authority| authority.host().trim_matches(['[', ']']));
-    if host == "localhost" || host.parse::<IpAddr>().is_ok() {
-        return Ok(());
-    }
-    Err(Problem::new(
-        StatusCode::FORBIDDEN,
-        "cross_site",
-        "without keys, the console answers only at localhost or an IP address",
-    ))
 }
 
 fn parse<T: DeserializeOwned>(encoded: &[u8]) -> Result<T, Failure> {

@@ -4,12 +4,12 @@ mod html;
 mod plot;
 mod text;
 
-use scoregate_model::grouped;
+use scoregate_model::{counted, grouped};
 
 use crate::{Causes, DiffVerdict, Example, Latency, Placement, Report, Subject};
 
 fn players(count: u64) -> String {
-    format!("{} player{}", grouped(count), if count == 1 { "" } else { "s" })
+    counted(count, "player")
 }
 
 impl Report {
