@@ -116,6 +116,7 @@ pub(crate) async fn open(
 #[serde(deny_unknown_fields)]
 pub(crate) struct ReportsQuery {
     before: Option<ReportId>,
+    #[schemars(range(min = 1, max = limits::REPORTS))]
     limit: Option<u64>,
 }
 
@@ -240,6 +241,7 @@ pub(crate) async fn backtest(
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with a `percentile`")]
 pub(crate) struct Suggesting {
+    #[schemars(range(min = 50, max = 100))]
     percentile: f64,
 }
 

@@ -72,6 +72,15 @@ fn without_null(schema: &Value) -> Value {
 impl Operation<'_> {
     pub(crate) fn needs(&mut self, role: Option<Role>) {
         self.json["security"] = json!([{ "key": role.as_slice() }]);
+        self.can_refuse();
+    }
+
+    fn can_refuse(&mut self) {
+        self.answers::<Problem>(
+            "default",
+            "Refused. Send it again after a 429 or a 503",
+            "application/problem+json",
+        );
     }
 
     fn takes_params<T: JsonSchema>(&mut self) {
@@ -127,7 +136,7 @@ described! {
     };
     [T: Described] Result<T> => |operation| {
         T::describe(operation);
-        operation.answers::<Problem>("default", "Refused. Send it again after a 429 or a 503", "application/problem+json");
+        operation.can_refuse();
     };
 }
 

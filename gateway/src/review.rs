@@ -6,7 +6,7 @@ use scoregate_engine::{
     ActionView, CasePage, CaseSummary, CaseView, Claims, ExemptionView, Kind, QueueFilter, ResultView,
     RuleStats,
 };
-use scoregate_model::{CaseId, CaseStatus, Seq};
+use scoregate_model::{CaseId, CaseStatus, Seq, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -46,6 +46,7 @@ pub(crate) async fn game_match(
 pub(crate) struct CasesQuery {
     status: Option<CaseStatus>,
     cursor: Option<String>,
+    #[schemars(range(min = 1, max = limits::PAGE))]
     limit: Option<u64>,
 }
 
@@ -65,6 +66,7 @@ pub(crate) async fn case(Reviewer(caller, game): Reviewer, _: NoParams) -> Resul
 pub(crate) struct QueueQuery {
     rule: Option<String>,
     offset: Option<u32>,
+    #[schemars(range(min = 1, max = limits::PAGE))]
     limit: Option<u32>,
 }
 
@@ -88,6 +90,7 @@ pub(crate) async fn queue(
 #[serde(deny_unknown_fields)]
 pub(crate) struct TrailQuery {
     before: Option<Seq>,
+    #[schemars(range(min = 1, max = limits::PAGE))]
     limit: Option<u64>,
 }
 

@@ -22,7 +22,7 @@ pub struct Submission {
     pub player: Player,
     /// When it was played. The default is when it is received.
     pub at: Option<Millis>,
-    #[schemars(with = "BTreeMap<String, Integer>", extend("minProperties" = 1, "maxProperties" = limits::STATS))]
+    #[schemars(with = "BTreeMap<String, Integer>", extend("minProperties" = 1, "maxProperties" = limits::STATS, "propertyNames" = { "minLength": 1 }))]
     pub stats: Stats,
     #[schemars(with = "Option<Opaque>")]
     #[serde(rename = "match")]

@@ -199,6 +199,8 @@ impl Generation {
                     None => write.removals.push(player.clone()),
                 }
             }
+            // Each insert then walks mostly the same nodes of the set as the last.
+            write.puts.sort_unstable_by(|a, b| a.member.cmp(&b.member));
             if self.ranks == Ranks::Dense {
                 match own.companion_write(&write, from).await? {
                     Ok(companion) => writes.push(companion),

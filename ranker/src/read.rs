@@ -77,27 +77,36 @@ impl Generation {
 
     /// `2 × span + 1` rows around the player, shifted at either end. No rows if they are not listed.
     pub async fn around(&self, table: &TableKey, player: &Player, span: u64) -> Result<Page> {
-        let around = |anchor| Probe { anchor, before: 2 * span, after: 2 * span + 1 };
-        let page = self
-            .settled(|| async {
-                let own = [around(Anchor::Player(player.clone()))];
-                let asked = self.homes(player).map(|shard| self.probe(shard, table, &own));
-                let answers = try_join_all(asked).await?;
-                let home = self.homes(player).zip(&answers).find_map(|(shard, answer)| {
-                    Some((shard, answer, answer.found[0].as_ref()?.after.first()?.member.clone()))
-                });
-                let Some((home, home_answer, member)) = home else {
-                    return Ok(self.empty_page(self.homes(player).zip(&answers)));
-                };
-                // The home shard is not asked again: the player may have moved since, and be met twice.
-                let others = [around(Anchor::Member(member))];
-                let asked = (0..self.shard_count()).filter(|&shard| shard != home);
-                let mut answers = try_join_all(asked.map(|shard| self.probe(shard, table, &others))).await?;
-                answers.insert(home, home_answer.clone());
-                self.merge(answers, &others[0], 0)
-            })
-            .await?;
-        Ok(page.centred_on(player, span))
+        let page = self.near(table, player, span).await?;
+        let is_at_an_end = !page.rows.is_empty() && page.rows.len() as u64 <= 2 * span;
+        Ok(if is_at_an_end {
+            self.near(table, player, 2 * span).await?.centred_on(player, span)
+        } else {
+            page
+        })
+    }
+
+    async fn near(&self, table: &TableKey, player: &Player, reach: u64) -> Result<Page> {
+        let around = |anchor| Probe { anchor, before: reach, after: reach + 1 };
+        self.settled(|| async {
+            let own = [around(Anchor::Player(player.clone()))];
+            let asked = self.homes(player).map(|shard| self.probe(shard, table, &own));
+            let mut answers = try_join_all(asked).await?;
+            let home = answers.iter().enumerate().find_map(|(place, answer)| {
+                Some((place, answer.found[0].as_ref()?.after.first()?.member.clone()))
+            });
+            let Some((place, member)) = home else {
+                return Ok(self.empty_page(self.homes(player).zip(&answers)));
+            };
+            let (home, home_answer) = (self.homes(player).start + place, answers.swap_remove(place));
+            // The home shard is not asked again: the player may have moved since, and be met twice.
+            let others = [around(Anchor::Member(member))];
+            let asked = (0..self.shard_count()).filter(|&shard| shard != home);
+            let mut answers = try_join_all(asked.map(|shard| self.probe(shard, table, &others))).await?;
+            answers.insert(home, home_answer);
+            self.merge(answers, &others[0], 0)
+        })
+        .await
     }
 
     /// The rows of those of `players` who are listed, in rank order. No player may be named twice.

@@ -45,7 +45,7 @@ use crate::{EngineError, Game, Result};
 const PLAYERS_A_COMMIT: usize = 100;
 const WAITING_RESULTS_MAX: usize = 30_000;
 /// A commit takes no more requests once it has this many results.
-const RESULTS_A_COMMIT: usize = 2_000;
+const RESULTS_A_COMMIT: usize = 4_000;
 
 /// Who asked for a change, and why.
 #[derive(Clone, Debug, Default)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use schemars::JsonSchema;
 use scoregate_engine::{Kept, Moves, Periods, Settled};
-use scoregate_model::{Millis, Period, Player, PlayerNumber, Seq};
+use scoregate_model::{Millis, Period, Player, PlayerNumber, Seq, limits};
 use serde::{Deserialize, Serialize};
 
 use super::entries::Score;
@@ -18,6 +18,7 @@ use crate::{Result, jobs};
 #[serde(deny_unknown_fields)]
 pub(crate) struct Listing {
     pub(super) cursor: Option<String>,
+    #[schemars(range(min = 1, max = limits::PAGE))]
     pub(super) limit: Option<u64>,
 }
 

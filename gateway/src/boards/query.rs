@@ -7,7 +7,7 @@ use axum::http::Uri;
 use axum::http::request::Parts;
 use schemars::JsonSchema;
 use scoregate_engine::{Between, Paging, Scope, Whence};
-use scoregate_model::{InvalidField, Seq};
+use scoregate_model::{InvalidField, Seq, limits};
 use serde::Deserialize;
 
 use super::entries::Int64;
@@ -55,10 +55,12 @@ macro_rules! board_query {
 }
 
 board_query!(TopQuery {
+    #[schemars(range(min = 1, max = limits::PAGE))]
     limit: u64,
     offset: u64,
     cursor: String,
     /// Only players of this rank or worse.
+    #[schemars(range(min = 1))]
     from_rank: u64,
     /// Only players of this rank or better, everyone tied at it included.
     to_rank: u64,
@@ -66,6 +68,7 @@ board_query!(TopQuery {
     max_score: i64,
 });
 board_query!(RevisionQuery {
+    #[schemars(range(min = 1, max = limits::PAGE))]
     limit: u64,
     offset: u64,
     cursor: String,
@@ -73,6 +76,7 @@ board_query!(RevisionQuery {
     revision: i64
 });
 board_query!(ChangesQuery {
+    #[schemars(range(min = 1, max = limits::PAGE))]
     limit: u64,
     cursor: String,
     /// The newest, unless given.
@@ -80,6 +84,7 @@ board_query!(ChangesQuery {
 });
 board_query!(AroundQuery {
     /// Rows on each side of the player.
+    #[schemars(range(max = limits::SPAN))]
     span: u64,
     r#as: Viewer
 });

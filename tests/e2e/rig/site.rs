@@ -53,6 +53,11 @@ impl Ran {
     }
 }
 
+/// This build, unless SCOREGATE_PROGRAM names another.
+fn program() -> PathBuf {
+    std::env::var_os("SCOREGATE_PROGRAM").map_or(env!("CARGO_BIN_EXE_scoregate").into(), PathBuf::from)
+}
+
 impl Site {
     pub(crate) fn new(storage: Storage, settings: &str) -> Arc<Self> {
         let (folder, redis) = (TempDir::new().unwrap(), (storage == Storage::Servers).then(Redis::start));
@@ -85,7 +90,7 @@ impl Site {
 
     /// With this build's programs first on the path.
     pub(crate) fn bash(&self, script: &str) -> Command {
-        let programs = std::path::Path::new(env!("CARGO_BIN_EXE_scoregate")).parent().unwrap();
+        let programs = program().with_file_name("");
         let mut command = Command::new("bash");
         command.args(["-euo", "pipefail", "-c", script]).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env_clear().env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
@@ -140,7 +145,7 @@ impl Site {
 
     /// `line` is split at spaces.
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_scoregate"));
+        let mut command = Command::new(program());
         command.args(line.split_whitespace()).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env_clear().env("TMPDIR", self.folder.path());
         command
