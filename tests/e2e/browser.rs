@@ -29,7 +29,7 @@ fn a_reviewer_signs_in_works_a_case_by_keyboard_and_undoes_it() {
     browser.sees("star case 2 #1 on main");
     board_shows("steady 180");
     browser.press("q");
-    browser.sees("The best rank at stake");
+    browser.sees("the best rank at stake");
     browser.press(format!("jjk{}", Chromium::ENTER));
     browser.sees("Points is 400, over the maximum of 100");
     browser.sees("do nothing #2 with 10 Approve a #1 with 410 Void v #2 with 10 Ban b not on it");

@@ -23,7 +23,7 @@ fn rest(mut stream: TcpStream) -> String {
 }
 
 fn head(game: &str, length: usize) -> String {
-    format!("POST /v1/games/{game}/batches HTTP/1.1\r\nhost: x\r\ncontent-length: {length}\r\n\r\n")
+    format!("POST /v1/games/{game}/batches HTTP/1.1\r\nhost: localhost\r\ncontent-length: {length}\r\n\r\n")
 }
 
 #[test]

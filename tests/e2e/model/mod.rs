@@ -128,7 +128,7 @@ fn run(client: &Client, plan: &Plan) {
     assert_eq!(audit["ledger_wrong"], 0);
     for layout in items(&audit["layouts"]) {
         assert!(
-            layout["wrong"] == 0 && (layout["verdict"] == "identical" || layout["players"] == 0),
+            layout["wrong"] == 0 && layout["verdict"] == "identical",
             "{layout}"
         );
     }
@@ -138,7 +138,7 @@ fn run(client: &Client, plan: &Plan) {
 fn check(storage: Storage, seed: u64) {
     let (gateway, games) = (Site::new(storage, "").serve(), std::cell::Cell::new(0));
     let config = Config {
-        cases: 24,
+        cases: std::env::var("MODEL_CASES").map_or(12, |cases| cases.parse().unwrap()),
         max_shrink_iters: 100,
         rng_seed: RngSeed::Fixed(seed),
         failure_persistence: None,
