@@ -24,8 +24,9 @@ async function call(path, body) {
   throw new Error(`${game} did not take it; keep the result and send it later`);
 }
 
-const [match, player] = ["m812", "ana"];
+const [match, player] = ["m901", "ana"];
 const receipt = await call("/results", { id: `${match}:${player}`, player, match, stats: { points: 120 } });
+if (receipt.verdict !== "accepted" || !receipt.listed) throw new Error(`not on the board yet: ${JSON.stringify(receipt)}`);
 // Scores are 64-bit, which a JavaScript number cannot always hold.
 const entry = await call(`/boards/season/players/${encodeURIComponent(player)}?min_seq=${receipt.seq}&int64=string`);
 console.log(`${receipt.verdict}: ${player} is number ${entry.rank} with ${BigInt(entry.score)}`);

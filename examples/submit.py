@@ -10,7 +10,7 @@ import urllib.parse
 import urllib.request
 from typing import Any
 
-GAME = os.environ.get("SCOREGATE_URL", "http://127.0.0.1:8700") + "/v1/games/arena"
+GAME = os.environ.get("SCOREGATE_URL", "http://127.0.0.1:8700").rstrip("/") + "/v1/games/arena"
 HEADERS = {"Authorization": f"Bearer {os.environ.get('SCOREGATE_KEY', '')}", "Content-Type": "application/json"}
 
 
@@ -32,7 +32,9 @@ def call(path: str, body: dict[str, Any] | None = None) -> Any:
     raise TimeoutError(f"{GAME} did not take it; keep the result and send it later")
 
 
-match, player = "m812", "ana"
+match, player = "m901", "ana"
 receipt = call("/results", {"id": f"{match}:{player}", "player": player, "match": match, "stats": {"points": 120}})
+if receipt["verdict"] != "accepted" or not receipt["listed"]:
+    raise SystemExit(f"not on the board yet: {receipt}")
 entry = call(f"/boards/season/players/{urllib.parse.quote(player, safe='')}?min_seq={receipt['seq']}")
 print(f"{receipt['verdict']}: {player} is number {entry['rank']} with {entry['score']}")

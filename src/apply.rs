@@ -46,7 +46,7 @@ pub(crate) async fn run(Args { config, prune, drop_final, remote }: Args) -> Res
         let defined: Defined = request.send().await.map_err(|error| in_the_file(error, &config, game))?;
         if !remote.json {
             let changes = if defined.changes.is_empty() {
-                "nothing to change".into()
+                "nothing to change (keys and other settings need a restart)".into()
             } else {
                 defined.changes.join(", ")
             };

@@ -195,11 +195,21 @@ pub(crate) async fn settle(
         }
         None => ("settle", "settled", json!({ "period": period, "note": note })),
     };
-    let settled: Settled = remote.client().await?.act(&["boards", &board, route], &body).await?;
+    let client = remote.client().await?;
+    let settled: Settled = client.act(&["boards", &board, route], &body).await?;
     if remote.json {
-        say_json(&settled)?
-    } else {
-        say(format!("{board}, {period}: {state} at revision {}", settled.revision))?
+        return say_json(&settled).map(|()| Outcome::Same);
+    }
+    // A board with only segments has no one table to describe.
+    let table = TableArgs { board, period: Some(period.into()), tag: Vec::new() };
+    let answer = table.read(&client, &["settlement"], &[("limit", "1".into())]).await.unwrap_or_default();
+    let subject = Page::deserialize(&answer).map_or_else(
+        |_| format!("{}, {period}", table.board),
+        |page| heading(&table.board, page.period.as_ref(), page.total),
+    );
+    say(format!("{subject}; {state} at revision {}", settled.revision))?;
+    if let Some(other) = answer["final_revision"].as_i64().filter(|&other| other != settled.revision) {
+        say(format!("Revision {other} is final, and stays the one that prizes are paid on."))?;
     }
     Ok(Outcome::Same)
 }

@@ -107,6 +107,11 @@ impl Args {
                     heading(&self.table.board, page.period.as_ref(), bar.position()),
                     settled.unwrap_or_default()
                 );
+                if revision.is_some()
+                    && (answer["outdated"] == true || answer["revisions"][0] != answer["revision"])
+                {
+                    eprintln!("note: the table has changed since this revision");
+                }
                 if page.as_of_seq != began_at {
                     eprintln!(
                         "note: the game took results meanwhile, so a player who moved may be missing or there twice; pay prizes on a final revision, with --settled"

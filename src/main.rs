@@ -33,7 +33,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 done or the same, 1 diverged or refused by the gate, 2 trouble."
+    after_help = "Cases and bans are worked in a gateway's console, or over HTTP.\nExit status: 0 done or the same, 1 diverged or refused by the gate, 2 trouble."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -67,10 +67,10 @@ enum Command {
         after_help = "Examples:\n  scoregate replay results.csv --top 20\n  scoregate replay goals.csv --column player=scorer --set goals=1"
     )]
     Replay(replay::Args),
-    /// Put a configuration's games in force on a running gateway
+    /// Put a configuration's games in force on a running gateway. Keys and other settings need a restart
     #[command(after_help = "Examples:\n  scoregate apply -c scoregate.toml\n  scoregate apply --prune")]
     Apply(apply::Args),
-    /// Show what a change of rules would have done to the log, changing nothing
+    /// Show what a change of rules would have done to the log. Only --open-cases changes anything
     #[command(after_help = "Example:\n  scoregate backtest -c stricter.toml")]
     Backtest(tuning::BacktestArgs),
     /// Propose caps and rates from the log's percentiles

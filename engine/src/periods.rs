@@ -68,6 +68,8 @@ pub struct KeptTable {
     pub revision: i64,
     /// Every one that is kept, newest first.
     pub revisions: Vec<i64>,
+    /// The table may have changed since the newest revision.
+    pub outdated: bool,
     pub final_revision: Option<i64>,
     pub created_at: Millis,
     pub checksum: String,
@@ -225,10 +227,8 @@ impl Game {
             (through.min(total).saturating_sub(limit), through.min(total))
         };
         let rows = session.copied_rows(copy.id, &target.table, after, through - after).await?;
-        let settlement = match (&target.period, kept) {
-            (Some(period), Kept::Settlement) => {
-                session.period(target.board.id, period.start).await?.settlement
-            }
+        let row = match (&target.period, kept) {
+            (Some(period), Kept::Settlement) => Some(session.period(target.board.id, period.start).await?),
             _ => None,
         };
         Ok(KeptTable {
@@ -236,7 +236,8 @@ impl Game {
             period: target.period.clone(),
             revision,
             revisions: copies.iter().map(|copy| copy.revision).collect(),
-            final_revision: settlement.and_then(|settlement| settlement.final_revision),
+            outdated: row.as_ref().is_some_and(|row| !row.is_up_to_date()),
+            final_revision: row.and_then(|row| row.settlement?.final_revision),
             created_at: copy.touched_at,
             checksum: copy.checksum.clone(),
             total,

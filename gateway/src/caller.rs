@@ -77,10 +77,13 @@ fn key(parts: &Parts, app: &App) -> Result<Arc<Key>> {
             "send a key as `Authorization: Bearer SECRET`",
         ));
     };
-    let key = app
-        .keys
-        .find(secret.trim())
-        .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "unknown_key", "this key is not known"))?;
+    let key = app.keys.find(secret.trim()).ok_or_else(|| {
+        Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "unknown_key",
+            "this key is not known; a gateway reads its keys when it starts",
+        )
+    })?;
     Ok(key.clone())
 }
 

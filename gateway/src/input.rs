@@ -146,6 +146,12 @@ pub(crate) fn json<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     let unparseable = |error| {
         Problem::new(StatusCode::BAD_REQUEST, "unparseable", format!("the body is not JSON: {error}"))
     };
+    // serde would take a list's items for a struct's fields.
+    if bytes.trim_ascii_start().starts_with(b"[") {
+        serde_json::from_slice::<de::IgnoredAny>(bytes).map_err(unparseable)?;
+        let reason = r#"must be a JSON object, not a list; a batch is {"results": [...]}, sent to /batches"#;
+        return Err(InvalidField::new("body", reason).into());
+    }
     let mut reader = serde_json::Deserializer::from_slice(bytes);
     match serde_path_to_error::deserialize(&mut reader) {
         Ok(value) => reader.end().map(|()| value).map_err(unparseable),

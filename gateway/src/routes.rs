@@ -1,6 +1,7 @@
 //! Every route of the API. The router and the OpenAPI document are both made from this table.
 
 use axum::handler::Handler;
+use axum::http::Uri;
 use axum::http::{Method, StatusCode, header};
 use axum::routing::{MethodFilter, MethodRouter, get, on};
 use axum::{Router, middleware};
@@ -130,7 +131,13 @@ pub(crate) fn router(app: App) -> Router {
     routes
         .into_iter()
         .fold(router, |router, route| router.route(&route.path, route.handler))
-        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "unknown_route", "there is no such route"))
+        .fallback(async |uri: Uri| {
+            Problem::new(
+                StatusCode::NOT_FOUND,
+                "unknown_route",
+                format!("there is no route {}", scoregate_model::quoted(uri.path())),
+            )
+        })
         .method_not_allowed_fallback(async move || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", wrong_method)
         })

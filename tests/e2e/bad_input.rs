@@ -137,3 +137,13 @@ fn a_bad_configuration_names_its_line_its_key_and_the_nearest_name() {
         expected.iter().for_each(|part| assert_has(&ran.err, part));
     }
 }
+
+#[test]
+fn a_bare_list_a_wrong_route_and_a_filter_without_bounds_say_what_to_do() {
+    let gateway = Gateway::embedded(SUM);
+    gateway.try_post("/batches", json!([result(1, "a", 1, 0)])).refuses(422, r#"{"results": [...]}"#);
+    gateway.request("GET", "//v1/v1/games", "").refuses(404, "/v1/v1/games");
+    gateway
+        .try_post("/voids", json!({ "filter": { "stat": "points" }, "dry_run": false }))
+        .refuses(422, "min or max");
+}

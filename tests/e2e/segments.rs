@@ -99,6 +99,11 @@ fn a_correction_replaces_its_result_once_and_is_late_only_where_that_was() {
             ("1:a=12 2:b=2".into(), "1:a=12".into())
         );
         assert_eq!(gateway.get("/results/first")["state"], "voided");
+
+        gateway.submit(
+            json!({ "id": "undated", "player": "a", "stats": { "points": 14 }, "replaces": "second" }),
+        );
+        assert_eq!(rows(&gateway.read("daily/top?period=2026-01-01")), "1:a=14");
         gateway.run("audit").exits(0);
     }
 }

@@ -104,7 +104,10 @@ fn each_mode_waits_for_what_it_should() {
         gateway.decide("held", "approve");
         assert_eq!(rows(&settled(&gateway, 1)), "1:held=500 2:honest=5");
         read("manual").is(404);
-        assert_has(&gateway.run("settle manual --period 2026-01-01").exits(0).out, "settled at revision 1");
+        assert_has(
+            &gateway.run("settle manual --period 2026-01-01").exits(0).out,
+            "2 players; settled at revision 1",
+        );
         let export = || gateway.run("export manual --period 2026-01-01 --settled").exits(0).err;
         assert_has(&export(), "(NOT final)");
         assert_has(&gateway.run("settle manual --finalize 1").exits(2).err, "--period");
@@ -114,6 +117,9 @@ fn each_mode_waits_for_what_it_should() {
 
         gateway.request("DELETE", "/players/held", "").is(200);
         assert_has(&gateway.run("settle manual --period 2026-01-01").exits(0).out, "at revision 1");
+        gateway.act("/players/honest/ban");
+        assert_has(&export(), "has changed since");
+        assert_has(&gateway.run("settle manual --period 2026-01-01").exits(0).out, "Revision 1 is final");
 
         let prune = |flags: &str| {
             gateway.request("PUT", &format!("/definition?prune=true{flags}"), r#"{"stats":["points"]}"#)

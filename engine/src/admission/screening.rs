@@ -177,19 +177,18 @@ impl Screening<'_> {
         let replaced = sent.replaces.as_ref().map(|old| self.replaceable(old, &sent.player)).transpose()?;
         let (sent_id, player, links_players) =
             (sent.id.clone(), sent.player.clone(), sent.linking_device().is_some());
-        let mut result = RecordedResult {
-            backfill,
-            ..RecordedResult::new(sent, PlayerNumber(0), self.received, self.key)
-        };
+        // Without a time of its own, a correction stays in the period of what it corrects.
+        let default_at = replaced.as_ref().map_or(self.received, |(_, old)| old.at);
+        let mut result =
+            RecordedResult { backfill, ..RecordedResult::new(sent, PlayerNumber(0), default_at, self.key) };
         let late = self
             .catalog
             .boards
             .values()
             .filter(|board| board.is_late(&result, self.received))
             .map(|board| board.name.clone());
-        result.late = late
-            .filter(|board| replaced.as_ref().is_none_or(|(_, was_late)| was_late.contains(board)))
-            .collect();
+        result.late =
+            late.filter(|board| replaced.as_ref().is_none_or(|(_, old)| old.late.contains(board))).collect();
         let (place, replaces) = (self.new.len(), replaced.map(|(old, _)| old));
         self.add_segments(&result)?;
         self.replaced.extend(old_id.map(|old| (old, place)));
@@ -198,8 +197,8 @@ impl Screening<'_> {
         Ok(Screened::New(place))
     }
 
-    /// The result that a correction names, and the boards on which it was late.
-    fn replaceable(&self, old: &ResultId, player: &Player) -> Result<(Replaced, &[String])> {
+    /// The result that a correction names: where it is, and what it says.
+    fn replaceable(&self, old: &ResultId, player: &Player) -> Result<(Replaced, &RecordedResult)> {
         let (id, shown) = (self.key.result(old), quoted(old.as_str()));
         let (found, owner, result, is_voided) = match (self.recorded.get(&id), self.claimed.get(&id)) {
             (Some((stored, owner)), _) => (
@@ -224,7 +223,7 @@ impl Screening<'_> {
                 "replaces: the result {shown} is already voided or replaced; correct the one that counts"
             )));
         }
-        Ok((found, &result.late))
+        Ok((found, result))
     }
 
     fn add_segments(&mut self, result: &RecordedResult) -> Result<(), InvalidField> {

@@ -58,6 +58,9 @@ impl ResultFilter {
     fn check(&self, stats: &std::collections::BTreeSet<String>) -> Result<(), InvalidField> {
         let (field, reason) = match &self.stat {
             _ if *self == Self::default() => ("filter", "is empty, and would void every result".into()),
+            Some(_) if *self == Self { stat: self.stat.clone(), ..Self::default() } => {
+                ("stat", "alone would void every result that has it; give min or max too".into())
+            }
             None if self.min.or(self.max).is_some() => ("stat", "is required by min and max".into()),
             Some(stat) if !stats.contains(stat) => {
                 ("stat", format!("{} is not a stat{}", quoted(stat), did_you_mean(stat, stats)))

@@ -47,6 +47,8 @@ pub(crate) struct KeptPage {
     revision: i64,
     /// Every one that is kept, newest first.
     revisions: Vec<i64>,
+    /// The table may have changed since the newest revision.
+    outdated: bool,
     final_revision: Option<i64>,
     created_at: Millis,
     checksum: String,
@@ -90,6 +92,7 @@ async fn kept_page(
         period: table.period,
         revision: table.revision,
         revisions: table.revisions,
+        outdated: table.outdated,
         final_revision: table.final_revision,
         created_at: table.created_at,
         checksum: table.checksum,

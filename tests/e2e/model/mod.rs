@@ -127,10 +127,7 @@ fn run(client: &Client, plan: &Plan) {
     let audit = client.act("/audits");
     assert_eq!(audit["ledger_wrong"], 0);
     for layout in items(&audit["layouts"]) {
-        assert!(
-            layout["wrong"] == 0 && layout["verdict"] == "identical",
-            "{layout}"
-        );
+        assert!(layout["wrong"] == 0 && layout["verdict"] == "identical", "{layout}");
     }
     client.request("PUT", "/definition?prune=true", json!({ "stats": ["points"] }).to_string()).is(200);
 }
