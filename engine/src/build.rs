@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use scoregate_model::{PlayerNumber, Position};
 use scoregate_ranker::Generation;
 
+use crate::EngineError;
 use crate::follower::{Follower, Setback};
 
 const ROWS_A_PAGE: usize = 2_000;
@@ -13,15 +14,17 @@ const RENEW_EVERY: Duration = Duration::from_millis(500);
 
 impl Follower {
     /// Builds a generation beside the one that serves, and waits until it has taken over.
-    pub(crate) async fn rebuild(&self) -> Result<(), String> {
-        let built = self.build().await.map_err(|setback| setback.to_string())?;
-        let built = built.ok_or("another build of this layout is under way")?;
+    pub(crate) async fn rebuild(&self) -> Result<(), EngineError> {
+        let unavailable = |reason| EngineError::BoardUnavailable { board: self.board.name.clone(), reason };
+        let built = self.build().await.map_err(|setback| unavailable(setback.to_string()))?;
+        let built =
+            built.ok_or_else(|| EngineError::Refused("another build of this layout is under way".into()))?;
         self.doubt();
         let mut statuses = self.status.subscribe();
         let taken_over = statuses
             .wait_for(|status| status.serving.as_ref().is_some_and(|serving| serving.name() == built.name()));
         let in_time = tokio::time::timeout(TAKEOVER_MAX, taken_over).await.is_ok();
-        if in_time { Ok(()) } else { Err(statuses.borrow().obstacle()) }
+        if in_time { Ok(()) } else { Err(unavailable(statuses.borrow().obstacle())) }
     }
 
     /// Builds and publishes a generation. None if another build of this layout is under way.

@@ -262,10 +262,7 @@ impl Game {
     pub async fn rebuild(&self, board: &str, layout: &str) -> Result<()> {
         let view = self.view();
         let follower = view.follower(view.layout(board, layout)?.1);
-        follower
-            .rebuild()
-            .await
-            .map_err(|reason| EngineError::BoardUnavailable { board: board.into(), reason })
+        follower.rebuild().await
     }
 }
 
