@@ -7,8 +7,8 @@ use scoregate_model::{Millis, Period, Player, Seq, counted, grouped};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::files::pair;
 use crate::output::{Outcome, say, say_json, table};
-use crate::reading::pair;
 use crate::remote::Remote;
 
 /// Which table of which board.

@@ -1,12 +1,10 @@
 //! `scoregate replay`.
 
 use std::collections::BTreeMap;
-
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
-
-use scoregate_engine::replay::{self, ReplayError, Summary};
+use scoregate_engine::replay::{self, Summary};
 use scoregate_engine::{Actor, Apply, Clock, Engine, EngineError, Ledger, Settings, Stores, wall_time};
 use scoregate_gateway::EntryJson;
 use scoregate_model::grouped;
@@ -14,8 +12,8 @@ use serde_json::json;
 
 use crate::boards::{Row, heading};
 use crate::config::{Config, DEFAULT_FILE};
+use crate::files::ReadingArgs;
 use crate::output::{self, Outcome, Refusals, say, table};
-use crate::reading::ReadingArgs;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -75,10 +73,9 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
             defined => drop(defined?),
         }
         let refused = |line, error| refusals.add(&bar, || format!("{file}, line {line}: {error}"));
-        replay::run(&*engine.game(name)?, rows, args.top, refused).await.map_err(|error| match error {
-            ReplayError::File(error) => anyhow!("{file}: {error}"),
-            ReplayError::Engine(error) => error.into(),
-        })
+        let in_file = file.clone();
+        let rows = rows.map(move |row| row.map_err(|error| anyhow!("{in_file}: {error}")));
+        replay::run(&*engine.game(name)?, rows, args.top, refused).await
     };
     let summary = tokio::select! {
         summary = replaying => summary,

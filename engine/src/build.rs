@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use scoregate_model::{PlayerNumber, Position};
+use scoregate_ledger::Listing;
+use scoregate_model::Position;
 use scoregate_ranker::Generation;
 
 use crate::EngineError;
 use crate::follower::{Follower, Setback};
 
-const ROWS_A_PAGE: usize = 2_000;
 const TAKEOVER_MAX: Duration = Duration::from_secs(30);
 const RENEW_EVERY: Duration = Duration::from_millis(500);
 
@@ -71,17 +71,17 @@ impl Follower {
         generation.create(at).await?;
         let tables = log.read().await?.uncleared_tables(&self.board).await?;
         for (done, table) in tables.iter().enumerate() {
-            let listed =
-                async |after| log.read().await?.listed(self.board.id, table, after, ROWS_A_PAGE).await;
-            let mut page = listed(PlayerNumber(0)).await?;
-            while let Some(last) = page.last().map(|row| row.number) {
-                let next = page_mark();
+            let mut listing = Listing::of(self.board.id, table);
+            let mut fetched = listing.next_page(&mut log.read().await?).await?;
+            while let Some(page) = fetched {
+                let (next, last) = (page_mark(), listing.reached());
                 let standings: Vec<_> =
                     page.iter().map(|row| (&row.table, &row.player, &row.standing)).collect();
+                let fetching = async { listing.next_page(&mut log.read().await?).await };
                 let (loaded, following) =
-                    tokio::join!(generation.load(at, next, standings.into_iter()), listed(last));
+                    tokio::join!(generation.load(at, next, standings.into_iter()), fetching);
                 loaded?;
-                (at, rows, page) = (next, rows + page.len(), following?);
+                (at, rows, fetched) = (next, rows + page.len(), following?);
                 let share = last.0 as f64 / start.last_player.max(last).0 as f64;
                 self.status.send_modify(|status| {
                     status.progress = Some((done as f64 + share) / tables.len() as f64)

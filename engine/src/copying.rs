@@ -4,7 +4,7 @@
 use std::fmt::Write as _;
 use std::time::{Duration, Instant};
 
-use scoregate_ledger::{CopiedRow, CopyId, Series, Sorter, StoredCopy};
+use scoregate_ledger::{CopiedRow, CopyId, Listing, Series, Sorter, StoredCopy};
 use scoregate_model::{
     Board, Encoding, Millis, Period, PlayerNumber, Ranks, Seq, Sharding, Span, Standing, TableKey, Ties,
 };
@@ -68,11 +68,8 @@ impl<'a> Maker<'a> {
         }
         let tables = session.tables(self.board.id, period).await?;
         for (list, table) in tables.iter().enumerate() {
-            let mut after = PlayerNumber(0);
-            loop {
-                let page = session.listed(self.board.id, table, after, ROWS_A_PAGE).await?;
-                let Some(last) = page.last() else { break };
-                after = last.number;
+            let mut listing = Listing::of(self.board.id, table);
+            while let Some(page) = listing.next_page(&mut session).await? {
                 let keyed = page.into_iter().map(|row| {
                     (codec.encode(&row.player, &row.standing).member.bytes.to_vec(), row.number, row.standing)
                 });
@@ -118,14 +115,9 @@ impl<'a> Maker<'a> {
 
 fn following(last: Option<&CopiedRow>, style: Ranks, number: PlayerNumber, standing: Standing) -> CopiedRow {
     let place = last.map_or(1, |last| last.place + 1);
-    let rank = match (style, last) {
-        (Ranks::Unique, _) | (_, None) => place,
-        (_, Some(last)) if (last.standing.score, &last.standing.then) == (standing.score, &standing.then) => {
-            last.rank
-        }
-        (Ranks::Shared, _) => place,
-        (Ranks::Dense, Some(last)) => last.rank + 1,
-    };
+    let is_tied = last
+        .is_some_and(|last| (last.standing.score, &last.standing.then) == (standing.score, &standing.then));
+    let rank = style.following(last.map_or(0, |last| last.rank), place, is_tied);
     CopiedRow { place, rank, number, standing }
 }
 

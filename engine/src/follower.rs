@@ -27,11 +27,7 @@ pub enum LayoutState {
     Failing,
 }
 
-impl std::fmt::Display for LayoutState {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+serde_plain::derive_display_from_serialize!(LayoutState);
 
 #[derive(Clone, Default)]
 pub(crate) struct Status {

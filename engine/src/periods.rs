@@ -24,11 +24,7 @@ pub enum PeriodState {
     Final,
 }
 
-impl std::fmt::Display for PeriodState {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+serde_plain::derive_display_from_serialize!(PeriodState);
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PeriodView {

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use scoregate_ledger::PeriodRow;
-use scoregate_model::{BoardId, InvalidField, Layout, PlayerNumber, Position, Seq, TableKey};
+use scoregate_ledger::{Listing, PeriodRow};
+use scoregate_model::{BoardId, InvalidField, Layout, Position, Seq, TableKey};
 use scoregate_model::{Encoding, RankBy, Sharding};
 use scoregate_ranker::{Generation, Page, RankerError};
 use tokio::time::{Instant, timeout_at};
@@ -17,7 +17,6 @@ use crate::{EngineError, Game, Result, wall_time};
 
 /// How long a read waits for its board to catch up or be rebuilt.
 const PATIENCE: Duration = Duration::from_secs(2);
-const ROWS_A_PAGE: usize = 2_000;
 const OLD_ROWS_MAX: u32 = 1_000_000;
 const OLD_TABLES_KEPT: Duration = Duration::from_secs(60);
 
@@ -135,16 +134,14 @@ impl Game {
         let (failed, at) = (|error| unavailable(target, error), Position::default());
         let generation = Generation::private(&target.board.ranking, layout).map_err(failed)?;
         generation.create(at).await.map_err(failed)?;
-        let (mut session, mut after, mut rows) = (self.log.read_steadily().await?, PlayerNumber(0), 0);
-        loop {
-            let page = session.listed(target.board.id, &target.table, after, ROWS_A_PAGE).await?;
-            let Some(last) = page.last() else { return Ok((Arc::new(generation), rows)) };
-            generation
-                .load(at, at, page.iter().map(|row| (&row.table, &row.player, &row.standing)))
-                .await
-                .map_err(failed)?;
-            (after, rows) = (last.number, rows + page.len() as u32);
+        let (mut session, mut rows) = (self.log.read_steadily().await?, 0);
+        let mut listing = Listing::of(target.board.id, &target.table);
+        while let Some(page) = listing.next_page(&mut session).await? {
+            let standings = page.iter().map(|row| (&row.table, &row.player, &row.standing));
+            generation.load(at, at, standings).await.map_err(failed)?;
+            rows += page.len() as u32;
         }
+        Ok((Arc::new(generation), rows))
     }
 
     async fn read_live<F: Future<Output = Result<Page, RankerError>>>(

@@ -1,65 +1,25 @@
 //! Feeds our own parsers valid input with a few changes. They may refuse it, but not panic, and what they
-//! accept must mean what it says. `FUZZ_CASES` and `FUZZ_SEED` make a longer or another run.
-
-use std::collections::BTreeSet;
+//! accept must mean what it says.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use proptest::collection::vec;
-use proptest::prelude::*;
-use proptest::sample::{Index, select};
-use proptest::test_runner::{Config, RngSeed, TestRunner};
-use scoregate_engine::replay::{DateOrder, Decimal, Reading, Rows};
 use scoregate_engine::{Actor, Apply, Engine, Flags, Kept, Ledger, Paging, Scope, Settings, Stores};
 use scoregate_model::{Catalog, Encoding, Millis, Order, Span, Submission, Ties};
 use scoregate_ranker::{Codec, Item, Member};
+use scoregate_testbed::fuzz;
 use serde_json::json;
-
-/// Pieces that parsers treat specially, with bars between them.
-const PIECES: &[u8] = b"9223372036854775807|-9223372036854775808|99999999999999999999999999999999999999999|9999|0000|-|+|.|,|;|\
-    \t|\"|\r|\n| |/|:|T|Z|e308|e-40|E99999999999|0|\xc3\xa9|\xe2\x80\xaf|\xef\xbb\xbf|\xff|\0|{|]|null|PM|\
-    \xd3\x7f\xff\xff\xff\xff\xff\xff\xff|\xd3\x80\0\0\0\0\0\0\0|\xcf\xff\xff\xff\xff\xff\xff\xff\xff|\xdd\xff\xff\xff\xff|\x95|\xc0";
-
-fn fuzz(samples: Vec<Vec<u8>>, check: impl Fn(&[u8])) {
-    let pieces: Vec<_> = PIECES.split(|&byte| byte == b'|').map(<[u8]>::to_vec).collect();
-    let piece = prop_oneof![3 => select(pieces), 1 => vec(any::<u8>(), 0..3)];
-    let changed = (select(samples), vec((any::<Index>(), select(&[0, 0, 1, 1, 2, 4, 9][..]), piece), 0..4))
-        .prop_map(|(mut bytes, changes)| {
-            for (at, cut, piece) in changes {
-                let at = at.index(bytes.len() + 1);
-                bytes.splice(at..bytes.len().min(at + cut), piece);
-            }
-            bytes
-        });
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (cases, seed) = (setting("FUZZ_CASES", 2_000), RngSeed::Fixed(setting("FUZZ_SEED", 1).into()));
-    let outcome =
-        TestRunner::new(Config { cases, rng_seed: seed, failure_persistence: None, ..Config::default() })
-            .run(&changed, |bytes| {
-                check(&bytes);
-                Ok(())
-            });
-    if let Err(proptest::test_runner::TestError::Fail(reason, bytes)) = &outcome {
-        panic!("{reason} on {}", bytes.escape_ascii());
-    }
-    outcome.unwrap();
-}
-
-fn texts(samples: &[&str]) -> Vec<Vec<u8>> {
-    samples.iter().map(|sample| sample.as_bytes().into()).collect()
-}
 
 #[test]
 fn times_and_durations_read_back_as_they_print() {
     fuzz(
-        texts(&[
+        &[
             "2026-12-01T18:04:05.120Z",
             "0001-01-01T00:00:00+23:59",
             "5999-12-31 23:59:60-00:30",
             "1d 2h",
             "PT1.5S",
             "packed:1e11:1s:2100-01-01T00:00:00Z",
-        ]),
+        ],
         |bytes| {
             let text = String::from_utf8_lossy(bytes);
             text.parse::<Millis>()
@@ -72,44 +32,12 @@ fn times_and_durations_read_back_as_they_print() {
 }
 
 #[test]
-fn a_row_of_a_file_is_refused_or_means_the_same_over_http() {
-    let samples = [
-        "player,points,at\na,12.0,2026-12-01 18:04:05\n",
-        "player,points,at\na,\"1,200.5\",03/04/2026 6:04 PM\n",
-        "Title\r\nPlayer;Points;At;tags.x\r\n\"a\";1,5e2;1796148245.120;y\r\n",
-        "player\tpoints\tat\tduration_ms\na\t-1\t1796148245120000\t7\n",
-        r#"{"id":1,"player":"a","stats":{"points":"1.5"},"at":"2026-12-01","tags":{"x":2}}"#,
-    ];
-    let stats = BTreeSet::from(["points".to_owned()]);
-    fuzz(texts(&samples), |bytes| {
-        let told = Reading {
-            scales: [("points".into(), 1_000)].into(),
-            zone: jiff::tz::TimeZone::get("Pacific/Apia").ok(),
-            dates: Some(DateOrder::DayFirst),
-            decimal: Some(Decimal::Comma),
-            ..Reading::default()
-        };
-        for reading in [Reading::default(), told] {
-            let Ok(rows) = Rows::open(std::io::Cursor::new(bytes.to_vec()), &stats, reading) else {
-                continue;
-            };
-            for result in rows.map_while(Result::ok).filter_map(|row| row.result.ok()) {
-                assert_eq!(
-                    Submission::from_json(&serde_json::value::to_raw_value(&result).unwrap()),
-                    Ok(result)
-                );
-            }
-        }
-    });
-}
-
-#[test]
 fn a_sort_key_is_refused_or_encodes_back_to_itself() {
     let codec = |encoding, ties| {
         Codec::of(vec![Order::Desc, Order::Asc], encoding, scoregate_model::Sharding::None, ties)
     };
     let packed = "packed:1e18:36500d:5999-01-01T00:00:00Z".parse().unwrap();
-    fuzz(texts(&["0123456789abcdefghijklana"]), |bytes| {
+    fuzz(&["0123456789abcdefghijklana"], |bytes| {
         let score = bytes.first_chunk().map_or(0.0, |bits| f64::from_be_bytes(*bits));
         let item = |score| Item { member: Member { score, bytes: bytes.into() }, index: bytes.into() };
         for codec in [
@@ -136,7 +64,7 @@ fn a_schedule_is_refused_or_puts_each_instant_in_a_period_that_holds_it() {
         r#"{"every":"6 hours"}"#,
         r#"{"cron":"0 5 * * 1"}"#,
     ];
-    fuzz(texts(&samples), |bytes| {
+    fuzz(&samples, |bytes| {
         let Ok(period) = serde_json::from_slice::<serde_json::Value>(bytes) else { return };
         let game = json!({ "stats": ["s"], "boards": { "b": { "stat": "s", "operator": "sum", "period": period } } });
         let Some(catalog) = serde_json::from_value(game).ok().and_then(|game| Catalog::of(&game).ok()) else {
@@ -189,7 +117,7 @@ fn a_cursor_is_refused_or_gives_true_rows() {
         (game, samples)
     });
     fuzz(
-        samples.into_iter().map(|cursor| URL_SAFE_NO_PAD.decode(cursor.unwrap()).unwrap()).collect(),
+        &Vec::from_iter(samples.into_iter().map(|cursor| URL_SAFE_NO_PAD.decode(cursor.unwrap()).unwrap())),
         |bytes| {
             let (paging, scope) = (|| Paging::new(Some(URL_SAFE_NO_PAD.encode(bytes)), 2), Scope::default());
             for board in ["exact", "packed"] {

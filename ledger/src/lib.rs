@@ -36,7 +36,7 @@ pub use results::{Stretch, Timeline};
 pub use schedules::Job;
 pub use sorter::Sorter;
 pub use sql::Session;
-pub use standings::{ListedRow, TallyRow};
+pub use standings::{ListedRow, Listing, TallyRow};
 pub use writer::{Sealed, Writer, Writes};
 
 type Result<T, E = LedgerError> = std::result::Result<T, E>;

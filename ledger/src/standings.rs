@@ -73,6 +73,40 @@ fn listed_row(row: &Row) -> Result<ListedRow> {
     })
 }
 
+/// One table's listed rows, a page at a time by player number. Only in one steady session are the pages of
+/// one position.
+pub struct Listing<'a> {
+    board: BoardId,
+    table: &'a TableKey,
+    after: PlayerNumber,
+}
+
+impl<'a> Listing<'a> {
+    pub fn of(board: BoardId, table: &'a TableKey) -> Self {
+        Self { board, table, after: PlayerNumber(0) }
+    }
+
+    /// The last player so far.
+    pub fn reached(&self) -> PlayerNumber {
+        self.after
+    }
+
+    /// None past the end.
+    pub async fn next_page(&mut self, session: &mut Session) -> Result<Option<Vec<ListedRow>>> {
+        const ROWS_A_PAGE: i64 = 2_000;
+        let sql = format!(
+            "SELECT table_key, player, {PLAYER_NAME}, tally FROM standings t
+             WHERE game = $1 AND board = $2 AND table_key = $3 AND player > $4 AND listed <> 0
+             ORDER BY player LIMIT $5"
+        );
+        let params = [Int(self.board.0), Text(self.table.as_str()), Int(self.after.0), Int(ROWS_A_PAGE)];
+        let page = session.query(&sql, &params).await?.iter().map(listed_row).collect::<Result<Vec<_>>>()?;
+        let Some(last) = page.last() else { return Ok(None) };
+        self.after = last.number;
+        Ok(Some(page))
+    }
+}
+
 impl Session {
     pub async fn tallies(&mut self, wanted: &[(BoardId, TableKey, PlayerNumber)]) -> Result<Vec<TallyRow>> {
         let matching =
@@ -108,25 +142,6 @@ impl Session {
             rows.push(tally_row(&row)?);
         }
         Ok(rows)
-    }
-
-    /// A page of one table's listed rows, by player number.
-    pub async fn listed(
-        &mut self,
-        board: BoardId,
-        table: &TableKey,
-        after: PlayerNumber,
-        limit: usize,
-    ) -> Result<Vec<ListedRow>> {
-        let sql = format!(
-            "SELECT table_key, player, {PLAYER_NAME}, tally FROM standings t
-             WHERE game = $1 AND board = $2 AND table_key = $3 AND player > $4 AND listed <> 0 ORDER BY player LIMIT $5"
-        );
-        self.query(&sql, &[Int(board.0), Text(table.as_str()), Int(after.0), Int(limit as i64)])
-            .await?
-            .iter()
-            .map(listed_row)
-            .collect()
     }
 
     /// The tables that have rows in one period, or on an all-time board.

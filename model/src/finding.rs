@@ -92,14 +92,6 @@ pub struct Receipt {
     pub late: Vec<String>,
 }
 
-macro_rules! shown_as_in_json {
-    ($($name:ident),*) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
-}
-
-shown_as_in_json!(Action, Verdict, ResultState);
+serde_plain::derive_display_from_serialize!(Action);
+serde_plain::derive_display_from_serialize!(Verdict);
+serde_plain::derive_display_from_serialize!(ResultState);

@@ -57,11 +57,10 @@ impl Generation {
         }
         let (mut counts, mut ranks) = (counted.counts.into_iter(), Vec::<u64>::new());
         for (place, row) in page.rows.iter().enumerate() {
-            ranks.push(match self.ranks {
-                _ if !follows(place) => row.rank.min(counts.next().unwrap_or(0) + 1),
-                _ if values[place] == values[place - 1] => ranks[place - 1],
-                Ranks::Dense => ranks[place - 1] + 1,
-                _ => row.rank,
+            ranks.push(if follows(place) {
+                self.ranks.following(ranks[place - 1], row.rank, values[place] == values[place - 1])
+            } else {
+                row.rank.min(counts.next().unwrap_or(0) + 1)
             });
         }
         Ok(ranks)

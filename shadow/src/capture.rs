@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 use futures_util::stream::{self, SelectAll, Stream, StreamExt, TryStreamExt};
 
-use scoregate_ledger::GameLog;
+use scoregate_ledger::{GameLog, Listing};
 use scoregate_model::{BoardId, Change, Player, PlayerNumber, Seq, Sharding, Standing, TableKey};
 use scoregate_ranker::{Item, Scanned};
 
@@ -107,13 +107,11 @@ pub(crate) async fn read_listed(log: &GameLog, board: BoardId, table: &TableKey)
 
 /// A period or a segment can hold few of the game's players, so it is not read by runs of their numbers.
 async fn read_sparse(log: &GameLog, board: BoardId, table: &TableKey) -> Result<Roster> {
-    let (mut roster, mut after) = (Roster::default(), PlayerNumber(0));
-    loop {
-        let page = log.read().await?.listed(board, table, after, ROWS_A_PAGE).await?;
-        let Some(last) = page.last() else { return Ok(roster) };
-        after = last.number;
+    let (mut roster, mut listing) = (Roster::default(), Listing::of(board, table));
+    while let Some(page) = listing.next_page(&mut log.read().await?).await? {
         page.iter().for_each(|row| roster.set(&row.player, Some(&row.standing)));
     }
+    Ok(roster)
 }
 
 /// Every page of every shard, each with its shard's number.

@@ -1,7 +1,6 @@
 //! What a diff found. Its JSON is kept in the ledger and read by other programs.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use schemars::JsonSchema;
 use scoregate_model::{Board, Layout, LayoutId, Millis, Player, ReportId, Seq, Standing, TableKey};
@@ -314,14 +313,5 @@ impl Placement {
     }
 }
 
-macro_rules! shown_as_in_json {
-    ($($name:ident),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
-}
-
-shown_as_in_json!(DiffVerdict, Cause);
+serde_plain::derive_display_from_serialize!(DiffVerdict);
+serde_plain::derive_display_from_serialize!(Cause);

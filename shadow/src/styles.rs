@@ -36,10 +36,9 @@ fn ranks<T: PartialEq>(style: Ranks, order: &Order, values: impl Fn(u32) -> T) -
     let (mut last, mut rank) = (None, 0);
     let ranked = (1..).zip(&order.players).map(|(place, &number)| {
         let own = Some(values(number));
-        if own != last {
-            (last, rank) = (own, if style == Ranks::Dense { rank + 1 } else { place });
-        }
-        rank
+        rank = style.following(rank, place, own == last);
+        last = own;
+        rank as u32
     });
     ranked.collect()
 }

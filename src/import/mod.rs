@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use crate::files::ReadingArgs;
 use crate::output::Outcome;
-use crate::reading::ReadingArgs;
 use crate::remote::{Outline, Remote};
 
 #[derive(clap::Args)]

@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 use scoregate_client::{Client, Verdict};
-use scoregate_engine::replay::{Counts, Rows};
+use scoregate_engine::replay::Counts;
 use serde_json::json;
 
+use crate::files::Rows;
 use crate::output::{Outcome, Refusals, say, say_json};
 
 const ROWS_A_REQUEST: usize = 2_000;

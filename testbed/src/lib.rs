@@ -1,6 +1,7 @@
 //! Real servers for tests, on free loopback ports and in temporary folders. A server that is not
 //! installed fails the test.
 
+mod fuzz;
 mod postgres;
 mod redis;
 
@@ -8,6 +9,7 @@ use std::net::TcpListener;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
+pub use self::fuzz::fuzz;
 pub use self::postgres::{Postgres, new_database};
 pub use self::redis::Redis;
 

@@ -8,6 +8,7 @@ use scoregate_model::{
 };
 
 use super::derive;
+use super::tallies::check_range;
 use crate::Result;
 use crate::past::{Past, pages};
 
@@ -79,6 +80,7 @@ pub(super) async fn refill(
             writes.changes.extend(mismatch.changes.into_iter().filter(|change| has_seasons(change.board)));
         }
     }
+    check_range(catalog, writes.tallies.iter().map(|row| (row.board, row.tally.as_ref())))?;
     let segments = writes
         .tallies
         .iter()

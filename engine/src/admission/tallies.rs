@@ -1,7 +1,9 @@
 //! One player's tallies, in as many tables as have been needed.
 
 use scoregate_ledger::TallyRow;
-use scoregate_model::{BoardId, TableKey, Tally};
+use scoregate_model::{BoardId, Catalog, TableKey, Tally};
+
+use crate::{EngineError, Result};
 
 #[derive(Clone, Default)]
 pub(crate) struct Tallies {
@@ -24,6 +26,17 @@ impl Cell {
     pub(super) fn stored(&self) -> &Option<Tally> {
         self.stored.as_deref().unwrap_or(&self.tally)
     }
+}
+
+/// Taking results out can carry a total past 64 bits, just as adding them can, and no table could list it.
+pub(super) fn check_range<'a>(
+    catalog: &Catalog,
+    tallies: impl Iterator<Item = (BoardId, Option<&'a Tally>)>,
+) -> Result<()> {
+    let mut too_large = tallies.filter(|(_, tally)| tally.is_some_and(|tally| tally.standing().is_none()));
+    too_large.find_map(|(board, _)| catalog.board_by_id(board)).map_or(Ok(()), |board| {
+        Err(EngineError::Refused(format!("a total on {} would leave the 64-bit range", board.name)))
+    })
 }
 
 impl Tallies {

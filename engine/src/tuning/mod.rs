@@ -4,7 +4,7 @@ mod backtest;
 mod suggest;
 mod trial;
 
-use scoregate_ledger::ListedRow;
+use scoregate_ledger::{ListedRow, Listing};
 use scoregate_model::Board;
 
 pub use self::backtest::{
@@ -32,22 +32,15 @@ fn keep_best(board: &Board, rows: &mut Vec<ListedRow>, count: usize) {
 impl Game {
     /// The first rows of a board's latest table in the reference order, from the ledger.
     async fn true_top(&self, board: &Board, count: usize) -> Result<Vec<ListedRow>> {
-        let (table, mut best, mut last) = (self.latest_table(board).await?, Vec::new(), None);
-        loop {
-            let page = self
-                .log
-                .read()
-                .await?
-                .listed(board.id, &table, last.unwrap_or_default(), ENTRIES_A_PAGE as usize)
-                .await?;
-            last = page.last().map(|row| row.number);
+        let (table, mut best) = (self.latest_table(board).await?, Vec::new());
+        let mut listing = Listing::of(board.id, &table);
+        while let Some(page) = listing.next_page(&mut self.log.read().await?).await? {
             best.extend(page);
-            if last.is_none() || best.len() > 2 * count {
+            if best.len() > 2 * count {
                 keep_best(board, &mut best, count);
             }
-            if last.is_none() {
-                return Ok(best);
-            }
         }
+        keep_best(board, &mut best, count);
+        Ok(best)
     }
 }

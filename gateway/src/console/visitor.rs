@@ -59,6 +59,7 @@ impl FromRequestParts<App> for Visitor {
     }
 }
 
+/// Not as the API reads a query: a browser sends an empty field for none, and repeats a name for a list.
 fn parse<T: DeserializeOwned>(encoded: &[u8]) -> Result<T, Failure> {
     serde_path_to_error::deserialize(serde_html_form::Deserializer::from_bytes(encoded)).map_err(|error| {
         InvalidField::new(

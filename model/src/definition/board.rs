@@ -20,11 +20,7 @@ pub enum Operator {
     Balance,
 }
 
-impl std::fmt::Display for Operator {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+serde_plain::derive_display_from_serialize!(Operator);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -60,6 +56,17 @@ pub enum Ranks {
     Unique,
     Shared,
     Dense,
+}
+
+impl Ranks {
+    /// The rank at `place`, given that of the row before it, which for the first row is 0.
+    pub fn following(self, last_rank: u64, place: u64, is_tied: bool) -> u64 {
+        match self {
+            Self::Shared | Self::Dense if is_tied => last_rank,
+            Self::Unique | Self::Shared => place,
+            Self::Dense => last_rank + 1,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,10 @@
 //! Opens a user's file of results, for `replay` and `import`.
 
+mod columns;
+mod numbers;
+mod rows;
+mod times;
+
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
@@ -7,8 +12,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::tz::TimeZone;
-use scoregate_engine::replay::{DateOrder, Decimal, Reading, Rows};
 
+use self::numbers::Decimal;
+use self::rows::Reading;
+pub(crate) use self::rows::Rows;
+use self::times::DateOrder;
 use crate::setup::named;
 
 #[derive(clap::Args)]

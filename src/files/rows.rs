@@ -1,5 +1,6 @@
 //! Reads a CSV or JSON Lines log, one result at a time.
 
+use scoregate_engine::replay::Row;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
@@ -9,7 +10,8 @@ use scoregate_model::{InvalidField, Submission, limits, quoted};
 use serde_json::value::RawValue;
 
 use super::columns::{Columns, plain};
-use super::{DateOrder, Decimal, times};
+use super::numbers::Decimal;
+use super::times::{self, DateOrder};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const HEAD_BYTES: u64 = 64 << 10;
@@ -19,20 +21,20 @@ pub(super) const NOT_UTF_8: &str = "is not UTF-8 text; save the file as UTF-8";
 
 /// What the user has said about their file.
 #[derive(Clone, Debug, Default)]
-pub struct Reading {
+pub(super) struct Reading {
     /// (field, the column that holds it).
-    pub columns: Vec<(String, String)>,
+    pub(super) columns: Vec<(String, String)>,
     /// (field, its value in every row).
-    pub constants: Vec<(String, String)>,
+    pub(super) constants: Vec<(String, String)>,
     /// What each stat is multiplied by.
-    pub scales: BTreeMap<String, i64>,
-    pub zone: Option<TimeZone>,
-    pub dates: Option<DateOrder>,
-    pub decimal: Option<Decimal>,
+    pub(super) scales: BTreeMap<String, i64>,
+    pub(super) zone: Option<TimeZone>,
+    pub(super) dates: Option<DateOrder>,
+    pub(super) decimal: Option<Decimal>,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum FileError {
+pub(crate) enum FileError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("the file is empty")]
@@ -55,14 +57,9 @@ pub enum FileError {
     Mapping(String),
 }
 
-pub struct Row {
-    pub line: u64,
-    pub result: Result<Submission, InvalidField>,
-}
-
 type Text = Box<dyn Read + Send>;
 
-pub struct Rows {
+pub(crate) struct Rows {
     format: Format,
     reading: Reading,
 }
@@ -77,7 +74,7 @@ fn csv_reader<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
 }
 
 impl Rows {
-    pub fn open(
+    pub(super) fn open(
         bytes: impl Read + Send + 'static,
         stats: &BTreeSet<String>,
         reading: Reading,
@@ -116,7 +113,7 @@ impl Rows {
     }
 
     /// What the user may not expect about how their file is read.
-    pub fn notices(&self) -> Vec<String> {
+    pub(super) fn notices(&self) -> Vec<String> {
         match &self.format {
             Format::Csv { columns, .. } => columns.notices(),
             Format::JsonLines { .. } => Vec::new(),
@@ -231,4 +228,41 @@ fn find_header(head: &[u8], reading: &Reading) -> Result<(usize, u8, StringRecor
             begins: quoted(text.trim_start().lines().next().unwrap_or_default()),
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_of_a_file_is_refused_or_means_the_same_over_http() {
+        let samples = [
+            "player,points,at\na,12.0,2026-12-01 18:04:05\n",
+            "player,points,at\na,\"1,200.5\",03/04/2026 6:04 PM\n",
+            "Title\r\nPlayer;Points;At;tags.x\r\n\"a\";1,5e2;1796148245.120;y\r\n",
+            "player\tpoints\tat\tduration_ms\na\t-1\t1796148245120000\t7\n",
+            r#"{"id":1,"player":"a","stats":{"points":"1.5"},"at":"2026-12-01","tags":{"x":2}}"#,
+        ];
+        let stats = BTreeSet::from(["points".to_owned()]);
+        scoregate_testbed::fuzz(&samples, |bytes| {
+            let told = Reading {
+                scales: [("points".into(), 1_000)].into(),
+                zone: jiff::tz::TimeZone::get("Pacific/Apia").ok(),
+                dates: Some(DateOrder::DayFirst),
+                decimal: Some(Decimal::Comma),
+                ..Reading::default()
+            };
+            for reading in [Reading::default(), told] {
+                let Ok(rows) = Rows::open(std::io::Cursor::new(bytes.to_vec()), &stats, reading) else {
+                    continue;
+                };
+                for result in rows.map_while(Result::ok).filter_map(|row| row.result.ok()) {
+                    assert_eq!(
+                        Submission::from_json(&serde_json::value::to_raw_value(&result).unwrap()),
+                        Ok(result)
+                    );
+                }
+            }
+        });
+    }
 }

@@ -1,22 +1,14 @@
 //! Runs a saved log of results through a game, and reports what came of it.
 
-mod columns;
-mod numbers;
-mod rows;
-mod times;
-
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use scoregate_model::{Receipt, Verdict};
+use scoregate_model::{InvalidField, Receipt, Submission, Verdict};
 use scoregate_shadow::Report;
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-pub use self::numbers::Decimal;
-pub use self::rows::{FileError, Reading, Row, Rows};
-pub use self::times::DateOrder;
 use crate::scope::Target;
 use crate::{EngineError, Flags, Game, LayoutState, Paging, Result, Table};
 
@@ -42,12 +34,9 @@ pub struct Summary {
     pub diffs: Vec<Arc<Report>>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum ReplayError {
-    #[error(transparent)]
-    File(#[from] FileError),
-    #[error(transparent)]
-    Engine(#[from] EngineError),
+pub struct Row {
+    pub line: u64,
+    pub result: Result<Submission, InvalidField>,
 }
 
 impl Counts {
@@ -84,16 +73,16 @@ impl Summary {
 
 /// Submits every row as a backfill, then reads the first `top` rows of each board and diffs each
 /// shadow. `refused` is told the line of each row that is not recorded, and why.
-pub async fn run(
+pub async fn run<E: From<EngineError> + Send + 'static>(
     game: &Game,
-    mut rows: Rows,
+    mut rows: impl Iterator<Item = Result<Row, E>> + Send + 'static,
     top: u64,
     mut refused: impl FnMut(u64, EngineError),
-) -> Result<Summary, ReplayError> {
+) -> Result<Summary, E> {
     let (sender, mut batches) = mpsc::channel(1);
     std::thread::spawn(move || {
         loop {
-            let batch: Result<Vec<Row>, FileError> = rows.by_ref().take(ROWS_A_BATCH).collect();
+            let batch: Result<Vec<Row>, E> = rows.by_ref().take(ROWS_A_BATCH).collect();
             if batch.as_ref().is_ok_and(Vec::is_empty) || sender.blocking_send(batch).is_err() {
                 return;
             }

@@ -5,7 +5,7 @@ use scoregate_model::quoted;
 /// The mark before a number's fraction. The other one then groups thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Decimal {
+pub(super) enum Decimal {
     Point,
     Comma,
 }

@@ -7,7 +7,7 @@ use scoregate_model::{Millis, quoted};
 
 /// How to read a date that is all numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
-pub enum DateOrder {
+pub(super) enum DateOrder {
     #[serde(rename = "dmy")]
     DayFirst,
     #[serde(rename = "mdy")]

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use scoregate_model::{
-    Encoding, Millis, Order as Direction, Packing, Player, Seq, Sharding, Standing, TableKey, Ties,
-};
-use scoregate_ranker::{Codec, Decoded, ForeignSets, Item, Member, RankerError};
+use scoregate_model::{Encoding, Millis, Order as Direction, Packing, Player, Seq, Standing, TableKey};
+use scoregate_ranker::{Member, RankerError};
 
+use super::{Held, Sets};
 use crate::capture::{Capture, Damage};
 use crate::compare::{self, EXAMPLES, Stored};
 use crate::measures::Order;
@@ -20,98 +19,7 @@ use crate::{Cause, Cost, DiffVerdict, Duplicate, Measures, Report, Sides, Subjec
 const STEADY_READINGS: u8 = 3;
 const READINGS_MAX: usize = 12;
 
-/// One side: where its sets are, and how their members are to be read.
-pub struct Sets {
-    sets: ForeignSets,
-    encoding: Encoding,
-    codec: Codec,
-}
-
-/// A player's members on one side, each with the place of its key. More than one is a fault.
-type Held = Vec<(usize, Member)>;
 type Readings = IndexMap<Player, Sides<Held>, foldhash::fast::RandomState>;
-
-impl Sets {
-    pub async fn open(
-        url: &str,
-        keys: &[String],
-        encoding: Encoding,
-        direction: Direction,
-    ) -> Result<Self, RankerError> {
-        let codec = Codec::of(vec![direction], encoding, Sharding::None, Ties::Earliest);
-        Ok(Self { sets: ForeignSets::open(url, keys).await?, encoding, codec })
-    }
-
-    /// Every player with their standing, or with why it cannot be told.
-    pub async fn standings(&self) -> Result<Vec<(Player, Result<Decoded, String>)>, RankerError> {
-        let mut all: IndexMap<Player, Held, foldhash::fast::RandomState> = IndexMap::default();
-        self.sets
-            .scan(|key, member| self.hold(all.entry(self.codec.player(&member)).or_default(), key, member))
-            .await?;
-        let read = all.into_iter().map(|(player, held)| {
-            let standing = match &held[..] {
-                [(_, member)] if member.score.fract() != 0.0 => {
-                    Err(format!("its score, {}, is not a whole number", member.score))
-                }
-                [(_, member)]
-                    if member.score.abs() >= i64::MAX as f64 && self.encoding == Encoding::Plain =>
-                {
-                    Err("its score does not fit in 64 bits".into())
-                }
-                [(_, member)] if str::from_utf8(self.name(member)).is_err() => {
-                    Err("its name is not UTF-8 text".into())
-                }
-                [(_, member)] => self.decode(member).ok_or_else(|| "it is not in this encoding".into()),
-                _ => Err(format!("it is in more than one set: {}", self.keys_of(&held).join(", "))),
-            };
-            (player, standing)
-        });
-        Ok(read.collect())
-    }
-
-    fn hold(&self, held: &mut Held, key: usize, member: Member) {
-        // A scan may give a member twice.
-        held.retain(|(other_key, other)| (*other_key, &other.bytes) != (key, &member.bytes));
-        held.reserve_exact(1);
-        held.push((key, member));
-    }
-
-    fn keys_of(&self, held: &Held) -> Vec<String> {
-        held.iter().map(|(key, _)| self.sets.keys()[*key].clone()).collect()
-    }
-
-    fn name<'a>(&self, member: &'a Member) -> &'a [u8] {
-        member.bytes.get(self.codec.shape().prefix_len..).unwrap_or(&member.bytes)
-    }
-
-    fn decode(&self, member: &Member) -> Option<Decoded> {
-        self.codec.decode(&Item { member: member.clone(), index: Default::default() })
-    }
-
-    /// How far its decoding can be trusted for the score: a small multiplier lets time spill into it.
-    fn clarity(&self) -> (u8, i64) {
-        match self.encoding {
-            Encoding::Exact => (2, 0),
-            Encoding::Plain => (1, 0),
-            Encoding::Packed(packing) => (0, packing.multiplier),
-        }
-    }
-
-    /// The instant that a member stands for if this is its score, and how far off rounding may have put it.
-    fn implied_time(&self, member: &Member, score: i64) -> Option<(Millis, f64)> {
-        let Encoding::Packed(Packing { multiplier, tick, until, .. }) = self.encoding else {
-            return Some((self.decode(member)?.achieved_at?, 0.0));
-        };
-        let time_term = (member.score as i128).saturating_sub(i128::from(score) * i128::from(multiplier));
-        let millis =
-            i128::from(until.0.div_euclid(tick.0)).saturating_sub(time_term).saturating_mul(tick.0.into());
-        let rounding = (member.score.abs().next_up() - member.score.abs()) / 2.0;
-        Some((
-            Millis(millis.clamp(Millis::MIN.0.into(), Millis::MAX.0.into()) as i64),
-            (rounding + 1.0) * tick.0 as f64,
-        ))
-    }
-}
 
 /// The one standing that both members stand for, if there is one.
 fn agreed(sides: &Sides<Sets>, members: Sides<&Member>) -> Option<Standing> {
