@@ -235,3 +235,22 @@ fn undoing_a_void_does_not_count_what_is_no_longer_approved() {
         assert_eq!(gateway.top(), "1:a=501");
     }
 }
+
+#[test]
+fn a_correction_that_would_leave_a_total_out_of_range_is_refused() {
+    let correction = |id, points, old| with(result(id, "a", points, 1), json!({ "replaces": old }));
+    for gateway in Gateway::on_both(SUM) {
+        gateway.play(&format!("a={} a=-10 a=7 a=3", i64::MAX));
+        gateway.try_post("/results", correction("x", -9, "2")).refuses(409, "64-bit");
+        let batch = [result("b", "b", 1, 1), correction("x", 0, "2"), correction("y", 2, "4")];
+        gateway.try_post("/batches?atomic=true", json!({ "results": batch })).is(409);
+        assert_eq!(gateway.top(), format!("1:a={}", i64::MAX));
+
+        let accepted = || json!({ "verdict": "accepted", "duplicate": false });
+        let receipts = [accepted(), json!({ "error": { "status": 409 } }), accepted()];
+        assert_like(&gateway.post("/batches", json!({ "results": batch })), json!({ "receipts": receipts }));
+        gateway.submit(correction("x", -12, "2"));
+        assert_eq!(gateway.top(), format!("1:a={} 2:b=1", i64::MAX - 3));
+        gateway.run("audit").exits(0);
+    }
+}

@@ -118,3 +118,15 @@ fn shadows_and_diffs_cover_every_period_and_segment() {
         assert_eq!(items(&report["tables"]).len(), 4);
     }
 }
+
+#[test]
+fn a_season_whose_results_would_add_up_past_64_bits_is_refused() {
+    let season = |year: i64| {
+        format!("{{ name = 'y{year}', start = '{year}-01-01T00:00:00Z', end = '{year}-12-01T00:00:00Z' }}")
+    };
+    let settings = |seasons: &[String]| format!("{SUM}period = {{ seasons = [{}] }}", seasons.join(", "));
+    let gateway = Gateway::embedded(&settings(&[season(2020)]));
+    gateway.play(&format!("a={} a=1", i64::MAX));
+    gateway.site.configure(&settings(&[season(2020), season(2026)]));
+    assert_has(&gateway.run("apply").exits(2).err, "main would leave the 64-bit range");
+}

@@ -7,6 +7,7 @@ mod decisions;
 mod definitions;
 mod filling;
 mod histories;
+mod loading;
 mod openings;
 mod periods;
 mod pipeline;

@@ -3,19 +3,25 @@
 use foldhash::HashMap;
 use scoregate_ledger::Session;
 use scoregate_model::{
-    Catalog, Decision, DecisionKind, Effects, PlayerNumber, RecordedResult, ResultState, Seq, Transition,
+    Catalog, Decision, DecisionKind, Effects, PlayerNumber, RecordedResult, ResultId, ResultState, Seq,
+    Transition,
 };
 use scoregate_rules::History;
 
 use super::accounts::Account;
-use crate::Result;
+use super::tallies::check_range;
 use crate::past::{Past, PastResult};
+use crate::{EngineError, Result};
+
+pub(super) type Refused = HashMap<ResultId, EngineError>;
 
 /// The pasts of the players who have a correction in a batch, kept up as it is judged.
 #[derive(Default)]
 pub(super) struct Corrections {
     pasts: HashMap<PlayerNumber, Past>,
     pub(super) voided: Vec<(Seq, ResultState)>,
+    /// If there are any, the batch must be judged again without them.
+    pub(super) refused: Refused,
 }
 
 impl Corrections {
@@ -24,7 +30,7 @@ impl Corrections {
         for &player in players {
             pasts.entry(player).or_default();
         }
-        Ok(Self { pasts, voided: Vec::new() })
+        Ok(Self { pasts, ..Self::default() })
     }
 
     pub(super) fn note(&mut self, seq: Seq, result: &RecordedResult) {
@@ -37,6 +43,26 @@ impl Corrections {
                     indexed_state: None,
                 },
             );
+        }
+    }
+
+    /// Refuses a correction that has left a total out of range, which only its verdict can tell. The
+    /// player's tallies go back, so that their later corrections are not blamed for it.
+    pub(super) fn check(
+        &mut self,
+        catalog: &Catalog,
+        account: &mut Account,
+        id: &ResultId,
+        (old, new): (Seq, Seq),
+    ) {
+        let tallies = account.tallies.cells().iter().map(|cell| (cell.board, cell.tally.as_ref()));
+        if let Err(error) = check_range(catalog, tallies)
+            && let Some(past) = self.pasts.get_mut(&account.row.number)
+        {
+            self.refused.insert(id.clone(), error);
+            past.results.remove(&new);
+            past.set_state(old, ResultState::Counted);
+            account.tallies.replace_all(past.tallies(catalog));
         }
     }
 

@@ -8,6 +8,7 @@ use scoregate_model::{
 };
 
 use super::Sent;
+use super::replacing::Refused;
 use crate::{EngineError, Result};
 
 pub(super) enum Screened {
@@ -42,6 +43,7 @@ pub(super) struct Screening<'a> {
     catalog: &'a Catalog,
     segments: &'a Segments,
     key: &'a HashKey,
+    refused: &'a Refused,
     /// The `at` of a result that gives none, and what `max_ahead` is counted from.
     received: Millis,
     recorded: HashMap<IdHash, (StoredResult, Option<Player>)>,
@@ -93,6 +95,7 @@ pub(super) async fn screen(
     session: &mut Session,
     (catalog, key, segments): (&Catalog, &HashKey, &mut Segments),
     batch: &[Sent],
+    refused: &Refused,
     received: Millis,
     mut in_doubt: impl FnMut(&IdHash) -> bool,
 ) -> Result<Sorted> {
@@ -106,6 +109,7 @@ pub(super) async fn screen(
         catalog,
         segments,
         key,
+        refused,
         added_segments: HashMap::default(),
         replaced: HashMap::default(),
         corrections: HashMap::default(),
@@ -164,6 +168,7 @@ impl Screening<'_> {
         self.catalog.definition.admit(&sent, self.received)?;
         let old_id = sent.replaces.as_ref().map(|old| self.key.result(old));
         if old_id.is_some() {
+            self.refused.get(&sent.id).cloned().map_or(Ok(()), Err)?;
             let count = self.corrections.entry(sent.player.clone()).or_default();
             *count += 1;
             if *count > limits::CORRECTIONS {

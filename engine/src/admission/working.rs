@@ -9,6 +9,7 @@ use scoregate_model::{
 };
 
 use super::accounts::Account;
+use super::tallies::check_range;
 use crate::past::Past;
 use crate::{EngineError, Result};
 
@@ -119,16 +120,7 @@ impl Working<'_> {
         let mut past = Past::read_one(self.writer, self.account.row.number).await?;
         self.effects.results.iter().for_each(|(seq, step)| past.set_state(*seq, step.to));
         let tallies = past.tallies(self.catalog);
-        if let Some(board) = tallies
-            .iter()
-            .filter(|(.., tally)| tally.standing().is_none())
-            .find_map(|cell| self.catalog.board_by_id(cell.0))
-        {
-            return Err(EngineError::Refused(format!(
-                "a total on {} would leave the 64-bit range",
-                board.name
-            )));
-        }
+        check_range(self.catalog, tallies.iter().map(|(board, _, tally)| (*board, Some(tally))))?;
         self.account.tallies.replace_all(tallies);
         Ok(())
     }

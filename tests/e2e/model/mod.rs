@@ -1,5 +1,5 @@
-//! Random results, retries and decisions through the real pipeline, with every read compared with a
-//! naive model.
+//! Random results, retries, corrections and decisions through the real pipeline, with every read
+//! compared with a naive model.
 
 mod naive;
 mod plans;
@@ -17,6 +17,12 @@ fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
             let sent: Vec<_> = picks.iter().map(|&pick| &plan.results[pick]).collect();
             let expected = sent.iter().map(|sent| game.submit(sent)).collect();
             assert_like(&client.backfill(sent.iter().map(|sent| sent.json())), expected);
+        }
+        &Step::Correct(pick, back) => {
+            let Some((correction, receipt)) = game.correct(&plan.results[pick], back) else { return };
+            let expected = receipt.unwrap_or(json!({ "error": { "status": 409 } }));
+            let answer = client.post("/batches?backfill=true", json!({ "results": [correction] }));
+            assert_like(&answer["receipts"], json!([expected]));
         }
         &Step::Ban(player, banned) => {
             let path = format!("/players/{}/{}", PLAYERS[player], if banned { "ban" } else { "unban" });
@@ -42,7 +48,7 @@ fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
             ),
             Step::Void(id) => change_mind(client, &format!("/results/{id}/void"), json!({})),
             Step::Restore(id) => change_mind(client, &format!("/results/{id}/restore"), json!({})),
-            Step::Send(_) | Step::Regret(_) => {}
+            Step::Send(_) | Step::Correct(..) | Step::Regret(_) => {}
         },
         &Step::Decide(player, decision) => {
             let had_case = game.decide(player, decision);

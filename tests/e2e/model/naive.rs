@@ -26,6 +26,7 @@ struct Recorded {
 #[derive(Default)]
 pub(super) struct Game {
     log: Vec<Recorded>,
+    replaced: BTreeSet<usize>,
     banned: BTreeSet<usize>,
     restricted: BTreeSet<usize>,
     cleared: BTreeSet<(usize, Option<u8>)>,
@@ -94,6 +95,16 @@ impl Game {
         receipt
     }
 
+    /// Returns what to send, and its receipt unless it is refused.
+    pub(super) fn correct(&mut self, content: &Sent, back: usize) -> Option<(Value, Option<Value>)> {
+        let place = self.log.len().checked_sub(back + 1)?;
+        let Sent { id: old, player, .. } = self.log[place].sent;
+        let sent = Sent { id: 1_000 + self.log.len(), player, ..content.clone() };
+        let was_voided = std::mem::replace(&mut self.log[place].state, State::Voided) == State::Voided;
+        self.replaced.extend((!was_voided).then_some(old));
+        Some((with(sent.json(), json!({ "replaces": old })), (!was_voided).then(|| self.submit(&sent))))
+    }
+
     fn place(&self, id: usize) -> Option<usize> {
         self.log.iter().position(|old| old.sent.id == id)
     }
@@ -123,6 +134,7 @@ impl Game {
         let Some(place) = self.place(id) else { return 404 };
         let old = &self.log[place];
         self.log[place].state = match old.state {
+            _ if self.replaced.contains(&id) => return 409,
             State::Counted => State::Counted,
             _ if old.in_open_case && old.receipt["verdict"] == "held" => State::Held,
             _ if self.overdraws(&old.sent) => return 409,

@@ -140,6 +140,8 @@ impl BoardPlan {
 pub(super) enum Step {
     /// Results picked with replacement, so in any order and some of them again.
     Send(Vec<usize>),
+    /// A result's content under a new id, in place of the one that was recorded so many before the last.
+    Correct(usize, usize),
     Ban(usize, bool),
     Void(usize),
     Restore(usize),
@@ -233,6 +235,7 @@ pub(super) fn plan() -> impl Strategy<Value = Plan> {
     let step = prop_oneof![
         5 => vec(0..RESULTS, 1..8).prop_map(Step::Send),
         1 => (0..PLAYERS.len(), prop::bool::weighted(0.3)).prop_map(|(player, banned)| Step::Ban(player, banned)),
+        3 => (0..RESULTS, 0..20usize).prop_map(|(pick, back)| Step::Correct(pick, back)),
         2 => (0..RESULTS / 4).prop_map(Step::Void),
         2 => (0..RESULTS / 4).prop_map(Step::Restore),
         3 => (0..PLAYERS.len(), select(&["approve", "approve", "approve", "void", "void", "ban"][..]))
