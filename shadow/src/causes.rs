@@ -18,7 +18,8 @@ pub(crate) fn blame(
     codec: &Codec,
     direction: Direction,
 ) -> HashMap<u32, Cause> {
-    let sound = side.players.iter().filter(|player| !damage.0.contains_key(player));
+    let sound =
+        side.players[side.common_start(reference)..].iter().filter(|player| !damage.0.contains_key(player));
     let ranks: Vec<_> = sound.filter_map(|&player| reference.rank(player)).collect();
     let kept = longest_rising(&ranks);
     let player = |rank: u32| reference.players[rank as usize - 1];

@@ -1,5 +1,7 @@
 //! From a captured table to its three orders, and from those to a report.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 use scoregate_model::Standing;
 use scoregate_model::{Order as Direction, Ranking, TableKey, Ties};
@@ -53,13 +55,18 @@ pub(crate) struct Stored<'a> {
     /// Each player's member, where it cannot be worked out from their standing.
     members: Option<&'a [Option<Member>]>,
     pub(crate) damage: &'a Damage,
-    pub(crate) order: Order,
+    pub(crate) order: Cow<'a, Order>,
     pub(crate) answers: Answers,
 }
 
 impl<'a> Stored<'a> {
-    pub(crate) fn new(roster: &'a Roster, damage: &'a Damage, codec: Codec) -> Self {
-        Self::sorted(roster, damage, codec, None)
+    /// A sound side mostly keeps the reference order, which is cheaper to confirm than to find.
+    pub(crate) fn new(roster: &'a Roster, damage: &'a Damage, codec: Codec, reference: &'a Order) -> Self {
+        let order = Cow::Borrowed(reference);
+        let side = Self { roster, codec, members: None, damage, order, answers: Answers::default() };
+        let members = reference.players.iter().filter_map(|&number| Some(side.item(number)?.member));
+        let keeps_it = damage.0.is_empty() && members.is_sorted_by(|a, b| side.codec.compare(a, b).is_lt());
+        if keeps_it { side } else { side.sorted() }
     }
 
     pub(crate) fn as_read(
@@ -68,28 +75,15 @@ impl<'a> Stored<'a> {
         codec: Codec,
         members: &'a [Option<Member>],
     ) -> Self {
-        Self::sorted(roster, damage, codec, Some(members))
+        let order = Cow::Owned(Order::new(Vec::new(), 0));
+        Self { roster, codec, members: Some(members), damage, order, answers: Answers::default() }.sorted()
     }
 
-    fn sorted(
-        roster: &'a Roster,
-        damage: &'a Damage,
-        codec: Codec,
-        members: Option<&'a [Option<Member>]>,
-    ) -> Self {
-        let mut side = Self {
-            roster,
-            codec,
-            members,
-            damage,
-            order: Order::new(Vec::new(), 0),
-            answers: Answers::default(),
-        };
-        let (member, shape) = (|number| Some(side.item(number)?.member), side.codec.shape());
+    fn sorted(self) -> Self {
+        let (member, shape) = (|number| Some(self.item(number)?.member), self.codec.shape());
         let players =
-            roster.sorted(member, |member| coarse_place(member, shape), |a, b| side.codec.compare(a, b));
-        side.order = Order::new(players, roster.len());
-        side
+            self.roster.sorted(member, |member| coarse_place(member, shape), |a, b| self.codec.compare(a, b));
+        Self { order: Cow::Owned(Order::new(players, self.roster.len())), ..self }
     }
 
     fn item(&self, number: u32) -> Option<Item> {
@@ -175,7 +169,7 @@ pub(crate) fn report(
         table: table.clone(),
         as_of_seq: capture.as_of,
         measures,
-        prize_ranks: prize_ranks(&capture.roster, sides.map(|side| &side.order)),
+        prize_ranks: prize_ranks(&capture.roster, sides.map(|side| &*side.order)),
         bands: measures::bands(&live.order, &candidate.order),
         points: measures::points(&live.order, &candidate.order),
     };

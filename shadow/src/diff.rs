@@ -98,8 +98,13 @@ async fn fill(
         let capture = capture(log, board.id, sides, corrections, &mut history).await?;
         let reference = block_in_place(|| compare::reference_order(&capture.roster, ranking, ties));
         let mut found = block_in_place(|| Sides {
-            live: Stored::new(&capture.roster, &capture.damage.live, codec(&sides.live)),
-            candidate: Stored::new(&capture.roster, &capture.damage.candidate, codec(&sides.candidate)),
+            live: Stored::new(&capture.roster, &capture.damage.live, codec(&sides.live), &reference),
+            candidate: Stored::new(
+                &capture.roster,
+                &capture.damage.candidate,
+                codec(&sides.candidate),
+                &reference,
+            ),
         });
         for ((side, found), timings) in sides.each().into_iter().zip(found.each_mut()).zip(timings.each_mut())
         {

@@ -8,6 +8,7 @@ const TOP_SIZES: [usize; 3] = [10, 100, 1000];
 const RBO_PERSISTENCE: f64 = 0.9;
 const POINTS_MAX: usize = 400;
 
+#[derive(Clone)]
 pub(crate) struct Order {
     pub(crate) players: Vec<u32>,
     /// Each player's rank, or 0 if they are not in this order.
@@ -27,6 +28,11 @@ impl Order {
         self.ranks.get(player as usize).copied().filter(|&rank| rank > 0)
     }
 
+    /// How many players both begin with. They are out of order with nobody, so they need no memory.
+    pub(crate) fn common_start(&self, other: &Self) -> usize {
+        self.players.iter().zip(&other.players).take_while(|(a, b)| a == b).count()
+    }
+
     /// (rank here, rank there) of the players in both, in this order.
     fn shared_with<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (u32, u32)> + 'a {
         (1..).zip(&self.players).filter_map(|(rank, &player)| Some((rank, other.rank(player)?)))
@@ -35,15 +41,17 @@ impl Order {
 
 /// The measures that need no reference. The verdict is the caller's to give.
 pub(crate) fn measure(live: &Order, candidate: &Order) -> Measures {
-    let ranks: Vec<_> = live.shared_with(candidate).map(|(_, rank)| rank).collect();
+    let common = live.common_start(candidate);
+    let ranks: Vec<_> = live.shared_with(candidate).skip(common).map(|(_, rank)| rank).collect();
+    let shared = common + ranks.len();
     let shifts = || live.shared_with(candidate).map(|(a, b)| u64::from(a.abs_diff(b)));
-    let pairs = ranks.len() as f64 * (ranks.len() as f64 - 1.0) / 2.0;
+    let pairs = shared as f64 * (shared as f64 - 1.0) / 2.0;
     let dropped_from_top = |size: usize| {
         let top = live.players.iter().take(size);
         top.filter(|&&player| candidate.rank(player).is_none_or(|rank| rank as usize > size)).count() as u64
     };
     Measures {
-        players: (live.players.len() + candidate.players.len() - ranks.len()) as u64,
+        players: (live.players.len() + candidate.players.len() - shared) as u64,
         rank_changed: shifts().filter(|&shift| shift > 0).count() as u64,
         moved: (ranks.len() - longest_rising(&ranks).len()) as u64,
         max_shift: shifts().max().unwrap_or(0),

@@ -105,12 +105,15 @@ impl Roster {
         let halves = |key: u64| [(key >> 32) as u32, key as u32];
         keyed.extend(self.numbers().filter_map(|number| Some((halves(coarse(&row(number)?)), number))));
         keyed.sort_unstable();
-        let (mut order, mut rows) = (Vec::with_capacity(keyed.len()), Vec::new());
-        for alike in keyed.chunk_by(|a, b| a.0 == b.0) {
+        let mut rows = Vec::new();
+        for alike in keyed.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
             rows.extend(alike.iter().filter_map(|&(_, number)| Some((row(number)?, number))));
             rows.sort_unstable_by(|a, b| compare(&a.0, &b.0));
-            order.extend(rows.drain(..).map(|(_, number)| number));
+            alike.iter_mut().zip(rows.drain(..)).for_each(|(place, (_, number))| place.1 = number);
         }
+        // Collected in place, so that the two are never held together.
+        let mut order: Vec<_> = keyed.into_iter().map(|(_, number)| number).collect();
+        order.shrink_to_fit();
         order
     }
 }

@@ -104,7 +104,10 @@ impl Account {
 
     /// An estimate, for the cache's bound.
     pub(crate) fn bytes(&self) -> usize {
-        2 * size_of::<Self>()
+        // A history keeps its known stretches in a tree, whose smallest node has room for eleven.
+        const HISTORY_BYTES: usize = 576;
+        size_of::<Self>()
+            + HISTORY_BYTES
             + size_of_val(self.tallies.cells())
             + size_of_val(&self.seats[..])
             + 64 * (self.history.size()

@@ -6,6 +6,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+/// What the cache itself spends on an entry.
+const ENTRY_BYTES: usize = 384;
+
 pub(super) struct Cache<K, V>(moka::sync::Cache<K, Arc<Cell<V>>, foldhash::fast::RandomState>);
 
 pub(super) struct Cell<V> {
@@ -31,7 +34,9 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + 'static> Cache<K, V
     }
 
     pub(super) fn put_back(&self, key: &K, value: V, slot: Slot<V>, bytes: usize) {
-        let weight = u32::try_from(bytes.next_power_of_two()).unwrap_or(u32::MAX);
+        // In steps, so that a value which grows is seldom weighed again.
+        let step = ENTRY_BYTES.max(bytes.next_power_of_two() / 4);
+        let weight = u32::try_from((ENTRY_BYTES + bytes).next_multiple_of(step)).unwrap_or(u32::MAX);
         match slot.filter(|cell| cell.weight == weight) {
             Some(cell) => *cell.value.lock() = Some(value),
             None => self.0.insert(key.clone(), Arc::new(Cell { value: Mutex::new(Some(value)), weight })),

@@ -12,7 +12,7 @@ use super::pipeline::Pipeline;
 use super::screening::Segments;
 use crate::{Clock, Game, Result, wall_time};
 
-const ACCOUNT_CACHE_BYTES: u64 = 256 << 20;
+const ACCOUNT_CACHE_BYTES: u64 = 320 << 20;
 const DEVICE_CACHE_BYTES: u64 = 64 << 20;
 const ROSTER_CACHE_BYTES: u64 = 64 << 20;
 /// Past this many of another gateway's entries, starting afresh is cheaper than reading them.
