@@ -161,3 +161,22 @@ fn a_sqlite_backup_taken_while_serving_is_whole() {
     site.shell("rm ledger.db* && cp backup.db ledger.db");
     assert_eq!(site.serve().top(), "1:a=1");
 }
+
+#[test]
+fn a_rebuild_is_refused_while_another_is_under_way() {
+    let gateway = Gateway::on_servers(SUM);
+    gateway.play("a=1");
+    assert_eq!(gateway.top(), "1:a=1");
+    let (trap, (answers, answered)) = (Trap::lock(&gateway.site, "standings"), std::sync::mpsc::channel());
+    std::thread::scope(|scope| {
+        for (client, answers) in [(); 2].map(|()| (gateway.client.clone(), answers.clone())) {
+            scope.spawn(move || {
+                answers.send(client.try_post("/boards/main/layouts/default/rebuild", json!({})))
+            });
+        }
+        answered.recv().unwrap().refuses(409, "under way");
+        drop(trap);
+        answered.recv().unwrap().is(200);
+    });
+    assert_eq!(gateway.top(), "1:a=1");
+}

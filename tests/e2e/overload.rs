@@ -117,3 +117,20 @@ fn a_flood_of_one_game_is_shed_and_leaves_another_alone() {
     let taken = answered.try_iter().filter(|answer| answer.status == 200).count();
     assert_eq!(gateway.top(), format!("1:a={}", 5_000 * taken));
 }
+
+#[test]
+fn a_connection_past_the_limit_is_closed_and_the_others_are_served() {
+    let site = Site::new(Storage::Embedded, &format!("request_timeout = '5m'\n{SUM}"));
+    let gateway = site.launch(&mut site.bash("ulimit -n 11000; exec scoregate serve"));
+    // In a shell, which can raise its own limit on open files.
+    let script = format!(
+        r"ulimit -n 11000
+        for _ in {{1..10001}}; do allowed=${{extra-}}; exec {{extra}}<>/dev/tcp/{}; done
+        timeout 60 cat <&$extra
+        printf 'GET /healthz HTTP/1.0\r\nhost: localhost\r\n\r\n' >&$allowed; timeout 60 cat <&$allowed",
+        gateway.url["http://".len()..].replace(':', "/")
+    );
+    assert!(site.shell(&script).out.starts_with("HTTP/1.0 200"));
+    wait_until("there is room again", || gateway.prepare("GET", "//healthz").send().is_ok());
+    assert!(gateway.metric("scoregate_connections_refused_total") >= Some(1.0));
+}

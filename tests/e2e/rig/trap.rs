@@ -1,4 +1,4 @@
-//! Stops a gateway in the middle of a chosen write to PostgreSQL.
+//! Stops a gateway in the middle of a chosen statement to PostgreSQL.
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tokio::runtime::Runtime;
@@ -20,6 +20,15 @@ impl Trap {
                 AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(7); RETURN NEW; END';
             CREATE OR REPLACE TRIGGER trap BEFORE {write} FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION stall()"
         );
+        Self::holding(site, script)
+    }
+
+    /// Stops even reads of a table.
+    pub(crate) fn lock(site: &Site, table: &str) -> Self {
+        Self::holding(site, format!("BEGIN; LOCK TABLE {table}"))
+    }
+
+    fn holding(site: &Site, script: String) -> Self {
         let runtime = Runtime::new().unwrap();
         let mut holder = runtime.block_on(PgConnection::connect(&site.ledger)).unwrap();
         runtime.block_on(sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut holder)).unwrap();
