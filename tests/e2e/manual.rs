@@ -1,4 +1,7 @@
-//! The manual's commands. A block fenced as `sh` is run, and one fenced as `shell` is only parsed.
+//! The manual's commands. A block fenced as `sh` is run. One that builds, needs Docker or never ends is
+//! fenced as `shell`, and only parsed.
+
+use std::sync::Arc;
 
 use crate::rig::*;
 
@@ -21,13 +24,15 @@ fn pages() -> Vec<String> {
 /// Runs a page's blocks as one script. Returns what it printed.
 fn follow(page: &str, site: &Site, before: &str) -> String {
     let address = format!("127.0.0.1:{}", scoregate_testbed::free_port());
-    let script = blocks(page, "sh").replace("localhost:8700", &address);
+    let script = blocks(page, "sh")
+        .replace("localhost:8700", &address)
+        .replace("redis://127.0.0.1:6379", &site.ranker);
     let lines = script.lines().map(|line| match line.split_once("# exits with 1") {
         Some((command, _)) => format!("status=0; {command} || status=$?; [ $status = 1 ]\n"),
         None => format!("{line}\n"),
     });
     let script = format!(
-        "trap 'kill $(jobs -p); wait' EXIT; curl() {{ command curl --silent --fail-with-body \"$@\"; }}
+        "trap 'kill $(jobs -p) || true; wait' EXIT; curl() {{ command curl --silent --fail-with-body \"$@\"; }}
         export SCOREGATE_LISTEN={address} SCOREGATE_URL=http://{address}
         {before}
         set -x
@@ -37,8 +42,22 @@ fn follow(page: &str, site: &Site, before: &str) -> String {
     site.shell(&script).out
 }
 
-const RUN: [&str; 5] =
-    ["README.md", "docs/match-servers.md", "docs/console.md", "docs/migration.md", "docs/operations.md"];
+const RUN: [&str; 11] = [
+    "README.md",
+    "docs/match-servers.md",
+    "docs/console.md",
+    "docs/migration.md",
+    "docs/operations.md",
+    "docs/configuration.md",
+    "docs/replay.md",
+    "docs/rules.md",
+    "docs/seasons.md",
+    "docs/shadows.md",
+    "docs/performance.md",
+];
+
+const SERVE: &str =
+    "scoregate serve & curl --retry 20 --retry-connrefused --retry-delay 1 $SCOREGATE_URL/readyz";
 
 fn from_an_empty_folder(page: &str) -> String {
     follow(page, &Site::new(Storage::Embedded, ""), "rm scoregate.toml")
@@ -74,11 +93,69 @@ fn an_operator_can_run_each_command_of_their_page() {
     let (Site { ledger, ranker, .. }, empty) = (&*site, new_database());
     let before = format!(
         r#"export SCOREGATE_LEDGER={ledger} SCOREGATE_RANKER={ranker} RESTORED={empty}
-        rm scoregate.toml; scoregate init; scoregate serve &
+        rm scoregate.toml; scoregate init
         printf 'id,player,points\n1,ana,5\n' > since-the-backup.csv
-        curl --retry 20 --retry-connrefused --retry-delay 1 $SCOREGATE_URL/readyz; scoregate import since-the-backup.csv"#
+        {SERVE}; scoregate import since-the-backup.csv"#
     );
     assert_has(&follow(RUN[4], &site, &before), "Audit against the log: identical");
+}
+
+/// With the board `season`, and `results.csv`, in which two players play on 1 January.
+fn with_a_log(storage: Storage, settings: &str) -> Arc<Site> {
+    let site = Site::new(storage, &format!("{}{settings}", SUM.replace("main", "season")));
+    let rows: String =
+        (0..200).map(|n| format!("{},{n},{}\n", ["ana", "bo"][n as usize % 2], time(60 * n))).collect();
+    site.write("results.csv", format!("player,points,at\n{rows}"));
+    site
+}
+
+#[test]
+fn a_key_is_added_as_the_reference_says() {
+    let site = Site::new(Storage::Embedded, SUM);
+    follow(RUN[5], &site, "");
+    site.launch(&mut site.command("serve")).try_post("/results", result(1, "a", 1, 0)).is(401);
+}
+
+#[test]
+fn a_log_is_replayed_imported_and_exported_as_its_page_says() {
+    let site = with_a_log(Storage::Embedded, "");
+    assert_has(&follow(RUN[6], &site, SERVE), "200 accepted");
+    assert_has(&site.read("season.csv"), "1,bo,10000");
+}
+
+#[test]
+fn rules_are_suggested_and_tried_as_their_page_says() {
+    let site = with_a_log(Storage::Embedded, "");
+    let before = format!("{SERVE}; scoregate import results.csv; cp scoregate.toml proposed.toml");
+    assert_has(&follow(RUN[7], &site, &before), "Of 200 results, 0 would get another verdict");
+    assert_has(&site.read("proposed.toml"), r#"kind = "cap""#);
+}
+
+#[test]
+fn a_period_is_settled_as_its_page_says() {
+    let daily = BEST.replace("main", "daily") + "period = { every = '1 day' }\nsettle = 'manual'";
+    let site = with_a_log(Storage::Embedded, &daily);
+    follow(RUN[8], &site, &format!("{SERVE}; scoregate import results.csv"));
+    assert_has(&site.read("prizes.csv"), ",bo,199");
+}
+
+#[test]
+fn sorted_sets_are_compared_and_imported_as_their_page_says() {
+    let site = with_a_log(Storage::Servers, "");
+    for (player, points) in [("ana", 1.0), ("bo", 2.0)] {
+        site.redis().run::<()>("ZADD", ("season", points * 1e11 + 3e9, player));
+        site.redis().run::<()>("ZADD", (format!("season:shard:{player}"), points, player));
+    }
+    let out = follow(RUN[9], &site, SERVE);
+    ["identical", "2 opened"].iter().for_each(|part| assert_has(&out, part));
+}
+
+#[test]
+fn a_deployment_is_measured_as_its_page_says() {
+    let site = with_a_log(Storage::Embedded, "");
+    let briefly = r#"scoregate-loadtest() { command scoregate-loadtest "$@" --seconds 1 --players 200; }"#;
+    follow(RUN[10], &site, &format!("{SERVE}; {briefly}"));
+    assert_has(&site.read("latency.svg"), "<svg");
 }
 
 #[test]
@@ -118,7 +195,7 @@ fn every_other_command_parses_and_every_link_leads_somewhere() {
         }
     }
     let lines: Vec<_> = shown.lines().map(str::trim).filter(|line| line.starts_with("scoregate ")).collect();
-    assert!(lines.len() > 30);
+    assert!(lines.len() > 15, "{lines:?}");
     for line in lines {
         site.shell(&format!("{} --help", line.split(['#', '>', '|']).next().unwrap()));
     }
