@@ -80,14 +80,18 @@ impl GameLog {
         let mut session = self.transaction().await?;
         // On SQLite the transaction itself is the lock.
         let head = session.head_row(if session.is_postgres() { "FOR NO KEY UPDATE" } else { "" }).await?;
-        Ok(Writer { session, head, key: self.key.clone() })
+        Ok(Writer { session, aside: None, head, key: self.key.clone() })
     }
 
     /// A writer that takes no lock and assumes `head`, which may be that of a commit still under way.
     /// If the log turns out to be elsewhere, its commit fails as [`LedgerError::Outrun`].
     pub fn write_after(&self, head: Head) -> Writer {
         let session = Session::new(Connection::Deferred(self.ledger.clone(), self.turn.clone()), self.game);
-        Writer { session, head, key: self.key.clone() }
+        let aside = self
+            .ledger
+            .is_postgres()
+            .then(|| Session::new(Connection::Borrowed(self.ledger.clone()), self.game));
+        Writer { session, aside, head, key: self.key.clone() }
     }
 
     /// Gives back the connection that commits without the lock keep between them.

@@ -28,6 +28,8 @@ pub(crate) type Kept = Option<PoolConnection<Postgres>>;
 pub(crate) enum Connection {
     /// Made at the first statement, once this process's last such session of the game has ended.
     Deferred(Ledger, Arc<Mutex<Kept>>),
+    /// Borrowed for each statement, so that none is held while waiting for a turn.
+    Borrowed(Ledger),
     Postgres(PoolConnection<Postgres>),
     PostgresTransaction(Transaction<'static, Postgres>),
     Sqlite(PoolConnection<Sqlite>),
@@ -121,9 +123,14 @@ impl Session {
         Ok(())
     }
 
+    /// Whether its first statement would have to wait for its turn.
+    pub(crate) fn would_wait(&self) -> bool {
+        matches!(&self.connection, Connection::Deferred(_, turn) if turn.try_lock().is_err())
+    }
+
     pub(crate) fn is_postgres(&self) -> bool {
         match &self.connection {
-            Connection::Deferred(ledger, _) => ledger.is_postgres(),
+            Connection::Deferred(ledger, _) | Connection::Borrowed(ledger) => ledger.is_postgres(),
             Connection::Postgres(_) | Connection::PostgresTransaction(_) => true,
             Connection::Sqlite(_) | Connection::SqliteTransaction(_) => false,
         }
@@ -208,7 +215,7 @@ impl Session {
                     *turn = Some(connection);
                 }
             }
-            Connection::Sqlite(_) | Connection::Deferred(..) => {}
+            Connection::Sqlite(_) | Connection::Deferred(..) | Connection::Borrowed(_) => {}
         }
         Ok(())
     }
@@ -216,8 +223,12 @@ impl Session {
     async fn run(&mut self, sql: &str, params: &[Param<'_>], input: &Input) -> Result<Vec<Row>> {
         let params = [&[Param::Int(self.game)], params].concat();
         self.connect().await?;
-        match &mut self.connection {
-            Connection::Deferred(..) => unreachable!("it has just been connected"),
+        let mut borrowed = match &self.connection {
+            Connection::Borrowed(ledger) => Some(ledger.writer().await?),
+            _ => None,
+        };
+        match borrowed.as_mut().unwrap_or(&mut self.connection) {
+            Connection::Deferred(..) | Connection::Borrowed(_) => unreachable!("it has just been connected"),
             Connection::Postgres(connection) => on_postgres(connection, sql, &params, input).await,
             Connection::PostgresTransaction(connection) => on_postgres(connection, sql, &params, input).await,
             Connection::Sqlite(connection) => on_sqlite(connection, sql, &params, input).await,

@@ -30,6 +30,8 @@ pub struct Writes {
 /// If its commit succeeds, nothing that it read had changed under it.
 pub struct Writer {
     pub(crate) session: Session,
+    /// None where nothing can be read beside a commit.
+    pub(crate) aside: Option<Session>,
     pub(crate) head: Head,
     pub(crate) key: HashKey,
 }
@@ -45,6 +47,11 @@ pub struct Sealed {
 impl Writer {
     pub fn held_head(&self) -> Head {
         self.head
+    }
+
+    /// For reading rows that the commit under way, if there is one, leaves alone. It does not wait for that.
+    pub fn aside(&mut self) -> &mut Session {
+        self.aside.as_mut().filter(|_| self.session.would_wait()).unwrap_or(&mut self.session)
     }
 
     pub async fn commit(self, writes: Writes, time: Millis, wall_time: Millis) -> Result<(Head, Commit)> {

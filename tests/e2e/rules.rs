@@ -90,6 +90,34 @@ fn a_device_restricts_its_later_players_until_they_are_approved() {
 }
 
 #[test]
+fn players_who_crowd_onto_a_device_at_once_are_seated_in_the_order_of_the_log() {
+    let mut gateway = Gateway::on_servers(&format!("{SUM}{DEVICE}"));
+    // In the second round they are known to the ledger, and not to the caches.
+    for round in 0..2 {
+        let send = |sender: i64| {
+            let receipts = (0..25).map(|turn| {
+                let (player, device) = (format!("p{turn}-{sender}"), format!("d{turn}-{round}"));
+                let sent = result(format!("{player}-{round}"), &player, 10, 0);
+                gateway.submit(with(sent, json!({ "device": device })))
+            });
+            receipts.collect::<Vec<_>>()
+        };
+        let receipts: Vec<_> = std::thread::scope(|scope| {
+            let senders: Vec<_> = (0..8).map(|sender| scope.spawn(move || send(sender))).collect();
+            senders.into_iter().map(|sender| sender.join().unwrap()).collect()
+        });
+        for turn in 0..25 {
+            let mut crowd: Vec<_> = receipts.iter().map(|sent| &sent[turn]).collect();
+            crowd.sort_by_key(|receipt| receipt["seq"].as_i64());
+            let findings: Vec<_> = crowd.iter().map(|receipt| items(&receipt["findings"]).len()).collect();
+            assert_eq!(findings, [0, 0, 1, 1, 1, 1, 1, 1], "device {turn} of round {round}");
+        }
+        gateway.restart();
+    }
+    gateway.run("audit").exits(0);
+}
+
+#[test]
 fn placeholder_and_ignored_devices_link_nobody() {
     let gateway = Gateway::embedded(&format!("{SUM}{DEVICE}"));
     let devices = ["00000000-0000-0000-0000-000000000000", "", "kiosk"];

@@ -3,7 +3,7 @@
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
-use scoregate_ledger::{PlayerRow, PlayerState, Seat, StoredResult, Timeline, Writer, Writes};
+use scoregate_ledger::{PlayerRow, PlayerState, Seat, Session, StoredResult, Timeline, Writer, Writes};
 use scoregate_model::{Catalog, Check, DeviceHash, MatchHash, Player, PlayerNumber, limits};
 use scoregate_rules::{DeviceHistory, Roster, Rosters};
 
@@ -46,6 +46,11 @@ pub(super) struct Batch {
     pub(super) writes: Writes,
 }
 
+/// Only a read that touches on the commit under way has to wait for it.
+fn session(writer: &mut Writer, must_wait: bool) -> &mut Session {
+    if must_wait { writer } else { writer.aside() }
+}
+
 impl Admission {
     /// Takes what it finds out of the caches, so a batch that is dropped leaves nothing there.
     pub(super) async fn load(&self, writer: &mut Writer, new: Vec<NewResult>) -> Result<Batch> {
@@ -82,8 +87,9 @@ impl Admission {
         }
         let uncached: Vec<_> =
             wanted.iter().filter(|(_, ((account, _), _))| account.is_none()).map(|(&name, _)| name).collect();
-        let rows = writer.players_by_name(&uncached).await?;
-        for account in Account::load_without_tallies(writer, rows).await? {
+        let session = session(writer, uncached.iter().any(|name| self.pipeline.is_writing(name)));
+        let rows = session.players_by_name(&uncached).await?;
+        for account in Account::load_without_tallies(session, rows).await? {
             if let Some(((found, _), _)) = wanted.get_mut(&account.row.name) {
                 *found = Some(account);
             }
@@ -106,7 +112,7 @@ impl Admission {
     /// Gives each result its player's number, and that player's seat on its device.
     async fn seat(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
         let mut seats: Ordered<(PlayerNumber, DeviceHash), Option<Seat>> = Ordered::default();
-        let mut unread = Vec::new();
+        let (mut unread, mut must_wait) = (Vec::new(), false);
         for (place, item) in batch.new.iter_mut().enumerate() {
             let open = &batch.accounts[&item.player];
             item.result.player = open.account.row.number;
@@ -120,16 +126,19 @@ impl Admission {
                 let cached = open.account.seats.iter().find(|seat| seat.device == hash).copied();
                 if cached.is_none() && open.stored.state.is_some() {
                     unread.push((item.result.player, hash));
+                    must_wait |= self.pipeline.is_writing(&item.player);
                 }
                 cached
             });
         }
-        for seat in writer.seats(&unread).await? {
+        for seat in session(writer, must_wait).seats(&unread).await? {
             seats.insert((seat.player, seat.device), Some(seat));
         }
 
         let gaining: Vec<_> = seats.iter().filter(|(_, seat)| seat.is_none()).map(|(key, _)| key.1).collect();
-        let mut seat_counts: HashMap<_, _> = writer.seat_counts(&gaining).await?.into_iter().collect();
+        let must_wait = gaining.iter().any(|device| self.pipeline.is_seating(device));
+        let mut seat_counts: HashMap<_, _> =
+            session(writer, must_wait).seat_counts(&gaining).await?.into_iter().collect();
 
         for item in batch.new.iter_mut().filter(|item| item.links_players) {
             let (player, Some(device)) = (item.result.player, item.result.device) else { continue };
@@ -153,7 +162,7 @@ impl Admission {
 
     /// Those of the tables on which the results would count. A correction can change any of its player's.
     async fn read_tallies(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
-        let (mut wanted, mut correcting) = (Vec::new(), Vec::new());
+        let (mut wanted, mut correcting, mut must_wait) = (Vec::new(), Vec::new(), false);
         for OpenAccount { account, results, .. } in batch.accounts.values_mut() {
             for item in results.iter().map(|&place| &batch.new[place]) {
                 for board in self.catalog.boards.values() {
@@ -161,6 +170,7 @@ impl Admission {
                         if !account.tallies.knows(board.id, &table) {
                             account.tallies.expect(board.id, table.clone());
                             wanted.push((board.id, table, account.row.number));
+                            must_wait |= self.pipeline.is_writing(&account.row.name);
                         }
                     }
                 }
@@ -175,7 +185,7 @@ impl Admission {
         )
         .await?;
         Account::complete_tallies(writer, &self.catalog, correcting).await?;
-        let rows = writer.tallies(&wanted).await?;
+        let rows = session(writer, must_wait).tallies(&wanted).await?;
         if !rows.is_empty() {
             let mut by_number: HashMap<_, _> = batch
                 .accounts
@@ -191,12 +201,13 @@ impl Admission {
 
     async fn read_histories(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
         let (rules, new) = (&self.catalog.rules[..], &batch.new);
-        let players = batch.accounts.values_mut().map(|open| Reader {
-            owner: open.account.row.number.0,
-            history: &mut open.account.history,
-            results: &open.results,
-        });
-        histories::read(writer, Timeline::Player, rules, new, players.collect()).await?;
+        let (mut apart, mut written) = (Vec::new(), Vec::new());
+        for (name, OpenAccount { account, results, .. }) in &mut batch.accounts {
+            let readers = if self.pipeline.is_writing(name) { &mut written } else { &mut apart };
+            readers.push(Reader { owner: account.row.number.0, history: &mut account.history, results });
+        }
+        histories::read(writer.aside(), Timeline::Player, rules, new, apart).await?;
+        histories::read(writer, Timeline::Player, rules, new, written).await?;
 
         let devices = batch.devices.iter_mut().filter_map(|(hash, open)| {
             let needed =

@@ -2,14 +2,14 @@
 //! so a batch is judged on that assumption, while the one before it is still being committed. The
 //! commit itself checks the assumption. If it was wrong, batches take the head lock for a while.
 
+use std::pin::Pin;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use futures_util::FutureExt;
 use futures_util::future::{self, MaybeDone};
 use scoregate_ledger::{Head, LedgerError};
-use scoregate_model::IdHash;
-use std::pin::Pin;
+use scoregate_model::{DeviceHash, IdHash, Player};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
@@ -76,6 +76,15 @@ impl Pipeline {
         if let Some(flight) = &mut self.flight {
             (&mut flight.task).await;
         }
+    }
+
+    /// Whether the commit under way may write any of this player's rows.
+    pub(super) fn is_writing(&self, player: &Player) -> bool {
+        self.flight.as_ref().is_some_and(|flight| flight.touched.players.contains(player))
+    }
+
+    pub(super) fn is_seating(&self, device: &DeviceHash) -> bool {
+        self.flight.as_ref().is_some_and(|flight| flight.touched.devices.contains(device))
     }
 
     pub(super) fn take_care(&mut self) {

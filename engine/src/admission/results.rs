@@ -1,5 +1,6 @@
 //! Judges one batch of results in order, and gathers what that writes.
 
+use foldhash::HashSet;
 use scoregate_ledger::{Sealed, Writer};
 use scoregate_model::{
     DeviceHash, Event, Finding, MatchHash, Millis, Player, Receipt, RecordedResult, ResultState, Verdict,
@@ -25,8 +26,8 @@ pub(super) struct Judged {
 /// What the caches must forget if a batch is not committed.
 #[derive(Default)]
 pub(super) struct Touched {
-    players: Vec<Player>,
-    devices: Vec<DeviceHash>,
+    pub(super) players: HashSet<Player>,
+    pub(super) devices: HashSet<DeviceHash>,
     matches: Vec<MatchHash>,
 }
 
