@@ -248,7 +248,7 @@ mod tests {
             let told = Reading {
                 scales: [("points".into(), 1_000)].into(),
                 zone: jiff::tz::TimeZone::get("Pacific/Apia").ok(),
-                dates: Some(DateOrder::DayFirst),
+                dates: Some(DateOrder::Dmy),
                 decimal: Some(Decimal::Comma),
                 ..Reading::default()
             };

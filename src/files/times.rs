@@ -7,13 +7,11 @@ use scoregate_model::{Millis, quoted};
 
 /// How to read a date that is all numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(super) enum DateOrder {
-    #[serde(rename = "dmy")]
-    DayFirst,
-    #[serde(rename = "mdy")]
-    MonthFirst,
-    #[serde(rename = "ymd")]
-    YearFirst,
+    Dmy,
+    Mdy,
+    Ymd,
 }
 
 const NAMED_MONTHS: [&str; 8] =
@@ -33,7 +31,7 @@ pub(super) fn read(text: &str, zone: Option<&TimeZone>, order: Option<DateOrder>
             .is_ok_and(|date| text.len() == 8 && (1900..2200).contains(&date.year()));
         if !as_date {
             return unix(text).ok_or_else(unreadable)?.checked();
-        } else if order != Some(DateOrder::YearFirst) {
+        } else if order != Some(DateOrder::Ymd) {
             return Err(format!(
                 "{} could be a date or a Unix time; for a date, give --dates ymd",
                 quoted(text)
@@ -89,8 +87,8 @@ fn spelled_out(text: &str, order: Option<DateOrder>) -> Result<Option<DateTime>,
             .iter()
             .filter_map(|form| Date::strptime(form, date).ok())
             .find(|date| date.year() >= 1000),
-        (Some(DateOrder::DayFirst), date, _) | (Some(DateOrder::MonthFirst), _, date) => date,
-        (Some(DateOrder::YearFirst), ..) => parse("%y/%m/%d"),
+        (Some(DateOrder::Dmy), date, _) | (Some(DateOrder::Mdy), _, date) => date,
+        (Some(DateOrder::Ymd), ..) => parse("%y/%m/%d"),
         (None, Some(one), Some(other)) if one != other => {
             return Err(format!(
                 "{} could be {one} or {other}; say which with --dates dmy or --dates mdy",
@@ -116,12 +114,12 @@ mod tests {
             ("2026-04-03 12:30", Some(&seoul), None, "2026-04-03T03:30:00Z"),
             ("1916-07-02", None, None, "1916-07-02T00:00:00Z"),
             ("2026/4/3 1:05 PM", None, None, "2026-04-03T13:05:00Z"),
-            ("03/04/2026", None, Some(DateOrder::DayFirst), "2026-04-03T00:00:00Z"),
-            ("4/3/26 9:05", None, Some(DateOrder::MonthFirst), "2026-04-03T09:05:00Z"),
+            ("03/04/2026", None, Some(DateOrder::Dmy), "2026-04-03T00:00:00Z"),
+            ("4/3/26 9:05", None, Some(DateOrder::Mdy), "2026-04-03T09:05:00Z"),
             ("25.04.2026 09:05:07", None, None, "2026-04-25T09:05:07Z"),
             ("April 3, 2026", None, None, "2026-04-03T00:00:00Z"),
             ("3-Apr-26", None, None, "2026-04-03T00:00:00Z"),
-            ("20260403", None, Some(DateOrder::YearFirst), "2026-04-03T00:00:00Z"),
+            ("20260403", None, Some(DateOrder::Ymd), "2026-04-03T00:00:00Z"),
             ("1700000000.25", Some(&seoul), None, "2023-11-14T22:13:20.25Z"),
             ("1700000000250", None, None, "2023-11-14T22:13:20.25Z"),
             ("1700000000250999", None, None, "2023-11-14T22:13:20.25Z"),
