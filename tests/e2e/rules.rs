@@ -112,6 +112,10 @@ fn players_who_crowd_onto_a_device_at_once_are_seated_in_the_order_of_the_log() 
             let findings: Vec<_> = crowd.iter().map(|receipt| items(&receipt["findings"]).len()).collect();
             assert_eq!(findings, [0, 0, 1, 1, 1, 1, 1, 1], "device {turn} of round {round}");
         }
+        // A seat that was given twice would have lost a link.
+        let page = gateway.get("/cases?status=open&limit=100");
+        let links: Vec<_> = items(&page["cases"]).iter().map(|case| items(&case["linked"]).len()).collect();
+        assert_eq!(links, [7; 100]);
         gateway.restart();
     }
     gateway.run("audit").exits(0);
