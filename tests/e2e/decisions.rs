@@ -15,10 +15,7 @@ fn of_many_reviewers_on_two_gateways_exactly_one_decides_a_case() {
         let (gateway, decision) = ([&one, &other][reviewer % 2], ["approve", "void", "ban"][reviewer % 3]);
         gateway.try_post("/cases/1/decision", json!({ "decision": decision, "version": 1 })).status
     };
-    let mut statuses: Vec<_> = std::thread::scope(|scope| {
-        let reviewers: Vec<_> = (0..12).map(|reviewer| scope.spawn(move || decide(reviewer))).collect();
-        reviewers.into_iter().map(|reviewer| reviewer.join().unwrap()).collect()
-    });
+    let mut statuses = at_once(12, decide);
     statuses.sort();
     assert_eq!(statuses, [vec![200], vec![409; 11]].concat());
 }

@@ -11,11 +11,7 @@ use crate::rig::*;
 #[test]
 fn fifty_retries_at_once_count_once() {
     for gateway in Gateway::on_both(SUM) {
-        let receipts: Vec<_> = std::thread::scope(|scope| {
-            let senders: Vec<_> =
-                (0..50).map(|_| scope.spawn(|| gateway.submit(result("once", "a", 10, 0)))).collect();
-            senders.into_iter().map(|sender| sender.join().unwrap()).collect()
-        });
+        let receipts = at_once(50, |_| gateway.submit(result("once", "a", 10, 0)));
         assert_eq!(receipts.iter().filter(|receipt| receipt["duplicate"] == false).count(), 1);
         assert!(receipts.iter().all(|receipt| receipt["seq"] == receipts[0]["seq"]));
         assert_eq!(gateway.top(), "1:a=10");
@@ -137,10 +133,7 @@ fn racing_gateways_count_each_id_once_and_keep_to_the_limit() {
         let receipts = ids.map(|id| gateways[sender % 2].submit(result(id, &format!("p{}", id % 40), 1, 0)));
         receipts.filter(|receipt| receipt["duplicate"] == false).count()
     };
-    let firsts: usize = std::thread::scope(|scope| {
-        let senders: Vec<_> = (0..8).map(|sender| scope.spawn(move || send(sender))).collect();
-        senders.into_iter().map(|sender| sender.join().unwrap()).sum()
-    });
+    let firsts: usize = at_once(8, send).into_iter().sum();
     assert_eq!(firsts, 400);
     assert_eq!(column(&one.read("main/top")["entries"], "score"), ["7"; 40].join(" "));
     one.run("audit").exits(0);

@@ -94,7 +94,7 @@ fn players_who_crowd_onto_a_device_at_once_are_seated_in_the_order_of_the_log() 
     let mut gateway = Gateway::on_servers(&format!("{SUM}{DEVICE}"));
     // In the second round they are known to the ledger, and not to the caches.
     for round in 0..2 {
-        let send = |sender: i64| {
+        let send = |sender: usize| {
             let receipts = (0..25).map(|turn| {
                 let (player, device) = (format!("p{turn}-{sender}"), format!("d{turn}-{round}"));
                 let sent = result(format!("{player}-{round}"), &player, 10, 0);
@@ -102,10 +102,7 @@ fn players_who_crowd_onto_a_device_at_once_are_seated_in_the_order_of_the_log() 
             });
             receipts.collect::<Vec<_>>()
         };
-        let receipts: Vec<_> = std::thread::scope(|scope| {
-            let senders: Vec<_> = (0..8).map(|sender| scope.spawn(move || send(sender))).collect();
-            senders.into_iter().map(|sender| sender.join().unwrap()).collect()
-        });
+        let receipts = at_once(8, send);
         for turn in 0..25 {
             let mut crowd: Vec<_> = receipts.iter().map(|sent| &sent[turn]).collect();
             crowd.sort_by_key(|receipt| receipt["seq"].as_i64());

@@ -83,6 +83,15 @@ pub(crate) fn assert_like(actual: &Value, expected: Value) {
     assert!(is_like(actual, &expected), "expected {expected}\n but got {:.3000}", actual.to_string());
 }
 
+/// Runs `work` on a thread for each of `0..count`, and gives the outcomes in that order.
+pub(crate) fn at_once<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let work = &work;
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..count).map(|number| scope.spawn(move || work(number))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
 /// A file of the repository.
 pub(crate) fn source(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
