@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use scoregate_model::Standing;
 use scoregate_model::{Order as Direction, Ranking, TableKey, Ties};
-use scoregate_ranker::store::Shape;
 use scoregate_ranker::{Codec, Item, Member};
 
 use crate::capture::{Capture, Damage};
@@ -20,32 +18,7 @@ pub(crate) const EXAMPLES: usize = 50;
 
 pub(crate) fn reference_order(roster: &Roster, ranking: &Ranking, ties: Ties) -> Order {
     let row = |number| Some((roster.standing(number)?, roster.player(number)));
-    let by_score = |(standing, _): &(Standing, _)| match ranking.order {
-        Direction::Asc => standing.score.abs_diff(i64::MIN),
-        Direction::Desc => standing.score.abs_diff(i64::MAX),
-    };
-    Order::new(
-        roster.sorted(row, by_score, |a, b| ranking.compare(ties, (&a.0, &a.1), (&b.0, &b.1))),
-        roster.len(),
-    )
-}
-
-/// Never contradicts the order of a layout's sorted set, even on a member that breaks its encoding.
-fn coarse_place(member: &Member, Shape { prefix_len, reversed }: Shape) -> u64 {
-    let bits = (member.score + 0.0).to_bits();
-    let rising = match member.score {
-        score if prefix_len == 0 => {
-            if score < 0.0 {
-                !bits
-            } else {
-                bits | 1 << 63
-            }
-        }
-        0.0 => u64::from_be_bytes(std::array::from_fn(|place| member.bytes.get(place).copied().unwrap_or(0))),
-        ..0.0 => 0,
-        _ => u64::MAX,
-    };
-    if reversed { !rising } else { rising }
+    Order::new(roster.sorted(row, |a, b| ranking.compare(ties, (&a.0, &a.1), (&b.0, &b.1))), roster.len())
 }
 
 /// One side as the capture found it.
@@ -80,9 +53,8 @@ impl<'a> Stored<'a> {
     }
 
     fn sorted(self) -> Self {
-        let (member, shape) = (|number| Some(self.item(number)?.member), self.codec.shape());
         let players =
-            self.roster.sorted(member, |member| coarse_place(member, shape), |a, b| self.codec.compare(a, b));
+            self.roster.sorted(|number| Some(self.item(number)?.member), |a, b| self.codec.compare(a, b));
         Self { order: Cow::Owned(Order::new(players, self.roster.len())), ..self }
     }
 

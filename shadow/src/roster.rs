@@ -1,13 +1,16 @@
 //! Everyone whom a diff has met, numbered in that order. It is most of a diff's memory, so it is kept in
 //! columns: about 35 bytes a player, and their name.
 
+use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
+use itertools::Itertools;
 use scoregate_model::{Millis, Player, Standing};
 
 /// In place of a time, for a player with no standing.
 const UNLISTED: i64 = i64::MIN;
+const ROWS_A_RUN: usize = 1 << 16;
 
 #[derive(Default)]
 pub(crate) struct Roster {
@@ -92,28 +95,40 @@ impl Roster {
         (time != UNLISTED).then_some(Standing { score, then, achieved_at: Millis(time) })
     }
 
-    /// The numbers that `row` gives a row for, in order. `coarse` must never contradict `compare`, and
-    /// only the rows that it cannot tell apart are held at once.
+    /// The numbers that `row` gives a row for, in order. Rows are large, so they are sorted a run at a
+    /// time, and made again for the merge.
     pub(crate) fn sorted<T>(
         &self,
         row: impl Fn(u32) -> Option<T>,
-        coarse: impl Fn(&T) -> u64,
-        compare: impl Fn(&T, &T) -> std::cmp::Ordering,
+        compare: impl Fn(&T, &T) -> Ordering,
     ) -> Vec<u32> {
-        let mut keyed = Vec::with_capacity(self.len());
-        // In halves, since a whole key would pad each pair to 16 bytes.
-        let halves = |key: u64| [(key >> 32) as u32, key as u32];
-        keyed.extend(self.numbers().filter_map(|number| Some((halves(coarse(&row(number)?)), number))));
-        keyed.sort_unstable();
-        let mut rows = Vec::new();
-        for alike in keyed.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
-            rows.extend(alike.iter().filter_map(|&(_, number)| Some((row(number)?, number))));
-            rows.sort_unstable_by(|a, b| compare(&a.0, &b.0));
-            alike.iter_mut().zip(rows.drain(..)).for_each(|(place, (_, number))| place.1 = number);
-        }
-        // Collected in place, so that the two are never held together.
-        let mut order: Vec<_> = keyed.into_iter().map(|(_, number)| number).collect();
-        order.shrink_to_fit();
+        let numbered = |number| Some((row(number)?, number));
+        let runs = self.numbers().step_by(ROWS_A_RUN).map(|first| {
+            let rows = (first..self.numbers().end).take(ROWS_A_RUN).filter_map(numbered);
+            let mut run = Vec::with_capacity(ROWS_A_RUN.min(self.len()));
+            run.extend(rows.sorted_unstable_by(|a, b| compare(&a.0, &b.0)).map(|(_, number)| number));
+            run.into_iter().filter_map(numbered)
+        });
+        let mut order = Vec::with_capacity(self.len());
+        order.extend(runs.kmerge_by(|a, b| compare(&a.0, &b.0).is_lt()).map(|(_, number)| number));
         order
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_and_gaps_that_span_runs_come_out_as_one_sort_would_give_them() {
+        let mut roster = Roster::default();
+        for number in 0..2 * ROWS_A_RUN as i64 + 1 {
+            let standing = Standing { score: number % 3, ..Standing::default() };
+            roster.set(&number.to_string().as_str().into(), (number % 7 != 0).then_some(&standing));
+        }
+        let row = |number| Some((roster.standing(number)?.score, roster.player(number)));
+        let mut expected: Vec<_> = roster.numbers().filter(|number| number % 7 != 0).collect();
+        expected.sort_by_cached_key(|&number| row(number));
+        assert!(roster.sorted(row, Ord::cmp) == expected);
     }
 }
