@@ -22,6 +22,15 @@ pub(crate) struct Noted {
 pub(crate) struct Logged {
     /// A read with this as `min_seq` reflects the decision.
     seq: Seq,
+    /// The entry that records it, which an undo names. Null if nothing changed: `seq` is then another's entry.
+    decision: Option<Seq>,
+}
+
+impl Logged {
+    /// If nothing changed, the log's last entry reflects that as well.
+    fn new(decision: Option<Seq>, game: &Game) -> Self {
+        Self { seq: decision.unwrap_or_else(|| game.head()), decision }
+    }
 }
 
 type Answer = Result<Json<Logged>>;
@@ -34,9 +43,8 @@ fn case(caller: &Caller) -> Result<CaseId> {
     caller.id(Kind::Case).map(CaseId)
 }
 
-/// A decision that changed nothing is answered with the log's last entry, which reflects it as well.
 async fn record(caller: &Caller, game: &Game, command: Command, note: Option<String>) -> Answer {
-    Ok(Json(Logged { seq: game.decide(command, caller.actor(note)).await?.unwrap_or_else(|| game.head()) }))
+    Ok(Json(Logged::new(game.decide(command, caller.actor(note)).await?, game)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -67,8 +75,10 @@ pub(crate) async fn undo_case(
 
 pub(crate) async fn undo(Reviewer(caller, game): Reviewer, _: NoParams, Sent(sent): Sent<Noted>) -> Answer {
     let (seq, actor) = (Seq(caller.id(Kind::Decision)?), caller.actor(sent.note));
-    let undone = jobs::to_the_end(async move { game.undo(seq, actor).await.map(|_| game.head()) });
-    Ok(Json(Logged { seq: undone.await? }))
+    // An action on many players takes many entries, and `seq` must reflect the last.
+    let undo =
+        async move { game.undo(seq, actor).await.map(|decision| Logged { seq: game.head(), decision }) };
+    jobs::to_the_end(undo).await.map(Json)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -167,7 +177,7 @@ async fn set_exemption(Reviewer(caller, game): Reviewer, sent: Exempting, grants
     }
     let player = player.as_deref().map(Player::parse).transpose()?;
     let exemption = NewExemption { player, device, device_hash, rules, until };
-    Ok(Json(Logged { seq: game.exempt(exemption, caller.actor(note)).await? }))
+    Ok(Json(Logged::new(Some(game.exempt(exemption, caller.actor(note)).await?), &game)))
 }
 
 pub(crate) async fn exempt(reviewer: Reviewer, _: NoParams, Sent(sent): Sent<Exempting>) -> Answer {

@@ -95,8 +95,9 @@ fn undoing_a_decision_reopens_the_case_as_it_was_on_live_and_shadow() {
 fn an_undo_leaves_later_decisions_standing() {
     let gateway = Gateway::embedded(&format!("{SUM}{RATE}"));
     gateway.play("a=1 a=2 a=4 a=8");
-    let undo =
-        |made: &serde_json::Value| gateway.try_post(&format!("/decisions/{}/undo", made["seq"]), json!({}));
+    let undo = |made: &serde_json::Value| {
+        gateway.try_post(&format!("/decisions/{}/undo", made["decision"]), json!({}))
+    };
     let (approval, void) = (gateway.decide("a", "approve"), gateway.act("/results/4/void"));
     undo(&approval).is(200);
     assert_eq!(column(&gateway.open_case("a")["results"], "state"), "held voided");
@@ -119,12 +120,25 @@ fn an_undo_leaves_later_decisions_standing() {
 }
 
 #[test]
+fn a_decision_that_changes_nothing_does_not_offer_anothers_entry_to_undo() {
+    let gateway = Gateway::embedded(SUM);
+    gateway.play("a=1 b=2 c=3");
+    gateway.act("/players/a/ban");
+    gateway.act("/results/2/void");
+    let last = gateway.act("/players/c/ban");
+    assert_eq!(last, json!({ "seq": 7, "decision": 7 }));
+    for again in ["/players/a/ban", "/players/b/unban", "/results/2/void", "/results/1/restore"] {
+        assert_eq!(gateway.act(again), json!({ "seq": 7, "decision": null }), "{again}");
+    }
+}
+
+#[test]
 fn a_wrongly_rejected_result_can_be_restored() {
     let gateway = Gateway::embedded(&format!("{BEST}{CAP}"));
     gateway.play("a=50 a=101");
     let restored = gateway.act("/results/2/restore");
     assert_eq!(gateway.top(), "1:a=101");
-    gateway.act(&format!("/decisions/{}/undo", restored["seq"]));
+    gateway.act(&format!("/decisions/{}/undo", restored["decision"]));
     assert_eq!(
         (gateway.top(), text(&gateway.get("/results/2")["state"])),
         ("1:a=50".into(), "rejected".into())
@@ -219,7 +233,7 @@ fn nothing_brings_a_replaced_result_back_beside_its_correction() {
 #[test]
 fn undoing_a_void_does_not_count_what_is_no_longer_approved() {
     for gateway in Gateway::on_both(&format!("{SUM}{CAP}action = 'hold'")) {
-        let undo = |decision: serde_json::Value| gateway.act(&format!("/decisions/{}/undo", decision["seq"]));
+        let undo = |made: serde_json::Value| gateway.act(&format!("/decisions/{}/undo", made["decision"]));
         gateway.play("a=500 a=1");
         let (approval, void) = (gateway.decide("a", "approve"), gateway.act("/results/1/void"));
         undo(approval);

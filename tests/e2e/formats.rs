@@ -70,7 +70,7 @@ fn play(gateway: &Gateway) {
     gateway.decide("approved", "approve");
     gateway.post("/players/banned/ban", json!({ "until": "2200-01-01T00:00:00Z", "note": "seen on video" }));
     gateway.act("/results/6/void");
-    gateway.act(&format!("/decisions/{}/undo", gateway.act("/players/ana/ban")["seq"]));
+    gateway.act(&format!("/decisions/{}/undo", gateway.act("/players/ana/ban")["decision"]));
     gateway
         .post("/exemptions", json!({ "player": "ana", "rules": ["cap"], "until": "2200-01-01T00:00:00Z" }));
     let opening = json!({ "board": "main", "player": "veteran", "score": 999, "achieved_at": time(0), "through": time(0) });

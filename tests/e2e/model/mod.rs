@@ -62,10 +62,8 @@ fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
 
 /// Makes a decision and undoes it, which the model takes to be nothing at all.
 fn change_mind(client: &Client, path: &str, body: Value) {
-    let before = client.last_seq();
-    let made = client.try_post(path, body);
-    if made.body["seq"].as_i64() > Some(before) {
-        client.act(&format!("/decisions/{}/undo", made.body["seq"]));
+    if let Some(decision) = client.try_post(path, body).body["decision"].as_i64() {
+        client.act(&format!("/decisions/{decision}/undo"));
     }
 }
 
