@@ -167,11 +167,14 @@ impl Session {
         self.query_each(&format!("SELECT {select} FROM input i CROSS JOIN {join}"), params, input).await
     }
 
+    /// For a transaction that is abandoned if this fails, since some of the rows may then have gone in.
     pub(crate) async fn insert(&mut self, Insert { table, input, on_conflict }: Insert) -> Result<()> {
         let names = input.names.join(", ");
+        // To be able to take back one statement, SQLite would copy each page that it changes to a file.
+        let insert = if self.is_postgres() { "INSERT" } else { "INSERT OR FAIL" };
         // SQLite needs the WHERE to tell ON CONFLICT from a join's ON.
         let sql = format!(
-            "INSERT INTO {table} (game, {names}) SELECT $1, {names} FROM input WHERE true {on_conflict}"
+            "{insert} INTO {table} (game, {names}) SELECT $1, {names} FROM input WHERE true {on_conflict}"
         );
         self.query_each(&sql, &[], input).await.map(drop)
     }
