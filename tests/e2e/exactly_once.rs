@@ -146,6 +146,7 @@ fn a_decision_repeated_on_another_gateway_names_an_entry_that_reflects_it() {
     one.play("a=1");
     for decision in ["ban", "unban"].repeat(5) {
         let path = format!("/players/a/{decision}");
-        assert_eq!(one.act(&path), other.act(&path));
+        let made = one.act(&path);
+        assert_eq!(other.act(&path), json!({ "seq": made["decision"], "decision": null }));
     }
 }

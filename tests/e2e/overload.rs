@@ -91,12 +91,16 @@ fn a_flood_of_one_game_is_shed_and_leaves_another_alone() {
     let batch = |number: i64, size: i64| json!({ "results": (0..size).map(|id| result(number * size + id, "a", 1, 0)).collect::<Vec<_>>() });
 
     let unfinished = head("arena", 8 << 20) + &" ".repeat((8 << 20) - 1);
-    let hogs = [(); 4].map(|()| begin(&gateway, unfinished.as_bytes()));
+    let mut hogs = Vec::from([(); 3].map(|()| begin(&gateway, unfinished.as_bytes())));
     let padded = " ".repeat(10_000);
-    wait_until("its bodies fill their room", || {
-        gateway.request("POST", "/batches", padded.clone()).status == 503
+    let is_full = || gateway.request("POST", "/batches", padded.clone()).status == 503;
+    // Four fill it, but a probe can take the room that one's last bytes need, and that one is then shed.
+    wait_until("the other game is served while this one's bodies fill their room", || {
+        hogs.push(begin(&gateway, unfinished.as_bytes()));
+        let was_full = is_full();
+        other.post("/batches", batch(0, 1_000));
+        was_full && is_full()
     });
-    other.post("/batches", batch(0, 1_000));
     drop(hogs);
     wait_until("the room is given back", || {
         gateway.request("POST", "/batches", padded.clone()).status == 400
