@@ -22,7 +22,7 @@ pub(crate) struct Noted {
 pub(crate) struct Logged {
     /// A read with this as `min_seq` reflects the decision.
     seq: Seq,
-    /// The entry that records it, which an undo names. Null if nothing changed: `seq` is then another's entry.
+    /// The entry that records it. Null if nothing changed, and `seq` may then be somebody else's entry.
     decision: Option<Seq>,
 }
 
