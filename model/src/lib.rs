@@ -10,6 +10,7 @@ mod json;
 pub mod limits;
 mod period;
 mod player;
+mod spreadsheet;
 mod standing;
 mod submission;
 mod time;
@@ -32,7 +33,8 @@ pub use ids::{
 };
 pub use period::{Period, Schedule};
 pub use player::{Career, PlayerStatus, Record};
+pub use spreadsheet::{from_spreadsheet_text, spreadsheet_text};
 pub use standing::{Change, Commit, Standing, Tally};
 pub use submission::{Draft, Field, InvalidField, Opaque, Outcome, Stats, Submission, Tags, parse_integer};
 pub use time::{Millis, Span};
-pub use wording::{counted, did_you_mean, grouped, printable, quoted, spreadsheet_text, with_nearest_name};
+pub use wording::{counted, did_you_mean, grouped, printable, quoted, with_nearest_name};

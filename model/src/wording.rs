@@ -39,12 +39,6 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if is_unsafe(c) { c.escape_unicode().to_string() } else { c.into() }).collect()
 }
 
-/// A user's text for a CSV cell: behind an apostrophe if a spreadsheet would take it for a formula.
-pub fn spreadsheet_text(text: &str) -> std::borrow::Cow<'_, str> {
-    let is_risky = text.trim_start_matches([' ', '\'']).starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
-    if is_risky { format!("'{text}").into() } else { text.into() }
-}
-
 /// A number with commas between its thousands.
 pub fn grouped(number: impl Into<i128>) -> String {
     let mut text = number.into().to_string();
