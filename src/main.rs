@@ -62,7 +62,7 @@ enum Command {
         after_help = "Examples:\n  scoregate serve\n  scoregate serve --ledger postgres://scoregate@db/scoregate --ranker redis://cache:6379"
     )]
     Serve(config::Source),
-    /// Run a CSV or JSON Lines log through rules, boards and shadows
+    /// Run a CSV or JSON log through rules, boards and shadows
     #[command(
         after_help = "Examples:\n  scoregate replay results.csv --top 20\n  scoregate replay goals.csv --column player=scorer --set goals=1"
     )]

@@ -36,6 +36,7 @@ pub(crate) struct Outline {
 pub(crate) struct Board {
     pub(crate) name: String,
     pub(crate) order: Order,
+    pub(crate) zone: Option<String>,
 }
 
 impl Outline {

@@ -3,21 +3,21 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use scoregate_engine::replay::{self, Summary};
 use scoregate_engine::{Actor, Apply, Clock, Engine, EngineError, Ledger, Settings, Stores, wall_time};
 use scoregate_gateway::EntryJson;
-use scoregate_model::grouped;
+use scoregate_model::{Catalog, grouped};
 use serde_json::json;
 
 use crate::boards::{Row, heading};
 use crate::config::{Config, DEFAULT_FILE};
-use crate::files::ReadingArgs;
+use crate::files::{Destination, ReadingArgs, ResultFile};
 use crate::output::{self, Outcome, Refusals, say, table};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A CSV or JSON Lines file of results, or - for standard input
+    /// A CSV or JSON file of results, or - for standard input
     file: PathBuf,
     #[arg(short, long, value_name = "FILE", default_value = DEFAULT_FILE)]
     config: PathBuf,
@@ -45,8 +45,15 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> Result<Outcome> {
     let config = Config::read(&args.config)?;
     let (name, definition) = config.game(args.game.as_deref())?;
-    let file = args.file.display().to_string();
-    let (rows, bar) = args.reading.open(&args.file, &definition.stats, "Replaying")?;
+    ensure!(
+        args.ledger.is_some() || !args.reading.again && args.reading.source.is_none(),
+        "--again and --source do not apply without --ledger, because a scratch ledger starts empty"
+    );
+    let schedules = Catalog::of(definition)?.boards.into_values().filter_map(|board| board.ranking.schedule);
+    let zones = schedules.map(|schedule| schedule.zone().into()).collect();
+    let file =
+        ResultFile::open(&args.file, args.reading, &Destination { stats: definition.stats.clone(), zones })?;
+    let bar = &file.bar;
 
     // What the file names is a gateway's own storage, which a trial must not touch.
     let in_memory = config.rankers.keys().map(|name| (name.clone(), "memory".into())).collect();
@@ -72,10 +79,16 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
             }),
             defined => drop(defined?),
         }
-        let refused = |line, error| refusals.add(&bar, || format!("{file}, line {line}: {error}"));
-        let in_file = file.clone();
-        let rows = rows.map(move |row| row.map_err(|error| anyhow!("{in_file}: {error}")));
-        replay::run(&*engine.game(name)?, rows, args.top, refused).await
+        let game = engine.game(name)?;
+        if args.ledger.is_some() {
+            file.vet(async |id| match game.result(id).await {
+                Err(EngineError::Unknown { .. }) => Ok(false),
+                found => Ok(found.map(|_| true)?),
+            })
+            .await?;
+        }
+        let refused = |line, error| refusals.add(bar, || format!("{}, line {line}: {error}", file.name));
+        replay::run(&game, file.rows("Replaying")?, args.top, refused).await
     };
     let summary = tokio::select! {
         summary = replaying => summary,

@@ -7,15 +7,10 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::{Draft, Field, InvalidField, Millis, Player, ResultId, Submission, limits};
+use crate::{Draft, Field, InvalidField, Player, ResultId, Submission, limits};
 
 impl Submission {
     pub fn from_json(json: &RawValue) -> Result<Self, InvalidField> {
-        Self::from_json_with(json, None)
-    }
-
-    /// As [`Self::from_json`], with a reader for times that may take more forms than RFC 3339.
-    pub fn from_json_with(json: &RawValue, read_time: Option<&ReadTime<'_>>) -> Result<Self, InvalidField> {
         let mut draft = Draft::default();
         let members = members(json, "result")?;
         for (index, (Text(name), value)) in members.iter().enumerate() {
@@ -25,12 +20,7 @@ impl Submission {
             match (Field::named(name), name.as_ref()) {
                 (Some(_), _) | (_, "stats" | "tags") if value.get() == "null" => {}
                 (Some(field), _) => {
-                    let invalid = |reason: String| InvalidField::new(name, reason);
-                    let text = scalar(value).map_err(invalid)?;
-                    match read_time.filter(|_| field.is_time()) {
-                        Some(read) => draft.set(field, &read(&text).map_err(invalid)?.to_string())?,
-                        None => draft.set(field, &text)?,
-                    }
+                    draft.set(field, &scalar(value).map_err(|reason| InvalidField::new(name, reason))?)?
                 }
                 (None, "stats") => set_each(&mut draft, name, value, Draft::set_stat)?,
                 (None, "tags") => set_each(&mut draft, name, value, Draft::set_tag)?,
@@ -54,8 +44,6 @@ impl Player {
         Self::parse(&scalar(json).map_err(|reason| InvalidField::new("player", reason))?)
     }
 }
-
-type ReadTime<'a> = dyn Fn(&str) -> Result<Millis, String> + 'a;
 
 fn set_each(
     draft: &mut Draft,

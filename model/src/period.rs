@@ -157,6 +157,10 @@ impl Schedule {
         if let Rhythm::Seasons(seasons) = &self.rhythm { Some(seasons) } else { None }
     }
 
+    pub fn zone(&self) -> &str {
+        self.zone.iana_name().unwrap_or("UTC")
+    }
+
     /// None between seasons.
     pub fn period_of(&self, at: Millis) -> Option<Period> {
         let mut last = self.last.lock().ok()?;

@@ -1,17 +1,20 @@
-//! From a CSV's header to the fields of a result, and from each row to a submission.
+//! Which column or flag gives each field of a result.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use csv::{ByteRecord, StringRecord};
-use foldhash::HashMap;
-use scoregate_model::{Draft, Field, InvalidField, Submission, did_you_mean, quoted};
+use scoregate_model::{Field, did_you_mean, quoted};
 
-use super::rows::{FileError, Reading};
-use super::{numbers, times};
+use super::error::FileError;
+use super::{Destination, ReadingArgs};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Target {
-    Field(&'static str),
+const NAMES_SHOWN: usize = 20;
+/// What files call the time of play.
+const TIME_NAMES: [&str; 8] =
+    ["date", "time", "datetime", "date_time", "timestamp", "played_at", "created_at", "achieved_at"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Target {
+    Field(Field),
     Stat(String),
     Tag(String),
 }
@@ -19,230 +22,198 @@ enum Target {
 impl std::fmt::Display for Target {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Field(name) => f.write_str(name),
+            Self::Field(field) => f.write_str(field.name()),
             Self::Stat(name) => write!(f, "stats.{name}"),
             Self::Tag(name) => write!(f, "tags.{name}"),
         }
     }
 }
 
-enum Source {
-    Column(usize),
-    Constant(String),
+impl Target {
+    fn named(header: &str, stats: &BTreeSet<String>) -> Option<Self> {
+        let header = unquoted(header);
+        let stat = |name: &str| {
+            let found = stats.get(name).or_else(|| stats.iter().find(|stat| plain(stat) == plain(name)));
+            found.cloned().map(Self::Stat)
+        };
+        match header.split_once('.') {
+            Some((group, name)) if plain(group) == "tags" => Some(Self::Tag(name.into())),
+            Some((group, name)) if plain(group) == "stats" => stat(name),
+            _ => Field::named(&plain(header)).map(Self::Field).or_else(|| stat(header)),
+        }
+    }
 }
 
 /// Headers match in any case, and with spaces or dashes for underscores.
 pub(super) fn plain(header: &str) -> String {
-    header.trim().to_lowercase().replace([' ', '-', '\u{a0}'], "_")
+    unquoted(header).to_lowercase().replace([' ', '-', '\u{a0}'], "_")
 }
 
-fn target(header: &str, stats: &BTreeSet<String>) -> Option<Target> {
-    let (header, name) = (header.trim(), plain(header));
-    let stat = |wanted: &str| {
-        stats
-            .get(header)
-            .or_else(|| stats.iter().find(|stat| plain(stat) == wanted))
-            .cloned()
-            .map(Target::Stat)
-    };
-    match name.split_once('.') {
-        Some(("tags", _)) => Some(Target::Tag(header.split_once('.')?.1.into())),
-        Some(("stats", name)) => stat(name),
-        _ => Field::named(&name).map(|field| Target::Field(field.name())).or_else(|| stat(&name)),
+fn unquoted(header: &str) -> &str {
+    header.trim().trim_matches('"')
+}
+
+pub(super) struct Column {
+    pub(super) name: String,
+    pub(super) targets: Vec<Target>,
+}
+
+impl Column {
+    pub(super) fn is_ignored(&self) -> bool {
+        self.targets.is_empty() && !self.name.is_empty()
     }
 }
 
 pub(super) struct Columns {
-    header: StringRecord,
-    sources: BTreeMap<Target, Source>,
-    /// The columns that no field reads, by name.
-    ignored: Vec<(String, usize)>,
-    /// How often each row has been seen, where ids come from content.
-    seen: HashMap<[u8; 16], u32>,
+    pub(super) all: Vec<Column>,
+    pub(super) constants: Vec<(Target, String)>,
+    pub(super) scales: BTreeMap<String, i64>,
+    pub(super) has_ids: bool,
+    pub(super) has_times: bool,
 }
 
 impl Columns {
+    /// With `stats_are_nested`, only `stats.NAME` is a stat, as a log's own `level` is not.
     pub(super) fn new(
-        header: StringRecord,
-        stats: &BTreeSet<String>,
-        reading: &Reading,
+        header: &[String],
+        stats_are_nested: bool,
+        flags: &ReadingArgs,
+        game: &Destination,
     ) -> Result<Self, FileError> {
-        let named_target = |flag: &str, name: &str| {
-            let valid =
-                Field::ALL.into_iter().map(|field| field.name()).chain(stats.iter().map(String::as_str));
-            target(name, stats).ok_or_else(|| {
-                FileError::Mapping(format!(
-                    "{flag} {} is not a field, a stat or tags.NAME{}",
-                    quoted(name),
-                    did_you_mean(name, valid)
-                ))
-            })
-        };
-        let only_column = |name: &str| {
-            let mut places = (0..header.len()).filter(|&place| plain(&header[place]) == plain(name));
-            match (places.next(), places.next()) {
-                (Some(place), None) => Ok(place),
-                (None, _) => Err(FileError::Mapping(format!(
-                    "there is no column {}{}",
-                    quoted(name),
-                    did_you_mean(name, &header)
-                ))),
-                _ => Err(FileError::RepeatedColumn(quoted(name))),
+        let all = header.iter().map(|name| Column { name: name.clone(), targets: Vec::new() }).collect();
+        let scales = flags.scales(&game.stats)?;
+        let mut columns = Self { all, constants: Vec::new(), scales, has_ids: false, has_times: false };
+        let given = columns.follow_flags(flags, &game.stats)?;
+        let mut found = BTreeSet::new();
+        for column in columns.all.iter_mut().filter(|column| column.targets.is_empty()) {
+            let target = Target::named(&column.name, &game.stats).filter(|target| {
+                let is_bare_stat = matches!(target, Target::Stat(_)) && !column.name.contains('.');
+                !(given.contains(target) || stats_are_nested && is_bare_stat)
+            });
+            if target.as_ref().is_some_and(|target| !found.insert(target.to_string())) {
+                return Err(FileError::RepeatedColumn(quoted(&column.name)));
             }
-        };
-        let mut sources = BTreeMap::new();
-        for (name, column) in &reading.columns {
-            sources.insert(named_target("--column", name)?, Source::Column(only_column(column)?));
+            column.targets.extend(target);
         }
-        for (name, value) in &reading.constants {
-            sources.insert(named_target("--set", name)?, Source::Constant(value.clone()));
-        }
-        if let Some(name) = reading.scales.keys().find(|name| !stats.contains(*name)) {
-            return Err(FileError::Mapping(format!(
-                "--scale {} is not a stat{}",
-                quoted(name),
-                did_you_mean(name, stats)
-            )));
-        }
-        let given: BTreeSet<_> = sources.keys().cloned().collect();
-        let mut ignored = Vec::new();
-        for (place, name) in header.iter().enumerate() {
-            if reading.columns.iter().any(|(_, column)| plain(column) == plain(name)) {
-                continue;
-            }
-            match target(name, stats).filter(|target| !given.contains(target)) {
-                Some(target) => {
-                    if sources.insert(target, Source::Column(place)).is_some() {
-                        return Err(FileError::RepeatedColumn(quoted(name)));
-                    }
-                }
-                None if name.is_empty() => {}
-                None => ignored.push((plain(name), place)),
-            }
-        }
-        if !sources.keys().any(|target| matches!(target, Target::Stat(_))) {
-            return Err(FileError::NoStat(stats.iter().cloned().collect::<Vec<_>>().join(", ")));
-        }
-        ignored.sort();
-        Ok(Self { header, sources, ignored, seen: HashMap::default() })
+        let at = Target::Field(Field::At);
+        columns.has_ids = columns.gives(|target| *target == Target::Field(Field::Id));
+        columns.has_times = columns.all.iter().any(|column| column.targets.contains(&at));
+        columns.check_enough(game, given.contains(&at))?;
+        columns.check_flags_apply(flags)?;
+        Ok(columns)
     }
 
-    fn has(&self, field: Field) -> bool {
-        self.sources.contains_key(&Target::Field(field.name()))
+    /// Returns what the flags give.
+    fn follow_flags(
+        &mut self,
+        flags: &ReadingArgs,
+        stats: &BTreeSet<String>,
+    ) -> Result<Vec<Target>, FileError> {
+        let mut given = Vec::new();
+        let mut give = |flag, name: &str| {
+            let target = Target::named(name, stats).ok_or_else(|| {
+                let valid =
+                    Field::ALL.into_iter().map(|field| field.name()).chain(stats.iter().map(String::as_str));
+                let (wanted, hint) = ("a field, a stat or tags.NAME", did_you_mean(name, valid));
+                FileError::UnknownName { flag, name: quoted(name), wanted, hint }
+            })?;
+            if given.contains(&target) {
+                return Err(FileError::GivenTwice { flag, name: quoted(name) });
+            }
+            given.push(target.clone());
+            Ok(target)
+        };
+        for (name, column) in &flags.column {
+            let (target, place) = (give("--column", name)?, self.place_of(column, flags)?);
+            self.all[place].targets.push(target);
+        }
+        for (name, value) in &flags.set {
+            match give("--set", name)? {
+                // A result with no time takes the present one, and is the same result on a second run.
+                Target::Field(Field::At) if value == "now" => {}
+                target => self.constants.push((target, value.clone())),
+            }
+        }
+        Ok(given)
     }
 
-    pub(super) fn notices(&self) -> Vec<String> {
-        let ignored: Vec<_> = self.ignored.iter().map(|(_, place)| quoted(&self.header[*place])).collect();
+    fn place_of(&self, name: &str, flags: &ReadingArgs) -> Result<usize, FileError> {
+        let mut places = (0..self.all.len()).filter(|&place| plain(&self.all[place].name) == plain(name));
+        let hint = match (places.next(), places.next()) {
+            (Some(place), None) => return Ok(place),
+            (Some(_), Some(_)) => return Err(FileError::RepeatedColumn(quoted(name))),
+            _ if flags.no_header => format!("; with --no-header they are numbered 1 to {}", self.all.len()),
+            _ if name.parse::<u64>().is_ok() => "; columns go by number only with --no-header".into(),
+            _ => did_you_mean(name, self.all.iter().map(|column| &column.name)),
+        };
+        Err(FileError::NoColumn { name: quoted(name), hint })
+    }
+
+    fn gives(&self, is_wanted: impl FnMut(&Target) -> bool) -> bool {
+        let constants = self.constants.iter().map(|(target, _)| target);
+        self.all.iter().flat_map(|column| &column.targets).chain(constants).any(is_wanted)
+    }
+
+    fn ignored(&self) -> impl Iterator<Item = &String> {
+        self.all.iter().filter(|column| column.is_ignored()).map(|column| &column.name)
+    }
+
+    fn check_enough(&self, game: &Destination, time_is_given: bool) -> Result<(), FileError> {
+        if !self.gives(|target| *target == Target::Field(Field::Player)) {
+            return Err(FileError::NoPlayer);
+        } else if !self.gives(|target| matches!(target, Target::Stat(_))) {
+            return Err(FileError::NoStat(Vec::from_iter(game.stats.clone()).join(", ")));
+        }
+        let lacks_periods = !game.zones.is_empty() && !self.has_times && !time_is_given;
+        match self.ignored().find(|name| lacks_periods && TIME_NAMES.contains(&plain(name).as_str())) {
+            Some(name) => Err(FileError::UnusedTime(quoted(name))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_flags_apply(&self, flags: &ReadingArgs) -> Result<(), FileError> {
+        if let Some(stat) =
+            self.scales.keys().find(|stat| !self.gives(|target| *target == Target::Stat(stat.to_string())))
+        {
+            return Err(FileError::IdleFlag {
+                flag: format!("--scale {stat}"),
+                because: "no column is that stat",
+            });
+        }
+        let is_timeless = !self.gives(|target| matches!(target, Target::Field(field) if field.is_time()));
+        let timeless = "no column is a time; name one with --column at=COLUMN";
+        let idle = [
+            ("--zone", flags.zone.is_some() && is_timeless, timeless),
+            ("--dates", flags.dates.is_some() && is_timeless, timeless),
+            ("--source", flags.source.is_some() && self.has_ids, "the rows have ids of their own"),
+            (
+                "--again",
+                flags.again && !self.rows_are_anonymous(),
+                "ids or times tell these rows from others",
+            ),
+        ];
+        match idle.into_iter().find(|(_, is_idle, _)| *is_idle) {
+            Some((flag, _, because)) => Err(FileError::IdleFlag { flag: flag.into(), because }),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether another file could well hold the same row for another result.
+    pub(super) fn rows_are_anonymous(&self) -> bool {
+        !self.has_ids && !self.has_times
+    }
+
+    pub(super) fn notices(&self) -> impl Iterator<Item = String> {
+        let mut ignored: Vec<_> = self.ignored().map(|name| quoted(name)).collect();
+        if ignored.len() > NAMES_SHOWN {
+            let more = ignored.split_off(NAMES_SHOWN).len();
+            ignored.push(format!("and {more} more"));
+        }
         let notices = [
             (!ignored.is_empty()).then(|| format!("ignoring the column(s) {}", ignored.join(", "))),
-            (!self.has(Field::At))
+            (!self.gives(|target| *target == Target::Field(Field::At)))
                 .then(|| "there is no `at` column, so every result gets the present time".into()),
         ];
-        notices.into_iter().flatten().collect()
-    }
-
-    /// An empty row, or the header again, as where two files were joined.
-    pub(super) fn is_filler(&self, row: &ByteRecord) -> bool {
-        row.iter().all(|cell| cell.trim_ascii().is_empty())
-            || row.iter().map(<[u8]>::trim_ascii).eq(self.header.iter().map(str::as_bytes))
-    }
-
-    pub(super) fn submission(
-        &mut self,
-        row: &ByteRecord,
-        reading: &Reading,
-    ) -> Result<Submission, InvalidField> {
-        let named =
-            (0..self.header.len()).rfind(|&place| !self.header[place].is_empty()).map_or(0, |last| last + 1);
-        if row.len() < named || row.iter().skip(named).any(|cell| !cell.trim_ascii().is_empty()) {
-            let reason = format!(
-                "has {} cells, where the header has {named}; is a separator or a quote out of place?",
-                row.len()
-            );
-            return Err(InvalidField::new("row", reason));
-        }
-        let mut draft = Draft::default();
-        for (target, source) in &self.sources {
-            let invalid = |reason: String| InvalidField::new(target.to_string(), reason);
-            let text = match source {
-                Source::Constant(text) => text,
-                Source::Column(place) => {
-                    str::from_utf8(&row[*place]).map_err(|_| invalid(super::rows::NOT_UTF_8.into()))?.trim()
-                }
-            };
-            match target {
-                _ if text.is_empty() => {}
-                Target::Tag(name) => draft.set_tag(name, text)?,
-                Target::Stat(name) => {
-                    let value = numbers::read(text, reading.decimal, reading.scales.get(name).copied());
-                    draft.set_stat(name, &value.map_err(invalid)?.to_string())?;
-                }
-                Target::Field(name) => {
-                    let field = Field::named(name).expect("a target is made from a field");
-                    let normal = match field {
-                        Field::At | Field::AccountCreatedAt => {
-                            times::read(text, reading.zone.as_ref(), reading.dates).map(|at| at.to_string())
-                        }
-                        Field::DurationMs | Field::Version => {
-                            numbers::read(text, reading.decimal, None).map(|value| value.to_string())
-                        }
-                        Field::Outcome => Ok(text.to_lowercase()),
-                        _ => Ok(text.into()),
-                    };
-                    draft.set(field, &normal.map_err(invalid)?)?;
-                }
-            }
-        }
-        if self.has(Field::Id) {
-            return draft.finish();
-        }
-        draft.set(Field::Id, "pending")?;
-        let result = draft.finish()?;
-        Ok(Submission { id: self.content_id(&result, row).as_str().into(), ..result })
-    }
-
-    /// Taken from the parsed values, so that saving the file another way changes no id. Ids are
-    /// stored, so this derivation must never change.
-    fn content_id(&mut self, result: &Submission, row: &ByteRecord) -> String {
-        let ignored = self
-            .ignored
-            .iter()
-            .map(|(name, place)| (name, String::from_utf8_lossy(row[*place].trim_ascii())));
-        let Submission {
-            player,
-            at,
-            stats,
-            game_match,
-            duration_ms,
-            device,
-            account_created_at,
-            team,
-            outcome,
-            tags,
-            version,
-            ..
-        } = result;
-        let content = (
-            (
-                player,
-                at,
-                stats,
-                game_match,
-                duration_ms,
-                device,
-                account_created_at,
-                team,
-                outcome,
-                tags,
-                version,
-            ),
-            ignored.filter(|(_, cell)| !cell.is_empty()).collect::<Vec<_>>(),
-        );
-        let hash = blake3::hash(
-            &rmp_serde::to_vec(&(content, &result.replaces)).expect("a result always serializes"),
-        );
-        let before = self.seen.entry(std::array::from_fn(|index| hash.as_bytes()[index])).or_default();
-        *before += 1;
-        format!("row:{}:{}", &hash.to_hex()[..32], *before - 1)
+        notices.into_iter().flatten()
     }
 }

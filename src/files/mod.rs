@@ -1,75 +1,103 @@
-//! Opens a user's file of results, for `replay` and `import`.
+//! Reads a user's file of results, for `replay` and `import`.
 
 mod columns;
-mod numbers;
+mod durations;
+mod error;
+mod flags;
+mod header;
+mod ids;
+mod input;
+mod json;
+mod lines;
+pub(crate) mod numbers;
+mod record;
 mod rows;
+mod sheet;
 mod times;
+mod values;
 
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use jiff::tz::TimeZone;
+use scoregate_engine::replay::Row;
+use scoregate_model::{ResultId, Submission};
 
-use self::numbers::Decimal;
-use self::rows::Reading;
-pub(crate) use self::rows::Rows;
-use self::times::DateOrder;
-use crate::setup::named;
+use self::error::{FileError, RowFault};
+pub(crate) use self::flags::{ReadingArgs, pair};
+use self::input::Input;
+use self::rows::Contents;
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Reading the file")]
-pub(crate) struct ReadingArgs {
-    /// Take a field, stat or tags.NAME from a column of another name
-    #[arg(long, value_name = "FIELD=COLUMN", value_parser = pair::<String>)]
-    column: Vec<(String, String)>,
-    /// Give every row this value
-    #[arg(long, value_name = "FIELD=VALUE", value_parser = pair::<String>)]
-    set: Vec<(String, String)>,
-    /// Multiply a stat, to make decimal scores whole
-    #[arg(long, value_name = "STAT=1000", value_parser = pair::<std::num::NonZeroU32>)]
-    scale: Vec<(String, std::num::NonZeroU32)>,
-    /// The zone of times that have no offset [default: UTC]
-    #[arg(long, value_name = "Asia/Seoul", value_parser = |name: &str| TimeZone::get(name))]
-    zone: Option<TimeZone>,
-    /// How to read a date such as 03/04/2026
-    #[arg(long, value_name = "dmy|mdy|ymd", value_parser = named::<DateOrder>)]
-    dates: Option<DateOrder>,
-    /// The decimal mark, for a number such as 1,200
-    #[arg(long, value_name = "point|comma", value_parser = named::<Decimal>)]
-    decimal: Option<Decimal>,
+const LOOKUPS_AT_ONCE: usize = 16;
+
+/// What reading a file needs to know of the game that it is for.
+pub(crate) struct Destination {
+    pub(crate) stats: BTreeSet<String>,
+    /// Of the boards that have periods.
+    pub(crate) zones: BTreeSet<String>,
 }
 
-pub(crate) fn pair<T: std::str::FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
-    let (name, value) = text.split_once('=').ok_or("must be NAME=VALUE")?;
-    Ok((name.into(), value.parse().map_err(|error: T::Err| error.to_string())?))
+pub(crate) struct ResultFile {
+    pub(crate) name: String,
+    /// It moves as the rows are read.
+    pub(crate) bar: ProgressBar,
+    contents: Arc<Contents>,
 }
 
-impl ReadingArgs {
-    /// The bar moves as the rows are read.
-    pub(crate) fn open(
-        self,
-        file: &Path,
-        stats: &BTreeSet<String>,
-        doing: &str,
-    ) -> Result<(Rows, ProgressBar)> {
-        let (bytes, bar, template): (Box<dyn Read + Send>, _, _) = if file == Path::new("-") {
-            (Box::new(std::io::stdin()), ProgressBar::no_length(), "{msg} {spinner} {bytes}")
-        } else {
-            let opened =
-                std::fs::File::open(file).with_context(|| format!("cannot read {}", file.display()))?;
-            let bar = ProgressBar::new(opened.metadata()?.len());
-            (Box::new(opened), bar, "{msg} {wide_bar} {percent}% of {total_bytes}, {eta} left")
+impl ResultFile {
+    pub(crate) fn open(path: &Path, flags: ReadingArgs, game: &Destination) -> Result<Self> {
+        let name = path.display().to_string();
+        let input = Input::open(path).with_context(|| format!("cannot read {name}"))?;
+        let (bar, template) = match input.length() {
+            Some(bytes) => {
+                (ProgressBar::new(bytes), "{msg} {wide_bar} {percent}% of {total_bytes}, {eta} left")
+            }
+            None => (ProgressBar::no_length(), "{msg} {spinner} {bytes}"),
         };
-        let bar = bar.with_style(ProgressStyle::with_template(template)?).with_message(doing.to_owned());
-        let Self { column, set, scale, zone, dates, decimal } = self;
-        let scales = scale.into_iter().map(|(stat, scale)| (stat, scale.get().into())).collect();
-        let reading = Reading { columns: column, constants: set, scales, zone, dates, decimal };
-        let rows =
-            Rows::open(bar.wrap_read(bytes), stats, reading).with_context(|| file.display().to_string())?;
-        rows.notices().iter().for_each(|notice| bar.suspend(|| eprintln!("note: {notice}")));
-        Ok((rows, bar))
+        let bar = bar.with_style(ProgressStyle::with_template(template)?).with_message("Reading");
+        let contents = Contents::open(input.moving(bar.clone()), flags, game).context(name.clone())?;
+        contents.notices().iter().for_each(|notice| bar.suspend(|| eprintln!("note: {notice}")));
+        Ok(Self { name, bar, contents: Arc::new(contents) })
+    }
+
+    pub(crate) fn rows(&self, doing: &'static str) -> Result<impl Iterator<Item = Result<Row>> + use<>> {
+        let name = self.name.clone();
+        self.bar.set_message(doing);
+        Ok(self.contents.clone().rows().context(name.clone())?.map(move |row| {
+            let (line, result) = row.with_context(|| name.clone())?;
+            Ok(Row { line, result: result.map_err(RowFault::into_field) })
+        }))
+    }
+
+    /// Whether reading it into the same ledger again takes `--again`.
+    pub(crate) fn repeats_are_in_doubt(&self) -> bool {
+        self.contents.columns.rows_are_anonymous() && self.contents.flags.source.is_none()
+    }
+
+    /// Stops a file before any of it is in a ledger that is kept, if a second run could not put it right.
+    pub(crate) async fn vet(&self, is_recorded: impl AsyncFn(&ResultId) -> Result<bool>) -> Result<()> {
+        self.bar.set_message("Checking");
+        let must_be_new = self.repeats_are_in_doubt() && !self.contents.flags.again;
+        let check = async |row: Result<(u64, Result<Submission, RowFault>), FileError>| {
+            // Reading never waits, so Ctrl-C would go unheard.
+            tokio::task::consume_budget().await;
+            match row? {
+                (line, Ok(result)) if must_be_new && ids::is_first_of_its_kind(&result.id) => {
+                    ensure!(!is_recorded(&result.id).await?, FileError::SeenBefore { line })
+                }
+                (line, Err(RowFault::Unscaled(fault))) => bail!(FileError::Unscaled { line, fault }),
+                _ => {}
+            }
+            Ok(())
+        };
+        let checked = stream::iter(self.contents.clone().rows()?)
+            .map(check)
+            .buffered(LOOKUPS_AT_ONCE)
+            .try_collect()
+            .await;
+        checked.with_context(|| format!("nothing of {} was recorded", self.name))
     }
 }

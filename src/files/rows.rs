@@ -1,237 +1,175 @@
-//! Reads a CSV or JSON Lines log, one result at a time.
+//! Tells what a file holds, and reads it one result at a time.
 
-use scoregate_engine::replay::Row;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::sync::Arc;
 
-use csv::{ByteRecord, StringRecord};
-use jiff::tz::TimeZone;
-use scoregate_model::{InvalidField, Submission, limits, quoted};
-use serde_json::value::RawValue;
+use scoregate_model::{InvalidField, Submission, counted, quoted};
 
 use super::columns::{Columns, plain};
-use super::numbers::Decimal;
-use super::times::{self, DateOrder};
+use super::error::{FileError, RowFault};
+use super::header::Header;
+use super::ids::ContentIds;
+use super::input::Input;
+use super::json::{Layout, Objects};
+use super::record::{Numbered, Record};
+use super::sheet::Sheet;
+use super::times::Zone;
+use super::values::{Escapes, Values, may_be_escaped};
+use super::{Destination, ReadingArgs};
 
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-const HEAD_BYTES: u64 = 64 << 10;
-const TITLE_ROWS_MAX: usize = 50;
-const SEPARATORS: [u8; 4] = *b",;\t|";
-pub(super) const NOT_UTF_8: &str = "is not UTF-8 text; save the file as UTF-8";
+const HEAD_BYTES: u64 = 1 << 20;
+const TOTAL_NAMES: [&str; 4] = ["total", "totals", "grand_total", "sum"];
 
-/// What the user has said about their file.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Reading {
-    /// (field, the column that holds it).
-    pub(super) columns: Vec<(String, String)>,
-    /// (field, its value in every row).
-    pub(super) constants: Vec<(String, String)>,
-    /// What each stat is multiplied by.
-    pub(super) scales: BTreeMap<String, i64>,
-    pub(super) zone: Option<TimeZone>,
-    pub(super) dates: Option<DateOrder>,
-    pub(super) decimal: Option<Decimal>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum FileError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("the file is empty")]
-    Empty,
-    #[error("the file is one JSON array; write one result on each line instead (`jq -c '.[]'` does it)")]
-    JsonArray,
-    #[error(
-        "the file is not CSV or JSON Lines text; if it is a workbook or an archive, save or unpack it as CSV"
-    )]
-    Binary,
-    #[error(
-        "no header has the column {wanted} (the file begins {begins}); name the players' column with --column player=NAME"
-    )]
-    NoHeader { wanted: String, begins: String },
-    #[error("no column is one of the game's stats ({0}); name one with --column STAT=NAME or --set STAT=1")]
-    NoStat(String),
-    #[error("more than one column is {0}")]
-    RepeatedColumn(String),
-    #[error("{0}")]
-    Mapping(String),
-}
-
-type Text = Box<dyn Read + Send>;
-
-pub(crate) struct Rows {
+pub(super) struct Contents {
+    input: Input,
     format: Format,
-    reading: Reading,
+    zone: Zone,
+    pub(super) columns: Columns,
+    pub(super) flags: ReadingArgs,
 }
 
 enum Format {
-    Csv { reader: Box<csv::Reader<Lines>>, columns: Columns, row: ByteRecord },
-    JsonLines { reader: BufReader<Text>, line: u64 },
+    Csv(Arc<Header>),
+    Json(Layout),
 }
 
-fn csv_reader<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
-    csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
-}
-
-impl Rows {
-    pub(super) fn open(
-        bytes: impl Read + Send + 'static,
-        stats: &BTreeSet<String>,
-        reading: Reading,
-    ) -> Result<Self, FileError> {
-        let mut bytes = BufReader::new(bytes);
-        let is_gzip = bytes.fill_buf()?.starts_with(GZIP_MAGIC);
-        let bytes: Text =
-            if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
-        let mut text =
-            encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+impl Contents {
+    pub(super) fn open(input: Input, flags: ReadingArgs, game: &Destination) -> Result<Self, FileError> {
         let mut head = Vec::new();
-        text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-        let whole: Text = Box::new(Cursor::new(head.clone()).chain(text));
-        let format = match head.trim_ascii_start() {
-            [] => return Err(FileError::Empty),
-            [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
-                return Err(FileError::JsonArray);
+        input.text()?.take(HEAD_BYTES).read_to_end(&mut head)?;
+        let (columns, format) = match Layout::of(&head) {
+            _ if head.trim_ascii().is_empty() => return Err(FileError::Empty),
+            Some(_) if flags.no_header => {
+                return Err(FileError::IdleFlag { flag: "--no-header".into(), because: "the file is JSON" });
             }
-            [b'{', ..] if reading.columns.len() + reading.constants.len() + reading.scales.len() > 0 => {
-                return Err(FileError::Mapping(
-                    "--column, --set and --scale apply only to CSV, and this is JSON Lines".into(),
-                ));
+            Some(layout) => {
+                let keys = Objects::new(input.text()?, layout).into_header()?;
+                let stats_are_nested = keys.iter().any(|key| key.starts_with("stats."));
+                (Columns::new(&keys, stats_are_nested, &flags, game)?, Format::Json(layout))
             }
-            [b'{', ..] => Format::JsonLines { reader: BufReader::new(whole), line: 0 },
-            _ => {
-                let (titles, separator, header) = find_header(&head, &reading)?;
-                let lines = Lines { text: whole, bytes: 0, line: 1, last: b'\n', starts: VecDeque::new() };
-                let (mut reader, mut row) = (csv_reader(lines, separator), ByteRecord::new());
-                for _ in 0..=titles {
-                    reader.read_byte_record(&mut row).map_err(io::Error::from)?;
-                }
-                Format::Csv { reader: Box::new(reader), columns: Columns::new(header, stats, &reading)?, row }
+            None => {
+                let header = Header::find(&head, &flags, &game.stats)?;
+                (Columns::new(&header.names, false, &flags, game)?, Format::Csv(header.into()))
             }
         };
-        Ok(Self { format, reading })
+        let contents =
+            Self { input, format, zone: Zone::of(flags.zone.clone(), &game.zones), columns, flags };
+        contents.values().constants().map_err(|fault| FileError::BadConstant(fault.into_field()))?;
+        Ok(contents)
     }
 
     /// What the user may not expect about how their file is read.
     pub(super) fn notices(&self) -> Vec<String> {
-        match &self.format {
-            Format::Csv { columns, .. } => columns.notices(),
-            Format::JsonLines { .. } => Vec::new(),
-        }
+        let above = match &self.format {
+            Format::Csv(header) if header.rows_above > 0 => {
+                Some(format!("ignoring {} above the header", counted(header.rows_above as u64, "row")))
+            }
+            _ => None,
+        };
+        above.into_iter().chain(self.columns.notices()).collect()
     }
 
-    fn read(&mut self) -> io::Result<Option<Row>> {
-        match &mut self.format {
-            Format::Csv { reader, columns, row } => {
-                while reader.read_byte_record(row)? {
-                    if !columns.is_filler(row) {
-                        return Ok(Some(Row {
-                            line: reader.get_mut().first_line(row),
-                            result: columns.submission(row, &self.reading),
-                        }));
-                    }
-                }
-                Ok(None)
+    fn values(&self) -> Values<'_> {
+        Values { columns: &self.columns, flags: &self.flags, zone: &self.zone }
+    }
+
+    pub(super) fn rows(self: Arc<Self>) -> Result<Rows, FileError> {
+        let text = self.input.text()?;
+        let records = match &self.format {
+            Format::Csv(header) => {
+                Records::Csv(Box::new(Sheet::new(text, header.separator, header.names.len())), header.clone())
             }
-            Format::JsonLines { reader, line } => loop {
-                let mut text = Vec::new();
-                if reader.by_ref().take(limits::BODY_BYTES as u64).read_until(b'\n', &mut text)? == 0 {
-                    return Ok(None);
-                }
-                *line += 1;
-                if text.len() == limits::BODY_BYTES && !text.ends_with(b"\n") {
-                    reader.skip_until(b'\n')?;
-                    let reason = format!("is longer than the limit of {} bytes", limits::BODY_BYTES);
-                    return Ok(Some(Row { line: *line, result: Err(InvalidField::new("row", reason)) }));
-                } else if !text.trim_ascii().is_empty() {
-                    return Ok(Some(Row { line: *line, result: json_result(&text, &self.reading) }));
-                }
-            },
+            Format::Json(layout) => Records::Json(Objects::new(text, *layout)),
+        };
+        let ids = (!self.columns.has_ids).then(|| ContentIds::new(&self.columns, self.flags.source.clone()));
+        Ok(Rows { contents: self, records, ids, sums: BTreeMap::new() })
+    }
+}
+
+enum Records {
+    Csv(Box<Sheet>, Arc<Header>),
+    Json(Objects),
+}
+
+impl Records {
+    fn read(&mut self) -> Result<Option<Numbered>, FileError> {
+        let (sheet, header) = match self {
+            Self::Json(objects) => return objects.read(),
+            Self::Csv(sheet, header) => (sheet, header),
+        };
+        while let Some((line, row)) = sheet.read()? {
+            if Some(line) > header.line && !row.as_ref().is_ok_and(|row| header.is_filler(row)) {
+                return Ok(Some((line, row.and_then(|row| header.fit(row)))));
+            }
         }
+        Ok(None)
+    }
+}
+
+pub(super) struct Rows {
+    contents: Arc<Contents>,
+    records: Records,
+    ids: Option<ContentIds>,
+    /// Of each stat so far, where a row of totals would pass for a result.
+    sums: BTreeMap<String, i128>,
+}
+
+impl Rows {
+    fn result(&mut self, record: &Record) -> Result<Submission, RowFault> {
+        let values = self.contents.values();
+        let mut result =
+            values.result(record, Escapes::Undone).map_err(|fault| match (fault, record.runs_to) {
+                (RowFault::Invalid(InvalidField { field, reason }), Some(last)) => InvalidField {
+                    field,
+                    reason: format!("{reason} (a quote makes this row run to line {last})"),
+                }
+                .into(),
+                (fault, _) => fault,
+            })?;
+        if let Some(ids) = &mut self.ids {
+            // A row's id follows its text as it is written.
+            let written = record.cells().any(may_be_escaped).then(|| values.result(record, Escapes::Kept));
+            result.id = ids.next(written.and_then(Result::ok).as_ref().unwrap_or(&result), record);
+        }
+        if self.contents.columns.rows_are_anonymous() {
+            self.refuse_totals(&result)?;
+        }
+        Ok(result)
+    }
+
+    fn refuse_totals(&mut self, result: &Submission) -> Result<(), InvalidField> {
+        let is_sum =
+            result.stats.iter().any(|(stat, &value)| self.sums.get(stat.as_str()) == Some(&value.into()));
+        if is_sum && TOTAL_NAMES.contains(&plain(result.player.as_str().trim_end_matches(':')).as_str()) {
+            let name = quoted(result.player.as_str());
+            let reason = format!(
+                "{name} has the sum of the rows above; remove this row or, if it is a player's, move it to the top"
+            );
+            return Err(InvalidField::new("player", reason));
+        }
+        for (stat, &value) in &result.stats {
+            *self.sums.entry(stat.to_string()).or_default() += i128::from(value);
+        }
+        Ok(())
     }
 }
 
 impl Iterator for Rows {
-    type Item = Result<Row, FileError>;
+    type Item = Result<(u64, Result<Submission, RowFault>), FileError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.read().map_err(FileError::from).transpose()
+        Some(self.records.read().transpose()?.map(|(line, record)| match record {
+            Ok(record) => (line, self.result(&record)),
+            Err(reason) => (line, Err(InvalidField::new("row", reason).into())),
+        }))
     }
-}
-
-/// Remembers where lines begin. The CSV reader's own count is from before any blank lines, is one
-/// short after a CRLF, and stands still on a bare CR.
-struct Lines {
-    text: Text,
-    bytes: u64,
-    line: u64,
-    last: u8,
-    /// (offset, line) of the first byte of each line that is not empty and has not been passed.
-    starts: VecDeque<(u64, u64)>,
-}
-
-impl Read for Lines {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.text.read(buffer)?;
-        for &byte in &buffer[..count] {
-            match (self.last, byte) {
-                (b'\r', b'\n') => {}
-                (_, b'\r' | b'\n') => self.line += 1,
-                (b'\r' | b'\n', _) => self.starts.push_back((self.bytes, self.line)),
-                _ => {}
-            }
-            (self.last, self.bytes) = (byte, self.bytes + 1);
-        }
-        Ok(count)
-    }
-}
-
-impl Lines {
-    fn first_line(&mut self, row: &ByteRecord) -> u64 {
-        let offset = row.position().map_or(0, csv::Position::byte);
-        self.starts.drain(..self.starts.partition_point(|start| start.0 < offset));
-        self.starts.front().map_or(self.line, |start| start.1)
-    }
-}
-
-fn json_result(line: &[u8], reading: &Reading) -> Result<Submission, InvalidField> {
-    let text = str::from_utf8(line).map_err(|_| InvalidField::new("row", NOT_UTF_8))?;
-    let json: &RawValue = serde_json::from_str(text.trim_end()).map_err(|error| {
-        InvalidField::new(
-            "row",
-            format!("is not one whole JSON object (the fault is at column {})", error.column()),
-        )
-    })?;
-    Submission::from_json_with(json, Some(&|text| times::read(text, reading.zone.as_ref(), reading.dates)))
-}
-
-/// The header is the first row that names the players' column, under whichever separator does so
-/// soonest. Returns the number of rows above it, the separator, and the header.
-fn find_header(head: &[u8], reading: &Reading) -> Result<(usize, u8, StringRecord), FileError> {
-    let mapped = reading.columns.iter().find(|(field, _)| plain(field) == "player");
-    let wanted = mapped.map_or("player", |(_, column)| column);
-    let candidates = SEPARATORS.into_iter().filter_map(|separator| {
-        let rows = csv_reader(head, separator).into_byte_records().map_while(Result::ok).take(TITLE_ROWS_MAX);
-        let mut rows = rows.map(StringRecord::from_byte_record_lossy).enumerate();
-        let (titles, mut header) =
-            rows.find(|(_, row)| row.iter().any(|cell| plain(cell) == plain(wanted)))?;
-        header.trim();
-        Some((titles, separator, header))
-    });
-    candidates.min_by_key(|(titles, _, header)| (*titles, std::cmp::Reverse(header.len()))).ok_or_else(|| {
-        let text = String::from_utf8_lossy(head);
-        if text.contains('\0') {
-            return FileError::Binary;
-        }
-        FileError::NoHeader {
-            wanted: quoted(wanted),
-            begins: quoted(text.trim_start().lines().next().unwrap_or_default()),
-        }
-    })
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::numbers::Decimal;
+    use super::super::times::DateForm;
     use super::*;
 
     #[test]
@@ -241,22 +179,24 @@ mod tests {
             "player,points,at\na,\"1,200.5\",03/04/2026 6:04 PM\n",
             "Title\r\nPlayer;Points;At;tags.x\r\n\"a\";1,5e2;1796148245.120;y\r\n",
             "player\tpoints\tat\tduration_ms\na\t-1\t1796148245120000\t7\n",
+            "player,points,at,note\n' a ',1:02:03.5,46115.5,\"x\ny\"\nb,4min:56sec,20260403,\n",
             r#"{"id":1,"player":"a","stats":{"points":"1.5"},"at":"2026-12-01","tags":{"x":2}}"#,
+            "[\n{\"player\":\"a\",\"points\":1e2,\"at\":1796148245},\n{\"more\":[]}]",
         ];
-        let stats = BTreeSet::from(["points".to_owned()]);
+        let game = Destination { stats: ["points".to_owned()].into(), zones: [].into() };
+        let told = |dates| ReadingArgs {
+            scale: vec![("points".into(), 1_000.try_into().unwrap())],
+            zone: jiff::tz::TimeZone::get("Pacific/Apia").ok(),
+            dates: Some(dates),
+            decimal: Some(Decimal::Comma),
+            ..ReadingArgs::default()
+        };
         scoregate_testbed::fuzz(&samples, |bytes| {
-            let told = Reading {
-                scales: [("points".into(), 1_000)].into(),
-                zone: jiff::tz::TimeZone::get("Pacific/Apia").ok(),
-                dates: Some(DateOrder::Dmy),
-                decimal: Some(Decimal::Comma),
-                ..Reading::default()
-            };
-            for reading in [Reading::default(), told] {
-                let Ok(rows) = Rows::open(std::io::Cursor::new(bytes.to_vec()), &stats, reading) else {
-                    continue;
-                };
-                for result in rows.map_while(Result::ok).filter_map(|row| row.result.ok()) {
+            for flags in [ReadingArgs::default(), told(DateForm::Dmy), told(DateForm::Serial)] {
+                let input = Input::piped(std::io::Cursor::new(bytes.to_vec())).unwrap();
+                let Ok(contents) = Contents::open(input, flags, &game) else { continue };
+                let rows = Arc::new(contents).rows().unwrap();
+                for result in rows.map_while(Result::ok).filter_map(|(_, result)| result.ok()) {
                     assert_eq!(
                         Submission::from_json(&serde_json::value::to_raw_value(&result).unwrap()),
                         Ok(result)

@@ -7,14 +7,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::files::ReadingArgs;
+use crate::files::{Destination, ReadingArgs, ResultFile};
 use crate::output::Outcome;
 use crate::remote::{Outline, Remote};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("source").args(["file", "redis"]).required(true))]
+#[command(group = clap::ArgGroup::new("input").args(["file", "redis"]).required(true))]
 pub(crate) struct Args {
-    /// A CSV or JSON Lines file of results, or - for standard input
+    /// A CSV or JSON file of results, or - for standard input
     #[arg(conflicts_with = "Sets")]
     file: Option<PathBuf>,
     #[command(flatten)]
@@ -30,7 +30,9 @@ pub(crate) async fn run(Args { file, reading, sets, remote }: Args) -> Result<Ou
     let Outline { stats, boards } = Outline::of(&client).await?;
     match (file, sets) {
         (Some(file), _) => {
-            results::run(&client, &file, reading.open(&file, &stats, "Importing")?, remote.json).await
+            let game =
+                Destination { stats, zones: boards.into_iter().filter_map(|board| board.zone).collect() };
+            results::run(&client, &ResultFile::open(&file, reading, &game)?, remote.json).await
         }
         (None, Some(sets)) => sets::run(&client, sets, &boards, remote.json).await,
         (None, None) => bail!("name a file, or sorted sets with --redis"),

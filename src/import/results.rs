@@ -1,35 +1,32 @@
 //! Sends a file of results as a backfill. Ids come from the rows, so running it again counts nothing twice.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
-use indicatif::ProgressBar;
-use scoregate_client::{Client, Verdict};
+use scoregate_client::{Client, Error, Verdict};
 use scoregate_engine::replay::Counts;
+use scoregate_model::ResultId;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::files::Rows;
+use crate::files::ResultFile;
 use crate::output::{Outcome, Refusals, say, say_json};
 
 const ROWS_A_REQUEST: usize = 2_000;
 
-pub(super) async fn run(
-    client: &Client,
-    file: &Path,
-    (mut rows, bar): (Rows, ProgressBar),
-    json: bool,
-) -> Result<Outcome> {
-    let (mut counts, mut refusals, file) = (Counts::default(), Refusals::default(), file.display());
+pub(super) async fn run(client: &Client, file: &ResultFile, json: bool) -> Result<Outcome> {
+    file.vet(async |id| is_recorded(client, id).await).await?;
+    let (ResultFile { name, bar, .. }, mut rows) = (file, file.rows("Importing")?);
+    let flag = if file.repeats_are_in_doubt() { ", with --again" } else { "" };
+    let (mut counts, mut refusals) = (Counts::default(), Refusals::default());
     let mut refuse = |counts: &mut Counts, line, error: &dyn std::fmt::Display| {
         counts.invalid += 1;
-        refusals.add(&bar, || format!("{file}, line {line}: {error}"));
+        refusals.add(bar, || format!("{name}, line {line}: {error}"));
     };
     loop {
         let (mut lines, mut results) = (Vec::new(), Vec::new());
         while results.len() < ROWS_A_REQUEST
             && let Some(row) = rows.next()
         {
-            let row = row.with_context(|| file.to_string())?;
+            let row = row?;
             match row.result {
                 Ok(result) => {
                     results.push(result);
@@ -39,7 +36,7 @@ pub(super) async fn run(
             }
         }
         let Some(first) = lines.first() else { break };
-        let stopped = || format!("stopped at line {first} of {file}; running this again is safe");
+        let stopped = || format!("stopped at line {first} of {name}; running this again is safe{flag}");
         let outcomes = client.backfill(&results).await.with_context(stopped)?;
         for (line, outcome) in lines.into_iter().zip(outcomes) {
             match outcome.map(|receipt| (receipt.duplicate, receipt.verdict)) {
@@ -58,4 +55,12 @@ pub(super) async fn run(
         say(counts)?
     }
     Ok(refusals.finish())
+}
+
+async fn is_recorded(client: &Client, id: &ResultId) -> Result<bool> {
+    match client.get(&["results", id.as_str()]).send::<IgnoredAny>().await {
+        Ok(_) => Ok(true),
+        Err(Error::Refused(problem)) if problem.code == "unknown_result" => Ok(false),
+        Err(error) => Err(error.into()),
+    }
 }

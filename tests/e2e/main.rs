@@ -27,6 +27,7 @@ mod paging;
 mod periods;
 mod ranking;
 mod real_data;
+mod reimports;
 mod replay;
 mod rig;
 mod rules;

@@ -59,3 +59,26 @@ fn a_table_is_printed_and_exported_whole() {
     let last = serde_json::from_str(gateway.site.read("table.jsonl").lines().last().unwrap()).unwrap();
     assert_like(&last, json!({ "rank": 2_101, "player": "p2100" }));
 }
+
+#[test]
+fn every_name_comes_back_from_an_export() {
+    let names = ["-dash", "@ana", " pad ", "pad", "'-dash", "' pad '", "'tis", " \"q\"", "=1\u{a0}"];
+    for storage in Storage::BOTH {
+        let [from, to] = [(); 2].map(|()| Site::new(storage, SUM).serve());
+        from.submit_all((0..).zip(names).map(|(id, name)| result(id, name, -id, id)));
+        from.read("main/top");
+        let flags = "--column points=score --column at=achieved_at";
+        let sheet = from.run("export main").exits(0).out;
+        for row in csv::Reader::from_reader(sheet.as_bytes()).records() {
+            assert!(!row.unwrap()[1].trim().starts_with(['=', '+', '-', '@']), "{sheet}");
+        }
+        to.site.write("table.csv", sheet);
+        to.run(&format!("import table.csv {flags}")).exits(0);
+        to.diff("default");
+        assert_eq!(to.top(), from.top());
+
+        to.site.write("table.jsonl", from.run("export main --json").exits(0).out);
+        let replayed = to.run(&format!("replay table.jsonl --json {flags}")).exits(0).json();
+        assert_eq!(rows(&replayed["boards"]["main"]), from.top());
+    }
+}

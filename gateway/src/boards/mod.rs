@@ -52,6 +52,8 @@ struct Board {
     overall: bool,
     /// The current one.
     period: Option<Period>,
+    /// Of its periods, if it has any.
+    zone: Option<String>,
 }
 
 pub(crate) async fn list(Reader(_, game): Reader, _: NoParams) -> Result<Json<Boards>> {
@@ -68,6 +70,7 @@ pub(crate) async fn list(Reader(_, game): Reader, _: NoParams) -> Result<Json<Bo
             segment_by,
             overall,
             period: board.period_of(wall_time()),
+            zone: board.ranking.schedule.as_ref().map(|schedule| schedule.zone().into()),
         }
     });
     Ok(Json(Boards { stats: catalog.definition.stats.clone(), boards: boards.collect() }))
