@@ -35,6 +35,7 @@ pub(crate) struct Outline {
 #[derive(Deserialize)]
 pub(crate) struct Board {
     pub(crate) name: String,
+    pub(crate) stat: String,
     pub(crate) order: Order,
     pub(crate) zone: Option<String>,
 }

@@ -22,7 +22,7 @@ pub use report::{
     Band, Cause, Causes, Cost, DiffVerdict, Duplicate, Example, Latency, Measures, Placement, PrizeRank,
     Report, Served, Sides, Subject, TableReport,
 };
-pub use sets::{Sets, compare_sets};
+pub use sets::{Found, Reading, Sets, compare_sets};
 
 use scoregate_ledger::LedgerError;
 use scoregate_model::Layout;

@@ -34,7 +34,7 @@ pub(crate) async fn run(Args { file, reading, sets, remote }: Args) -> Result<Ou
                 Destination { stats, zones: boards.into_iter().filter_map(|board| board.zone).collect() };
             results::run(&client, &ResultFile::open(&file, reading, &game)?, remote.json).await
         }
-        (None, Some(sets)) => sets::run(&client, sets, &boards, remote.json).await,
+        (None, Some(sets)) => sets::run(&client, sets, reading.scales(&stats)?, &boards, remote.json).await,
         (None, None) => bail!("name a file, or sorted sets with --redis"),
     }
 }

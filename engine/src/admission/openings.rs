@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use schemars::JsonSchema;
 use scoregate_ledger::{PlayerRow, PlayerState, Writes};
-use scoregate_model::{Event, InvalidField, Millis, Opening, Player, PlayerNumber, Seq};
+use scoregate_model::{
+    Board, Event, InvalidField, Millis, Opening, Operator, Player, PlayerNumber, Seq, TableKey,
+};
 use serde::{Deserialize, Serialize};
 
 use super::Actor;
 use super::accounts::Account;
 use super::state::Admission;
-use crate::past::Past;
+use crate::past::{Past, PastResult};
 use crate::scope::Target;
 use crate::{EngineError, Kind, Result, Scope};
 
@@ -26,6 +28,10 @@ pub struct NewOpening {
     pub score: i64,
     pub achieved_at: Millis,
     pub through: Millis,
+    /// For a score read while its source was taking the same results: the log's last entry at that moment.
+    /// The score then holds the results up to there too, whatever their `at`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_of_seq: Option<Seq>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
@@ -72,7 +78,32 @@ impl Admission {
                 stored.state = None;
                 (stored, account)
             });
-            let (player, NewOpening { score, achieved_at, through, .. }) = (account.row.number, sent);
+            let (player, NewOpening { score, achieved_at, through, as_of_seq, .. }) =
+                (account.row.number, sent);
+            let past = pasts.entry(player).or_default();
+            let adds_nothing = |old: &Opening| match as_of_seq {
+                // Moving `through` on would drop the results that the source has not had since.
+                Some(_) => {
+                    let totals = addends(past, board, &table, old.through).scan(0, |total, (_, value)| {
+                        *total += value;
+                        Some(*total)
+                    });
+                    totals.chain([0]).any(|since| i128::from(old.score) + since == score.into())
+                }
+                None => (old.score, old.achieved_at, old.through) == (score, achieved_at, through),
+            };
+            if let Some((seq, _)) =
+                past.openings.get(&(board.id, table.clone())).filter(|(_, old)| adds_nothing(old))
+            {
+                return Ok(Opened { seq: *seq, duplicate: true });
+            }
+            // A result from a clock that is ahead will count for itself, so it must not be in the score too.
+            let ahead = addends(past, board, &table, through).filter(|(seq, _)| Some(*seq) <= as_of_seq);
+            let out_of_range = || {
+                InvalidField::new("score", "with the player's later results, would leave the 64-bit range")
+            };
+            let score = i128::from(score) - ahead.map(|(_, value)| value).sum::<i128>();
+            let score = i64::try_from(score).map_err(|_| out_of_range())?;
             let opening = Opening {
                 board: board.id,
                 period: table.period(),
@@ -82,21 +113,9 @@ impl Admission {
                 through,
                 by: actor.by.clone(),
             };
-            let past = pasts.entry(player).or_default();
-            let is_same =
-                |old: &Opening| (old.score, old.achieved_at, old.through) == (score, achieved_at, through);
-            if let Some((seq, _)) =
-                past.openings.get(&(board.id, table.clone())).filter(|(_, old)| is_same(old))
-            {
-                return Ok(Opened { seq: *seq, duplicate: true });
-            }
             let tally = board.ranking.fold_all(Some(&opening), past.counted_in(board, &table));
             if tally.as_ref().is_some_and(|tally| tally.standing().is_none()) {
-                return Err(InvalidField::new(
-                    "score",
-                    "with the player's later results, would leave the 64-bit range",
-                )
-                .into());
+                return Err(out_of_range().into());
             }
             let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
             account.tallies.set(board.id, table.clone(), tally);
@@ -112,6 +131,23 @@ impl Admission {
         self.commit(writer, writes, now).await?;
         Ok(answers)
     }
+}
+
+/// What each of a player's results from after `through` would add to a total, in log order. Rules
+/// make no difference, since the other leaderboard ran none.
+fn addends(
+    past: &Past,
+    board: &Board,
+    table: &TableKey,
+    through: Millis,
+) -> impl Iterator<Item = (Seq, i128)> {
+    let adds_up = matches!(board.ranking.operator, Operator::Sum | Operator::Balance);
+    past.results.iter().filter_map(move |(seq, PastResult { result, .. })| {
+        let is_later = adds_up && result.at > through && !past.replaced.contains(seq);
+        let tally = (is_later && board.tables(result).any(|own| own == *table))
+            .then(|| board.ranking.fold(None, result));
+        Some((*seq, tally??.total()))
+    })
 }
 
 fn check(opening: &NewOpening, latest: Millis) -> Result<(), InvalidField> {

@@ -83,12 +83,7 @@ async fn read(sides: &Sides<Sets>, pause: Duration) -> Result<(Readings, u64), R
                     side.hold(again.entry(player).or_default().each_mut()[index], key, member);
                 }
             };
-            // An exact member begins with its score, so it cannot be asked for by name.
-            if side.encoding == Encoding::Exact {
-                side.sets.scan(keep).await?
-            } else {
-                side.sets.fetch(&names, keep).await?
-            }
+            side.fetch(&names, keep).await?;
         }
         suspects.retain(|player, steady| {
             let now = again.remove(player).unwrap_or_default();

@@ -1,12 +1,13 @@
 //! Sorted sets that another program keeps, read as standings.
 
 mod diff;
+mod reading;
 
-use indexmap::IndexMap;
-use scoregate_model::{Encoding, Millis, Order as Direction, Packing, Player, Sharding, Ties};
+use scoregate_model::{Encoding, Millis, Order as Direction, Packing, Sharding, Ties};
 use scoregate_ranker::{Codec, Decoded, ForeignSets, Item, Member, RankerError};
 
 pub use self::diff::compare_sets;
+pub use self::reading::{Found, Reading};
 
 /// One side: where its sets are, and how their members are to be read.
 pub struct Sets {
@@ -29,31 +30,14 @@ impl Sets {
         Ok(Self { sets: ForeignSets::open(url, keys).await?, encoding, codec })
     }
 
-    /// Every player with their standing, or with why it cannot be told.
-    pub async fn standings(&self) -> Result<Vec<(Player, Result<Decoded, String>)>, RankerError> {
-        let mut all: IndexMap<Player, Held, foldhash::fast::RandomState> = IndexMap::default();
-        self.sets
-            .scan(|key, member| self.hold(all.entry(self.codec.player(&member)).or_default(), key, member))
-            .await?;
-        let read = all.into_iter().map(|(player, held)| {
-            let standing = match &held[..] {
-                [(_, member)] if member.score.fract() != 0.0 => {
-                    Err(format!("its score, {}, is not a whole number", member.score))
-                }
-                [(_, member)]
-                    if member.score.abs() >= i64::MAX as f64 && self.encoding == Encoding::Plain =>
-                {
-                    Err("its score does not fit in 64 bits".into())
-                }
-                [(_, member)] if str::from_utf8(self.name(member)).is_err() => {
-                    Err("its name is not UTF-8 text".into())
-                }
-                [(_, member)] => self.decode(member).ok_or_else(|| "it is not in this encoding".into()),
-                _ => Err(format!("it is in more than one set: {}", self.keys_of(&held).join(", "))),
-            };
-            (player, standing)
-        });
-        Ok(read.collect())
+    /// Gives at least the members with these names.
+    async fn fetch(&self, names: &[&[u8]], each: impl FnMut(usize, Member)) -> Result<(), RankerError> {
+        // An exact member begins with its score, so it cannot be asked for by name.
+        if self.encoding == Encoding::Exact {
+            self.sets.scan(each).await
+        } else {
+            self.sets.fetch(names, each).await
+        }
     }
 
     fn hold(&self, held: &mut Held, key: usize, member: Member) {
