@@ -1,9 +1,9 @@
 //! `scoregate top`, `rank`, `periods` and `settle`.
 
 use anyhow::Result;
-use scoregate_client::Client;
+use scoregate_client::{Client, Request};
 use scoregate_engine::{Periods, Settled};
-use scoregate_model::{Millis, Period, Player, Seq, counted, grouped};
+use scoregate_model::{Millis, Period, Player, counted, grouped};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -20,29 +20,26 @@ pub(crate) struct TableArgs {
     period: Option<String>,
     /// Choose a segment; give one for each tag that the board is segmented by
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair::<String>)]
-    tag: Vec<(String, String)>,
+    pub(crate) tag: Vec<(String, String)>,
 }
 
 impl TableArgs {
-    pub(crate) async fn read(
-        &self,
-        client: &Client,
-        path: &[&str],
-        query: &[(&str, String)],
-    ) -> Result<Value> {
+    pub(crate) fn request<'a>(&self, client: &'a Client, path: &[&str]) -> Request<'a> {
         let tags: Vec<_> = self.tag.iter().map(|(name, value)| (format!("tags.{name}"), value)).collect();
-        let request = client.get(&[&["boards", &self.board], path].concat());
-        Ok(request.query(query).query(&[("period", &self.period)]).query(&tags).send().await?)
+        client.get(&[&["boards", &self.board], path].concat()).query(&[("period", &self.period)]).query(&tags)
+    }
+
+    async fn read(&self, client: &Client, path: &[&str], query: &[(&str, String)]) -> Result<Value> {
+        Ok(self.request(client, path).query(query).send().await?)
     }
 }
 
 #[derive(Deserialize)]
 pub(crate) struct Page {
-    pub(crate) as_of_seq: Seq,
     pub(crate) period: Option<Period>,
     pub(crate) total: u64,
+    #[serde(default)]
     pub(crate) entries: Vec<Row>,
-    pub(crate) next: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -202,7 +199,10 @@ pub(crate) async fn settle(
     }
     // A board with only segments has no one table to describe.
     let table = TableArgs { board, period: Some(period.into()), tag: Vec::new() };
-    let answer = table.read(&client, &["settlement"], &[("limit", "1".into())]).await.unwrap_or_default();
+    let answer = table
+        .read(&client, &["settlement"], &[("limit", "1".into()), ("revision", settled.revision.to_string())])
+        .await
+        .unwrap_or_default();
     let subject = Page::deserialize(&answer).map_or_else(
         |_| format!("{}, {period}", table.board),
         |page| heading(&table.board, page.period.as_ref(), page.total),

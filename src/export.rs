@@ -1,29 +1,33 @@
-//! `scoregate export`: one whole table, a page at a time.
+//! `scoregate export`: a live table as of one entry, or a settlement.
 
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use scoregate_client::Client;
-use scoregate_model::{limits, spreadsheet_text};
+use scoregate_engine::About;
+use scoregate_model::{counted, limits, spreadsheet_text};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::boards::{Page, Row, TableArgs, heading};
 use crate::output::Outcome;
-use crate::remote::Remote;
+use crate::remote::{Outline, Remote};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
     table: TableArgs,
-    /// Export the period's settlement: the final revision if there is one, or else the newest
+    /// Export the period's settlement, with all its segments: the final revision if there is one, or else the newest
     #[arg(long)]
     settled: bool,
-    /// Export this revision of the settlement
+    /// Export this revision of the settlement: a number, final or newest
     #[arg(long)]
-    revision: Option<i64>,
+    revision: Option<String>,
+    /// Export only the table of everybody, without a settlement's segments
+    #[arg(long, conflicts_with = "tag")]
+    overall: bool,
     /// Write CSV here, or JSON Lines with --json or a name in .jsonl [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -55,93 +59,138 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
 }
 
 impl Args {
-    async fn revision(&self, client: &Client) -> Result<Option<i64>> {
-        if !self.settled || self.revision.is_some() {
-            return Ok(self.revision);
-        }
-        let page = self.table.read(client, &["settlement"], &[("limit", "1".into())]).await?;
-        Ok(page["final_revision"].as_i64().or(page["revision"].as_i64()))
-    }
-
     async fn write(&self, client: &Client, out: impl Write) -> Result<Outcome> {
         let is_json = self.remote.json
             || self.output.as_ref().is_some_and(|path| path.extension().is_some_and(|end| end == "jsonl"));
-        let revision = self.revision(client).await?;
-        let route = if revision.is_some() { "settlement" } else { "top" };
-        let (mut out, bar) = (BufWriter::new(out), ProgressBar::no_length());
-        let (mut cursor, mut began_at) = (None, None);
-        loop {
-            let query = [
-                ("limit", Some(limits::PAGE.to_string())),
-                ("revision", revision.map(|revision| revision.to_string())),
-                ("cursor", cursor),
-            ];
-            let query: Vec<_> = query.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-            let answer = self.table.read(client, &[route], &query).await?;
-            let page = Page::deserialize(&answer)?;
-            if is_json {
-                answer["entries"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .try_for_each(|entry: &Value| writeln!(out, "{entry}"))?;
-            } else {
-                out.write_all(&csv_rows(&page.entries, began_at.is_none())?)?;
+        let mut sheet =
+            Sheet { out: BufWriter::new(out), is_json, tags: Vec::new(), bar: ProgressBar::no_length() };
+        let summary = if self.settled || self.revision.is_some() {
+            self.write_settlement(client, &mut sheet).await?
+        } else {
+            self.write_live(client, &mut sheet).await?
+        };
+        sheet.out.flush()?;
+        sheet.bar.finish_and_clear();
+        eprintln!("{summary}");
+        Ok(Outcome::Same)
+    }
+
+    async fn write_live(&self, client: &Client, sheet: &mut Sheet<impl Write>) -> Result<String> {
+        let mut lines = self.table.request(client, &["export"]).lines().await?;
+        let Page { period, total, .. } = lines.next().await?.context("the gateway's answer is empty")?;
+        sheet.bar.set_length(total);
+        let mut entries = Vec::new();
+        while let Some(entry) = lines.next().await? {
+            if entries.len() as u64 == limits::PAGE {
+                sheet.write(&std::mem::take(&mut entries))?;
             }
-            let began_at = *began_at.get_or_insert(page.as_of_seq);
-            bar.set_length(page.total);
-            bar.inc(page.entries.len() as u64);
+            entries.push(entry);
+        }
+        sheet.write(&entries)?;
+        ensure!(
+            sheet.bar.position() == total,
+            "the table was cut short, at {} of {total} rows",
+            sheet.bar.position()
+        );
+        Ok(heading(&self.table.board, period.as_ref(), total))
+    }
+
+    async fn write_settlement(&self, client: &Client, sheet: &mut Sheet<impl Write>) -> Result<String> {
+        let is_one_table = self.overall || !self.table.tag.is_empty();
+        if !is_one_table {
+            let board =
+                Outline::of(client).await?.boards.into_iter().find(|board| board.name == self.table.board);
+            sheet.tags = board.map(|board| board.segment_by).unwrap_or_default();
+        }
+        let path: &[_] = if is_one_table { &["settlement"] } else { &["settlement", "rows"] };
+        let mut cursor = None;
+        loop {
+            let request = self.table.request(client, path).query(&[("limit", limits::PAGE)]);
+            let page: SettledPage =
+                request.query(&[("revision", &self.revision), ("cursor", &cursor)]).send().await?;
+            sheet.write(&page.entries)?;
             cursor = page.next;
             if cursor.is_none() {
-                out.flush()?;
-                bar.finish_and_clear();
-                let settled = revision.map(|revision| {
-                    let state = if answer["final_revision"] == revision { "final" } else { "NOT final" };
-                    format!(
-                        ", revision {revision} ({state}), checksum {}",
-                        answer["checksum"].as_str().unwrap_or_default()
-                    )
-                });
-                eprintln!(
-                    "{}{}",
-                    heading(&self.table.board, page.period.as_ref(), bar.position()),
-                    settled.unwrap_or_default()
-                );
-                if revision.is_some()
-                    && (answer["outdated"] == true || answer["revisions"][0] != answer["revision"])
-                {
-                    eprintln!("note: the table has changed since this revision");
-                }
-                if page.as_of_seq != began_at {
-                    eprintln!(
-                        "note: the game took results meanwhile, so a player who moved may be missing or there twice; pay prizes on a final revision, with --settled"
-                    );
-                }
-                return Ok(Outcome::Same);
+                return Ok(self.label(&page.about, sheet.bar.position(), !sheet.tags.is_empty()));
             }
         }
     }
+
+    fn label(&self, about: &About, rows: u64, has_segments: bool) -> String {
+        let period = about.period.as_ref().map(|period| period.name.as_str()).unwrap_or_default();
+        let size =
+            if has_segments { counted(rows, "row") + " in all its tables" } else { counted(rows, "player") };
+        let state = if about.is_final { "final" } else { "NOT final" };
+        let mut label = format!(
+            "{}, {period}: {size}, revision {} ({state}), checksum {}",
+            self.table.board, about.revision, about.checksum
+        );
+        if about.newest_revision > about.revision {
+            label += &format!(
+                "\nnote: the table has changed since this revision; a newer one exists, revision {}",
+                about.newest_revision
+            );
+        } else if about.outdated {
+            label += "\nnote: the table has changed since this revision";
+        }
+        label
+    }
 }
 
-fn csv_rows(rows: &[Row], with_header: bool) -> Result<Vec<u8>> {
-    let mut sheet = csv::Writer::from_writer(Vec::new());
-    if with_header {
-        let then = (1..=rows.first().map_or(0, |row| row.then.len())).map(|column| format!("then_{column}"));
-        sheet.write_record(
-            ["rank", "player", "score", "achieved_at"].map(String::from).into_iter().chain(then),
-        )?;
+#[derive(Deserialize)]
+struct SettledPage {
+    #[serde(flatten)]
+    about: About,
+    entries: Vec<Value>,
+    next: Option<String>,
+}
+
+/// The file being written.
+struct Sheet<W: Write> {
+    out: BufWriter<W>,
+    is_json: bool,
+    /// The tags that get a column each.
+    tags: Vec<String>,
+    /// Its position is the number of rows so far.
+    bar: ProgressBar,
+}
+
+impl<W: Write> Sheet<W> {
+    fn write(&mut self, entries: &[Value]) -> Result<()> {
+        if self.is_json {
+            entries.iter().try_for_each(|entry| writeln!(self.out, "{entry}"))?;
+        } else {
+            let rows = self.csv_rows(entries)?;
+            self.out.write_all(&rows)?;
+        }
+        self.bar.inc(entries.len() as u64);
+        Ok(())
     }
-    for row in rows {
-        let player = row.player.as_ref().map(|player| spreadsheet_text(player.as_str()).into_owned());
-        let cells = [
-            Some(row.rank.to_string()),
-            player,
-            Some(row.score.to_string()),
-            row.achieved_at.map(|at| at.to_string()),
-        ];
-        sheet.write_record(
-            cells.into_iter().map(Option::unwrap_or_default).chain(row.then.iter().map(i64::to_string)),
-        )?;
+
+    fn csv_rows(&self, entries: &[Value]) -> Result<Vec<u8>> {
+        let rows = entries.iter().map(Row::deserialize).collect::<Result<Vec<_>, _>>()?;
+        let mut csv = csv::Writer::from_writer(Vec::new());
+        if self.bar.position() == 0 {
+            let then =
+                (1..=rows.first().map_or(0, |row| row.then.len())).map(|column| format!("then_{column}"));
+            let tags = self.tags.iter().map(|tag| format!("tags.{tag}"));
+            csv.write_record(
+                ["rank", "player", "score", "achieved_at"]
+                    .map(String::from)
+                    .into_iter()
+                    .chain(then)
+                    .chain(tags),
+            )?;
+        }
+        for (row, entry) in rows.iter().zip(entries) {
+            let text = |value: &Value| {
+                value.as_str().map(|text| spreadsheet_text(text).into_owned()).unwrap_or_default()
+            };
+            let achieved_at = row.achieved_at.map(|at| at.to_string()).unwrap_or_default();
+            let cells = [row.rank.to_string(), text(&entry["player"]), row.score.to_string(), achieved_at];
+            let tags = self.tags.iter().map(|tag| text(&entry["tags"][tag]));
+            csv.write_record(cells.into_iter().chain(row.then.iter().map(i64::to_string)).chain(tags))?;
+        }
+        Ok(csv.into_inner()?)
     }
-    Ok(sheet.into_inner()?)
 }

@@ -38,6 +38,7 @@ pub(crate) struct Board {
     pub(crate) stat: String,
     pub(crate) order: Order,
     pub(crate) zone: Option<String>,
+    pub(crate) segment_by: Vec<String>,
 }
 
 impl Outline {

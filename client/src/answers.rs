@@ -17,6 +17,9 @@ pub struct Receipt {
     pub findings: Vec<Finding>,
     /// The boards whose period had closed.
     pub late: Vec<String>,
+    /// The boards that had no room for its segment.
+    #[serde(default)]
+    pub unsegmented: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -17,14 +17,13 @@ mod request;
 
 use std::time::Duration;
 
+pub use answers::{Error, Finding, Problem, Receipt, Verdict};
+pub use batcher::Batcher;
+pub use request::{Lines, Request};
 use reqwest::Url;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
-
-pub use answers::{Error, Finding, Problem, Receipt, Verdict};
-pub use batcher::Batcher;
-pub use request::Request;
 
 const RESULTS_A_REQUEST: usize = 2_000;
 /// Half of the gateway's limit.

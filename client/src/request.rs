@@ -1,9 +1,10 @@
 //! One request, and its retries.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use reqwest::{Method, RequestBuilder, header};
+use reqwest::{Method, RequestBuilder, Response, header};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -11,6 +12,8 @@ use crate::{Client, Error, Problem};
 
 /// Longer than a gateway lets a result wait by default.
 const ATTEMPT_MAX: Duration = Duration::from_secs(40);
+
+const LINES_MAX: Duration = Duration::from_secs(24 * 3600);
 
 #[must_use]
 pub struct Request<'a> {
@@ -51,9 +54,34 @@ impl<'a> Request<'a> {
     }
 
     pub async fn send<T: DeserializeOwned>(self) -> Result<T, Error> {
+        self.retried(|client, response| async move {
+            let (status, body) = (response.status(), response.bytes().await);
+            let body = body.map_err(|error| Error::unanswered(&client.base, &error))?;
+            serde_json::from_slice(&body).map_err(|_| Error::foreign(&client.base, status.as_u16()))
+        })
+        .await
+    }
+
+    /// For an answer in JSON Lines, which may take long to begin and to end.
+    pub async fn lines(self) -> Result<Lines<'a>, Error> {
+        let patient = Self { builder: self.builder.timeout(LINES_MAX), ..self };
+        patient
+            .retried(
+                |client, response| async move { Ok(Lines { client, response, unread: VecDeque::new() }) },
+            )
+            .await
+    }
+
+    async fn retried<T, F: Future<Output = Result<T, Error>>>(
+        self,
+        read: impl Fn(&'a Client, Response) -> F,
+    ) -> Result<T, Error> {
         let Self { client, builder, is_repeatable } = self;
         let request = builder.build().map_err(|error| Error::unsendable(error.without_url()))?;
-        let attempt = || attempt(client, request.try_clone().expect("its body is in memory"));
+        let attempt = || async {
+            let response = attempt(client, request.try_clone().expect("its body is in memory")).await?;
+            read(client, response).await.map_err(|error| Failure { error, retry_after: Duration::ZERO })
+        };
         let pauses = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(50))
             .with_max_delay(Duration::from_secs(3));
@@ -71,18 +99,43 @@ impl<'a> Request<'a> {
     }
 }
 
-async fn attempt<T: DeserializeOwned>(client: &Client, request: reqwest::Request) -> Result<T, Failure> {
+/// An answer that is read a line at a time.
+pub struct Lines<'a> {
+    client: &'a Client,
+    response: Response,
+    unread: VecDeque<u8>,
+}
+
+impl Lines<'_> {
+    /// None at the end. An answer that is cut short is an error.
+    pub async fn next<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Error> {
+        loop {
+            if let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
+                let line: Vec<_> = self.unread.drain(..=end).collect();
+                return serde_json::from_slice(&line)
+                    .map(Some)
+                    .map_err(|_| Error::foreign(&self.client.base, 200));
+            }
+            match self.response.chunk().await.map_err(|error| Error::unanswered(&self.client.base, &error))? {
+                Some(chunk) => self.unread.extend(chunk),
+                None => return Ok(None),
+            }
+        }
+    }
+}
+
+/// Gives a success with its body unread.
+async fn attempt(client: &Client, request: reqwest::Request) -> Result<Response, Failure> {
     let unanswered =
         |error| Failure { error: Error::unanswered(&client.base, &error), retry_after: Duration::ZERO };
     let response = client.http.execute(request).await.map_err(unanswered)?;
+    if response.status().is_success() {
+        return Ok(response);
+    }
     let seconds =
         response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     let (status, body) = (response.status(), response.bytes().await.map_err(unanswered)?);
-    let answer = if status.is_success() {
-        serde_json::from_slice(&body).map(Ok)
-    } else {
-        serde_json::from_slice::<Problem>(&body).map(|problem| Err(problem.into()))
-    };
-    let answer = answer.unwrap_or_else(|_| Err(Error::foreign(&client.base, status.as_u16())));
-    answer.map_err(|error| Failure { error, retry_after: Duration::from_secs(seconds.unwrap_or(0)) })
+    let problem = serde_json::from_slice::<Problem>(&body);
+    let error = problem.map_or_else(|_| Error::foreign(&client.base, status.as_u16()), Error::from);
+    Err(Failure { error, retry_after: Duration::from_secs(seconds.unwrap_or(0)) })
 }

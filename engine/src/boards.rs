@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use scoregate_ledger::Series;
+use scoregate_ledger::{Revision, Series};
 use scoregate_model::{
-    InvalidField, LayoutId, Millis, Order, Period, Player, Seq, Standing, TableKey, Tags, limits,
+    Board, InvalidField, LayoutId, Millis, Order, Period, Player, Seq, Standing, TableKey, Tags, limits,
 };
 use scoregate_ranker::{Generation, Start};
 
@@ -107,6 +107,10 @@ pub(crate) fn within(field: &str, value: u64, allowed: RangeInclusive<u64>) -> R
     ))
 }
 
+pub(crate) fn has_more_in_the_ledger(board: &Board) -> bool {
+    !board.ranking.show_tags.is_empty() || board.upkeep.snapshots.is_some()
+}
+
 /// Reaching a place on a sharded layout means merging all that comes before it.
 fn reachable(target: &Target<'_>, field: &str, place: u64) -> Result<u64, InvalidField> {
     if place > limits::SHARDED_OFFSET && target.board.live().sharding.shards() > 1 {
@@ -166,12 +170,8 @@ impl Game {
         between: Between,
     ) -> Result<Table> {
         let between = &between;
-        match (start, between) {
-            (Start::Offset(1..), _) => {
-                return Err(InvalidField::new("offset", "cannot be given with ranks or scores").into());
-            }
-            (Start::Offset(_), Between::Ranks(ranks)) => _ = reachable(target, "from_rank", *ranks.start())?,
-            _ => {}
+        if let (Start::Offset(_), Between::Ranks(ranks)) = (start, between) {
+            reachable(target, "from_rank", *ranks.start())?;
         }
         let page = |generation: Arc<Generation>| async move {
             let start = match (start, between) {
@@ -300,13 +300,13 @@ impl Game {
 
     async fn rows(&self, target: &Target<'_>, answer: Answer) -> Result<Table> {
         let mut table = plain_rows(target, answer);
-        if !target.board.ranking.show_tags.is_empty() || target.board.upkeep.snapshots.is_some() {
+        if has_more_in_the_ledger(target.board) {
             Box::pin(self.add_from_the_ledger(target, &mut table.entries)).await?;
         }
         Ok(table)
     }
 
-    async fn add_from_the_ledger(
+    pub(crate) async fn add_from_the_ledger(
         &self,
         Target { board, table, .. }: &Target<'_>,
         entries: &mut [BoardEntry],
@@ -332,13 +332,13 @@ impl Game {
         if board.upkeep.snapshots.is_some() {
             let copies =
                 session.copies(Series { board: board.id, period: table.period(), is_snapshot: true }).await?;
-            let ranks: HashMap<_, _> = match copies.iter().find(|copy| copy.is_published) {
-                Some(last) => session
-                    .copied_ranks(last.id, table, &Vec::from_iter(numbers.values().copied()))
-                    .await?
-                    .into_iter()
-                    .collect(),
-                None => HashMap::default(),
+            let ranks = match copies.iter().find(|copy| copy.is_published) {
+                Some(last) => {
+                    Revision::whole(last.id)
+                        .ranks(&mut session, table, numbers.values().copied().collect())
+                        .await?
+                }
+                None => Default::default(),
             };
             for entry in entries {
                 entry.previous_rank =

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use scoregate_ledger::Listing;
-use scoregate_model::Position;
+use scoregate_model::{Position, TableKey};
 use scoregate_ranker::Generation;
 
 use crate::EngineError;
@@ -69,12 +69,13 @@ impl Follower {
         let page_mark = || Position { token: rand::random(), ..start.position };
         let (mut at, mut rows) = (page_mark(), 0);
         generation.create(at).await?;
-        let tables = log.read().await?.uncleared_tables(&self.board).await?;
-        for (done, table) in tables.iter().enumerate() {
-            let mut listing = Listing::of(self.board.id, table);
+        let periods = log.read().await?.periods_in_sets(&self.board).await?;
+        for (done, &period) in periods.iter().enumerate() {
+            let segments = log.read().await?.segment_count(self.board.id, &TableKey::new(period, [])).await?;
+            let (mut listing, mut segments_begun) = (Listing::of_period(self.board.id, period), 0);
             let mut fetched = listing.next_page(&mut log.read().await?).await?;
             while let Some(page) = fetched {
-                let (next, last) = (page_mark(), listing.reached());
+                let next = page_mark();
                 let standings: Vec<_> =
                     page.iter().map(|row| (&row.table, &row.player, &row.standing)).collect();
                 let fetching = async { listing.next_page(&mut log.read().await?).await };
@@ -82,9 +83,14 @@ impl Follower {
                     tokio::join!(generation.load(at, next, standings.into_iter()), fetching);
                 loaded?;
                 (at, rows, fetched) = (next, rows + page.len(), following?);
-                let share = last.0 as f64 / start.last_player.max(last).0 as f64;
+
+                segments_begun += page.windows(2).filter(|pair| pair[0].table != pair[1].table).count();
+                let share = match page.last() {
+                    Some(last) if segments == 0 => last.number.0 as f64 / start.last_player.0.max(1) as f64,
+                    _ => segments_begun as f64 / segments as f64,
+                };
                 self.status.send_modify(|status| {
-                    status.progress = Some((done as f64 + share) / tables.len() as f64)
+                    status.progress = Some((done as f64 + share.min(1.0)) / periods.len() as f64)
                 });
             }
         }

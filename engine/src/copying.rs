@@ -1,34 +1,29 @@
 //! Writes ranked copies of a period's tables, as settlements and as snapshots, from the ledger alone
 //! and in bounded memory. Any gateway may do it: a copy counts only once one commit publishes it.
 
-use std::fmt::Write as _;
+use std::collections::VecDeque;
+use std::fmt::Write;
 use std::time::{Duration, Instant};
 
-use scoregate_ledger::{CopiedRow, CopyId, Listing, Series, Sorter, StoredCopy};
-use scoregate_model::{
-    Board, Encoding, Millis, Period, PlayerNumber, Ranks, Seq, Sharding, Span, Standing, TableKey, Ties,
+use foldhash::HashMap;
+use scoregate_ledger::{
+    CopiedRow, CopyId, Listing, NamedRow, Patch, Patcher, Revision, Series, Session, StoredCopy,
 };
-use scoregate_ranker::Codec;
+use scoregate_model::{Board, Span, Standing, TableKey, Ties};
 use sha2::{Digest, Sha256};
 
+use crate::ranking::{RankedRow, Sorted};
 use crate::{Game, Result, wall_time};
 
-const ROWS_A_PAGE: usize = 2_000;
 const HEARTBEAT: Duration = Duration::from_millis(500);
 /// Another gateway takes over from a maker who has been silent for this long.
 const SILENCE_MAX: Span = Span(3_000);
-
-/// One period's tables at one entry, in order.
-pub(crate) struct Sorted {
-    sorter: Sorter,
-    tables: Vec<TableKey>,
-    pub(crate) as_of_seq: Seq,
-}
 
 /// A copy that is being made.
 pub(crate) struct Maker<'a> {
     game: &'a Game,
     board: &'a Board,
+    series: Series,
     pub(crate) copy: CopyId,
     heard_at: Instant,
 }
@@ -38,87 +33,137 @@ impl<'a> Maker<'a> {
         Ok(Self {
             game,
             board,
+            series,
             copy: game.log.begin_copy(series, wall_time()).await?,
             heard_at: Instant::now(),
         })
     }
 
-    async fn write(&mut self, table: &TableKey, rows: &[CopiedRow]) -> Result<()> {
+    async fn write(&mut self, rows: &[(&TableKey, &CopiedRow)]) -> Result<()> {
         if !rows.is_empty() || self.heard_at.elapsed() > HEARTBEAT {
-            self.game.log.extend_copy(self.copy, table, rows, wall_time()).await?;
+            self.game.log.extend_copy(self.copy, rows, wall_time()).await?;
             self.heard_at = Instant::now();
         }
         Ok(())
     }
 
-    /// None if, at the entry that was read, an open case has a result in `reviewed`.
-    pub(crate) async fn sort(
-        &mut self,
-        period: Option<Millis>,
-        ties: Ties,
-        reviewed: Option<&Period>,
-    ) -> Result<Option<Sorted>> {
-        let codec = Codec::of(self.board.ranking.orders().collect(), Encoding::Exact, Sharding::None, ties);
-        let (mut sorter, mut session) = (Sorter::new().await?, self.game.log.read_steadily().await?);
-        let as_of_seq = session.head().await?.position.seq;
-        if let Some(period) = reviewed
-            && session.open_case_in(period).await?.is_some()
-        {
-            return Ok(None);
+    /// `session` must be steady.
+    pub(crate) async fn sort(&mut self, mut session: Session, ties: Ties) -> Result<Sorted> {
+        let (mut sorted, mut listing) =
+            (Sorted::new(self.board, ties).await?, Listing::of_period(self.board.id, self.series.period));
+        while let Some(page) = listing.next_page(&mut session).await? {
+            sorted.add(page).await?;
+            self.write(&[]).await?;
         }
-        let tables = session.tables(self.board.id, period).await?;
-        for (list, table) in tables.iter().enumerate() {
-            let mut listing = Listing::of(self.board.id, table);
-            while let Some(page) = listing.next_page(&mut session).await? {
-                let keyed = page.into_iter().map(|row| {
-                    (codec.encode(&row.player, &row.standing).member.bytes.to_vec(), row.number, row.standing)
-                });
-                sorter.add(list, &keyed.collect::<Vec<_>>()).await?;
-                self.write(table, &[]).await?;
-            }
-        }
-        Ok(Some(Sorted { sorter, tables, as_of_seq }))
+        Ok(sorted)
     }
 
-    /// Returns the checksum, and with `keep` writes the rows too. Anyone can check it, so its form must never change.
-    pub(crate) async fn rank(&mut self, sorted: &mut Sorted, keep: bool) -> Result<String> {
+    /// Writes every row, and returns the checksum.
+    pub(crate) async fn store(&mut self, sorted: &mut Sorted) -> Result<String> {
         let mut digest = Sha256::new();
-        for (list, table) in sorted.tables.iter().enumerate() {
-            let (mut after, mut last) = (Vec::new(), None);
-            loop {
-                let (mut rows, mut lines) = (Vec::new(), String::new());
-                for (number, standing) in sorted.sorter.page(list, &mut after, ROWS_A_PAGE).await? {
-                    let row =
-                        following(rows.last().or(last.as_ref()), self.board.ranking.ranks, number, standing);
-                    let Standing { score, then, achieved_at } = &row.standing;
-                    let then: String = then.iter().map(|value| format!(",{value}")).collect();
-                    writeln!(
-                        lines,
-                        "{}\t{}\t{number}\t{score}{then}\t{achieved_at}",
-                        table.segment(),
-                        row.rank
-                    )
-                    .ok();
-                    rows.push(row);
-                }
-                digest.update(lines);
-                self.write(table, if keep { &rows } else { &[] }).await?;
-                last = rows.pop();
-                if last.is_none() {
-                    break;
-                }
-            }
+        sorted.rewind();
+        while let Some(page) = sorted.next_page().await? {
+            digest.update(checksum_lines(sorted, &page));
+            self.write(
+                &page.iter().map(|ranked| (&sorted.tables[ranked.table], &ranked.row)).collect::<Vec<_>>(),
+            )
+            .await?;
         }
         Ok(hex::encode(digest.finalize()))
     }
+
+    /// Returns the checksum, and how the rows differ from those of `base` unless they differ much.
+    pub(crate) async fn compare(
+        &mut self,
+        sorted: &mut Sorted,
+        base: CopyId,
+    ) -> Result<(String, Option<Patch>)> {
+        let mut old = BaseRows {
+            game: self.game,
+            revision: Revision::whole(base),
+            places: sorted.tables.iter().cloned().zip(0..).collect(),
+            page: VecDeque::new(),
+            after: Some((TableKey::new(self.series.period, []), 0)),
+        };
+        let (mut digest, mut patcher) = (Sha256::new(), Patcher::default());
+        while let Some(page) = sorted.next_page().await? {
+            digest.update(checksum_lines(sorted, &page));
+            for new in &page {
+                if !patcher.is_too_large() {
+                    let same = old.skip_to(Some(new), sorted, &mut patcher).await?;
+                    patcher.meet(&sorted.tables[new.table], same.as_ref(), Some(&new.row));
+                }
+            }
+            self.write(&[]).await?;
+        }
+        old.skip_to(None, sorted, &mut patcher).await?;
+        Ok((hex::encode(digest.finalize()), patcher.finish()))
+    }
 }
 
-fn following(last: Option<&CopiedRow>, style: Ranks, number: PlayerNumber, standing: Standing) -> CopiedRow {
-    let place = last.map_or(1, |last| last.place + 1);
-    let is_tied = last
-        .is_some_and(|last| (last.standing.score, &last.standing.then) == (standing.score, &standing.then));
-    let rank = style.following(last.map_or(0, |last| last.rank), place, is_tied);
-    CopiedRow { place, rank, number, standing }
+/// The rows of an earlier copy, in the order that they were written.
+struct BaseRows<'a> {
+    game: &'a Game,
+    revision: Revision,
+    /// Those of the new copy's tables.
+    places: HashMap<TableKey, usize>,
+    page: VecDeque<NamedRow>,
+    /// None at the end.
+    after: Option<(TableKey, u64)>,
+}
+
+impl BaseRows<'_> {
+    /// Passes the rows that come before `new`, which the new copy lacks, and returns its own if the base has it.
+    async fn skip_to(
+        &mut self,
+        new: Option<&RankedRow>,
+        sorted: &Sorted,
+        patcher: &mut Patcher,
+    ) -> Result<Option<CopiedRow>> {
+        while !patcher.is_too_large() {
+            if let Some((table, place)) = self.after.take_if(|_| self.page.is_empty()) {
+                let mut session = self.game.log.read().await?;
+                self.page = self
+                    .revision
+                    .rows_past(&mut session, &table, place, Listing::ROWS_A_PAGE as u64)
+                    .await?
+                    .into();
+                self.after = self.page.back().map(|last| (last.table.clone(), last.row.place));
+            }
+            let Some(old) = self.page.front() else { break };
+            match (new, self.places.get(&old.table)) {
+                (Some(new), Some(&table)) if table > new.table => break,
+                (Some(new), Some(&table)) if table == new.table => {
+                    if (old.row.number, &old.row.standing) == (new.row.number, &new.row.standing) {
+                        return Ok(self.page.pop_front().map(|old| old.row));
+                    } else if old
+                        .player
+                        .as_ref()
+                        .is_some_and(|name| sorted.key(table, name, &old.row.standing) > new.key)
+                    {
+                        break;
+                    }
+                }
+                // A table that is gone has no place among the new ones, so it waits until the last has ended.
+                (Some(new), None) if new.row.place > 1 => break,
+                _ => {}
+            }
+            patcher.meet(&old.table, Some(&old.row), None);
+            self.page.pop_front();
+        }
+        Ok(None)
+    }
+}
+
+/// Anyone can check a checksum, so this form must never change.
+fn checksum_lines(sorted: &Sorted, page: &[RankedRow]) -> String {
+    let mut lines = String::new();
+    for RankedRow { table, row: CopiedRow { rank, number, standing, .. }, .. } in page {
+        let (segment, Standing { score, then, achieved_at }) = (sorted.tables[*table].segment(), standing);
+        let then: String = then.iter().map(|value| format!(",{value}")).collect();
+        writeln!(lines, "{segment}\t{rank}\t{number}\t{score}{then}\t{achieved_at}").ok();
+    }
+    lines
 }
 
 pub(crate) fn is_being_made(copies: &[StoredCopy]) -> bool {

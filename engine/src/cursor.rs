@@ -2,7 +2,7 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use scoregate_model::{BoardId, InvalidField, Millis};
+use scoregate_model::{BoardId, InvalidField, Millis, TableKey};
 use scoregate_ranker::{Decoded, Start};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -69,4 +69,18 @@ pub(crate) fn write_in_copy(target: &Target<'_>, revision: i64, after: u64, thro
 
 pub(crate) fn read_in_copy(target: &Target<'_>, cursor: &str) -> Result<(i64, u64, u64), InvalidField> {
     place(target, cursor)
+}
+
+/// A place in one of a period's tables: a revision's number, the table, and the rows before it.
+pub(crate) fn write_in_period(target: &Target<'_>, place: (i64, &TableKey, u64)) -> String {
+    pack(target, place)
+}
+
+pub(crate) fn read_in_period(
+    target: &Target<'_>,
+    cursor: &str,
+) -> Result<(i64, TableKey, u64), InvalidField> {
+    let is_sound =
+        |(_, table, row): &(i64, TableKey, u64)| !table.as_str().contains(char::is_control) && *row < 1 << 48;
+    Some(place(target, cursor)?).filter(is_sound).ok_or_else(not_of_this_list)
 }

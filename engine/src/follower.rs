@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use scoregate_ledger::LedgerError;
-use scoregate_model::{Board, Layout, Position, Seq};
+use scoregate_model::{Board, Layout, Position, Seq, TableKey};
 use scoregate_ranker::{Generation, RankerError, Registry};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
@@ -79,6 +80,8 @@ pub(crate) struct Follower {
     live: AtomicBool,
     doubt: Notify,
     pub(crate) hurry: Notify,
+    /// How far the search for cleared periods has come.
+    pub(crate) searched: Mutex<TableKey>,
     stop: CancellationToken,
 }
 
@@ -99,6 +102,7 @@ impl Follower {
             live: AtomicBool::new(false),
             doubt: Notify::new(),
             hurry: Notify::new(),
+            searched: Mutex::default(),
             stop: shared.stop.child_token(),
         });
         shared.tasks.spawn(follower.stop.clone().run_until_cancelled_owned(follower.clone().run()));
@@ -183,7 +187,7 @@ impl Follower {
 
     async fn follow(&self, generation: Arc<Generation>) -> Result<(), Setback> {
         let mut heads = self.feed.watch();
-        let mut positions = positions_of(&generation).await?;
+        let mut positions = generation.positions().await?;
         let head = self.feed.refresh().await?;
         self.catch_up(&generation, &mut positions, head).await?;
         self.report(&positions, |status| (status.serving, status.error) = (Some(generation.clone()), None));
@@ -213,7 +217,7 @@ impl Follower {
             if serving.is_none_or(|serving| serving.name() != generation.name()) {
                 return Ok(());
             }
-            positions = positions_of(&generation).await?;
+            positions = generation.positions().await?;
             self.report(&positions, |_| ());
             checked = Instant::now();
         }
@@ -256,8 +260,4 @@ impl Follower {
         generation.advance(self.board.id, positions, &commits).await?;
         Ok(!commits.is_empty())
     }
-}
-
-async fn positions_of(generation: &Generation) -> Result<Vec<Position>, RankerError> {
-    Ok(generation.states().await?.into_iter().map(|state| state.position).collect())
 }

@@ -7,6 +7,7 @@ use parking_lot::RwLock;
 use scoregate_ledger::GameLog;
 use scoregate_model::{Board, Catalog, Layout, LayoutId, Seq};
 use scoregate_ranker::Registry;
+use tokio::sync::Semaphore;
 
 use crate::admission::{self, Queue};
 use crate::boards::TopCache;
@@ -14,8 +15,9 @@ use crate::engine::Shared;
 use crate::feed::Feed;
 use crate::follower::Follower;
 use crate::source::OldTables;
-use crate::upkeep;
-use crate::{EngineError, Kind, Result};
+use crate::{EngineError, Kind, Result, upkeep};
+
+const EXPORTS_AT_ONCE: usize = 3;
 
 pub struct Game {
     name: String,
@@ -30,6 +32,8 @@ pub struct Game {
     pub(crate) heavy_work: tokio::sync::Mutex<()>,
     /// Held while a settlement or a snapshot is being made.
     pub(crate) copying: tokio::sync::Mutex<()>,
+    /// Each export holds a connection while it sorts, and then a file.
+    pub(crate) exports: Arc<Semaphore>,
     view: RwLock<Arc<View>>,
 }
 
@@ -77,6 +81,7 @@ impl Game {
 
             heavy_work: Default::default(),
             copying: Default::default(),
+            exports: Arc::new(Semaphore::new(EXPORTS_AT_ONCE)),
             shared,
             view: RwLock::default(),
         });

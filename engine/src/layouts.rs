@@ -137,7 +137,7 @@ impl Game {
         let (mut report, mut writer) =
             (Report { created_at: wall_time(), ..diffed.report.clone() }, self.log.write().await?);
         if writer.held_head().erased_seq > diffed.began_at {
-            crate::erasure::scrub_unknown_names(&mut writer, &mut report).await?;
+            crate::erasure::scrub(&mut writer, board.id, &mut report).await?;
         }
         let json = serde_json::to_string(&report).expect("a report always serializes");
         report.id = Some(writer.keep_report(board.id, layout.id, report.created_at, &json).await?);

@@ -29,7 +29,7 @@ impl<'a> Target<'a> {
     }
 
     pub(crate) fn scope(&self) -> Scope {
-        let tags = self.board.ranking.segment_by.iter().cloned().zip(self.table.segment_values()).collect();
+        let tags = self.board.tags_of(&self.table);
         Scope { period: self.period.as_ref().map(|period| period.start.to_string()), tags, min_seq: None }
     }
 }
@@ -55,6 +55,19 @@ pub(crate) fn find_period(board: &Board, wanted: Option<&str>, now: Millis) -> R
 }
 
 impl Scope {
+    /// For a read of all of a period's tables: it names the table of everybody, whether the board has one or not.
+    pub(crate) fn whole_period<'a>(&self, board: &'a Board, now: Millis) -> Result<Target<'a>> {
+        if let Some(tag) = self.tags.keys().next() {
+            return Err(InvalidField::new(
+                format!("tags.{tag}"),
+                "does not apply to a read of every segment",
+            )
+            .into());
+        }
+        let period = find_period(board, self.period.as_deref(), now)?;
+        Ok(Target { board, table: TableKey::new(period.as_ref().map(|period| period.start), []), period })
+    }
+
     pub(crate) fn target<'a>(&self, board: &'a Board, now: Millis) -> Result<Target<'a>> {
         let (period, by) = (find_period(board, self.period.as_deref(), now)?, &board.ranking.segment_by);
         let refuse = |tag: &str, reason: String| Err(InvalidField::new(format!("tags.{tag}"), reason).into());
@@ -103,7 +116,7 @@ impl Game {
         let segment = if board.ranking.overall {
             None
         } else {
-            session.tables(board.id, period).await?.into_iter().next()
+            session.segments_past(board.id, &TableKey::new(period, []), 1).await?.pop()
         };
         Ok(segment.unwrap_or_else(|| TableKey::new(period, [])))
     }

@@ -1,10 +1,11 @@
 //! Takes each period that is over from its settlement to the unlinking of its sets.
 
-use scoregate_ledger::{PeriodRow, Series};
+use scoregate_ledger::{Patch, PeriodRow, Series};
 use scoregate_model::{Board, InvalidField, Period, Settle, Span};
 
 use crate::admission::{Closing, Ranked};
 use crate::copying::{Maker, is_being_made};
+use crate::follower::Follower;
 use crate::scope::find_period;
 use crate::{Actor, EngineError, Game, Result, Settled, wall_time};
 
@@ -64,34 +65,28 @@ impl Game {
         // A commit that was under way as the period closed belongs in the first revision, but a table
         // that never stops changing must still get one.
         for attempt in 1..=ATTEMPTS {
-            let settlement = self.log.read().await?.period(board.id, period.start).await?.settlement;
-            let ties = settlement.as_ref().map_or(board.live().ties, |settlement| settlement.ties);
-            let mut maker = Maker::begin(
-                self,
-                board,
-                Series { board: board.id, period: Some(period.start), is_snapshot: false },
-            )
-            .await?;
-            let copy = maker.copy;
-            let Some(mut sorted) =
-                maker.sort(Some(period.start), ties, waits_for_cases.then_some(period)).await?
-            else {
+            let series = Series { board: board.id, period: Some(period.start), is_snapshot: false };
+            let mut maker = Maker::begin(self, board, series).await?;
+            let (copy, mut session) = (maker.copy, self.log.read_steadily().await?);
+            let as_of_seq = session.head().await?.position.seq;
+            if waits_for_cases && session.open_case_in(period).await?.is_some() {
                 self.log.discard_copy(copy).await?;
                 break;
-            };
-            let checksum = maker.rank(&mut sorted, settlement.is_none()).await?;
-            let has_rows = settlement.as_ref().is_none_or(|old| old.checksum != checksum);
-            if has_rows && settlement.is_some() {
-                maker.rank(&mut sorted, true).await?;
             }
-            let ranked = Ranked {
-                as_of_seq: sorted.as_of_seq,
-                checksum,
-                ties,
-                copy,
-                has_rows,
-                insist: attempt == ATTEMPTS,
+            let settlement = session.period(board.id, period.start).await?.settlement;
+            let ties = settlement.map_or(board.live().ties, |settlement| settlement.ties);
+            let newest = session.copies(series).await?.into_iter().max_by_key(|copy| copy.revision);
+            let mut sorted = maker.sort(session, ties).await?;
+            let compared = match newest.filter(|newest| newest.is_published) {
+                Some(newest) => Some((maker.compare(&mut sorted, newest.base).await?, newest)),
+                None => None,
             };
+            let (checksum, rows) = match compared {
+                Some(((checksum, _), newest)) if checksum == newest.checksum => (checksum, None),
+                Some(((checksum, Some(patch)), newest)) => (checksum, Some((newest.base, patch))),
+                _ => (maker.store(&mut sorted).await?, Some((copy, Patch::default()))),
+            };
+            let ranked = Ranked { as_of_seq, checksum, ties, copy, rows, insist: attempt == ATTEMPTS };
             let settled =
                 self.close_period((board.id, period.start), Closing::Settle(ranked), actor.clone()).await?;
             // This leaves alone a copy that was published.
@@ -154,25 +149,31 @@ impl Game {
     /// Unlinks the sets of periods that the log has cleared.
     pub(crate) async fn drop_cleared_tables(&self) -> Result<()> {
         let view = self.view();
-        for board in view.catalog.boards.values() {
+        for board in view.catalog.boards.values().filter(|board| board.ranking.schedule.is_some()) {
             for layout in board.layouts.values() {
-                let serving = view.follower(layout).status.borrow().serving.clone();
-                let Some(generation) = serving.filter(|_| board.ranking.schedule.is_some()) else { continue };
-                // A store that is down is tried again next time, and holds up no other.
-                let Ok(tables) = generation.tables().await else { continue };
-                let mut periods: Vec<_> =
-                    tables.iter().filter_map(|table| Some((board.id, table.period()?))).collect();
-                periods.dedup();
-                let rows = self.log.read().await?.periods_among(&periods).await?;
-                for table in tables {
-                    let is_cleared =
-                        table.period().and_then(|start| rows.get(&(board.id, start))?.cleared_seq).is_some();
-                    if is_cleared && generation.drop_table(&table).await.is_err() {
-                        break;
-                    }
-                }
+                while self.drop_cleared_page(view.follower(layout)).await? {}
             }
         }
         Ok(())
+    }
+
+    /// Looks at the next few periods in a layout's store, so that the cost does not grow with their number.
+    /// True if it unlinked any. A store that is down is tried again next time, and holds up no other.
+    async fn drop_cleared_page(&self, follower: &Follower) -> Result<bool> {
+        const TABLES_A_PAGE: usize = 128;
+        let Some(generation) = follower.status.borrow().serving.clone() else { return Ok(false) };
+        let after = follower.searched.lock().clone();
+        let Ok(tables) = generation.periods(&after, TABLES_A_PAGE).await else { return Ok(false) };
+        *follower.searched.lock() = tables.get(TABLES_A_PAGE - 1).cloned().unwrap_or_default();
+        let periods: Vec<_> =
+            tables.iter().filter_map(|table| Some((follower.board.id, table.period()?))).collect();
+        let mut cleared = self.log.read().await?.periods_among(&periods).await?;
+        cleared.retain(|_, row| row.cleared_seq.is_some());
+        for row in cleared.values() {
+            if generation.drop_period(row.start).await.is_err() {
+                return Ok(false);
+            }
+        }
+        Ok(!cleared.is_empty())
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps copies of a board's current tables, at an interval.
 
-use scoregate_ledger::{Series, StoredCopy};
+use scoregate_ledger::{Patch, Series, StoredCopy};
 
 use crate::copying::{Maker, is_being_made};
 use crate::scope::find_period;
@@ -26,24 +26,24 @@ impl Game {
             }
             let _turn = self.copying.lock().await;
             let mut maker = Maker::begin(self, board, series).await?;
-            let Some(mut sorted) = maker.sort(series.period, board.live().ties, None).await? else {
-                continue;
-            };
+            let mut session = self.log.read_steadily().await?;
+            let as_of_seq = session.head().await?.position.seq;
+            let mut sorted = maker.sort(session, board.live().ties).await?;
             let (checksum, revision) =
-                (maker.rank(&mut sorted, true).await?, last.map_or(1, |last| last.revision + 1));
+                (maker.store(&mut sorted).await?, last.map_or(1, |last| last.revision + 1));
             let mut writer = self.log.write().await?;
             if writer.copies(series).await?.iter().all(|copy| copy.revision < revision) {
-                let as_of_seq = sorted.as_of_seq;
-                writer
-                    .publish_copy(&StoredCopy {
-                        id: maker.copy,
-                        is_published: true,
-                        revision,
-                        as_of_seq,
-                        touched_at: wall_time(),
-                        checksum,
-                    })
-                    .await?;
+                let (id, touched_at) = (maker.copy, wall_time());
+                let copy = StoredCopy {
+                    id,
+                    base: id,
+                    is_published: true,
+                    revision,
+                    as_of_seq,
+                    touched_at,
+                    checksum,
+                };
+                writer.publish_copy(&copy, &Patch::default()).await?;
             }
             writer.finish().await?;
             self.drop_snapshots(series, snapshots.keep as usize).await?;

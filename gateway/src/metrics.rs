@@ -38,6 +38,7 @@ static COUNTED: LazyLock<PrometheusHandle> = LazyLock::new(|| {
     );
     describe_counter!("scoregate_results_total", "Results answered, by verdict, duplicate or invalid.");
     describe_counter!("scoregate_findings_total", "Findings on new results.");
+    describe_counter!("scoregate_unsegmented_total", "New results whose segment a board had no room for.");
     describe_counter!("scoregate_connections_refused_total", "Connections closed at the limit.");
     handle
 });

@@ -86,10 +86,13 @@ fn count(game: &Game, answers: &[Result<Receipt, EngineError>]) {
     for alike in answers.chunk_by(|a, b| kind(a) == kind(b)) {
         metrics::counter!("scoregate_results_total", "game" => game.name().to_owned(), "verdict" => kind(&alike[0])).increment(alike.len() as u64);
     }
-    for finding in
-        answers.iter().flatten().filter(|receipt| !receipt.duplicate).flat_map(|receipt| &receipt.findings)
-    {
-        metrics::counter!("scoregate_findings_total", "game" => game.name().to_owned(), "rule" => finding.rule.clone()).increment(1);
+    for receipt in answers.iter().flatten().filter(|receipt| !receipt.duplicate) {
+        for finding in &receipt.findings {
+            metrics::counter!("scoregate_findings_total", "game" => game.name().to_owned(), "rule" => finding.rule.clone()).increment(1);
+        }
+        for board in &receipt.unsegmented {
+            metrics::counter!("scoregate_unsegmented_total", "game" => game.name().to_owned(), "board" => board.clone()).increment(1);
+        }
     }
 }
 

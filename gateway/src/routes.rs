@@ -1,12 +1,11 @@
 //! Every route of the API. The router and the OpenAPI document are both made from this table.
 
 use axum::handler::Handler;
-use axum::http::Uri;
-use axum::http::{Method, StatusCode, header};
+use axum::http::{Method, StatusCode, Uri, header};
 use axum::routing::{MethodFilter, MethodRouter, get, on};
 use axum::{Router, middleware};
 
-use crate::boards::{self, periods, standings};
+use crate::boards::{self, export, kept, periods, standings};
 use crate::openapi::{self, DescribedHandler, Operation};
 use crate::{
     App, Problem, admin, caller, console, decisions, health, jobs, metrics, observe, reference, results,
@@ -59,11 +58,14 @@ fn table() -> Vec<Route> {
         route(Method::GET, "/boards/{board}/players/{player}/around", boards::around, "around", "A player and their neighbours"),
         route(Method::POST, "/boards/{board}/lookup", boards::lookup, "lookup", "The ranks of up to 1,000 players"),
         route(Method::GET, "/boards/{board}/rank", boards::rank_of_score, "rank_of_score", "The rank that a score would take"),
+        route(Method::GET, "/boards/{board}/export", export::table, "export", "A whole table, as of one entry"),
         route(Method::GET, "/boards/{board}/periods", periods::list, "periods", "A board's periods, newest first"),
         route(Method::GET, "/boards/{board}/segments", periods::segments, "segments", "A board's segments"),
-        route(Method::GET, "/boards/{board}/settlement", periods::settlement, "settlement", "A page of a settled table"),
-        route(Method::GET, "/boards/{board}/settlement/changes", periods::changes, "changes", "Who moved with a revision"),
-        route(Method::GET, "/boards/{board}/snapshots", periods::snapshot, "snapshot", "A page of a snapshot"),
+        route(Method::GET, "/boards/{board}/settlement", kept::settlement, "settlement", "A page of a settled table"),
+        route(Method::GET, "/boards/{board}/settlement/rows", kept::rows, "settled_rows", "A page of all of a settlement's tables"),
+        route(Method::GET, "/boards/{board}/settlement/players/{player}", kept::winnings, "winnings", "What one player won"),
+        route(Method::GET, "/boards/{board}/settlement/changes", kept::changes, "changes", "Who moved with a revision"),
+        route(Method::GET, "/boards/{board}/snapshots", kept::snapshot, "snapshot", "A page of a snapshot"),
         route(Method::GET, "/players/{player}/standings", standings::of_player, "standings", "A player's standing on every board"),
         route(Method::GET, "/players/{player}/results", standings::results, "own_results", "A player's results, without findings"),
     ]));

@@ -2,18 +2,59 @@
 
 use scoregate_model::{PlayerNumber, Seq};
 
-use crate::sql::Param::Int;
+use crate::log::PLAYER_NAME;
+use crate::sql::Param::{Bytes, Int, Text};
+use crate::sql::pack;
 use crate::{GameLog, Result, Writer};
 
 impl Writer {
-    /// Their name, and the ids, tags, matches and notes beside their entries.
+    /// Their name, and the ids, tags, matches and notes beside their entries. The note of an action on many
+    /// players is not theirs, and stays.
     pub async fn wipe(&mut self, player: PlayerNumber) -> Result<()> {
         for sql in [
             "UPDATE players SET name = NULL WHERE number = $2 AND game = $1",
-            "DELETE FROM standings WHERE player = $2 AND game = $1 AND table_key <> ''",
-            "UPDATE log SET personal = NULL, match_hash = NULL WHERE player = $2 AND game = $1",
+            "UPDATE log SET erasable = NULL, match_hash = NULL WHERE player = $2 AND game = $1 AND (
+                SELECT 1 FROM log o WHERE o.action = log.action AND o.game = $1 AND o.player + 0 <> $2 LIMIT 1
+            ) IS NULL",
         ] {
             self.query(sql, &[Int(player.0)]).await?;
+        }
+        self.wipe_snapshots(player).await
+    }
+
+    /// A segment's name is made of tags, so it goes from a snapshot with the last of its players.
+    async fn wipe_snapshots(&mut self, player: PlayerNumber) -> Result<()> {
+        self.query("UPDATE copies SET state = 2 WHERE state <> 1 AND game = $1 AND is_snapshot = 1", &[])
+            .await?;
+        let emptied = format!(
+            "SELECT r.copy, r.table_key FROM copied_rows r
+            WHERE r.player = $2 AND r.game = $1 AND r.table_key LIKE '%|%'
+                AND (SELECT c.is_snapshot FROM copies c WHERE c.id = r.copy) = 1
+                AND (
+                    SELECT 1 FROM copied_rows t
+                    WHERE t.copy = r.copy AND t.table_key = r.table_key AND {PLAYER_NAME} IS NOT NULL LIMIT 1
+                ) IS NULL"
+        );
+        for row in self.query(&emptied, &[Int(player.0)]).await? {
+            let sql = "DELETE FROM copied_rows WHERE copy = $2 AND game = $1 AND table_key = $3";
+            self.query(sql, &[Int(row.get(0)?), Text(row.get(1)?)]).await?;
+        }
+        Ok(())
+    }
+
+    /// Rewrites each note that holds `text`. The entries of one action share their note.
+    pub async fn rewrite_notes(&mut self, text: &str, rewrite: impl Fn(&str) -> String) -> Result<()> {
+        let place = if self.is_postgres() { "position($2 IN erasable)" } else { "instr(erasable, $2)" };
+        let sql = format!(
+            "SELECT DISTINCT action, erasable FROM log WHERE action IS NOT NULL AND game + 0 = $1 AND {place} > 0"
+        );
+        for row in self.query(&sql, &[Bytes(text.as_bytes())]).await? {
+            let note = row.unpack::<String>(1)?;
+            if let Some(new) = Some(rewrite(&note)).filter(|new| *new != note) {
+                let sql =
+                    "UPDATE log SET erasable = $3 WHERE action = $2 AND game = $1 AND erasable IS NOT NULL";
+                self.query(sql, &[Int(row.get(0)?), Bytes(&pack(&new))]).await?;
+            }
         }
         Ok(())
     }

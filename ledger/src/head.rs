@@ -111,7 +111,7 @@ impl Session {
 
     async fn head_row(&mut self, lock: &str) -> Result<Head> {
         let sql = format!(
-            "SELECT head_seq, head_token, head_time, catalog_seq, last_player, last_case, wake_at, erased_seq
+            "SELECT head_seq, commit_token, head_time, catalog_seq, last_player, last_case, wake_at, erased_seq
              FROM games WHERE id = $1 {lock}"
         );
         let row = self.query(&sql, &[]).await?.pop().ok_or_else(game_is_gone)?;

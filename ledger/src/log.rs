@@ -10,7 +10,7 @@ use crate::sql::{Input, Insert, Lookup, Row, pack};
 use crate::{LedgerError, Result, Session};
 
 /// What [`entry`] and [`stored_result`] read, in their order.
-pub(crate) const COLUMNS: &str = "t.seq, t.time, t.body, t.personal, t.state, t.case_id, t.later_findings";
+pub(crate) const COLUMNS: &str = "t.seq, t.time, t.body, t.erasable, t.state, t.case_id, t.later_findings";
 pub(crate) const COLUMN_COUNT: usize = 7;
 
 /// A state's stored code is its place here.
@@ -33,14 +33,14 @@ pub(crate) fn code(state: ResultState) -> Option<i64> {
 }
 
 pub(crate) fn entry(row: &Row) -> Result<Entry> {
-    let mut event = row.unpack(2)?;
+    let (seq, mut event) = (Seq(row.get(0)?), row.unpack(2)?);
     match &mut event {
-        Event::Result(result) => result.text = row.unpack_nullable(3)?,
+        Event::Result(result) => (result.seq, result.text) = (Some(seq), row.unpack_nullable(3)?),
         Event::Decision(decision) => decision.note = row.unpack_nullable(3)?,
         Event::Exemption(exemption) => exemption.note = row.unpack_nullable(3)?,
         _ => {}
     }
-    Ok(Entry { seq: Seq(row.get(0)?), time: Millis(row.get(1)?), event })
+    Ok(Entry { seq, time: Millis(row.get(1)?), event })
 }
 
 pub(crate) fn stored_result(row: &Row) -> Result<StoredResult> {
@@ -85,7 +85,7 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
         .iter()
         .zip(results())
         .map(|(entry, result)| code(changed.get(&entry.seq).copied().unwrap_or(result?.verdict.into())));
-    let personal = entries.iter().map(|entry| match &entry.event {
+    let erasable = entries.iter().map(|entry| match &entry.event {
         Event::Result(result) => result.text.as_ref().map(pack),
         Event::Decision(decision) => decision.note.as_ref().map(pack),
         Event::Exemption(exemption) => exemption.note.as_ref().map(pack),
@@ -111,7 +111,7 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
         .ints("state", states)
         .blobs("id_hash", texts().map(|text| Some(key.result(&text?.id).0.to_vec())))
         .blobs("body", entries.iter().map(|entry| pack(&entry.event)))
-        .blobs("personal", personal);
+        .blobs("erasable", erasable);
     Insert { table: "log", input, on_conflict: "" }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use scoregate_model::{BoardId, CaseId, Millis, Period, Seq, Ties};
+use scoregate_model::{Board, BoardId, CaseId, Millis, Period, Seq, Ties};
 use serde::{Deserialize, Serialize};
 
 use crate::sql::Param::{self, Int};
@@ -109,6 +109,14 @@ impl Session {
 
     pub async fn uncleared_periods(&mut self, board: BoardId) -> Result<Vec<PeriodRow>> {
         self.periods_where("cleared_seq = 0 ORDER BY start", &[Int(board.0)]).await
+    }
+
+    /// The periods whose tables belong in the sorted sets. On an all-time board that is one None.
+    pub async fn periods_in_sets(&mut self, board: &Board) -> Result<Vec<Option<Millis>>> {
+        if board.ranking.schedule.is_none() {
+            return Ok(vec![None]);
+        }
+        Ok(self.uncleared_periods(board.id).await?.iter().map(|row| Some(row.start)).collect())
     }
 
     /// One of the open cases that have a result played in the period, if there is any.

@@ -9,11 +9,12 @@ use crate::{LedgerError, Result, Session, Writer};
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredReport {
     pub id: ReportId,
+    pub board: BoardId,
     pub json: String,
 }
 
 fn stored_report(row: &Row) -> Result<StoredReport> {
-    Ok(StoredReport { id: ReportId(row.get(0)?), json: row.get(1)? })
+    Ok(StoredReport { id: ReportId(row.get(0)?), json: row.get(1)?, board: BoardId(row.get(2)?) })
 }
 
 impl Writer {
@@ -49,7 +50,7 @@ impl Writer {
 
     /// The first few reports after `after` whose JSON holds `text`.
     pub async fn reports_holding(&mut self, text: &str, after: ReportId) -> Result<Vec<StoredReport>> {
-        let sql = "SELECT id, body FROM reports WHERE id > $3 AND game = $1 AND replace(body, $2, '') <> body ORDER BY id LIMIT 100";
+        let sql = "SELECT id, body, board FROM reports WHERE id > $3 AND game = $1 AND replace(body, $2, '') <> body ORDER BY id LIMIT 100";
         self.query(sql, &[Text(text), Int(after.0)]).await?.iter().map(stored_report).collect()
     }
 
@@ -62,7 +63,7 @@ impl Writer {
 
 impl Session {
     pub async fn report(&mut self, board: BoardId, id: ReportId) -> Result<Option<StoredReport>> {
-        let sql = "SELECT id, body FROM reports WHERE game = $1 AND board = $2 AND id = $3";
+        let sql = "SELECT id, body, board FROM reports WHERE game = $1 AND board = $2 AND id = $3";
         self.query(sql, &[Int(board.0), Int(id.0)]).await?.first().map(stored_report).transpose()
     }
 
@@ -74,7 +75,8 @@ impl Session {
         before: ReportId,
         limit: i64,
     ) -> Result<Vec<StoredReport>> {
-        let sql = "SELECT id, body FROM reports WHERE game = $1 AND board = $2 AND layout = $3 AND id < $4
+        let sql =
+            "SELECT id, body, board FROM reports WHERE game = $1 AND board = $2 AND layout = $3 AND id < $4
                    ORDER BY id DESC LIMIT $5";
         self.query(sql, &[Int(board.0), Int(layout.0), Int(before.0), Int(limit)])
             .await?

@@ -8,7 +8,7 @@ use crate::sql::Param::{Bytes, Int};
 use crate::sql::{Connection, Input, Insert, pack_tightly};
 use crate::{Result, Session};
 
-/// Holds numbered lists, each of which is read back in the order of its keys.
+/// Rows are read back in the order of their keys.
 pub struct Sorter {
     session: Session,
     _folder: TempDir,
@@ -33,22 +33,20 @@ impl Sorter {
         Ok(Self { session: Session::new(Connection::SqliteTransaction(transaction), 0), _folder: folder })
     }
 
-    pub async fn add(&mut self, list: usize, rows: &[(Vec<u8>, PlayerNumber, Standing)]) -> Result<()> {
+    pub async fn add(&mut self, rows: &[(Vec<u8>, PlayerNumber, Standing)]) -> Result<()> {
         let input = Input::default()
             .blobs("key", rows.iter().map(|row| row.0.clone()))
             .blobs("value", rows.iter().map(|row| pack_tightly(&(row.1, &row.2))));
-        self.session.game = list as i64;
+
         self.session.insert(Insert { table: "sorted", input, on_conflict: "" }).await
     }
 
-    /// The rows that follow `after`, which is moved on past them.
+    /// The rows whose keys follow `after`.
     pub async fn page(
         &mut self,
-        list: usize,
-        after: &mut Vec<u8>,
+        after: &[u8],
         limit: usize,
-    ) -> Result<Vec<(PlayerNumber, Standing)>> {
-        self.session.game = list as i64;
+    ) -> Result<Vec<(Vec<u8>, PlayerNumber, Standing)>> {
         let rows = self
             .session
             .query(
@@ -56,9 +54,8 @@ impl Sorter {
                 &[Bytes(after), Int(limit as i64)],
             )
             .await?;
-        if let Some(last) = rows.last() {
-            *after = last.get(0)?;
-        }
-        rows.iter().map(|row| row.unpack(1)).collect()
+        rows.iter()
+            .map(|row| row.unpack(1).and_then(|(number, standing)| Ok((row.get(0)?, number, standing))))
+            .collect()
     }
 }

@@ -1,6 +1,8 @@
 //! Runs one SQL text on either database. `$1` is always the game, and many rows go in at once as a
 //! table named `input`: arrays on PostgreSQL, `VALUES` on SQLite.
 
+use std::borrow::Cow;
+use std::convert::identity;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -13,6 +15,7 @@ use sqlx::{
 };
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use crate::table_keys::indexable;
 use crate::{Ledger, LedgerError, Result};
 
 /// A connection to one game's part of the ledger.
@@ -41,12 +44,15 @@ pub(crate) enum Param<'a> {
     Int(i64),
     MaybeInt(Option<i64>),
     Text(&'a str),
+    /// A table's key, or a segment's.
+    Key(&'a str),
     Bytes(&'a [u8]),
 }
 
 enum Column {
     Ints(Vec<Option<i64>>),
     Texts(Vec<Option<String>>),
+    Keys(Vec<String>),
     Blobs(Vec<Option<Vec<u8>>>),
 }
 
@@ -71,6 +77,11 @@ impl Input {
     ) -> Self {
         let values: Vec<_> = values.map(|value| value.into().map(String::from)).collect();
         self.with(name, values.len(), Column::Texts(values))
+    }
+
+    pub(crate) fn keys<'a>(self, name: &'static str, values: impl Iterator<Item = &'a str>) -> Self {
+        let values: Vec<_> = values.map(String::from).collect();
+        self.with(name, values.len(), Column::Keys(values))
     }
 
     pub(crate) fn blobs(
@@ -242,11 +253,12 @@ impl Session {
 
 /// The text is made of this crate's literals only; every value is bound.
 macro_rules! bound {
-    ($sql:expr, $params:expr) => {
+    ($sql:expr, $params:expr, $key:expr) => {
         $params.iter().fold(sqlx::query(AssertSqlSafe($sql)), |query, param| match *param {
             Param::Int(value) => query.bind(value),
             Param::MaybeInt(value) => query.bind(value),
             Param::Text(value) => query.bind(value),
+            Param::Key(value) => query.bind($key(value)),
             Param::Bytes(value) => query.bind(value),
         })
     };
@@ -274,9 +286,12 @@ async fn on_postgres(
     } else {
         format!("WITH input ({}) AS (SELECT {}) {sql}", input.names.join(", "), unnested(params.len(), input))
     };
-    let query = input.columns.iter().fold(bound!(sql, params), |query, column| match column {
+    let query = input.columns.iter().fold(bound!(sql, params, indexable), |query, column| match column {
         Column::Ints(values) => query.bind(values),
         Column::Texts(values) => query.bind(values),
+        Column::Keys(values) => {
+            query.bind(values.iter().map(|key| indexable(key)).collect::<Vec<Cow<'_, str>>>())
+        }
         Column::Blobs(values) => query.bind(values),
     });
     Ok(in_time(query.fetch_all(connection)).await?.into_iter().map(Row::Postgres).collect())
@@ -290,7 +305,12 @@ async fn on_sqlite(
 ) -> Result<Vec<Row>> {
     const ROWS_A_STATEMENT_MAX: usize = 256;
     if input.columns.is_empty() {
-        return Ok(bound!(sql, params).fetch_all(connection).await?.into_iter().map(Row::Sqlite).collect());
+        return Ok(bound!(sql, params, identity)
+            .fetch_all(connection)
+            .await?
+            .into_iter()
+            .map(Row::Sqlite)
+            .collect());
     }
     // sqlx gives each `?` the next argument, so `unused` steps over those that `$n` refers to.
     let unused = vec!["?"; params.len()].join(",");
@@ -303,12 +323,14 @@ async fn on_sqlite(
         let values = vec![row.as_str(); count].join(",");
         let mut query = bound!(
             format!("WITH unused AS (SELECT {unused}), input ({names}) AS (VALUES {values}) {sql}"),
-            params
+            params,
+            identity
         );
         for index in done..done + count {
             query = input.columns.iter().fold(query, |query, column| match column {
                 Column::Ints(values) => query.bind(values[index]),
                 Column::Texts(values) => query.bind(values[index].as_deref()),
+                Column::Keys(values) => query.bind(values[index].as_str()),
                 Column::Blobs(values) => query.bind(values[index].as_deref()),
             });
         }

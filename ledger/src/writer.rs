@@ -2,15 +2,13 @@
 
 use std::ops::{Deref, DerefMut};
 
-use scoregate_model::{
-    BoardId, Case, Change, Commit, DecisionKind, Entry, Event, HashKey, Millis, PlayerNumber, Seq, TableKey,
-};
+use scoregate_model::{Case, Change, Commit, DecisionKind, Entry, Event, HashKey, Millis, PlayerNumber, Seq};
 
 use crate::sql::Insert;
 use crate::sql::Param::{Int, MaybeInt};
 use crate::{
-    Head, LedgerError, PeriodMarks, PlayerRow, Result, Seat, Session, TallyRow, cases, commits,
-    finding_counts, log, periods, players, standings,
+    Head, LedgerError, PeriodMarks, PlayerRow, Result, Seat, Segment, Session, TallyRow, cases, commits,
+    finding_counts, log, periods, players, segments, standings,
 };
 
 /// Everything that one commit writes. Rows are whole, and replace any of the same key.
@@ -24,7 +22,8 @@ pub struct Writes {
     pub cases: Vec<Case>,
     pub changes: Vec<Change>,
     pub periods: PeriodMarks,
-    pub segments: Vec<(BoardId, TableKey)>,
+    /// Those that are new.
+    pub segments: Vec<Segment>,
 }
 
 /// If its commit succeeds, nothing that it read had changed under it.
@@ -88,12 +87,14 @@ impl Writer {
             .min();
         let commit = Commit { from, to: head.position, changes: writes.changes };
 
+        let [new_segments, segment_counts] = segments::insert(&writes.segments);
         let inserts = vec![
             log::insert(&entries, &self.key),
             players::insert(&writes.players),
             players::insert_seats(&writes.seats),
             standings::insert(&writes.tallies),
-            standings::insert_segments(&writes.segments),
+            new_segments,
+            segment_counts,
             periods::insert(&writes.periods, head.position.seq, wall_time),
             cases::insert(&writes.cases),
             finding_counts::insert(&entries),
@@ -134,9 +135,9 @@ impl Sealed {
 
     pub async fn commit(mut self) -> Result<(Head, Commit)> {
         let (head, from) = (self.head, self.commit.from);
-        let advance = "UPDATE games SET head_seq = $2, head_token = $3, head_time = $4, catalog_seq = $5,
+        let advance = "UPDATE games SET head_seq = $2, commit_token = $3, head_time = $4, catalog_seq = $5,
                        last_player = $6, last_case = $7, wake_at = $8, erased_seq = $11
-                       WHERE id = $1 AND head_seq = $9 AND head_token = $10 RETURNING id";
+                       WHERE id = $1 AND head_seq = $9 AND commit_token = $10 RETURNING id";
         let values = [
             Int(head.position.seq.0),
             Int(head.position.token),

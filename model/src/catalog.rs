@@ -31,6 +31,7 @@ pub struct Board {
     pub upkeep: Upkeep,
     /// None until its definition is in a log.
     pub added_at: Option<Millis>,
+    added_seq: Option<Seq>,
     pub layouts: BTreeMap<String, Layout>,
     live: String,
 }
@@ -41,7 +42,7 @@ impl Board {
         let ranking = &self.ranking;
         let counts = result.stats.contains_key(ranking.stat.as_str())
             && ranking.filter.admits(result)
-            && !result.late.contains(&self.name);
+            && !self.is_among(&result.late, result);
         let period = match &ranking.schedule {
             _ if !counts => None,
             Some(schedule) => schedule.period_of(result.at).map(|period| Some(period.start)),
@@ -53,10 +54,15 @@ impl Board {
                 .iter()
                 .map(|tag| result.tag(tag))
                 .collect::<Option<Vec<_>>>()
-                .filter(|values| !values.is_empty())
+                .filter(|values| !values.is_empty() && !self.is_among(&result.unsegmented, result))
         };
         let overall = period.filter(|_| ranking.overall).map(|period| TableKey::new(period, []));
         overall.into_iter().chain(period.and_then(|period| Some(TableKey::new(period, values()?))))
+    }
+
+    /// Whether one of a result's lists of boards means this one, and not an earlier board of its name.
+    pub fn is_among(&self, names: &[String], result: &RecordedResult) -> bool {
+        names.contains(&self.name) && result.seq.is_none_or(|seq| Some(seq) > self.added_seq)
     }
 
     pub fn period_of(&self, at: Millis) -> Option<Period> {
@@ -71,6 +77,11 @@ impl Board {
     pub fn is_late(&self, result: &RecordedResult, received: Millis) -> bool {
         let is_closed = self.period_of(result.at).is_some_and(|period| received >= self.closes_at(&period));
         is_closed && !result.backfill && self.tables(result).next().is_some()
+    }
+
+    /// Empty for a table of everybody.
+    pub fn tags_of(&self, table: &TableKey) -> BTreeMap<String, String> {
+        self.ranking.segment_by.iter().cloned().zip(table.segment_values()).collect()
     }
 
     /// A table in a few words, such as `daily, 2026-03-08, eu`.
@@ -179,9 +190,9 @@ impl Catalog {
                     self.rules_seq = entry.seq;
                 }
                 *self = self.with_definition(&change.definition)?;
-                self.boards
-                    .values_mut()
-                    .for_each(|board| board.added_at = board.added_at.or(Some(entry.time)));
+                for board in self.boards.values_mut().filter(|board| board.added_at.is_none()) {
+                    (board.added_at, board.added_seq) = (Some(entry.time), Some(entry.seq));
+                }
                 self.ever_held
                     .extend([change.definition.clone()].into_iter().chain(change.submitted.clone()));
             }
@@ -258,6 +269,7 @@ impl Catalog {
             ranking,
             upkeep: settings.upkeep()?,
             added_at: old.and_then(|old| old.added_at),
+            added_seq: old.and_then(|old| old.added_seq),
             layouts,
             live,
         })

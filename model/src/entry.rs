@@ -78,6 +78,9 @@ pub struct RecordedResult {
     /// None once the player is erased.
     #[serde(skip)]
     pub text: Option<ResultText>,
+    /// Its entry, once it has one.
+    #[serde(skip)]
+    pub seq: Option<Seq>,
     pub player: PlayerNumber,
     pub at: Millis,
     /// The sender gave no `at`, so a retry must give none either.
@@ -113,6 +116,9 @@ pub struct RecordedResult {
     /// The boards whose period had closed.
     #[serde(skip_serializing_if = "is_default")]
     pub late: Vec<String>,
+    /// The boards that had no room for its segment.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unsegmented: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -176,6 +182,7 @@ impl RecordedResult {
             listed: self.status.listed(),
             findings: self.findings.clone(),
             late: self.late.clone(),
+            unsegmented: self.unsegmented.clone(),
         }
     }
 

@@ -90,6 +90,9 @@ pub struct Receipt {
     pub listed: bool,
     pub findings: Vec<Finding>,
     pub late: Vec<String>,
+    /// The boards on which it counts in no segment, since they were at `max_segments`. Left out if there are none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsegmented: Vec<String>,
 }
 
 serde_plain::derive_display_from_serialize!(Action);

@@ -3,10 +3,11 @@
 use std::borrow::Borrow;
 use std::fmt;
 
-use crate::Millis;
 use compact_str::{CompactString, ToCompactString};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::Millis;
 
 macro_rules! numbers {
     ($($(#[$doc:meta])* $name:ident),* $(,)?) => {$(
@@ -111,6 +112,21 @@ impl TableKey {
 
     pub fn period(&self) -> Option<Millis> {
         self.0.split('|').next().filter(|start| !start.is_empty())?.parse().ok()
+    }
+
+    /// This table's period, as the key of its table of everybody.
+    pub fn overall(&self) -> Self {
+        Self::new(self.period(), [])
+    }
+
+    pub fn is_segment(&self) -> bool {
+        !self.segment().is_empty()
+    }
+
+    /// The keys of the segments of this table of everybody all lie between these two. Another period's keys
+    /// can lie between the first and this table's own.
+    pub fn segment_bounds(&self) -> [Self; 2] {
+        ['|', '}'].map(|edge| Self(format!("{self}{edge}").into()))
     }
 
     /// The part after the period, which is empty for a table of everybody.

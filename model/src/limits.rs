@@ -18,8 +18,8 @@ pub const SHARDED_OFFSET: u64 = 10_000;
 pub const PAIR_MATCHES: usize = 200;
 /// And at this many results of each, the first in the log.
 pub const PAIR_ROSTER: usize = 200;
-/// On one board, over all its periods.
-pub const SEGMENTS: usize = 1_000;
+/// In one period of one board, unless the board sets `max_segments`.
+pub const SEGMENTS: u64 = 1_000_000;
 pub const SNAPSHOTS: u64 = 10;
 /// Of one player in one batch, since each folds their whole past again.
 pub const CORRECTIONS: usize = 100;

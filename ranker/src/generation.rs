@@ -1,17 +1,19 @@
 //! One complete copy of a board in one layout: filling it, advancing it and scanning it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use futures_util::future::try_join_all;
+use parking_lot::Mutex;
 use scoregate_model::{
-    BoardId, Commit, Layout, LayoutId, Player, Position, RankBy, Ranking, Ranks, Schedule, Sharding,
+    BoardId, Commit, Layout, LayoutId, Millis, Player, Position, RankBy, Ranking, Ranks, Schedule, Sharding,
     Standing, TableKey,
 };
 
 use crate::estimate::Histograms;
-use crate::store::{Anchor, Answer, Probe, Query, RegistryKey, ShardKey, ShardState, Store, TableWrite};
+use crate::store::{Anchor, Answer, Names, Probe, Query, RegistryKey, ShardKey, Store, TableWrite};
 use crate::{Codec, Item, Member, RankerError, Result};
 
 #[derive(Clone)]
@@ -26,6 +28,8 @@ pub struct Generation {
     /// Given where the codec depends on the end of each table's period.
     schedule: Option<Schedule>,
     pub(crate) histograms: Arc<Histograms>,
+    /// The tables of the last read that found one lost.
+    suspects: Arc<Mutex<Vec<TableKey>>>,
     /// Range shards must be read at one position, so this process does not write while it reads them.
     pub(crate) turns: Arc<tokio::sync::RwLock<()>>,
 }
@@ -34,6 +38,12 @@ pub struct Generation {
 pub struct Scanned {
     pub position: Position,
     pub items: Vec<Item>,
+}
+
+impl From<Answer> for Scanned {
+    fn from(Answer { position, found, .. }: Answer) -> Self {
+        Self { position, items: found.into_iter().flatten().flat_map(|found| found.after).collect() }
+    }
 }
 
 /// The last value for each player of each table of one shard. None takes the player out.
@@ -57,6 +67,7 @@ impl Generation {
             ranks: ranking.ranks,
             schedule: ranking.schedule.clone().filter(|_| layout.follows_period_end()),
             histograms: Arc::default(),
+            suspects: Arc::default(),
             turns: Default::default(),
         }
     }
@@ -76,21 +87,36 @@ impl Generation {
         }
     }
 
-    /// The tables that any shard has.
-    pub async fn tables(&self) -> Result<std::collections::BTreeSet<TableKey>> {
-        Ok(self
-            .states()
-            .await?
-            .into_iter()
-            .flat_map(|state| state.tables)
-            .filter(|table| !crate::ties::is_companion(table))
-            .collect())
+    /// The first tables within a range of names that have members in any shard.
+    pub async fn tables(&self, names: Names<'_>, limit: usize) -> Result<Vec<TableKey>> {
+        let each =
+            try_join_all(self.shards.iter().map(|shard| self.store.tables(shard, names, limit))).await?;
+        Ok(BTreeSet::from_iter(each.into_iter().flatten()).into_iter().take(limit).collect())
     }
 
-    /// Only for a table that nothing will write or read again.
-    pub async fn drop_table(&self, table: &TableKey) -> Result<()> {
-        let both = [crate::ties::companion(table), table.clone()];
-        try_join_all(self.shards.iter().map(|shard| self.store.drop_tables(shard, &both))).await.map(drop)
+    /// A table of each of the next periods past `after`, and now and then two.
+    pub async fn periods(&self, after: &TableKey, limit: usize) -> Result<Vec<TableKey>> {
+        let after = after.max(&crate::ties::PAST_COMPANIONS.into()).clone();
+        let each =
+            try_join_all(self.shards.iter().map(|shard| self.store.periods(shard, &after, limit))).await?;
+        Ok(BTreeSet::from_iter(each.into_iter().flatten()).into_iter().take(limit).collect())
+    }
+
+    /// Only for a period that nothing will write or read again.
+    pub async fn drop_period(&self, start: Millis) -> Result<()> {
+        const TABLES_A_CALL: usize = 250;
+        let overall = TableKey::new(Some(start), []);
+        let [first, end] = overall.segment_bounds();
+        for shard in &self.shards {
+            let mut tables = vec![overall.clone()];
+            while !tables.is_empty() {
+                let companions: Vec<_> = tables.iter().map(crate::ties::companion).collect();
+                self.store.drop_tables(shard, &[companions, tables].concat()).await?;
+                let segments = (Bound::Included(&first), Bound::Excluded(&end));
+                tables = self.store.tables(shard, segments, TABLES_A_CALL).await?;
+            }
+        }
+        Ok(())
     }
 
     pub fn name(&self) -> &str {
@@ -118,13 +144,24 @@ impl Generation {
         try_join_all(self.shards.iter().map(|shard| self.store.create(shard, position))).await.map(drop)
     }
 
-    /// Each shard's position and tables, or [`RankerError::Lost`] if any has lost a key.
-    pub async fn states(&self) -> Result<Vec<ShardState>> {
-        try_join_all(self.shards.iter().map(|shard| self.store.state(shard, self.codec.shape()))).await
+    /// Each shard's position, or [`RankerError::Lost`] if one is found to have lost a key.
+    pub async fn positions(&self) -> Result<Vec<Position>> {
+        let (shape, suspects) = (self.codec.shape(), self.suspects.lock().clone());
+        let positions =
+            try_join_all(self.shards.iter().map(|shard| self.store.position(shard, shape, &suspects)))
+                .await?;
+        self.suspects.lock().retain(|table| !suspects.contains(table));
+        Ok(positions)
     }
 
-    pub async fn memory_bytes(&self) -> Result<u64> {
-        Ok(try_join_all(self.shards.iter().map(|shard| self.store.memory_bytes(shard))).await?.iter().sum())
+    pub async fn memory_bytes(&self, table: &TableKey) -> Result<u64> {
+        let companion = (self.ranks == Ranks::Dense).then(|| crate::ties::companion(table));
+        let mut bytes = 0;
+        for table in companion.iter().chain([table]) {
+            let each = self.shards.iter().map(|shard| self.store.memory_bytes(shard, table));
+            bytes += try_join_all(each).await?.iter().sum::<u64>();
+        }
+        Ok(bytes)
     }
 
     /// Loads one page of a build. Giving each page its own `to` shows up a store that forgets one.
@@ -189,7 +226,8 @@ impl Generation {
         to: Position,
         pending: Pending<'_>,
     ) -> Result<Position> {
-        let mut writes = Vec::new();
+        const COMPANIONS_AT_ONCE: usize = 256;
+        let (mut writes, table_count) = (Vec::new(), pending.len());
         for (table, rows) in pending {
             let own = self.for_table(table);
             let mut write = TableWrite { table: table.clone(), ..TableWrite::default() };
@@ -201,28 +239,39 @@ impl Generation {
             }
             // Each insert then walks mostly the same nodes of the set as the last.
             write.puts.sort_unstable_by(|a, b| a.member.cmp(&b.member));
-            if self.ranks == Ranks::Dense {
-                match own.companion_write(&write, from).await? {
-                    Ok(companion) => writes.push(companion),
+            writes.push(write);
+        }
+        if self.ranks == Ranks::Dense {
+            for run in 0..writes.len().div_ceil(COMPANIONS_AT_ONCE) {
+                let tables =
+                    writes.iter().take(table_count).skip(run * COMPANIONS_AT_ONCE).take(COMPANIONS_AT_ONCE);
+                let asked = tables.map(|write| async move {
+                    self.for_table(&write.table).companion_write(write, from).await
+                });
+                match try_join_all(asked.collect::<Vec<_>>())
+                    .await?
+                    .into_iter()
+                    .collect::<Result<Vec<_>, _>>()
+                {
+                    Ok(companions) => writes.extend(companions),
                     Err(elsewhere) => return Ok(elsewhere),
                 }
             }
-            writes.push(write);
         }
         self.store.apply(&self.shards[shard], self.codec.shape(), from, to, &writes).await
     }
 
     /// The members that follow `past`, with their index values. Paging by member, not by rank, sees
     /// a player whom no write touches exactly once.
-    pub async fn scan(
-        &self,
-        shard: usize,
-        table: &TableKey,
-        past: Option<Member>,
-        limit: u64,
-    ) -> Result<Scanned> {
-        let probe = Probe { anchor: past.map_or(Anchor::Offset(0), Anchor::Past), before: 0, after: limit };
+    pub async fn scan(&self, shard: usize, table: &TableKey, past: Member, limit: u64) -> Result<Scanned> {
+        let probe = Probe { anchor: Anchor::Past(past), before: 0, after: limit };
         self.scan_probes(shard, table, &[probe]).await
+    }
+
+    /// The first page of a scan of each of these tables, in one call.
+    pub async fn scan_each(&self, shard: usize, tables: &[TableKey], limit: u64) -> Result<Vec<Scanned>> {
+        let probes = &[Probe { anchor: Anchor::Offset(0), before: 0, after: limit }];
+        Ok(self.read(shard, tables, probes, true).await?.into_iter().map(Scanned::from).collect())
     }
 
     /// What one shard holds for these players.
@@ -231,15 +280,29 @@ impl Generation {
     }
 
     async fn scan_probes(&self, shard: usize, table: &TableKey, probes: &[Probe]) -> Result<Scanned> {
-        let query = Query { table, shape: self.codec.shape(), with_index: true, probes };
-        let Answer { position, found, .. } = self.store.read(&self.shards[shard], query).await?;
-        Ok(Scanned { position, items: found.into_iter().flatten().flat_map(|found| found.after).collect() })
+        Ok(self.read(shard, std::slice::from_ref(table), probes, true).await?.remove(0).into())
     }
 
     pub(crate) async fn probe(&self, shard: usize, table: &TableKey, probes: &[Probe]) -> Result<Answer> {
-        let query =
-            Query { table, shape: self.codec.shape(), with_index: self.codec.decodes_from_index(), probes };
-        self.store.read(&self.shards[shard], query).await
+        Ok(self
+            .read(shard, std::slice::from_ref(table), probes, self.codec.decodes_from_index())
+            .await?
+            .remove(0))
+    }
+
+    async fn read(
+        &self,
+        shard: usize,
+        tables: &[TableKey],
+        probes: &[Probe],
+        with_index: bool,
+    ) -> Result<Vec<Answer>> {
+        let query = Query { tables, shape: self.codec.shape(), with_index, probes };
+        let answers = self.store.read(&self.shards[shard], query).await;
+        if matches!(answers, Err(RankerError::Lost)) {
+            *self.suspects.lock() = tables.to_vec();
+        }
+        answers
     }
 }
 

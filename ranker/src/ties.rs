@@ -12,9 +12,8 @@ pub(crate) fn companion(table: &TableKey) -> TableKey {
     format!("#{table}").as_str().into()
 }
 
-pub(crate) fn is_companion(table: &TableKey) -> bool {
-    table.as_str().starts_with('#')
-}
+/// Companions' names come before this, and every other but the empty one after it.
+pub(crate) const PAST_COMPANIONS: &str = "$";
 
 impl Generation {
     /// How many members of a table are ahead of each boundary.

@@ -1,6 +1,7 @@
 //! Redis and the in-process store must be indistinguishable.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -63,8 +64,13 @@ async fn check(store: &Store, codec: &Codec, batches: &[BTreeMap<&str, Option<i6
     let anchors =
         anchors.chain((0..10).map(Anchor::Offset)).chain(NAMES.map(|name| Anchor::Player(name.into())));
     let probes: Vec<_> = anchors.map(|anchor| Probe { anchor, before: 2, after: 3 }).collect();
-    let query = Query { table: &table, shape: codec.shape(), with_index: true, probes: &probes };
-    let answer = store.read(&shard, query).await.unwrap();
+    let query = Query {
+        tables: std::slice::from_ref(&table),
+        shape: codec.shape(),
+        with_index: true,
+        probes: &probes,
+    };
+    let answer = store.read(&shard, query).await.unwrap().remove(0);
     assert_eq!(answer.total, sorted.len() as u64);
     for (probe, found) in probes.iter().zip(answer.found) {
         assert_eq!(found, expected(codec, &sorted, probe), "{probe:?}");
@@ -112,8 +118,11 @@ async fn a_batch_applies_only_from_its_own_position_however_large_it_is() {
             (at(0), at(1), &fill, at(2), 0),
         ] {
             assert_eq!(store.apply(&shard, shape, from, to, writes).await, Ok(position));
-            let query = Query { table: &TableKey::OVERALL, shape, with_index: false, probes: &[] };
-            assert_eq!(store.read(&shard, query).await.unwrap().total, total);
+            let query = Query { tables: &[TableKey::OVERALL], shape, with_index: false, probes: &[] };
+            assert_eq!(store.read(&shard, query).await.unwrap()[0].total, total);
+            assert_eq!(store.position(&shard, shape, &[]).await, Ok(position));
+            let named = store.tables(&shard, (Bound::Unbounded, Bound::Unbounded), 9).await.unwrap();
+            assert_eq!(named.len(), usize::from(total > 0));
         }
     }
 }

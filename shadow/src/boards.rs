@@ -35,15 +35,19 @@ async fn read(
     boards: Sides<&Board>,
     tables: &Sides<TableKey>,
 ) -> Result<(Seq, Sides<Roster>)> {
-    let mut first = History::from_head(log, boards.live.id, &tables.live).await?;
-    let mut second = History::from_head(log, boards.candidate.id, &tables.candidate).await?;
+    let mut first = History::from_head(log, boards.live.id).await?;
+    let mut second = History::from_head(log, boards.candidate.id).await?;
+    first.follow(&tables.live);
+    second.follow(&tables.candidate);
     let mut live = read_listed(log, boards.live.id, &tables.live).await?;
     let mut others = read_listed(log, boards.candidate.id, &tables.candidate).await?;
     first.extend_to_head().await?;
     let as_of = first.end.seq;
     second.extend_to(as_of).await?;
-    for (roster, history) in [(&mut live, first), (&mut others, second)] {
-        history.touched.iter().for_each(|(player, values)| roster.set(player, values.at(as_of)));
+    for (roster, touched) in
+        [(&mut live, first.touched(&tables.live)), (&mut others, second.touched(&tables.candidate))]
+    {
+        touched.iter().for_each(|(player, values)| roster.set(player, values.at(as_of)));
     }
     for number in others.numbers() {
         live.meet(&others.player(number));
@@ -59,11 +63,15 @@ fn compare(report: Report, boards: Sides<&Board>, rosters: &Sides<Roster>) -> Re
     let order = |roster, board: &Board| reference_order(roster, &board.ranking, board.live().ties);
     let (live, candidate) = (order(&rosters.live, boards.live), order(&rosters.candidate, boards.candidate));
     let mut measures = measures::measure(&live, &candidate);
-    measures.verdict = match measures.players {
-        0 => DiffVerdict::Inconclusive,
-        _ if live.players == candidate.players => DiffVerdict::Identical,
-        _ => DiffVerdict::Diverged,
-    };
+    // Against nobody, every measure of order would say that nothing moves.
+    let empty = [(&live, boards.live), (&candidate, boards.candidate)]
+        .into_iter()
+        .find(|(order, _)| order.players.is_empty());
+    if let Some((_, board)) = empty {
+        return Report { reason: Some(format!("nobody is listed on {}", board.name)), ..report };
+    }
+    measures.verdict =
+        if live.players == candidate.players { DiffVerdict::Identical } else { DiffVerdict::Diverged };
     let shared: Vec<_> = live.players.iter().filter_map(|&number| candidate.rank(number)).collect();
     let kept: Vec<_> = longest_rising(&shared).into_iter().map(|place| shared[place as usize]).collect();
     let stays = |number: u32| candidate.rank(number).is_some_and(|rank| kept.binary_search(&rank).is_ok());
@@ -95,7 +103,6 @@ fn compare(report: Report, boards: Sides<&Board>, rosters: &Sides<Roster>) -> Re
         points: measures::points(&live, &candidate),
     };
     Report {
-        reason: (table.measures.players == 0).then(|| "neither board has players yet".into()),
         measures: Measures::over([&table.measures].into_iter()),
         examples: examples.collect(),
         tables: vec![table],

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use scoregate_model::{Order as Direction, Ranking, TableKey, Ties};
+use scoregate_model::{Order as Direction, Ranking, Ties};
 use scoregate_ranker::{Codec, Item, Member};
 
 use crate::capture::{Capture, Damage};
@@ -86,7 +86,6 @@ impl<'a> Stored<'a> {
 }
 
 pub(crate) fn report(
-    table: &TableKey,
     capture: &Capture,
     direction: Direction,
     reference: &Order,
@@ -129,7 +128,7 @@ pub(crate) fn report(
     shown.sort_unstable();
     shown.dedup();
     let examples = shown.into_iter().take(EXAMPLES).map(|(.., number)| Example {
-        table: table.clone(),
+        table: capture.table.clone(),
         player: capture.roster.player(number),
         reference: Placement::of(capture.roster.standing(number).as_ref(), reference.rank(number)),
         sides: Sides {
@@ -138,7 +137,7 @@ pub(crate) fn report(
         },
     });
     let report = TableReport {
-        table: table.clone(),
+        table: capture.table.clone(),
         as_of_seq: capture.as_of,
         measures,
         prize_ranks: prize_ranks(&capture.roster, sides.map(|side| &*side.order)),

@@ -45,9 +45,14 @@ pub fn gate(fresh: &Report, accepted: Option<&Report>) -> Result<(), Shut> {
             .ok_or(Shut::OtherPair(id))
     };
     let shown = [shown(fresh.layout_ids.live)?, shown(fresh.layout_ids.candidate)?];
+    // Ties are judged by the live layout's rule, so on the way back the same ties are the other side's fault.
+    let is_rollback = accepted.layout_ids.live == fresh.layout_ids.candidate;
+    let ties_differ = is_rollback && shown.iter().any(|causes| causes.contains_key(&Cause::TieOrder));
     for ((layout, found), shown) in [&fresh.against, &fresh.layout].into_iter().zip(causes.each()).zip(shown)
     {
-        if let Some(&cause) = found.keys().find(|cause| !shown.contains_key(cause)) {
+        let was_shown =
+            |cause: &Cause| shown.contains_key(cause) || (ties_differ && *cause == Cause::TieOrder);
+        if let Some(&cause) = found.keys().find(|cause| !was_shown(cause)) {
             return Err(Shut::NewCause { layout: layout.clone(), cause, accepted: id });
         }
     }

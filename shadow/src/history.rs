@@ -1,4 +1,4 @@
-//! What the ledger held for one table at each position since a diff began.
+//! What the ledger held for some tables at each position since their diff began.
 
 use foldhash::HashMap;
 use scoregate_ledger::GameLog;
@@ -29,16 +29,25 @@ impl Values {
 pub(crate) struct History<'a> {
     log: &'a GameLog,
     board: BoardId,
-    pub(crate) table: &'a TableKey,
+
     pub(crate) start: Seq,
     pub(crate) end: Position,
-    pub(crate) touched: HashMap<Player, Values>,
+    tables: HashMap<TableKey, HashMap<Player, Values>>,
 }
 
 impl<'a> History<'a> {
-    pub(crate) async fn from_head(log: &'a GameLog, board: BoardId, table: &'a TableKey) -> Result<Self> {
+    pub(crate) async fn from_head(log: &'a GameLog, board: BoardId) -> Result<Self> {
         let end = log.read().await?.head().await?.position;
-        Ok(Self { log, board, table, start: end.seq, end, touched: HashMap::default() })
+        Ok(Self { log, board, start: end.seq, end, tables: HashMap::default() })
+    }
+
+    /// Each table must be named before the history is first extended.
+    pub(crate) fn follow(&mut self, table: &TableKey) {
+        self.tables.entry(table.clone()).or_default();
+    }
+
+    pub(crate) fn touched(&self, table: &TableKey) -> &HashMap<Player, Values> {
+        &self.tables[table]
     }
 
     pub(crate) async fn extend_to_head(&mut self) -> Result<()> {
@@ -51,9 +60,11 @@ impl<'a> History<'a> {
             let commits = self.log.read().await?.commits_after(self.end, ENTRIES_A_READ).await?;
             for commit in commits.filter(|commits| !commits.is_empty()).ok_or(Trouble::ChangesGone)? {
                 for change in commit.changes {
-                    if change.board == self.board && change.table == *self.table {
+                    if change.board == self.board
+                        && let Some(touched) = self.tables.get_mut(&change.table)
+                    {
                         let first = || Values(vec![(Seq(0), change.before)]);
-                        let values = self.touched.entry(change.player).or_insert_with(first);
+                        let values = touched.entry(change.player).or_insert_with(first);
                         values.0.push((commit.to.seq, change.after));
                     }
                 }

@@ -14,6 +14,7 @@ mod served;
 mod sets;
 mod show;
 mod styles;
+mod totals;
 
 pub use boards::compare_boards;
 pub use diff::{Side, diff};
@@ -22,10 +23,9 @@ pub use report::{
     Band, Cause, Causes, Cost, DiffVerdict, Duplicate, Example, Latency, Measures, Placement, PrizeRank,
     Report, Served, Sides, Subject, TableReport,
 };
-pub use sets::{Found, Reading, Sets, compare_sets};
-
 use scoregate_ledger::LedgerError;
 use scoregate_model::Layout;
+pub use sets::{Found, Reading, Sets, compare_sets};
 
 /// Why a diff is inconclusive.
 #[derive(Debug, thiserror::Error)]

@@ -31,7 +31,11 @@ pub struct Report {
     /// Of foreign sets: members found under more than one key of a side.
     pub duplicates: Vec<Duplicate>,
     pub cost: Sides<Option<Cost>>,
+    /// Up to 1,000 of them, those that diverged first.
     pub tables: Vec<TableReport>,
+    /// How many tables had each verdict.
+    #[serde(default)]
+    pub table_verdicts: BTreeMap<DiffVerdict, u64>,
     /// The wrong and moved players who rank highest.
     pub examples: Vec<Example>,
 }
@@ -73,6 +77,12 @@ impl Report {
         let prize_ranks = self.tables.iter_mut().flat_map(|table| &mut table.prize_ranks);
         let holders = prize_ranks.flat_map(|row| row.players.each_mut()).flatten();
         holders.chain(self.examples.iter_mut().map(|example| &mut example.player))
+    }
+
+    /// Every place where a table is named, and with it the tags of a segment.
+    pub fn tables_mut(&mut self) -> impl Iterator<Item = &mut TableKey> {
+        let of_examples = self.examples.iter_mut().map(|example| &mut example.table);
+        self.tables.iter_mut().map(|table| &mut table.table).chain(of_examples)
     }
 
     pub fn unreadable(self, layout: &Layout, obstacle: String) -> Self {

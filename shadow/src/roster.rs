@@ -48,6 +48,11 @@ impl Roster {
         }
     }
 
+    /// Does work in proportion to the players, off the runtime's threads if they are many.
+    pub(crate) fn work<T>(&self, work: impl FnOnce() -> T) -> T {
+        if self.len() < 1_000 { work() } else { tokio::task::block_in_place(work) }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.scores.len()
     }

@@ -10,7 +10,7 @@ use scoregate_model::{Player, RankBy, Ranks, Seq, limits};
 use scoregate_ranker::{Codec, Member, Page, RankerError, Start};
 
 use crate::capture::{Capture, Damage};
-use crate::history::History;
+use crate::history::{History, Values};
 use crate::measures::Order;
 use crate::styles::Styled;
 use crate::{Latency, Result, Served, Side};
@@ -50,6 +50,20 @@ pub(crate) struct Answers {
     pub(crate) wrong: HashMap<u32, u64>,
 }
 
+/// What the order alone shows of a table whose reads are not asked.
+pub(crate) fn unasked(
+    side: &Side<'_>,
+    style: Ranks,
+    (capture, damage, order): (&Capture, &Damage, &Order),
+) -> Answers {
+    let styled =
+        Styled::of(style, &capture.roster, order, side.generation.codec()).filter(|_| damage.0.is_empty());
+    Answers {
+        wrong: styled.iter().flat_map(|styled| styled.misranked(order)).collect(),
+        ..Answers::default()
+    }
+}
+
 pub(crate) async fn check(
     side: &Side<'_>,
     style: Ranks,
@@ -57,7 +71,7 @@ pub(crate) async fn check(
     history: &mut History<'_>,
     timings: &mut Timings,
 ) -> Result<Answers> {
-    let (generation, table) = (side.generation, history.table);
+    let (generation, table) = (side.generation, &capture.table);
     let name = |number: &u32| capture.roster.player(*number);
     let spread = |count: usize| order.players.iter().step_by(order.players.len().div_ceil(count).max(1));
     let mut sample: Vec<u32> = match side.layout.rank_by {
@@ -83,8 +97,7 @@ pub(crate) async fn check(
     if !damage.0.is_empty() {
         return Ok(Answers::default());
     }
-    let styled =
-        tokio::task::block_in_place(|| Styled::of(style, &capture.roster, order, generation.codec()));
+    let styled = capture.roster.work(|| Styled::of(style, &capture.roster, order, generation.codec()));
     let mut served_in_style = Vec::new();
     // Every other player at a time, since a row that follows another takes its styled rank from that one.
     let halves = sample.chunks(2 * limits::PAGE as usize).flat_map(|both| [both, &both[1..]]);
@@ -109,7 +122,7 @@ pub(crate) async fn check(
         history.extend_to_head().await?;
     }
 
-    let movers = Movers::since(capture.as_of, history, generation.codec());
+    let movers = Movers::since(capture.as_of, history.touched(table), generation.codec());
     let mut errors: HashMap<u32, (u64, u64)> = sample.iter().map(|&number| (number, (u64::MAX, 0))).collect();
     for (number, rank) in served {
         let error = movers.error(capture, order, number, rank);
@@ -155,10 +168,10 @@ struct Movers<'a> {
 }
 
 impl<'a> Movers<'a> {
-    fn since(as_of: Seq, history: &'a History<'_>, codec: &'a Codec) -> Self {
+    fn since(as_of: Seq, touched: &'a HashMap<Player, Values>, codec: &'a Codec) -> Self {
         let (mut at_first, mut at_best, mut at_worst) = (Vec::new(), Vec::new(), Vec::new());
         let mut players = foldhash::HashSet::default();
-        for (player, values) in history.touched.iter().filter(|(_, values)| values.since(as_of).len() > 1) {
+        for (player, values) in touched.iter().filter(|(_, values)| values.since(as_of).len() > 1) {
             let encode = |standing| codec.encode(player, standing).member;
             let mut members: Vec<_> = values.since(as_of).flatten().map(encode).collect();
             members.sort_by(|a, b| codec.compare(a, b));

@@ -4,21 +4,7 @@ use serde_json::json;
 
 use crate::rig::*;
 use crate::rules::CAP;
-
-/// Everything that the site stores, as text.
-fn stored(site: &Site, storage: Storage) -> String {
-    let bytes = if storage == Storage::Embedded {
-        ["ledger.db", "ledger.db-wal"].map(|name| std::fs::read(site.path(name)).unwrap_or_default()).concat()
-    } else {
-        let mut dump = std::process::Command::new("pg_dump");
-        let dump = dump.env("PGOPTIONS", "-c bytea_output=escape").arg(&site.ledger).output().unwrap();
-        assert!(dump.status.success());
-        let keys: Vec<String> = site.redis().run("KEYS", "*:ranks*");
-        let members = keys.iter().flat_map(|key| site.redis().run::<Vec<Vec<u8>>>("ZRANGE", (key, 0, -1)));
-        members.flatten().chain(dump.stdout).collect()
-    };
-    String::from_utf8_lossy(&bytes).into()
-}
+use crate::segments::tagged;
 
 #[test]
 fn nothing_that_names_an_erased_player_is_left() {
@@ -38,11 +24,11 @@ fn nothing_that_names_an_erased_player_is_left() {
         let job = gateway.try_post("/audits?wait=false", json!({})).is(202);
         let poll = || gateway.request("GET", &format!("/{}", text(&job["url"])), "").status;
         wait_until("the job ends", || poll() == 200);
-        personal.iter().for_each(|text| assert_has(&stored(&gateway.site, storage), text));
+        personal.iter().for_each(|text| assert_has(&gateway.site.stored(), text));
 
         gateway.request("DELETE", "/players/secret-name", "").is(200);
         assert_eq!(gateway.top(), "1:z=5");
-        wait_until("every trace is gone", || !stored(&gateway.site, storage).contains("secret-"));
+        wait_until("every trace is gone", || !gateway.site.stored().contains("secret-"));
         assert_eq!(gateway.get(&format!("/boards/main/diffs/{}", report["id"]))["moved"], report["moved"]);
         assert_like(&gateway.get("/cases/1"), json!({ "player": null, "status": "voided" }));
         gateway.request("GET", "/results/secret-id", "").is(404);
@@ -54,5 +40,40 @@ fn nothing_that_names_an_erased_player_is_left() {
         gateway.submit(result("afresh", "secret-name", 1, 3));
         assert_eq!(gateway.top(), "1:z=5 2:secret-name=1");
         gateway.run("audit").exits(0);
+    }
+}
+
+#[test]
+fn a_segment_that_was_an_erased_players_alone_is_gone() {
+    let board = format!("{SUM}segment_by = ['region']\nsnapshots = {{ every = '1s', keep = 10 }}\n{WIDE}");
+    for gateway in Gateway::on_both(&board) {
+        let sent = [(1, "a", "secret-x"), (2, "a", "eu"), (3, "b", "eu"), (4, "a", "secret-y")];
+        gateway
+            .submit_all(sent.map(|(id, player, region)| tagged(id, player, id, json!({ "region": region }))));
+        gateway.diff("wide");
+        wait_until("a snapshot has it", || {
+            gateway.try_read("GET", "main/snapshots?tags.region=secret-x", "").body["total"] == 1
+        });
+        gateway.act("/results/4/void");
+
+        gateway.request("DELETE", "/players/a", "").is(200);
+        assert_eq!(gateway.get("/boards/main/segments")["segments"], json!([{ "region": "eu" }]));
+        wait_until("its tags are gone", || !gateway.site.stored().contains("secret-"));
+        assert_eq!(rows(&gateway.read("main/top?tags.region=eu")), "1:b=3");
+        gateway.run("audit").exits(0);
+    }
+}
+
+#[test]
+fn an_erased_name_is_blanked_in_notes_on_other_players() {
+    for gateway in Gateway::on_both(SUM) {
+        gateway.play("zelda-q=1 p2=2");
+        gateway.post("/players/p2/ban", json!({ "note": "alt account of zelda-q" }));
+        gateway.request("DELETE", "/players/zelda-q", "").is(200);
+        assert_eq!(gateway.get("/decisions")["decisions"][1]["note"], "alt account of (erased)");
+        for page in ["trail", "trail.csv", "player?name=p2"] {
+            assert_has(&text(&gateway.get(&format!("//console/arena/{page}"))), "alt account of (erased)");
+        }
+        wait_until("the name is gone", || !gateway.site.stored().contains("zelda-q"));
     }
 }

@@ -123,3 +123,27 @@ fn the_default_layout_can_be_dropped_once_it_is_not_live() {
     wait_until("its sets are gone", || gateway.sorted_sets("default").is_empty());
     assert_eq!(gateway.top(), "1:a=1");
 }
+
+#[test]
+fn a_change_of_tie_rule_is_rolled_back_on_the_report_that_let_it_in() {
+    for gateway in Gateway::on_both(&format!("{SUM}[boards.main.layouts.recent]\nties = 'latest'")) {
+        gateway.play("a=5 b=5");
+        let report = gateway.diff("recent");
+        gateway.promote("recent", &report["id"]).is(200);
+        assert_eq!(gateway.top(), "1:b=5 2:a=5");
+        gateway.promote("default", &serde_json::Value::Null).refuses(409, "diverged");
+        gateway.promote("default", &report["id"]).is(200);
+        assert_eq!(gateway.top(), "1:a=5 2:b=5");
+    }
+}
+
+#[test]
+fn a_diff_against_a_board_with_nobody_on_it_is_inconclusive() {
+    for gateway in Gateway::on_both(&format!("{SUM}[boards.empty]\nstat = 'coins'\noperator = 'sum'")) {
+        gateway.play("a=5 b=3");
+        for boards in ["main --with-board empty", "empty --with-board main"] {
+            let shown = gateway.run(&format!("shadow diff {boards}")).exits(2).out;
+            assert_has(&shown, "inconclusive\nNo verdict: nobody is listed on empty.");
+        }
+    }
+}

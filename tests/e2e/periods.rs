@@ -130,3 +130,21 @@ fn a_season_whose_results_would_add_up_past_64_bits_is_refused() {
     gateway.site.configure(&settings(&[season(2020), season(2026)]));
     assert_has(&gateway.run("apply").exits(2).err, "main would leave the 64-bit range");
 }
+
+#[test]
+fn a_board_that_is_dropped_and_added_again_takes_what_was_late_on_it() {
+    let daily = format!("{SUM}{DAILY}");
+    for gateway in Gateway::on_both(&daily) {
+        assert_eq!(gateway.submit(result(1, "a", 5, 0))["late"], json!(["main"]));
+        for boards in ["", &daily] {
+            gateway.site.configure(boards);
+            gateway.run("apply --prune").exits(0);
+        }
+        assert_eq!(rows(&gateway.read("main/top?period=2026-01-01")), "1:a=5");
+        assert_eq!(gateway.get("/results/1")["late"], json!([]));
+        assert_eq!(gateway.submit(with(result(2, "a", 6, 0), json!({ "replaces": "1" })))["late"], json!([]));
+        assert_eq!(gateway.submit(result(3, "a", 1, 0))["late"], json!(["main"]));
+        assert_eq!(rows(&gateway.read("main/top?period=2026-01-01")), "1:a=6");
+        gateway.run("audit").exits(0);
+    }
+}

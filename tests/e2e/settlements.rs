@@ -8,28 +8,29 @@ use crate::rig::*;
 use crate::rules::CAP;
 use crate::webhooks::Endpoint;
 
-const FIRST: &str = "period=2026-01-01";
+pub(crate) const FIRST: &str = "period=2026-01-01";
 
-fn ladder(players: i64) -> impl Iterator<Item = Value> {
+pub(crate) fn ladder(players: i64) -> impl Iterator<Item = Value> {
     (1..=players).map(move |place| result(place, &format!("p{place}"), players + 1 - place, place))
 }
 
-fn settled(client: &Client, revision: i64) -> Value {
+pub(crate) fn settled(client: &Client, revision: i64) -> Value {
     eventually("the revision is there", || {
-        Some(client.try_read("GET", &format!("main/settlement?{FIRST}"), "").body)
+        Some(client.try_read("GET", &format!("main/settlement?{FIRST}&revision=newest"), "").body)
             .filter(|page| page["revision"] == revision)
     })
 }
 
-fn first_period(client: &Client) -> Value {
+pub(crate) fn first_period(client: &Client) -> Value {
     items(&client.get("/boards/main/periods?limit=1000")["periods"]).last().unwrap().clone()
 }
 
 /// As the manual tells users to.
-fn checksum(entries: &[Value]) -> String {
+pub(crate) fn checksum(entries: &[Value]) -> String {
     let line = |entry: &Value| {
         format!(
-            "\t{}\t{}\t{}\t{}\n",
+            "{}\t{}\t{}\t{}\t{}\n",
+            entry["tags"]["region"].as_str().map(|region| format!("|{region}")).unwrap_or_default(),
             entry["rank"],
             entry["player_number"],
             entry["score"],

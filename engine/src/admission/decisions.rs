@@ -3,7 +3,7 @@
 use scoregate_ledger::{StoredResult, Writer, Writes};
 use scoregate_model::{
     CaseId, CaseStatus, Claim, Decision, DecisionKind, Effects, Event, Finding, InvalidField, Millis, Player,
-    PlayerNumber, ResultId, ResultState, Ruling, Seq, Span, TableKey, Transition,
+    PlayerNumber, ResultId, ResultState, Ruling, Seq, Span, Transition,
 };
 
 use super::Actor;
@@ -112,8 +112,7 @@ impl Admission {
             }
             account.row.state.career.take_if(|_| !effects.results.is_empty());
             account.write_changes(&stored, &catalog, &mut writes);
-            // The other tables' keys can hold their tags, so those rows were deleted.
-            writes.tallies.retain(|row| kind != DecisionKind::Erasure || row.table == TableKey::OVERALL);
+
             writer
                 .set_result_states(
                     &effects.results.iter().map(|(seq, step)| (*seq, step.to)).collect::<Vec<_>>(),

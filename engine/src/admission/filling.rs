@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use scoregate_ledger::{TallyRow, Writer, Writes};
-use scoregate_model::{
-    Board, Catalog, DefinitionError, Layout, Millis, Period, PlayerNumber, TableKey, limits, quoted,
-};
+use scoregate_model::{Board, Catalog, DefinitionError, Layout, Millis, Period, PlayerNumber, quoted};
 
 use super::derive;
 use super::tallies::check_range;
@@ -36,6 +34,7 @@ pub(super) async fn fill(writer: &mut Writer, boards: &[Board], writes: &mut Wri
                         .into());
                     }
                     writes.periods.extend(table.period().map(|start| ((board.id, start), true)));
+                    segments.extend(table.is_segment().then(|| (board.id, table.clone())));
                     let listed = player.state.status.listed() && board.ranking.listed(&tally).is_some();
                     rows.push(TallyRow {
                         board: board.id,
@@ -45,19 +44,6 @@ pub(super) async fn fill(writer: &mut Writer, boards: &[Board], writes: &mut Wri
                         listed,
                     });
                 }
-                let tables = past.results.values().flat_map(|past| board.tables(&past.result));
-                segments.extend(
-                    tables
-                        .filter(|table| !table.segment().is_empty())
-                        .map(|table| (board.id, TableKey::from(table.segment()))),
-                );
-            }
-            if segments.iter().filter(|key| key.0 == board.id).count() > limits::SEGMENTS {
-                return Err(fault(
-                    board,
-                    format!("the log would give it more than the limit of {} segments", limits::SEGMENTS),
-                )
-                .into());
             }
         }
         writer.fill_tallies(&rows).await?;
@@ -80,14 +66,7 @@ pub(super) async fn refill(
             writes.changes.extend(mismatch.changes.into_iter().filter(|change| has_seasons(change.board)));
         }
     }
-    check_range(catalog, writes.tallies.iter().map(|row| (row.board, row.tally.as_ref())))?;
-    let segments = writes
-        .tallies
-        .iter()
-        .filter(|row| !row.table.segment().is_empty())
-        .map(|row| (row.board, row.table.segment().into()));
-    writes.segments.extend(segments.collect::<BTreeSet<_>>());
-    Ok(())
+    check_range(catalog, writes.tallies.iter().map(|row| (row.board, row.tally.as_ref())))
 }
 
 fn seasons(board: &Board) -> &[Period] {

@@ -3,7 +3,9 @@
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
-use scoregate_ledger::{PlayerRow, PlayerState, Seat, Session, StoredResult, Timeline, Writer, Writes};
+use scoregate_ledger::{
+    PlayerRow, PlayerState, Seat, Segment, Session, StoredResult, Timeline, Writer, Writes,
+};
 use scoregate_model::{Catalog, Check, DeviceHash, MatchHash, Player, PlayerNumber, limits};
 use scoregate_rules::{DeviceHistory, Roster, Rosters};
 
@@ -44,6 +46,23 @@ pub(super) struct Batch {
     pub(super) roster_slots: Vec<(CompactString, MatchHash, Slot<Roster>)>,
     pub(super) corrections: Corrections,
     pub(super) writes: Writes,
+}
+
+impl Batch {
+    /// The segments in which a result would give its player their first row.
+    pub(super) fn segments_joined(&self, catalog: &Catalog) -> Vec<Segment> {
+        let mut joined = Vec::new();
+        for board in catalog.boards.values().filter(|board| !board.ranking.segment_by.is_empty()) {
+            for item in &self.new {
+                let tallies = &self.accounts[&item.player].account.tallies;
+                let tables = board
+                    .tables(&item.result)
+                    .filter(|table| table.is_segment() && tallies.get(board.id, table).is_none());
+                joined.extend(tables.map(|table| (board.id, table)));
+            }
+        }
+        joined
+    }
 }
 
 /// Only a read that touches on the commit under way has to wait for it.

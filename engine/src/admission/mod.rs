@@ -15,6 +15,7 @@ mod repair;
 mod replacing;
 mod results;
 mod screening;
+mod segments;
 mod state;
 mod tallies;
 mod undo;

@@ -1,7 +1,7 @@
 //! The entries that settle, finalize and clear a period, and the marks that say when one is due.
 
 use schemars::JsonSchema;
-use scoregate_ledger::{CopyId, LedgerError, Session, Settlement, StoredCopy, Writes};
+use scoregate_ledger::{CopyId, LedgerError, Patch, Session, Settlement, StoredCopy, Writes};
 use scoregate_model::{BoardId, Catalog, DecisionKind, Event, Millis, PeriodEvent, PeriodStep, Seq, Ties};
 use serde::{Deserialize, Serialize};
 
@@ -20,9 +20,10 @@ pub(crate) struct Ranked {
     pub(crate) as_of_seq: Seq,
     pub(crate) checksum: String,
     pub(crate) ties: Ties,
-    /// It has no rows if the checksum was that of the newest revision.
     pub(crate) copy: CopyId,
-    pub(crate) has_rows: bool,
+    /// The copy that holds its rows, which may be itself, and how it differs from that. None if the checksum was
+    /// that of the newest revision.
+    pub(crate) rows: Option<(CopyId, Patch)>,
     /// Publish it even if the tables have changed since.
     pub(crate) insist: bool,
 }
@@ -86,12 +87,16 @@ impl Admission {
                 row.checked_seq = row.checked_seq.max(ranked.as_of_seq);
                 None
             }
-            (Closing::Settle(ranked), _)
-                if !ranked.has_rows || (row.revise_seq > ranked.as_of_seq && !ranked.insist) =>
-            {
+            (Closing::Settle(Ranked { rows: None, .. }), _) => return Ok(None),
+            (Closing::Settle(ranked), _) if row.revise_seq > ranked.as_of_seq && !ranked.insist => {
                 return Ok(None);
             }
-            (Closing::Settle(Ranked { as_of_seq, checksum, ties, copy, .. }), settlement) => {
+            (
+                Closing::Settle(Ranked {
+                    as_of_seq, checksum, ties, copy, rows: Some((base, patch)), ..
+                }),
+                settlement,
+            ) => {
                 let first = Settlement {
                     revision: 0,
                     checksum: String::new(),
@@ -104,13 +109,14 @@ impl Admission {
                     (new.revision + 1, checksum.clone(), as_of_seq);
                 let published = StoredCopy {
                     id: copy,
+                    base,
                     is_published: true,
                     revision: new.revision,
                     as_of_seq,
                     touched_at: wall_time(),
                     checksum: checksum.clone(),
                 };
-                match writer.publish_copy(&published).await {
+                match writer.publish_copy(&published, &patch).await {
                     Err(LedgerError::Outrun) => return Ok(None),
                     outcome => outcome?,
                 }

@@ -11,6 +11,7 @@ use super::accounts::Account;
 use super::loading::{Batch, OpenAccount, OpenDevice};
 use super::replacing::Refused;
 use super::screening::{NewResult, Replaced, Screened, screen};
+use super::segments::{Room, Segments};
 use super::state::Admission;
 use super::{Receipts, Sent};
 use crate::{Clock, Result, wall_time};
@@ -43,18 +44,19 @@ impl Admission {
         let mut refused = Refused::default();
         let (screened, receipts, sealed, touched) = loop {
             let in_doubt = |id: &_| self.pipeline.recent_ids.note(id) || doubt_every_id;
-            let context = (&*self.catalog, self.game.log.key(), &mut self.segments);
-            let (screened, new, segments) =
-                screen(&mut writer, context, sent, &refused, received, in_doubt).await?;
+            let context = (&*self.catalog, self.game.log.key());
+            let (screened, new) = screen(&mut writer, context, sent, &refused, received, in_doubt).await?;
             if new.is_empty() {
                 break (screened, Vec::new(), None, Touched::default());
             }
             let (mut batch, mut now) = (self.load(&mut writer, new).await?, began);
             let times = batch.new.iter().map(|item| item.result.at).collect();
-            let receipts = self.judge(&writer, &mut batch, &mut now);
+            let mut room =
+                self.segments.survey(&mut writer, batch.segments_joined(&self.catalog).into_iter()).await?;
+            let receipts = self.judge(&writer, &mut batch, &mut room, &mut now);
             if batch.corrections.refused.is_empty() {
-                batch.writes.segments = segments;
                 self.gather_writes(&mut writer, &mut batch, now).await?;
+                self.segments.record(&mut writer, &mut batch.writes, Some(room)).await?;
                 let sealed = writer.seal(std::mem::take(&mut batch.writes), now, wall_time());
                 break (screened, receipts, Some(sealed), self.put_back(batch, times));
             }
@@ -69,7 +71,8 @@ impl Admission {
         Ok(Judged { sealed, answers, touched })
     }
 
-    pub(super) fn forget(&self, touched: &Touched) {
+    pub(super) fn forget(&mut self, touched: &Touched) {
+        self.segments = Segments::default();
         touched.players.iter().for_each(|player| self.accounts.forget(player));
         touched.matches.iter().for_each(|hash| self.rosters.forget(hash));
         touched.devices.iter().for_each(|device| self.devices.forget(device));
@@ -89,7 +92,7 @@ impl Admission {
     }
 
     /// Runs the rules on each result in turn, with no I/O.
-    fn judge(&self, writer: &Writer, batch: &mut Batch, now: &mut Millis) -> Vec<Receipt> {
+    fn judge(&self, writer: &Writer, batch: &mut Batch, room: &mut Room, now: &mut Millis) -> Vec<Receipt> {
         let (head, replaying) = (writer.held_head(), self.game.shared.settings.clock != Clock::Wall);
         let (mut seq, mut last_case) = (head.position.seq, head.last_case);
         let mut receipts = Vec::<Receipt>::with_capacity(batch.new.len());
@@ -117,6 +120,7 @@ impl Admission {
                 *now = result.at.max(*now);
             }
             let (account, device) = (&mut batch.accounts[&player].account, result.linking_device());
+            result.unsegmented = room.lacking(&self.catalog, &result);
             let counted = scoregate_rules::count(
                 &self.catalog,
                 |board, table| account.tallies.get(board, table),
@@ -147,6 +151,7 @@ impl Admission {
             );
             if let (Verdict::Accepted, Ok(counted)) = (result.verdict, counted) {
                 account.store(counted);
+                room.take(&self.catalog, &result);
             }
             if result.findings.iter().any(Finding::opens_case) {
                 let (case, is_new) = account.case(&mut last_case, *now);

@@ -1,10 +1,10 @@
 //! Sorts what was sent into new results, repeats and refusals. This is where "exactly once" is kept.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use scoregate_ledger::{Session, StoredResult};
 use scoregate_model::{
-    BoardId, Catalog, HashKey, IdHash, InvalidField, Millis, Player, PlayerNumber, Receipt, RecordedResult,
-    ResultId, ResultState, Submission, TableKey, limits, quoted,
+    Catalog, HashKey, IdHash, InvalidField, Millis, Player, PlayerNumber, Receipt, RecordedResult, ResultId,
+    ResultState, Submission, limits, quoted,
 };
 
 use super::Sent;
@@ -34,14 +34,12 @@ pub(super) enum Replaced {
     New(usize),
 }
 
-pub(super) type Segments = HashMap<BoardId, HashSet<TableKey>>;
-
-/// What became of each item of each request, the new results in log order, and their new segments.
-pub(super) type Sorted = (Vec<Vec<Screened>>, Vec<NewResult>, Vec<(BoardId, TableKey)>);
+/// What became of each item of each request, and the new results in log order.
+pub(super) type Sorted = (Vec<Vec<Screened>>, Vec<NewResult>);
 
 pub(super) struct Screening<'a> {
     catalog: &'a Catalog,
-    segments: &'a Segments,
+
     key: &'a HashKey,
     refused: &'a Refused,
     /// The `at` of a result that gives none, and what `max_ahead` is counted from.
@@ -49,68 +47,31 @@ pub(super) struct Screening<'a> {
     recorded: HashMap<IdHash, (StoredResult, Option<Player>)>,
     claimed: HashMap<IdHash, usize>,
     new: Vec<NewResult>,
-    /// Both give the place of the new result that did it.
-    added_segments: HashMap<(BoardId, TableKey), usize>,
+    /// By the place of the new result that did it.
     replaced: HashMap<IdHash, usize>,
     /// In the request being screened.
     corrections: HashMap<Player, usize>,
 }
 
-/// Reads a board's segments again if an item has one that is not known, since another commit may have added it.
-async fn refresh_segments(
-    session: &mut Session,
-    catalog: &Catalog,
-    known: &mut Segments,
-    items: &[&Submission],
-) -> Result<()> {
-    let mut stale = Vec::new();
-    for board in catalog.boards.values().filter(|board| !board.ranking.segment_by.is_empty()) {
-        let segment_of = |item: &Submission| {
-            let values = board
-                .ranking
-                .segment_by
-                .iter()
-                .map(|tag| item.tags.get(tag.as_str()).map(|value| value.as_str()));
-            Some(TableKey::new(None, values.collect::<Option<Vec<_>>>()?))
-                .filter(|_| board.ranking.filter.admits_tags(&item.tags))
-        };
-        let own = known.entry(board.id).or_default();
-        stale.extend(
-            items
-                .iter()
-                .copied()
-                .filter_map(segment_of)
-                .any(|segment| !own.contains(&segment))
-                .then_some(board.id),
-        );
-    }
-    for board in stale {
-        known.insert(board, session.segments(board).await?.into_iter().collect());
-    }
-    Ok(())
-}
-
 /// Only the ids that are `in_doubt` are looked up; if the log holds another, the commit will fail.
 pub(super) async fn screen(
     session: &mut Session,
-    (catalog, key, segments): (&Catalog, &HashKey, &mut Segments),
+    (catalog, key): (&Catalog, &HashKey),
     batch: &[Sent],
     refused: &Refused,
     received: Millis,
     mut in_doubt: impl FnMut(&IdHash) -> bool,
 ) -> Result<Sorted> {
     let items: Vec<_> = batch.iter().flat_map(|sent| &sent.items).flatten().collect();
-    refresh_segments(session, catalog, segments, &items).await?;
+
     let ids: Vec<_> = items.iter().map(|item| key.result(&item.id)).collect();
     let mut doubted: Vec<_> = ids.iter().copied().filter(|id| in_doubt(id)).collect();
     doubted.extend(items.iter().filter_map(|item| Some(key.result(item.replaces.as_ref()?))));
     let recorded = session.results_by_id(&doubted).await?;
     let mut screening = Screening {
         catalog,
-        segments,
         key,
         refused,
-        added_segments: HashMap::default(),
         replaced: HashMap::default(),
         corrections: HashMap::default(),
         received,
@@ -120,7 +81,7 @@ pub(super) async fn screen(
     };
     let mut ids = ids.into_iter();
     let screened = batch.iter().map(|sent| screening.request(sent, &mut ids)).collect();
-    Ok((screened, screening.new, screening.added_segments.into_keys().collect()))
+    Ok((screened, screening.new))
 }
 
 impl Screening<'_> {
@@ -140,7 +101,7 @@ impl Screening<'_> {
             for abandoned in self.new.drain(new_before..) {
                 self.claimed.remove(&self.key.result(&abandoned.id));
             }
-            self.added_segments.retain(|_, place| *place < new_before);
+
             self.replaced.retain(|_, place| *place < new_before);
             for item in &mut screened {
                 if matches!(item, Screened::New(place) | Screened::Repeat(place) if *place >= new_before) {
@@ -186,16 +147,14 @@ impl Screening<'_> {
         let default_at = replaced.as_ref().map_or(self.received, |(_, old)| old.at);
         let mut result =
             RecordedResult { backfill, ..RecordedResult::new(sent, PlayerNumber(0), default_at, self.key) };
-        let late = self
-            .catalog
-            .boards
-            .values()
-            .filter(|board| board.is_late(&result, self.received))
-            .map(|board| board.name.clone());
-        result.late =
-            late.filter(|board| replaced.as_ref().is_none_or(|(_, old)| old.late.contains(board))).collect();
+        // A correction is late only where what it corrects was.
+        let late = self.catalog.boards.values().filter(|board| {
+            board.is_late(&result, self.received)
+                && replaced.as_ref().is_none_or(|(_, old)| board.is_among(&old.late, old))
+        });
+        result.late = late.map(|board| board.name.clone()).collect();
         let (place, replaces) = (self.new.len(), replaced.map(|(old, _)| old));
-        self.add_segments(&result)?;
+
         self.replaced.extend(old_id.map(|old| (old, place)));
         self.claimed.insert(id, place);
         self.new.push(NewResult { id: sent_id, player, links_players, result, replaces });
@@ -229,33 +188,6 @@ impl Screening<'_> {
             )));
         }
         Ok((found, result))
-    }
-
-    fn add_segments(&mut self, result: &RecordedResult) -> Result<(), InvalidField> {
-        let mut added = Vec::new();
-        for (board, known) in
-            self.catalog.boards.values().filter_map(|board| Some((board, self.segments.get(&board.id)?)))
-        {
-            let Some(table) = board.tables(result).find(|table| !table.segment().is_empty()) else {
-                continue;
-            };
-            let key = (board.id, TableKey::from(table.segment()));
-            if known.contains(&key.1) || self.added_segments.contains_key(&key) {
-                continue;
-            } else if known.len() + self.added_segments.keys().filter(|added| added.0 == board.id).count()
-                >= limits::SEGMENTS
-            {
-                let reason = format!(
-                    "would give the board {} more than the limit of {} segments",
-                    board.name,
-                    limits::SEGMENTS
-                );
-                return Err(InvalidField::new(format!("tags.{}", board.ranking.segment_by[0]), reason));
-            }
-            added.push((key, self.new.len()));
-        }
-        self.added_segments.extend(added);
-        Ok(())
     }
 
     fn check_same(&self, sent: &Submission, first: &RecordedResult, player: Option<&Player>) -> Result<()> {

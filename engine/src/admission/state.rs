@@ -9,7 +9,7 @@ use scoregate_rules::{DeviceHistory, Roster};
 use super::accounts::Account;
 use super::cache::Cache;
 use super::pipeline::Pipeline;
-use super::screening::Segments;
+use super::segments::Segments;
 use crate::{Clock, Game, Result, wall_time};
 
 const ACCOUNT_CACHE_BYTES: u64 = 320 << 20;
@@ -27,7 +27,7 @@ pub(super) struct Admission {
     pub(super) rosters: Cache<MatchHash, Roster>,
     /// The head that the caches and the catalog are true of.
     pub(super) known: Option<Head>,
-    /// As last read from the ledger, which may have more by now.
+
     pub(super) segments: Segments,
     pub(super) pipeline: Pipeline,
 }
@@ -78,9 +78,11 @@ impl Admission {
             return Ok(false);
         }
         let touched = writer.touched(known.seq, head.position.seq).await?;
-        // An approval can turn a held result into a rejected one, which leaves its device's history.
+        self.segments.forget_counts();
+        // An approval can take a held result out of its device's history, and a void can empty a segment.
         if touched.iter().any(|touch| !touch.is_result) {
             self.devices.clear();
+            self.segments = Segments::default();
         }
         for Touch { player, device, game_match, .. } in touched {
             game_match.inspect(|hash| self.rosters.forget(hash));
@@ -94,7 +96,7 @@ impl Admission {
         self.accounts.clear();
         self.devices.clear();
         self.rosters.clear();
-        self.segments.clear();
+        self.segments = Segments::default();
     }
 
     pub(super) fn now(&self, head: &Head) -> Millis {
@@ -116,10 +118,14 @@ impl Admission {
 
     pub(super) async fn commit_marked(
         &mut self,
-        writer: Writer,
-        writes: Writes,
+        mut writer: Writer,
+        mut writes: Writes,
         time: Millis,
     ) -> Result<Head> {
+        // What this learns is dropped with it, since the commit may yet fail.
+        if writes.tallies.iter().any(|row| row.table.is_segment()) {
+            std::mem::take(&mut self.segments).record(&mut writer, &mut writes, None).await?;
+        }
         let (head, commit) = writer.commit(writes, time, wall_time()).await?;
         self.known = Some(head);
         self.game.feed.publish(commit);

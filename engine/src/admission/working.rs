@@ -171,8 +171,7 @@ impl Working<'_> {
         self.close_case(CaseStatus::Voided);
         self.account.tallies.replace_all([]);
         self.account.row.state = PlayerState::default();
-        self.writer.wipe(self.account.row.number).await?;
-        crate::erasure::scrub_reports(self.writer, &self.account.row.name).await?;
+        crate::erasure::wipe(self.writer, self.catalog, &self.account.row).await?;
         Ok(DecisionKind::Erasure)
     }
 }

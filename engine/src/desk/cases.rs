@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use schemars::JsonSchema;
 use scoregate_ledger::{CaseRow, QueueFilter, Session};
 use scoregate_model::{
-    CaseId, CaseStatus, Claim, GameDefinition, InvalidField, Millis, Player, Seq, Stake, limits,
+    CaseId, CaseStatus, Catalog, Claim, GameDefinition, InvalidField, Millis, Player, Seq, Stake, limits,
 };
 use serde::Serialize;
 
@@ -87,13 +87,16 @@ impl Game {
         let mut rows = session.cases(status, CaseId(after), limit as i64 + 1).await?;
         let next = (rows.len() as u64 > limit).then(|| rows[limit as usize - 1].case.id.to_string());
         rows.truncate(limit as usize);
-        Ok(CasePage { cases: case_views(&mut session, rows, RESULTS_OF_A_LISTED_CASE).await?, next })
+        Ok(CasePage {
+            cases: case_views(&mut session, &self.catalog(), rows, RESULTS_OF_A_LISTED_CASE).await?,
+            next,
+        })
     }
 
     pub async fn case(&self, id: CaseId, results_max: u64) -> Result<CaseView> {
         let mut session = self.log.read().await?;
         let rows = session.cases_by_id(&[id]).await?;
-        case_views(&mut session, rows, results_max)
+        case_views(&mut session, &self.catalog(), rows, results_max)
             .await?
             .pop()
             .ok_or_else(|| EngineError::unknown(Kind::Case, id))
@@ -146,7 +149,12 @@ impl Game {
 }
 
 /// The cases were read first, so a view never shows a version newer than its results.
-async fn case_views(session: &mut Session, rows: Vec<CaseRow>, results_max: u64) -> Result<Vec<CaseView>> {
+async fn case_views(
+    session: &mut Session,
+    catalog: &Catalog,
+    rows: Vec<CaseRow>,
+    results_max: u64,
+) -> Result<Vec<CaseView>> {
     let ids: Vec<_> = rows.iter().map(|row| row.case.id).collect();
     let named: BTreeSet<_> =
         rows.iter().filter(|row| row.player.is_some()).map(|row| row.case.player).collect();
@@ -161,7 +169,10 @@ async fn case_views(session: &mut Session, rows: Vec<CaseRow>, results_max: u64)
     let views = rows.into_iter().map(|row| {
         let own = results.remove(&Some(row.case.id)).unwrap_or_default();
         CaseView {
-            results: own.into_iter().map(|stored| ResultView::new(stored, row.player.clone())).collect(),
+            results: own
+                .into_iter()
+                .map(|stored| ResultView::new(stored, row.player.clone(), catalog))
+                .collect(),
             linked: linked.get(&row.case.player).cloned().unwrap_or_default(),
             summary: row.into(),
         }

@@ -91,7 +91,7 @@ impl Game {
             boards,
             results: results
                 .into_iter()
-                .map(|stored| ResultView::new(stored, Some(player.clone())))
+                .map(|stored| ResultView::new(stored, Some(player.clone()), &view.catalog))
                 .collect(),
             cases: cases.into_iter().map(Into::into).collect(),
             linked: linked.collect(),

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{
-    CaseId, DeviceHash, Finding, Millis, Outcome, Player, ResultId, ResultState, ResultText, Seq, Stats,
-    Tags, Verdict, limits,
+    CaseId, Catalog, DeviceHash, Finding, Millis, Outcome, Player, ResultId, ResultState, ResultText, Seq,
+    Stats, Tags, Verdict, limits,
 };
 use serde::Serialize;
 
@@ -31,6 +31,9 @@ pub struct ResultView {
     pub replaces: Option<ResultId>,
     /// The boards whose period had closed.
     pub late: Vec<String>,
+    /// The boards that had no room for its segment.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unsegmented: Vec<String>,
     pub verdict: Verdict,
     pub state: ResultState,
     pub findings: Vec<Finding>,
@@ -38,8 +41,17 @@ pub struct ResultView {
 }
 
 impl ResultView {
-    pub(crate) fn new(stored: StoredResult, player: Option<Player>) -> Self {
+    pub(crate) fn new(stored: StoredResult, player: Option<Player>, catalog: &Catalog) -> Self {
         let StoredResult { seq, received_at, result, state, case, later_findings } = stored;
+        // A board that has since been dropped and added again is another board.
+        let [late, unsegmented] = [&result.late, &result.unsegmented].map(|names| {
+            catalog
+                .boards
+                .values()
+                .filter(|board| board.is_among(names, &result))
+                .map(|board| board.name.clone())
+                .collect()
+        });
         let ResultText { id, game_match, team, tags, replaces } = result.text.unwrap_or_default();
         Self {
             id,
@@ -57,7 +69,8 @@ impl ResultView {
             tags,
             version: result.version,
             replaces,
-            late: result.late,
+            late,
+            unsegmented,
             verdict: result.verdict,
             state,
             findings: [result.findings, later_findings].concat(),
@@ -71,7 +84,7 @@ impl Game {
         let found = self.log.read().await?.results_by_id(&[self.log.key().result(id)]).await?.pop();
         found
             .filter(|found| found.2.is_some())
-            .map(|(_, stored, player)| ResultView::new(stored, player))
+            .map(|(_, stored, player)| ResultView::new(stored, player, &self.catalog()))
             .ok_or_else(|| EngineError::unknown(Kind::Result, id))
     }
 
@@ -89,7 +102,13 @@ impl Game {
         }
         let next = (found.len() > limit).then(|| found[limit - 1].0.seq.to_string());
         found.truncate(limit);
-        Ok((found.into_iter().map(|(stored, player)| ResultView::new(stored, player)).collect(), next))
+        Ok((
+            found
+                .into_iter()
+                .map(|(stored, player)| ResultView::new(stored, player, &self.catalog()))
+                .collect(),
+            next,
+        ))
     }
 
     /// A page of a player's results, the last played first, and the cursor of the next.
@@ -118,6 +137,12 @@ impl Game {
         let has_more = found.len() as u64 > limit;
         found.truncate(limit as usize);
         let next = found.last().filter(|_| has_more).map(|last| format!("{}_{}", last.result.at.0, last.seq));
-        Ok((found.into_iter().map(|stored| ResultView::new(stored, Some(player.clone()))).collect(), next))
+        Ok((
+            found
+                .into_iter()
+                .map(|stored| ResultView::new(stored, Some(player.clone()), &self.catalog()))
+                .collect(),
+            next,
+        ))
     }
 }

@@ -106,7 +106,7 @@ impl Game {
         let examples = examples.into_iter().map(|stored| {
             let player =
                 rows.iter().find(|row| row.number == stored.result.player).map(|row| row.name.clone());
-            ResultView::new(stored, player)
+            ResultView::new(stored, player, &self.catalog())
         });
         let (results, players) =
             (by_player.values().map(Vec::len).sum::<usize>() as u64, by_player.len() as u64);

@@ -1,6 +1,8 @@
 //! Reads of live boards.
 
 pub(crate) mod entries;
+pub(crate) mod export;
+pub(crate) mod kept;
 pub(crate) mod periods;
 pub(crate) mod query;
 pub(crate) mod standings;

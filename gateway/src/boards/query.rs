@@ -6,7 +6,7 @@ use axum::extract::FromRequestParts;
 use axum::http::Uri;
 use axum::http::request::Parts;
 use schemars::JsonSchema;
-use scoregate_engine::{Between, Paging, Scope, Whence};
+use scoregate_engine::{Between, Paging, Scope, Whence, Which};
 use scoregate_model::{InvalidField, Seq, limits};
 use serde::Deserialize;
 
@@ -72,15 +72,29 @@ board_query!(RevisionQuery {
     limit: u64,
     offset: u64,
     cursor: String,
-    /// The newest, unless given.
-    revision: i64
+    #[schemars(range(min = 1))]
+    from_rank: u64,
+    to_rank: u64,
+    min_score: i64,
+    max_score: i64,
+    /// A number, `final` or `newest`. Default: the final one if there is one, or else the newest.
+    revision: String
 });
-board_query!(ChangesQuery {
+board_query!(RowsQuery {
     #[schemars(range(min = 1, max = limits::PAGE))]
     limit: u64,
     cursor: String,
-    /// The newest, unless given.
-    revision: i64
+    /// A number, `final` or `newest`. Default: for changes the newest, and for rows as for the settlement.
+    revision: String
+});
+board_query!(WinningsQuery {
+    /// A number, `final` or `newest`. Default: the final one if there is one, or else the newest.
+    revision: String
+});
+board_query!(SegmentsQuery {
+    #[schemars(range(min = 1, max = limits::PAGE))]
+    limit: u64,
+    cursor: String
 });
 board_query!(AroundQuery {
     /// Rows on each side of the player.
@@ -118,24 +132,41 @@ pub(super) fn paging(limit: Option<u64>, offset: Option<u64>, cursor: Option<Str
     Ok(Paging { whence, limit: limit.unwrap_or(PAGE_DEFAULT), between: None })
 }
 
-impl TopQuery {
-    pub(super) fn paging(self) -> Result<Paging> {
-        let refuse = |field, reason| Err(InvalidField::new(field, reason).into());
-        let ranks = self
-            .from_rank
-            .or(self.to_rank)
-            .map(|_| self.from_rank.unwrap_or(1)..=self.to_rank.unwrap_or(u64::MAX));
-        let scores = self
-            .min_score
-            .or(self.max_score)
-            .map(|_| self.min_score.unwrap_or(i64::MIN)..=self.max_score.unwrap_or(i64::MAX));
-        let between = match (ranks, scores) {
-            (Some(_), Some(_)) => return refuse("query", "takes ranks or scores, not both"),
-            (Some(ranks), None) if *ranks.start() == 0 => return refuse("from_rank", "must be 1 or more"),
-            (Some(ranks), None) if ranks.is_empty() => return refuse("to_rank", "is below `from_rank`"),
-            (None, Some(scores)) if scores.is_empty() => return refuse("max_score", "is below `min_score`"),
-            (ranks, scores) => ranks.map(Between::Ranks).or(scores.map(Between::Scores)),
-        };
-        Ok(Paging { between, ..paging(self.limit, self.offset, self.cursor)? })
+pub(super) fn which(revision: Option<&str>) -> Result<Option<Which>> {
+    Ok(revision.map(str::parse).transpose()?)
+}
+
+/// For the reads that take a range of ranks or of scores.
+macro_rules! paged_in_ranges {
+    ($($name:ident),*) => {$(
+        impl $name {
+            pub(super) fn paging(self) -> Result<Paging> {
+                let paging = paging(self.limit, self.offset, self.cursor)?;
+                ranged(paging, (self.from_rank, self.to_rank), (self.min_score, self.max_score))
+            }
+        }
+    )*};
+}
+
+paged_in_ranges!(TopQuery, RevisionQuery);
+
+fn ranged(
+    paging: Paging,
+    (from, to): (Option<u64>, Option<u64>),
+    (min, max): (Option<i64>, Option<i64>),
+) -> Result<Paging> {
+    let refuse = |field, reason| Err(InvalidField::new(field, reason).into());
+    let ranks = from.or(to).map(|_| from.unwrap_or(1)..=to.unwrap_or(u64::MAX));
+    let scores = min.or(max).map(|_| min.unwrap_or(i64::MIN)..=max.unwrap_or(i64::MAX));
+    let between = match (ranks, scores) {
+        (Some(_), Some(_)) => return refuse("query", "takes ranks or scores, not both"),
+        (Some(ranks), None) if *ranks.start() == 0 => return refuse("from_rank", "must be 1 or more"),
+        (Some(ranks), None) if ranks.is_empty() => return refuse("to_rank", "is below `from_rank`"),
+        (None, Some(scores)) if scores.is_empty() => return refuse("max_score", "is below `min_score`"),
+        (ranks, scores) => ranks.map(Between::Ranks).or(scores.map(Between::Scores)),
+    };
+    if between.is_some() && matches!(paging.whence, Whence::Offset(1..)) {
+        return refuse("offset", "cannot be given with ranks or scores");
     }
+    Ok(Paging { between, ..paging })
 }

@@ -94,6 +94,9 @@ pub struct Upkeep {
     pub settle: Settle,
     pub keep: Span,
     pub snapshots: Option<Snapshots>,
+    /// None where every rank is paid.
+    pub prize_ranks: Option<u64>,
+    pub max_segments: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -198,11 +201,15 @@ pub(crate) struct BoardSettings {
     /// How long after its end a period still takes results. Default: 10m.
     grace: Option<Span>,
     settle: Option<Settle>,
+    /// The ranks that prizes are paid on. Only a case that could change those holds up a settlement. Default: all.
+    prize_ranks: Option<u64>,
     /// How long a settled period stays in Redis. Default: 7d.
     keep: Option<Span>,
     /// Adds a table for each combination of these tags.
     #[serde(default)]
     segment_by: Vec<String>,
+    /// In each period. A result that would make another counts everywhere else. Default: 1,000,000.
+    max_segments: Option<u64>,
     /// False leaves out the table of everybody.
     overall: Option<bool>,
     /// Tags of the result behind an entry to show with it.
@@ -234,8 +241,18 @@ impl BoardSettings {
                 ("grace", self.grace.is_some()),
                 ("settle", self.settle.is_some()),
                 ("keep", self.keep.is_some()),
+                ("prize_ranks", self.prize_ranks.is_some()),
             ];
             super::refuse_unused(&given, &[], "a board without `period`")?;
+        }
+        if self.segment_by.is_empty() {
+            let given = [("max_segments", self.max_segments.is_some())];
+            super::refuse_unused(&given, &[], "a board without `segment_by`")?;
+        }
+        for (key, value) in [("prize_ranks", self.prize_ranks), ("max_segments", self.max_segments)] {
+            if value == Some(0) {
+                return Err(DefinitionError::new("must be at least 1").at(key));
+            }
         }
         if self.snapshots.is_some_and(|snapshots| {
             snapshots.every < Span(1_000) || !(1..=limits::SNAPSHOTS).contains(&snapshots.keep)
@@ -249,6 +266,8 @@ impl BoardSettings {
             settle: self.settle.unwrap_or_default(),
             keep: self.keep.unwrap_or(Span(7 * 86_400_000)),
             snapshots: self.snapshots,
+            prize_ranks: self.prize_ranks,
+            max_segments: self.max_segments.unwrap_or(limits::SEGMENTS),
         })
     }
 

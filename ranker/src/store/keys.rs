@@ -32,6 +32,11 @@ impl ShardKey {
         [&*self.0, ":position"].concat()
     }
 
+    /// A sorted set of the names of the tables that have members.
+    pub(super) fn tables(&self) -> String {
+        [&*self.0, ":tables"].concat()
+    }
+
     /// A table's sorted set, and its index.
     pub(super) fn table(&self, table: &TableKey) -> [String; 2] {
         let separator = if table.as_str().is_empty() { "" } else { ":" };

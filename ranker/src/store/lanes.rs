@@ -33,7 +33,7 @@ pub(super) struct Lanes(Mutex<HashMap<Lane, VecDeque<(Probe, Reply)>>>);
 
 impl Lanes {
     pub(super) fn takes(query: &Query<'_>) -> bool {
-        matches!(query.probes, [probe] if probe.before + probe.after <= SHARED_ROWS_MAX)
+        matches!((query.tables, query.probes), ([_], [probe]) if probe.before + probe.after <= SHARED_ROWS_MAX)
     }
 
     pub(super) async fn read(
@@ -42,10 +42,11 @@ impl Lanes {
         shard: &ShardKey,
         query: Query<'_>,
     ) -> Result<Answer> {
-        let Query { table, shape, with_index, probes } = query;
+        let Query { tables, shape, with_index, probes } = query;
         let (reply, answer) = oneshot::channel();
         let waiting = (probes[0].clone(), reply);
-        match self.0.lock().entry(Lane { shard: shard.clone(), table: table.clone(), shape, with_index }) {
+        match self.0.lock().entry(Lane { shard: shard.clone(), table: tables[0].clone(), shape, with_index })
+        {
             Entry::Occupied(lane) => lane.into_mut().push_back(waiting),
             Entry::Vacant(lane) => {
                 tokio::spawn(serve(store.clone(), lane.key().clone()));
@@ -71,9 +72,13 @@ impl Lanes {
 
 async fn serve(store: Arc<RedisStore>, lane: Lane) {
     while let Some((probes, replies)) = store.lanes.next(&lane) {
-        let query =
-            Query { table: &lane.table, shape: lane.shape, with_index: lane.with_index, probes: &probes };
-        match store.read_alone(&lane.shard, query).await {
+        let query = Query {
+            tables: std::slice::from_ref(&lane.table),
+            shape: lane.shape,
+            with_index: lane.with_index,
+            probes: &probes,
+        };
+        match store.read_alone(&lane.shard, query).await.map(|mut answers| answers.remove(0)) {
             Ok(Answer { position, total, found }) => {
                 for (reply, found) in replies.into_iter().zip(found) {
                     reply.send(Ok(Answer { position, total, found: vec![found] })).ok();

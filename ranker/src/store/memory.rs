@@ -1,6 +1,7 @@
 //! Sorted sets inside the process, with the semantics of the Redis scripts.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -8,9 +9,7 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use scoregate_model::{Position, TableKey};
 
-use super::{
-    Anchor, Answer, Found, Probe, Query, RegistryKey, Shape, ShardKey, ShardState, Swap, TableWrite,
-};
+use super::{Anchor, Answer, Found, Names, Probe, Query, RegistryKey, Shape, ShardKey, Swap, TableWrite};
 use crate::member::Bytes;
 use crate::{Item, Member, RankerError, Result};
 
@@ -44,10 +43,37 @@ impl MemoryStore {
         Ok(())
     }
 
-    pub(super) fn state(&self, key: &ShardKey, _: Shape) -> Result<ShardState> {
+    pub(super) fn position(&self, key: &ShardKey, _: Shape, _: &[TableKey]) -> Result<Position> {
+        Ok(self.shard(key)?.read().position)
+    }
+
+    pub(super) fn tables(&self, key: &ShardKey, names: Names<'_>, limit: usize) -> Result<Vec<TableKey>> {
+        Ok(self
+            .shard(key)?
+            .read()
+            .tables
+            .range::<TableKey, _>(names)
+            .take(limit)
+            .map(|(name, _)| name.clone())
+            .collect())
+    }
+
+    pub(super) fn periods(&self, key: &ShardKey, after: &TableKey, limit: usize) -> Result<Vec<TableKey>> {
         let shard = self.shard(key)?;
         let shard = shard.read();
-        Ok(ShardState { position: shard.position, tables: shard.tables.keys().cloned().collect() })
+        let next = |last: &TableKey| {
+            let [_, past_segments] = last.overall().segment_bounds();
+            let past = if last.is_segment() { &past_segments } else { last };
+            Some(
+                shard
+                    .tables
+                    .range::<TableKey, _>((Bound::Excluded(past), Bound::Unbounded))
+                    .next()?
+                    .0
+                    .clone(),
+            )
+        };
+        Ok(std::iter::successors(next(after), next).take(limit).collect())
     }
 
     pub(super) fn apply(
@@ -78,32 +104,35 @@ impl MemoryStore {
                 }
                 table.members.insert(item.member.clone());
             }
+            if table.members.is_empty() {
+                shard.tables.remove(&write.table);
+            }
         }
         shard.position = to;
         Ok(to)
     }
 
-    pub(super) fn read(&self, key: &ShardKey, query: Query<'_>) -> Result<Answer> {
+    pub(super) fn read(&self, key: &ShardKey, query: Query<'_>) -> Result<Vec<Answer>> {
         let shard = self.shard(key)?;
         let shard = shard.read();
-        let empty;
-        let table = match shard.tables.get(query.table) {
-            Some(table) => table,
-            None => {
-                empty = Table::default();
-                &empty
-            }
+        let answer = |table: &Table| Answer {
+            position: shard.position,
+            total: table.members.len() as u64,
+            found: query.probes.iter().map(|probe| table.probe(probe, &query)).collect(),
         };
-        let found = query.probes.iter().map(|probe| table.probe(probe, &query)).collect();
-        Ok(Answer { position: shard.position, total: table.members.len() as u64, found })
+        let answers = query
+            .tables
+            .iter()
+            .map(|name| shard.tables.get(name).map_or_else(|| answer(&Table::default()), answer));
+        Ok(answers.collect())
     }
 
-    pub(super) fn memory_bytes(&self, key: &ShardKey) -> Result<u64> {
+    pub(super) fn memory_bytes(&self, key: &ShardKey, table: &TableKey) -> Result<u64> {
         let size = |table: &Table| {
             table.members.len() * size_of::<Member>()
                 + table.by_player.capacity() * size_of::<(Bytes, Item)>()
         };
-        Ok(self.shard(key)?.read().tables.values().map(size).sum::<usize>() as u64)
+        Ok(self.shard(key)?.read().tables.get(table).map_or(0, size) as u64)
     }
 
     pub(super) fn drop_tables(&self, key: &ShardKey, tables: &[TableKey]) -> Result<()> {

@@ -8,6 +8,7 @@ mod lanes;
 mod memory;
 mod redis;
 
+use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -73,18 +74,16 @@ pub struct Answer {
     pub found: Vec<Option<Found>>,
 }
 
+/// The same probes of each of some tables.
+#[derive(Clone, Copy)]
 pub struct Query<'a> {
-    pub table: &'a TableKey,
+    pub tables: &'a [TableKey],
     pub shape: Shape,
     pub with_index: bool,
     pub probes: &'a [Probe],
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ShardState {
-    pub position: Position,
-    pub tables: Vec<TableKey>,
-}
+pub type Names<'a> = (Bound<&'a TableKey>, Bound<&'a TableKey>);
 
 /// A change to one field of a registry, made only if `guard` holds the expected value.
 pub struct Swap<'a> {
@@ -142,9 +141,25 @@ impl Store {
         on_backend!(self, create(shard, position))
     }
 
-    /// Checks every table against the count that was recorded with it.
-    pub async fn state(&self, shard: &ShardKey, shape: Shape) -> Result<ShardState> {
-        on_backend!(self, state(shard, shape))
+    /// Where the shard is. It checks the `suspects`, and a few other tables at random, against the counts that
+    /// were recorded with them. Every read and write checks its own, so a table that is left alone costs nothing.
+    pub async fn position(&self, shard: &ShardKey, shape: Shape, suspects: &[TableKey]) -> Result<Position> {
+        on_backend!(self, position(shard, shape, suspects))
+    }
+
+    /// The first tables within a range of names that have members.
+    pub async fn tables(&self, shard: &ShardKey, names: Names<'_>, limit: usize) -> Result<Vec<TableKey>> {
+        on_backend!(self, tables(shard, names, limit))
+    }
+
+    /// The first tables past `after`, leaving out all but the first segment of each period.
+    pub(crate) async fn periods(
+        &self,
+        shard: &ShardKey,
+        after: &TableKey,
+        limit: usize,
+    ) -> Result<Vec<TableKey>> {
+        on_backend!(self, periods(shard, after, limit))
     }
 
     /// Writes and moves the shard to `to`, only if it is exactly at `from`. Returns where it is.
@@ -159,13 +174,14 @@ impl Store {
         on_backend!(self, apply(shard, shape, from, to, writes))
     }
 
-    pub async fn read(&self, shard: &ShardKey, query: Query<'_>) -> Result<Answer> {
+    /// One answer for each table.
+    pub async fn read(&self, shard: &ShardKey, query: Query<'_>) -> Result<Vec<Answer>> {
         on_backend!(self, read(shard, query))
     }
 
-    /// What the shard's tables take, as the store estimates it.
-    pub async fn memory_bytes(&self, shard: &ShardKey) -> Result<u64> {
-        on_backend!(self, memory_bytes(shard))
+    /// What a table takes in a shard, as the store estimates it.
+    pub async fn memory_bytes(&self, shard: &ShardKey, table: &TableKey) -> Result<u64> {
+        on_backend!(self, memory_bytes(shard, table))
     }
 
     pub(crate) async fn drop_tables(&self, shard: &ShardKey, tables: &[TableKey]) -> Result<()> {

@@ -1,21 +1,20 @@
 //! Sorted sets in Redis. Whatever must be atomic is a script in `lua/`.
 
+use std::ops::Bound;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use redis::{Script, cmd};
+use redis::{Cmd, Script, cmd};
 use scoregate_model::{Position, Seq, TableKey};
 
 use super::connection::Connection;
 use super::lanes::Lanes;
-use super::{
-    Anchor, Answer, Found, Probe, Query, RegistryKey, Shape, ShardKey, ShardState, Swap, TableWrite,
-};
+use super::{Anchor, Answer, Found, Names, Probe, Query, RegistryKey, Shape, ShardKey, Swap, TableWrite};
 use crate::member::Bytes;
 use crate::{Item, Member, RankerError, Result};
 
-/// Lua's `unpack` stops short of 8,000 values, and a put is two.
-const ROWS_A_STEP: usize = 1_000;
+const TABLES_SAMPLED: usize = 16;
+const TABLES_A_REMOVAL: usize = 500;
 
 fn shard_script(flags: &str, body: &str) -> Script {
     Script::new(&format!("#!lua{flags}\n{}\n{body}", include_str!("lua/intact.lua")))
@@ -27,6 +26,7 @@ static READ: LazyLock<Script> =
 static STATE: LazyLock<Script> =
     LazyLock::new(|| shard_script(" flags=no-writes", include_str!("lua/state.lua")));
 static REGISTRY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/registry.lua")));
+static PERIODS: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/periods.lua")));
 static DROP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/drop.lua")));
 static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/swap.lua")));
 
@@ -68,23 +68,51 @@ impl RedisStore {
             .await?)
     }
 
-    async fn tables(&self, shard: &ShardKey) -> Result<Vec<TableKey>> {
-        let fields: Vec<String> =
-            cmd("HKEYS").arg(shard.position()).query_async(&mut &self.connection).await?;
-        let mut tables: Vec<_> =
-            fields.iter().filter_map(|field| field.strip_prefix("count:")).map(TableKey::from).collect();
-        tables.sort();
-        Ok(tables)
+    async fn names(&self, command: &Cmd) -> Result<Vec<TableKey>> {
+        let names: Vec<String> = command.query_async(&mut &self.connection).await?;
+        Ok(names.iter().map(|name| name.as_str().into()).collect())
     }
 
-    pub(super) async fn state(&self, shard: &ShardKey, shape: Shape) -> Result<ShardState> {
-        let tables = self.tables(shard).await?;
+    pub(super) async fn tables(
+        &self,
+        shard: &ShardKey,
+        (from, to): Names<'_>,
+        limit: usize,
+    ) -> Result<Vec<TableKey>> {
+        let edge = |bound: Bound<&TableKey>, open: &str| match bound {
+            Bound::Included(name) => format!("[{name}"),
+            Bound::Excluded(name) => format!("({name}"),
+            Bound::Unbounded => open.into(),
+        };
+        let range = (edge(from, "-"), edge(to, "+"), "BYLEX", "LIMIT", 0, limit);
+        self.names(cmd("ZRANGE").arg(shard.tables()).arg(range)).await
+    }
+
+    pub(super) async fn periods(
+        &self,
+        shard: &ShardKey,
+        after: &TableKey,
+        limit: usize,
+    ) -> Result<Vec<TableKey>> {
+        let mut call = PERIODS.key(shard.tables());
+        let names: Vec<String> =
+            call.arg(after.as_str()).arg(limit).invoke_async(&mut &self.connection).await?;
+        Ok(names.iter().map(|name| name.as_str().into()).collect())
+    }
+
+    pub(super) async fn position(
+        &self,
+        shard: &ShardKey,
+        shape: Shape,
+        suspects: &[TableKey],
+    ) -> Result<Position> {
+        let sample = self.names(cmd("ZRANDMEMBER").arg(shard.tables()).arg(TABLES_SAMPLED)).await?;
         let mut call = STATE.key(shard.position());
-        call.arg(shape.prefix_len);
-        for table in &tables {
+        call.key(shard.tables()).arg(shape.prefix_len);
+        for table in sample.iter().chain(suspects) {
             call.key(&shard.table(table)).arg(table.as_str());
         }
-        Ok(ShardState { position: position(call.invoke_async(&mut &self.connection).await?)?, tables })
+        position(call.invoke_async(&mut &self.connection).await?)
     }
 
     pub(super) async fn apply(
@@ -96,45 +124,38 @@ impl RedisStore {
         writes: &[TableWrite],
     ) -> Result<Position> {
         let mut call = APPLY.key(shard.position());
-        call.arg(position_text(from)).arg(position_text(to)).arg(shape.prefix_len);
-        for (number, write) in (1..).zip(writes) {
-            call.key(&shard.table(&write.table));
-            for removals in write.removals.chunks(ROWS_A_STEP) {
-                call.arg(number).arg(write.table.as_str()).arg(0).arg(removals.len());
-                for player in removals {
-                    call.arg(player.as_str());
-                }
+        call.key(shard.tables()).arg(position_text(from)).arg(position_text(to)).arg(shape.prefix_len);
+        for TableWrite { table, puts, removals } in writes {
+            call.key(&shard.table(table)).arg(table.as_str()).arg(puts.len()).arg(removals.len());
+            for Item { member, index } in puts {
+                if shape.prefix_len == 0 {
+                    call.arg(member.score)
+                } else {
+                    call.arg(&index[..])
+                };
+                call.arg(&member.bytes[shape.prefix_len..]);
             }
-            for puts in write.puts.chunks(ROWS_A_STEP) {
-                call.arg(number).arg(write.table.as_str()).arg(puts.len()).arg(0);
-                for Item { member, index } in puts {
-                    if shape.prefix_len == 0 {
-                        call.arg(member.score)
-                    } else {
-                        call.arg(&index[..])
-                    };
-                    call.arg(&member.bytes[shape.prefix_len..]);
-                }
+            for player in removals {
+                call.arg(player.as_str());
             }
         }
         position(call.invoke_async(&mut &self.connection).await?)
     }
 
-    pub(super) async fn read(self: &Arc<Self>, shard: &ShardKey, query: Query<'_>) -> Result<Answer> {
+    pub(super) async fn read(self: &Arc<Self>, shard: &ShardKey, query: Query<'_>) -> Result<Vec<Answer>> {
         if Lanes::takes(&query) {
-            self.lanes.read(self, shard, query).await
+            Ok(vec![self.lanes.read(self, shard, query).await?])
         } else {
             self.read_alone(shard, query).await
         }
     }
 
-    pub(super) async fn read_alone(&self, shard: &ShardKey, query: Query<'_>) -> Result<Answer> {
+    pub(super) async fn read_alone(&self, shard: &ShardKey, query: Query<'_>) -> Result<Vec<Answer>> {
         let mut call = READ.key(shard.position());
-        call.key(&shard.table(query.table));
-        call.arg(query.table.as_str())
-            .arg(query.shape.prefix_len)
-            .arg(query.shape.reversed)
-            .arg(query.with_index);
+        call.arg(query.shape.prefix_len).arg(query.shape.reversed).arg(query.with_index);
+        for table in query.tables {
+            call.key(&shard.table(table)).arg(table.as_str());
+        }
         for probe in query.probes {
             match &probe.anchor {
                 Anchor::Offset(offset) => call.arg("offset").arg(offset).arg(""),
@@ -148,19 +169,18 @@ impl RedisStore {
             call.arg(probe.before).arg(probe.after);
         }
         let reply: Option<Vec<u8>> = call.invoke_async(&mut &self.connection).await?;
-        reply.and_then(|reply| Reply(&reply).answer(query.probes)).ok_or(RankerError::Lost)
+        let mut reply = Reply(reply.as_deref().ok_or(RankerError::Lost)?);
+        query.tables.iter().map(|_| reply.answer(query.probes).ok_or(RankerError::Lost)).collect()
     }
 
-    pub(super) async fn memory_bytes(&self, shard: &ShardKey) -> Result<u64> {
-        let mut total = 0;
-        for key in self.tables(shard).await?.iter().flat_map(|table| shard.table(table)) {
-            total += self.connection.memory_usage(&key).await?;
-        }
-        Ok(total)
+    pub(super) async fn memory_bytes(&self, shard: &ShardKey, table: &TableKey) -> Result<u64> {
+        let [ranks, index] = shard.table(table);
+        Ok(self.connection.memory_usage(&ranks).await? + self.connection.memory_usage(&index).await?)
     }
 
     pub(super) async fn drop_tables(&self, shard: &ShardKey, tables: &[TableKey]) -> Result<()> {
         let mut call = DROP.key(shard.position());
+        call.key(shard.tables());
         for table in tables {
             call.key(&shard.table(table)).arg(table.as_str());
         }
@@ -168,10 +188,27 @@ impl RedisStore {
     }
 
     pub(super) async fn remove(&self, shard: &ShardKey) -> Result<()> {
-        // A shard that has lost its position no longer lists its tables, but most have this one.
-        let tables = [self.tables(shard).await?, vec![TableKey::OVERALL]].concat();
-        let keys: Vec<_> = tables.iter().flat_map(|table| shard.table(table)).collect();
-        Ok(cmd("UNLINK").arg(shard.position()).arg(keys).exec_async(&mut &self.connection).await?)
+        // The counts and the names both list the tables, and either key may be the one that was lost.
+        let mut cursor = 0;
+        loop {
+            let mut scan = cmd("HSCAN");
+            scan.arg(shard.position()).arg((cursor, "COUNT", TABLES_A_REMOVAL));
+            let (next, fields): (u64, Vec<(String, String)>) =
+                scan.query_async(&mut &self.connection).await?;
+            let counted = fields.iter().filter_map(|(field, _)| field.strip_prefix("count:"));
+            self.drop_tables(shard, &counted.map(TableKey::from).collect::<Vec<_>>()).await?;
+            cursor = next;
+            if cursor == 0 {
+                break;
+            }
+        }
+        loop {
+            let named = self.tables(shard, (Bound::Unbounded, Bound::Unbounded), TABLES_A_REMOVAL).await?;
+            if named.is_empty() {
+                return Ok(cmd("UNLINK").arg(shard.position()).exec_async(&mut &self.connection).await?);
+            }
+            self.drop_tables(shard, &named).await?;
+        }
     }
 
     pub(super) async fn registry(&self, key: &RegistryKey) -> Result<(Vec<(String, String)>, Duration)> {

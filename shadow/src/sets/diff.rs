@@ -132,7 +132,7 @@ pub async fn compare_sets(
     }
     duplicates.truncate(EXAMPLES);
 
-    let capture = Capture { as_of: Seq(0), roster, damage };
+    let capture = Capture { table: TableKey::OVERALL, as_of: Seq(0), roster, damage };
     let stored =
         |side: &Sets, damage, members| Stored::as_read(&capture.roster, damage, side.codec.clone(), members);
     let found = Sides {
@@ -152,7 +152,7 @@ pub async fn compare_sets(
         reference.sort_by(|a, b| direction.compare(key(a).0, key(b).0).then(key(a).1.cmp(&key(b).1)));
     }
     let reference = Order::new(reference, capture.roster.len());
-    let (table, mut examples) = compare::report(&TableKey::OVERALL, &capture, direction, &reference, &found);
+    let (table, mut examples) = compare::report(&capture, direction, &reference, &found);
     examples.iter_mut().for_each(|example| {
         example.reference.achieved_at = example.reference.achieved_at.filter(|_| has_times)
     });

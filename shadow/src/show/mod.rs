@@ -54,10 +54,13 @@ impl Report {
             .map(|found| format!("{} is in more than one set: {}.", found.player, found.keys.join(", ")));
         let unstable =
             (self.unstable > 0).then(|| format!("Left out as unstable: {}.", players(self.unstable)));
-        let diverged =
-            self.tables.iter().filter(|table| table.measures.verdict == DiffVerdict::Diverged).count();
-        let tables = (self.tables.len() > 1).then(|| {
-            format!("{diverged} of {} tables diverged. A player counts once in each.", self.tables.len())
+        let diverged = self.table_verdicts.get(&DiffVerdict::Diverged).copied().unwrap_or(0);
+        let tables = Some(self.table_verdicts.values().sum()).filter(|&all| all > 1).map(|all| {
+            format!(
+                "{} of {} diverged. A player counts once in each.",
+                grouped(diverged),
+                counted(all, "table")
+            )
         });
         tables.into_iter().chain(unstable).chain(twice).collect()
     }

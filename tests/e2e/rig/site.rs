@@ -10,8 +10,7 @@ use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
-use super::text;
-use super::{Client, Redis, wait_until};
+use super::{Client, Redis, text, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Storage {
@@ -141,6 +140,46 @@ impl Site {
             }
         });
         assert!(changed.unwrap() > 0, "{statement} changed nothing");
+    }
+
+    /// One number from the ledger.
+    pub(crate) fn count(&self, query: &str) -> i64 {
+        let counted = tokio::runtime::Runtime::new().unwrap().block_on(async {
+            if self.ledger.starts_with("postgres") {
+                sqlx::query_scalar(AssertSqlSafe(query))
+                    .fetch_one(&mut PgConnection::connect(&self.ledger).await?)
+                    .await
+            } else {
+                sqlx::query_scalar(AssertSqlSafe(query))
+                    .fetch_one(&mut SqliteConnection::connect(&self.ledger).await?)
+                    .await
+            }
+        });
+        counted.unwrap()
+    }
+
+    /// Everything in the ledger and in Redis, as text.
+    pub(crate) fn stored(&self) -> String {
+        let Some(redis) = &self.redis else {
+            let files =
+                ["ledger.db", "ledger.db-wal"].map(|name| std::fs::read(self.path(name)).unwrap_or_default());
+            return String::from_utf8_lossy(&files.concat()).into();
+        };
+        let dump = Command::new("pg_dump")
+            .env("PGOPTIONS", "-c bytea_output=escape")
+            .arg(&self.ledger)
+            .output()
+            .unwrap();
+        assert!(dump.status.success());
+        let mut bytes = dump.stdout;
+        for key in redis.run::<Vec<String>>("KEYS", "*") {
+            let values: Vec<Vec<u8>> = match redis.run::<String>("TYPE", &key).as_str() {
+                "zset" => redis.run("ZRANGE", (&key, 0, -1)),
+                _ => redis.run("HGETALL", &key),
+            };
+            bytes.extend(key.bytes().chain(values.concat()));
+        }
+        String::from_utf8_lossy(&bytes).into()
     }
 
     /// `line` is split at spaces.

@@ -1,19 +1,16 @@
--- KEYS: the position, then the table's ranks and index.
--- ARGV: the table's name, prefix_len, reversed, with_index, then for each probe: its kind, a number,
+-- KEYS: the position, then each table's ranks and index.
+-- ARGV: prefix_len, reversed, with_index, each table's name, then for each probe: its kind, a number,
 -- a text, and how many members to return from before and after it.
 -- Returns nil if the shard is lost. Otherwise MessagePack, which is several times cheaper than a nested
--- reply: position, total, stride, and a list of {ahead, members, pages of index values}, or {} for a player
--- who is absent. With a stride of 2 each member is followed by its score, and with 1 every score is 0.
-local ranks, index = KEYS[2], KEYS[3]
-local prefix_len, reversed, with_index = tonumber(ARGV[2]), ARGV[3] == '1', ARGV[4] == '1'
-local shard = redis.call('HMGET', KEYS[1], 'position', 'count:' .. ARGV[1])
-if not shard[1] or not intact(shard[2], ranks, index, prefix_len) then
-  return false
-end
-local total = tonumber(shard[2] or 0)
+-- reply. For each table: position, total, stride, and a list of {ahead, members, pages of index values}, or {}
+-- for a player who is absent. With a stride of 2 each member is followed by its score, and with 1 every score is 0.
+local prefix_len, reversed, with_index = tonumber(ARGV[1]), ARGV[2] == '1', ARGV[3] == '1'
 local rank_command = reversed and 'ZREVRANK' or 'ZRANK'
 local range_command = reversed and 'ZREVRANGE' or 'ZRANGE'
-local stride = prefix_len > 0 and not (with_index and redis.call('ZCOUNT', ranks, 0, 0) < total) and 1 or 2
+local tables = (#KEYS - 1) / 2
+
+-- Of the table being read.
+local ranks, index, total, stride
 
 -- Lua's own `<` follows the server's locale.
 local function bytes_less(a, b)
@@ -76,20 +73,37 @@ local function index_values(members)
   return values
 end
 
-local found, none = {}, {}
-for at = 5, #ARGV, 5 do
+local none = {}
+
+local function probe(at)
   local ahead, member = ahead_of(ARGV[at], ARGV[at + 1], ARGV[at + 2])
-  local members = none
-  if ahead then
-    local first, last = math.max(ahead - ARGV[at + 3], 0), ahead + ARGV[at + 4] - 1
-    if member and stride == 1 and first == ahead and last == ahead then
-      members = { member }
-    elseif first <= last and stride == 1 then
-      members = redis.call(range_command, ranks, first, last)
-    elseif first <= last then
-      members = redis.call(range_command, ranks, first, last, 'WITHSCORES')
-    end
+  if not ahead then
+    return none
   end
-  found[#found + 1] = ahead and { ahead, members, with_index and prefix_len > 0 and index_values(members) or none } or none
+  local members, first, last = none, math.max(ahead - ARGV[at + 3], 0), math.min(ahead + ARGV[at + 4], total) - 1
+  if member and stride == 1 and first == ahead and last == ahead then
+    members = { member }
+  elseif first <= last and stride == 1 then
+    members = redis.call(range_command, ranks, first, last)
+  elseif first <= last then
+    members = redis.call(range_command, ranks, first, last, 'WITHSCORES')
+  end
+  return { ahead, members, with_index and prefix_len > 0 and index_values(members) or none }
 end
-return cmsgpack.pack(shard[1], total, stride, found)
+
+local answers = {}
+for n = 1, tables do
+  ranks, index = KEYS[2 * n], KEYS[2 * n + 1]
+  local shard = redis.call('HMGET', KEYS[1], 'position', 'count:' .. ARGV[3 + n])
+  if not shard[1] or not intact(shard[2], ranks, index, prefix_len) then
+    return false
+  end
+  total = tonumber(shard[2] or 0)
+  stride = prefix_len > 0 and not (with_index and total > 0 and redis.call('ZCOUNT', ranks, 0, 0) < total) and 1 or 2
+  local found = {}
+  for at = 4 + tables, #ARGV, 5 do
+    found[#found + 1] = probe(at)
+  end
+  answers[n] = cmsgpack.pack(shard[1], total, stride, found)
+end
+return tables == 1 and answers[1] or table.concat(answers)

@@ -1,0 +1,61 @@
+-- A gateway of format 1 would misread what follows. Its writes, and each read that it could get wrong,
+-- need a column that is renamed here, so one that is left running can only fail.
+ALTER TABLE games RENAME COLUMN head_token TO commit_token;
+ALTER TABLE log RENAME COLUMN personal TO erasable;
+ALTER TABLE copies RENAME COLUMN period TO period_key;
+
+-- No sorted set is at this position, so each is built again, in a form that lists its tables.
+UPDATE games SET commit_token = ~commit_token;
+DELETE FROM commits;
+
+-- An index takes rows of about 2,700 bytes. A longer key is cut and hashed, and `long_key` holds it whole.
+CREATE FUNCTION pg_temp.indexable(key TEXT) RETURNS TEXT LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN octet_length(key) <= 1700 THEN key
+        ELSE left(key, 400) || chr(1) || encode(sha256(convert_to(key, 'UTF8')), 'hex') END
+$$;
+
+DELETE FROM standings WHERE tally IS NULL AND table_key LIKE '%|%';
+
+-- Each segment of each period that has a row in `standings`. `name` is `table_key` without the period.
+DROP TABLE segments;
+CREATE TABLE segments (
+    game BIGINT NOT NULL,
+    board BIGINT NOT NULL,
+    table_key TEXT COLLATE "C" NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    long_key TEXT,
+    PRIMARY KEY (game, board, table_key)
+);
+CREATE INDEX segments_by_name ON segments (board, game, name);
+INSERT INTO segments
+    SELECT game, board, pg_temp.indexable(table_key), pg_temp.indexable(substr(table_key, strpos(table_key, '|'))),
+        CASE WHEN octet_length(table_key) > 1700 THEN table_key END
+    FROM standings WHERE table_key LIKE '%|%' GROUP BY game, board, table_key;
+
+CREATE TABLE segment_counts (
+    game BIGINT NOT NULL,
+    board BIGINT NOT NULL,
+    segments BIGINT NOT NULL,
+    period_key TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (game, board, period_key)
+);
+INSERT INTO segment_counts
+    SELECT game, board, count(*), split_part(table_key, '|', 1) FROM segments GROUP BY 1, 2, 4;
+
+ALTER TABLE standings ADD COLUMN long_key TEXT;
+UPDATE standings SET long_key = table_key, table_key = pg_temp.indexable(table_key) WHERE octet_length(table_key) > 1700;
+ALTER TABLE copied_rows ADD COLUMN long_key TEXT;
+UPDATE copied_rows SET long_key = table_key, table_key = pg_temp.indexable(table_key) WHERE octet_length(table_key) > 1700;
+
+-- A revision with a `base` has no rows of its own: it is that copy with `patch` applied.
+ALTER TABLE copies ADD COLUMN base BIGINT, ADD COLUMN patch BYTEA;
+
+-- Results that a rule could not judge, for want of a field.
+ALTER TABLE finding_counts ADD COLUMN unjudged BIGINT NOT NULL DEFAULT 0;
+
+-- The keyed hash of each name that was banned when its player was erased. With no `until` the ban is for good.
+CREATE TABLE erased_bans (
+    game BIGINT NOT NULL,
+    until BIGINT,
+    name_hash BYTEA PRIMARY KEY
+);

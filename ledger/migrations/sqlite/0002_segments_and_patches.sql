@@ -1,0 +1,47 @@
+-- The PostgreSQL migration of this number gives the reasons. SQLite indexes keys of any length, so none is cut.
+ALTER TABLE games RENAME COLUMN head_token TO commit_token;
+ALTER TABLE log RENAME COLUMN personal TO erasable;
+ALTER TABLE copies RENAME COLUMN period TO period_key;
+
+UPDATE games SET commit_token = ~commit_token;
+DELETE FROM commits;
+
+DELETE FROM standings WHERE tally IS NULL AND table_key LIKE '%|%';
+
+DROP TABLE segments;
+CREATE TABLE segments (
+    game INTEGER NOT NULL,
+    board INTEGER NOT NULL,
+    table_key TEXT NOT NULL,
+    name TEXT NOT NULL,
+    long_key TEXT,
+    PRIMARY KEY (game, board, table_key)
+) STRICT;
+CREATE INDEX segments_by_name ON segments (board, game, name);
+INSERT INTO segments
+    SELECT game, board, table_key, substr(table_key, instr(table_key, '|')), NULL
+    FROM standings WHERE table_key LIKE '%|%' GROUP BY game, board, table_key;
+
+CREATE TABLE segment_counts (
+    game INTEGER NOT NULL,
+    board INTEGER NOT NULL,
+    segments INTEGER NOT NULL,
+    period_key TEXT NOT NULL,
+    PRIMARY KEY (game, board, period_key)
+) STRICT;
+INSERT INTO segment_counts
+    SELECT game, board, count(*), substr(table_key, 1, instr(table_key, '|') - 1) FROM segments GROUP BY 1, 2, 4;
+
+ALTER TABLE standings ADD COLUMN long_key TEXT;
+ALTER TABLE copied_rows ADD COLUMN long_key TEXT;
+
+ALTER TABLE copies ADD COLUMN base INTEGER;
+ALTER TABLE copies ADD COLUMN patch BLOB;
+
+ALTER TABLE finding_counts ADD COLUMN unjudged INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE erased_bans (
+    game INTEGER NOT NULL,
+    until INTEGER,
+    name_hash BLOB PRIMARY KEY
+) STRICT;
