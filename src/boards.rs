@@ -175,6 +175,9 @@ pub(crate) struct SettleArgs {
     /// Instead, mark this revision as the one that prizes are paid on. It cannot be undone
     #[arg(long, value_name = "REVISION", requires = "period")]
     finalize: Option<i64>,
+    /// Finalize although open cases could change the table. The audit trail records them
+    #[arg(long, requires = "finalize")]
+    despite_cases: bool,
     /// Why, for the audit trail
     #[arg(long)]
     note: Option<String>,
@@ -183,13 +186,15 @@ pub(crate) struct SettleArgs {
 }
 
 pub(crate) async fn settle(
-    SettleArgs { board, period, finalize, note, remote }: SettleArgs,
+    SettleArgs { board, period, finalize, despite_cases, note, remote }: SettleArgs,
 ) -> Result<Outcome> {
     let period = period.as_deref().unwrap_or("previous");
     let (route, state, body) = match finalize {
-        Some(revision) => {
-            ("finalize", "final", json!({ "period": period, "revision": revision, "note": note }))
-        }
+        Some(revision) => (
+            "finalize",
+            "final",
+            json!({ "period": period, "revision": revision, "despite_cases": despite_cases, "note": note }),
+        ),
         None => ("settle", "settled", json!({ "period": period, "note": note })),
     };
     let client = remote.client().await?;

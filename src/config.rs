@@ -132,7 +132,8 @@ impl Config {
     pub(crate) fn parse(text: String, path: &Path) -> Result<Self> {
         let fault = |error: &toml::de::Error, key: String| {
             let line = line_of(&text, error.span().map_or(0, |span| span.start));
-            anyhow!("{}, line {line}: {key}{}", path.display(), with_nearest_name(error.message().trim_end()))
+            let message = with_nearest_name(error.message().trim_end());
+            anyhow!("{}, line {line}: {}{}", path.display(), without_urls(&key), without_urls(&message))
         };
         let document = toml::Deserializer::parse(&text).map_err(|error| {
             let at = error.span().map_or(0, |span| span.start);
@@ -217,6 +218,14 @@ pub(crate) fn address(listen: &str, keys: &Keys) -> Result<SocketAddr, String> {
         return Err("with no keys anyone could do anything, so only a loopback address is allowed; `scoregate key new` makes a key".into());
     }
     Ok(address)
+}
+
+/// A message may quote a misplaced URL, and with it a password or a token.
+fn without_urls(message: &str) -> String {
+    let words = message
+        .split(' ')
+        .map(|word| word.split_once("://").map_or(word.into(), |(scheme, _)| format!("{scheme}://…")));
+    words.collect::<Vec<_>>().join(" ")
 }
 
 fn line_of(text: &str, offset: usize) -> usize {

@@ -28,7 +28,7 @@ pub(crate) struct Args {
     /// Export only the table of everybody, without a settlement's segments
     #[arg(long, conflicts_with = "tag")]
     overall: bool,
-    /// Write CSV here, or JSON Lines with --json or a name in .jsonl [default: standard output]
+    /// Write CSV here, or JSON Lines with --json or a name in .jsonl, .ndjson or .json [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -60,8 +60,9 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
 
 impl Args {
     async fn write(&self, client: &Client, out: impl Write) -> Result<Outcome> {
-        let is_json = self.remote.json
-            || self.output.as_ref().is_some_and(|path| path.extension().is_some_and(|end| end == "jsonl"));
+        let ending =
+            self.output.as_ref().and_then(|path| path.extension()).unwrap_or_default().to_ascii_lowercase();
+        let is_json = self.remote.json || ["jsonl", "ndjson", "json"].iter().any(|json| ending == *json);
         let mut sheet =
             Sheet { out: BufWriter::new(out), is_json, tags: Vec::new(), bar: ProgressBar::no_length() };
         let summary = if self.settled || self.revision.is_some() {

@@ -76,6 +76,9 @@ pub(crate) fn with_advice(error: anyhow::Error) -> anyhow::Error {
         Some(Error::Refused(problem)) if problem.code == "missing_key" => {
             anyhow!("this gateway needs a key; put its secret in SCOREGATE_KEY")
         }
+        Some(Error::Refused(problem)) if problem.code == "open_cases" => {
+            anyhow!(problem.detail.replace("despite_cases", "--despite-cases"))
+        }
         Some(Error::Unanswered { .. }) => anyhow!("{error:#} (--url names another)"),
         _ => error,
     }

@@ -57,9 +57,15 @@ fn print_backtest(found: &Backtest) -> Result<()> {
         .iter()
         .try_for_each(|shift| say(format!("  {} to {}: {}", shift.from, shift.to, grouped(shift.results))))?;
     let rules = found.rules.iter().map(|(rule, fired)| {
-        [rule.clone(), grouped(fired.before), grouped(fired.after), grouped(fired.players)]
+        [
+            rule.clone(),
+            grouped(fired.before),
+            grouped(fired.after),
+            grouped(fired.players),
+            grouped(fired.unjudged),
+        ]
     });
-    say(format!("\n{}", table(["Rule", "Fired", "Would fire", "On players"], rules)))?;
+    say(format!("\n{}", table(["Rule", "Fired", "Would fire", "On players", "Could not judge"], rules)))?;
 
     let (cases, agreed) = (found.cases, found.decisions);
     say(format!(

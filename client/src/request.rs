@@ -20,6 +20,8 @@ pub struct Request<'a> {
     client: &'a Client,
     builder: RequestBuilder,
     is_repeatable: bool,
+    /// A part of the path is `.` or `..`, and so would lead to another route.
+    has_dots: bool,
 }
 
 struct Failure {
@@ -37,7 +39,12 @@ impl<'a> Request<'a> {
             .extend(under_games);
         let builder =
             client.secret.iter().fold(client.http.request(method, url), RequestBuilder::bearer_auth);
-        Self { client, builder, is_repeatable: false }
+        Self {
+            client,
+            builder,
+            is_repeatable: false,
+            has_dots: under_games.iter().any(|part| [".", ".."].contains(part)),
+        }
     }
 
     pub fn query(self, pairs: &(impl Serialize + ?Sized)) -> Self {
@@ -76,7 +83,10 @@ impl<'a> Request<'a> {
         self,
         read: impl Fn(&'a Client, Response) -> F,
     ) -> Result<T, Error> {
-        let Self { client, builder, is_repeatable } = self;
+        let Self { client, builder, is_repeatable, has_dots } = self;
+        if has_dots {
+            return Err(Error::unsendable("no name or id is . or .., which a URL's path cannot hold"));
+        }
         let request = builder.build().map_err(|error| Error::unsendable(error.without_url()))?;
         let attempt = || async {
             let response = attempt(client, request.try_clone().expect("its body is in memory")).await?;

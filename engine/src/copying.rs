@@ -51,11 +51,21 @@ impl<'a> Maker<'a> {
     pub(crate) async fn sort(&mut self, mut session: Session, ties: Ties) -> Result<Sorted> {
         let (mut sorted, mut listing) =
             (Sorted::new(self.board, ties).await?, Listing::of_period(self.board.id, self.series.period));
-        while let Some(page) = listing.next_page(&mut session).await? {
+        let (board, settled) = (self.board, self.series.period.filter(|_| !self.series.is_snapshot));
+        let settled = settled.and_then(|start| board.period_of(start));
+        loop {
+            let page = match &settled {
+                Some(period) => {
+                    listing
+                        .next_page_by(&mut session, |player, tally| board.paid(period, &player.state, tally))
+                        .await?
+                }
+                None => listing.next_page(&mut session).await?,
+            };
+            let Some(page) = page else { return Ok(sorted) };
             sorted.add(page).await?;
             self.write(&[]).await?;
         }
-        Ok(sorted)
     }
 
     /// Writes every row, and returns the checksum.

@@ -23,6 +23,8 @@ pub enum EngineError {
     CaseClosed { case: CaseId, status: CaseStatus },
     #[error("case {case} is claimed by {} until {}", claim.by, claim.until)]
     Claimed { case: CaseId, claim: scoregate_model::Claim },
+    #[error("the open {0} could change the table; decide them, or finalize with despite_cases")]
+    OpenCases(scoregate_model::OpenCases),
     #[error("the player has been erased")]
     Erased,
     /// A decision that the state of a result or a total does not allow.

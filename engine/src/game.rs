@@ -15,6 +15,7 @@ use crate::engine::Shared;
 use crate::feed::Feed;
 use crate::follower::Follower;
 use crate::source::OldTables;
+use crate::waits::Waits;
 use crate::{EngineError, Kind, Result, upkeep};
 
 const EXPORTS_AT_ONCE: usize = 3;
@@ -27,6 +28,7 @@ pub struct Game {
     pub(crate) queue: Queue,
     pub(crate) tops: TopCache,
     pub(crate) old_tables: OldTables,
+    pub(crate) waits: Waits,
 
     /// A diff or an audit holds a whole board in memory, so they take turns.
     pub(crate) heavy_work: tokio::sync::Mutex<()>,
@@ -78,6 +80,7 @@ impl Game {
             queue,
             tops: TopCache::new(shared.settings.top_cache),
             old_tables: OldTables::new(),
+            waits: Waits::new(),
 
             heavy_work: Default::default(),
             copying: Default::default(),
@@ -129,6 +132,7 @@ impl Game {
         *view = self.view_of(catalog, HashMap::default());
         self.tops.clear();
         self.old_tables.clear();
+        self.waits.clear();
     }
 
     fn view_of(&self, catalog: Arc<Catalog>, mut running: HashMap<LayoutId, Arc<Follower>>) -> Arc<View> {

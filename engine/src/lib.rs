@@ -29,6 +29,7 @@ mod source;
 mod standings;
 mod tuning;
 mod upkeep;
+mod waits;
 
 pub use admission::{
     Actor, Apply, Claiming, Command, Defined, Flags, NewExemption, NewOpening, Opened, Settled,

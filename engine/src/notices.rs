@@ -93,7 +93,9 @@ fn about_a_period(event: &PeriodEvent, catalog: &Catalog) -> Option<(&'static st
             if *revision == 1 { "period.settled" } else { "period.revised" },
             json!({ "revision": revision, "as_of_seq": as_of_seq, "checksum": checksum }),
         ),
-        PeriodStep::Finalized { revision } => ("period.finalized", json!({ "revision": revision })),
+        PeriodStep::Finalized { revision, despite } => {
+            ("period.finalized", json!({ "revision": revision, "despite_cases": despite.first }))
+        }
         PeriodStep::Cleared => return None,
     };
     (data["board"], data["period"], data["by"]) =

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use scoregate_ledger::Session;
 use scoregate_model::{
-    Board, BoardId, Catalog, DecisionKind, Event, Opening, PlayerNumber, PlayerStatus, RecordedResult,
-    ResultState, Seq, TableKey, Tally,
+    Board, BoardId, Catalog, DecisionKind, Event, Millis, Opening, PlayerNumber, PlayerState, PlayerStatus,
+    Probation, RecordedResult, ResultState, Ruling, Seq, TableKey, Tally, Terms,
 };
 
 use crate::Result;
@@ -21,15 +21,20 @@ pub(crate) fn pages(last: PlayerNumber) -> impl Iterator<Item = Vec<PlayerNumber
 }
 
 /// What the log's entries alone say of a player.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Past {
     pub(crate) status: PlayerStatus,
+    pub(crate) terms: Terms,
+    pub(crate) last_entry: Seq,
+    /// The decisions that have not been undone, each with its time.
+    pub(crate) decisions: BTreeMap<Seq, (DecisionKind, Millis)>,
     pub(crate) results: BTreeMap<Seq, PastResult>,
     /// Results that a correction stands in for. Nothing may bring them back.
     pub(crate) replaced: BTreeSet<Seq>,
     pub(crate) openings: BTreeMap<(BoardId, TableKey), (Seq, Opening)>,
 }
 
+#[derive(Clone)]
 pub(crate) struct PastResult {
     pub(crate) result: Box<RecordedResult>,
     pub(crate) state: ResultState,
@@ -44,9 +49,15 @@ impl Past {
     ) -> Result<HashMap<PlayerNumber, Self>> {
         let mut pasts: HashMap<PlayerNumber, Self> = HashMap::default();
         for (entry, indexed_state) in session.entries_of(players).await? {
+            let Some(player) = entry.event.player() else { continue };
+            let past = pasts.entry(player).or_default();
+            past.last_entry = entry.seq;
             match entry.event {
                 Event::Result(result) => {
-                    let past = pasts.entry(result.player).or_default();
+                    if !result.probation.is_none() {
+                        past.terms.probation =
+                            past.terms.probation_given(&past.status).or_longer(result.probation);
+                    }
                     past.status = result.status;
                     past.results.insert(
                         entry.seq,
@@ -54,18 +65,19 @@ impl Past {
                     );
                 }
                 Event::Decision(decision) => {
-                    let past = pasts.entry(decision.player).or_default();
                     past.status = decision.effects.status.map_or(past.status, |step| step.to);
+                    past.terms = decision.effects.terms.map_or(past.terms, |step| step.to);
+                    match decision.kind {
+                        DecisionKind::Undo(undone) => past.decisions.remove(&undone),
+                        kind => past.decisions.insert(entry.seq, (kind, entry.time)),
+                    };
                     for (seq, step) in decision.effects.results {
                         past.set_state(seq, step.to);
                         past.replaced.extend((decision.kind == DecisionKind::Replacement).then_some(seq));
                     }
                 }
                 Event::Opening(opening) => {
-                    pasts
-                        .entry(opening.player)
-                        .or_default()
-                        .openings
+                    past.openings
                         .insert((opening.board, TableKey::new(opening.period, [])), (entry.seq, opening));
                 }
                 Event::Definition(_) | Event::Promotion(_) | Event::Period(_) | Event::Exemption(_) => {}
@@ -80,6 +92,63 @@ impl Past {
 
     pub(crate) fn set_state(&mut self, seq: Seq, state: ResultState) {
         self.results.entry(seq).and_modify(|result| result.state = state);
+    }
+
+    /// The first result of the line of corrections that this one is in.
+    pub(crate) fn original(&self, seq: Seq) -> Seq {
+        self.results.get(&seq).and_then(|past| past.result.original).unwrap_or(seq)
+    }
+
+    pub(crate) fn line(&self, original: Seq) -> impl Iterator<Item = (Seq, &PastResult)> {
+        let own = self
+            .results
+            .range(original..)
+            .filter(move |(seq, past)| past.result.original.unwrap_or(**seq) == original);
+        own.map(|(seq, past)| (*seq, past))
+    }
+
+    /// The other results of its line that count or are held. None may, beside it.
+    pub(crate) fn rivals(&self, seq: Seq) -> Vec<Seq> {
+        let line = self.line(self.original(seq));
+        line.filter(|(other, past)| *other != seq && past.state.is_in_play())
+            .map(|(other, _)| other)
+            .collect()
+    }
+
+    /// The longest that any unvoided result gives.
+    pub(crate) fn probation(&self) -> Probation {
+        let unvoided = self.results.values().filter(|past| past.state != ResultState::Voided);
+        unvoided.map(|past| past.result.probation_given()).fold(Probation::default(), Probation::or_longer)
+    }
+
+    /// Sets the probation afresh if any of these results, which were voided or brought back, gives one.
+    pub(crate) fn review_probation(
+        &self,
+        mut changed: impl Iterator<Item = Seq>,
+        state: &mut PlayerState,
+        now: Millis,
+    ) {
+        if changed
+            .any(|seq| self.results.get(&seq).is_some_and(|past| !past.result.probation_given().is_none()))
+        {
+            state.set_probation(self.probation(), now);
+        }
+    }
+
+    /// Sets the bans to what the decisions in force come to.
+    pub(crate) fn review_bans(&self, state: &mut PlayerState, now: Millis) {
+        let mut folded = PlayerState::default();
+        for &(kind, time) in self.decisions.values() {
+            match kind {
+                DecisionKind::Ban { until } | DecisionKind::InheritedBan { until } => folded.ban(until, time),
+                DecisionKind::Case(Ruling::Ban) => folded.ban(None, time),
+                DecisionKind::Unban => folded.unban(time),
+                _ => {}
+            }
+        }
+        folded.expire(now);
+        (state.status.banned, state.status.banned_until) = (folded.status.banned, folded.status.banned_until);
+        state.terms.served_ban = folded.terms.served_ban;
     }
 
     pub(crate) fn counted(&self) -> impl Iterator<Item = &RecordedResult> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::boards::within;
 use crate::scope::Target;
+use crate::waits::Wait;
 use crate::{Game, Paging, Result, Scope, Whence, cursor, wall_time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -87,7 +88,11 @@ impl Game {
             };
             let is_reviewed = state == PeriodState::Closed && board.upkeep.settle == Settle::Reviewed;
             periods.push(PeriodView {
-                waiting_for_case: if is_reviewed { session.open_case_in(&period).await? } else { None },
+                waiting_for_case: if is_reviewed {
+                    Wait::begin(self, &mut session, board, &period).await?.any_case().await?
+                } else {
+                    None
+                },
                 name: period.name,
                 start: period.start,
                 end: period.end,

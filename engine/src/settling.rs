@@ -3,10 +3,11 @@
 use scoregate_ledger::{Patch, PeriodRow, Series};
 use scoregate_model::{Board, InvalidField, Period, Settle, Span};
 
-use crate::admission::{Closing, Ranked};
+use crate::admission::{Closing, Finalizing, Ranked};
 use crate::copying::{Maker, is_being_made};
 use crate::follower::Follower;
 use crate::scope::find_period;
+use crate::waits::Wait;
 use crate::{Actor, EngineError, Game, Result, Settled, wall_time};
 
 /// A period is left alone until it has not changed for this long, so that one action gives one revision.
@@ -23,6 +24,7 @@ fn named_period(board: &Board, wanted: &str) -> Result<Period> {
 impl Game {
     /// Settles a period now, whatever it was waiting for. An unchanged table keeps its revision.
     pub async fn settle(&self, board: &str, period: &str, actor: Actor) -> Result<Settled> {
+        let actor = actor.checked()?;
         self.learn_head().await?;
         let view = self.view();
         let (board, period) =
@@ -42,16 +44,27 @@ impl Game {
         self.revise(board, &period, false, actor).await?.ok_or(EngineError::Overloaded)
     }
 
-    /// Marks the newest revision as the one that prizes are paid on.
-    pub async fn finalize(&self, board: &str, period: &str, revision: i64, actor: Actor) -> Result<Settled> {
+    /// Marks the newest revision as the one that prizes are paid on, unless an open case could change them.
+    pub async fn finalize(
+        &self,
+        board: &str,
+        period: &str,
+        (revision, despite_cases): (i64, bool),
+        actor: Actor,
+    ) -> Result<Settled> {
+        let found_at = self.learn_head().await?.position.seq;
         let view = self.view();
-        let board = view.board(board)?;
-        let closing = self.close_period(
-            (board.id, named_period(board, period)?.start),
-            Closing::Finalize(revision),
-            actor,
-        );
-        closing.await?.ok_or(EngineError::Overloaded)
+        let (board, period) =
+            view.board(board).and_then(|board| Ok((board, named_period(board, period)?)))?;
+        // All the cases are gone through here, and under the head lock only those that have changed since.
+        let mut session = self.log.read().await?;
+        let cases = match session.period(board.id, period.start).await?.settlement {
+            Some(settlement) if settlement.final_revision.is_some() => Default::default(),
+            _ => Wait::begin(self, &mut session, board, &period).await?.all_cases().await?,
+        };
+        drop(session);
+        let closing = Closing::Finalize(Finalizing { revision, despite_cases, cases, found_at });
+        self.close_period((board.id, period.start), closing, actor).await?.ok_or(EngineError::Overloaded)
     }
 
     async fn revise(
@@ -69,7 +82,9 @@ impl Game {
             let mut maker = Maker::begin(self, board, series).await?;
             let (copy, mut session) = (maker.copy, self.log.read_steadily().await?);
             let as_of_seq = session.head().await?.position.seq;
-            if waits_for_cases && session.open_case_in(period).await?.is_some() {
+            if waits_for_cases
+                && Wait::begin(self, &mut session, board, period).await?.any_case().await?.is_some()
+            {
                 self.log.discard_copy(copy).await?;
                 break;
             }
@@ -137,7 +152,8 @@ impl Game {
         };
         let mut session = self.log.read().await?;
         let must_wait = row.changed_at > wall_time() - QUIET
-            || (waits_for_cases && session.open_case_in(period).await?.is_some())
+            || (waits_for_cases
+                && Wait::begin(self, &mut session, board, period).await?.any_case().await?.is_some())
             || is_being_made(&session.copies(series).await?);
         drop(session);
         if !must_wait {

@@ -4,10 +4,12 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{FromRequestParts, RawPathParams};
+use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use scoregate_engine::{Actor, EngineError, Game, Kind};
 use scoregate_model::InvalidField;
@@ -36,6 +38,20 @@ impl FromRequestParts<App> for Caller {
         };
         Self::new(parts, app, key).await
     }
+}
+
+/// Behind a proxy the whole world would seem to be this machine, and so be an admin of an open gateway.
+pub(crate) async fn refuse_proxies(State(app): State<App>, request: Request, next: Next) -> Response {
+    let is_of_a_proxy = |name: &str| {
+        ["forwarded", "via"].contains(&name)
+            || ["x-forwarded", "x-original-", "x-envoy-"].iter().any(|start| name.starts_with(start))
+            || ["-real-ip", "client-ip", "-connecting-ip"].iter().any(|end| name.ends_with(end))
+    };
+    if app.keys.is_open() && request.headers().keys().any(|name| is_of_a_proxy(name.as_str())) {
+        let detail = "without keys, a gateway answers nothing that came through a proxy; `scoregate key new` makes one";
+        return Problem::new(StatusCode::FORBIDDEN, "proxied", detail).into_response();
+    }
+    next.run(request).await
 }
 
 /// An open gateway trusts its own machine, but not the pages that a browser there has open.
@@ -107,7 +123,11 @@ impl Caller {
 
     pub(crate) fn game_names(&self) -> Vec<String> {
         let names = self.app.engine.games().into_iter().map(|game| game.name().to_owned());
-        names.filter(|name| self.key.as_ref().is_none_or(|key| key.reaches(name))).collect()
+        names.filter(|name| self.reaches(name)).collect()
+    }
+
+    pub(crate) fn reaches(&self, game: &str) -> bool {
+        self.key.as_ref().is_none_or(|key| key.reaches(game))
     }
 
     /// The number in the path that names one of `kind`.
@@ -119,7 +139,7 @@ impl Caller {
         self.path.iter().find(|(known, _)| *known == name).map_or("", |(_, value)| value)
     }
 
-    /// Checks the role and the game, whether or not that game exists yet.
+    /// Checks the role, and the game if the path names one, whether or not that exists yet.
     pub(crate) fn require(&self, role: Role) -> Result<()> {
         let forbidden = |code, detail| Err(Problem::new(StatusCode::FORBIDDEN, code, detail));
         match &self.key {
@@ -127,7 +147,7 @@ impl Caller {
                 "wrong_role",
                 format!("this needs the role {role}, which the key {} lacks", key.name),
             ),
-            Some(key) if !key.reaches(self.path("game")) => {
+            Some(key) if self.path.iter().any(|(name, game)| name == "game" && !key.reaches(game)) => {
                 forbidden("wrong_game", format!("the key {} is not for this game", key.name))
             }
             _ => Ok(()),
@@ -168,17 +188,29 @@ macro_rules! callers {
 
 callers!(Submitter: Role::Submit, Reader: Role::Read, Reviewer: Role::Review, Admin: Role::Admin);
 
-/// An admin of a game that need not exist yet.
-pub(crate) struct Founder(pub(crate) Caller);
+/// Callers who have a role, and need no game that exists.
+macro_rules! gameless_callers {
+    ($($name:ident: $role:expr),*) => {$(
+        pub(crate) struct $name(pub(crate) Caller);
 
-impl FromRequestParts<App> for Founder {
-    type Rejection = Problem;
+        impl FromRequestParts<App> for $name {
+            type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let caller = Caller::from_request_parts(parts, app).await?;
-        caller.require(Role::Admin).map(|()| Self(caller))
-    }
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+                let caller = Caller::from_request_parts(parts, app).await?;
+                caller.require($role).map(|()| Self(caller))
+            }
+        }
+
+        impl Described for $name {
+            fn describe(operation: &mut Operation<'_>) {
+                operation.needs(Some($role));
+            }
+        }
+    )*};
 }
+
+gameless_callers!(Founder: Role::Admin, Scraper: Role::Metrics);
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Games {

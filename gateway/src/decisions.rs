@@ -115,6 +115,14 @@ pub(crate) async fn unban(Reviewer(caller, game): Reviewer, _: NoParams, Sent(se
     record(&caller, &game, Command::Unban(player(&caller)?), sent.note).await
 }
 
+pub(crate) async fn end_probation(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(sent): Sent<Noted>,
+) -> Answer {
+    record(&caller, &game, Command::EndProbation(player(&caller)?), sent.note).await
+}
+
 pub(crate) async fn void(Reviewer(caller, game): Reviewer, _: NoParams, Sent(sent): Sent<Noted>) -> Answer {
     record(&caller, &game, Command::Void(caller.path("id").into()), sent.note).await
 }
@@ -177,7 +185,9 @@ async fn set_exemption(Reviewer(caller, game): Reviewer, sent: Exempting, grants
     }
     let player = player.as_deref().map(Player::parse).transpose()?;
     let exemption = NewExemption { player, device, device_hash, rules, until };
-    Ok(Json(Logged::new(Some(game.exempt(exemption, caller.actor(note)).await?), &game)))
+    let decision = Some(game.exempt(exemption, caller.actor(note)).await?);
+    // It may have ended a probation too, in an entry of its own.
+    Ok(Json(Logged { seq: game.head(), decision }))
 }
 
 pub(crate) async fn exempt(reviewer: Reviewer, _: NoParams, Sent(sent): Sent<Exempting>) -> Answer {

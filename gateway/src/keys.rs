@@ -17,6 +17,7 @@ pub enum Role {
     Submit,
     Read,
     Review,
+    Metrics,
     Admin,
 }
 
@@ -83,9 +84,10 @@ impl Keys {
             .at("sha256")
         })?;
         if settings.roles.is_empty() {
-            return Err(
-                DefinitionError::new("must name at least one of submit, read, review and admin").at("roles")
-            );
+            return Err(DefinitionError::new(
+                "must name at least one of submit, read, review, metrics and admin",
+            )
+            .at("roles"));
         }
         let limiter = settings
             .requests_per_second

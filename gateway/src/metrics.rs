@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
@@ -13,7 +12,7 @@ use scoregate_engine::shadow::{DiffVerdict, Report};
 use scoregate_engine::{Audit, EngineError, Game, LayoutState, NodeHealth, wall_time};
 use scoregate_model::Millis;
 
-use crate::App;
+use crate::caller::Scraper;
 use crate::openapi::{Described, Operation};
 
 /// A scrape must not hang on the very outage that it is to report.
@@ -85,8 +84,8 @@ async fn from_ledger(game: &Game) -> Option<FromLedger> {
     tokio::time::timeout(WAIT_MAX, read).await.ok()?.ok()
 }
 
-pub(crate) async fn scrape(State(app): State<App>) -> Scrape {
-    let games = app.engine.games();
+pub(crate) async fn scrape(Scraper(caller): Scraper) -> Scrape {
+    let (app, games) = (&caller.app, caller.app.engine.games());
     let (stored, rankers) =
         tokio::join!(join_all(games.iter().map(|game| from_ledger(game))), app.engine.stores().health());
     let recorder = PrometheusBuilder::new().build_recorder();
@@ -113,7 +112,14 @@ pub(crate) async fn scrape(State(app): State<App>) -> Scrape {
         }
         rankers.into_iter().for_each(|(name, nodes)| ranker(name, nodes.ok()));
     });
-    Scrape(COUNTED.render() + &recorder.handle().render())
+    let all = COUNTED.render() + &recorder.handle().render();
+    // No label holds a user's text, so this finds only a game's.
+    let game_of = |line| str::split_once(line, "game=\"").and_then(|(_, rest)| rest.split('"').next());
+    Scrape(
+        all.split_inclusive('\n')
+            .filter(|line| game_of(line).is_none_or(|game| caller.reaches(game)))
+            .collect(),
+    )
 }
 
 fn ranker(name: &str, nodes: Option<Vec<NodeHealth>>) {

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::boards::query::Scoped;
-use crate::caller::{Caller, Founder};
+use crate::caller::Caller;
 use crate::input::{Params, Raw, Sent};
 use crate::jobs::{Job, Running};
 use crate::routes::Route;
@@ -120,7 +120,7 @@ const JSON: &str = "application/json";
 described! {
     [] State<App> => |_| {};
     [] Caller => |operation| operation.needs(None);
-    [] Founder => |operation| operation.needs(Some(Role::Admin));
+
     [T: JsonSchema] Params<T> => |operation| operation.takes_params::<T>();
     [T: JsonSchema] Scoped<T> => |operation| {
         operation.takes_params::<T>();

@@ -80,6 +80,9 @@ impl From<EngineError> for Problem {
             }
             EngineError::CaseClosed { .. } => problem(Status::CONFLICT, "case_closed"),
             EngineError::Claimed { claim, .. } => problem(Status::CONFLICT, "claimed").with("claim", claim),
+            EngineError::OpenCases(cases) => problem(Status::CONFLICT, "open_cases")
+                .with("cases", &cases.first)
+                .with("case_count", cases.count),
             EngineError::Erased => problem(Status::CONFLICT, "erased"),
             EngineError::Refused(_) => problem(Status::CONFLICT, "refused"),
             EngineError::GateShut { report, .. } => {

@@ -76,6 +76,7 @@ fn table() -> Vec<Route> {
         route(Method::GET, "/matches/{match}", review::game_match, "match", "The results of a match"),
         route(Method::POST, "/players/{player}/ban", decisions::ban, "ban", "Take a player off every board"),
         route(Method::POST, "/players/{player}/unban", decisions::unban, "unban", "Put a player back"),
+        route(Method::DELETE, "/players/{player}/probation", decisions::end_probation, "end_probation", "End a player's probation"),
         route(Method::GET, "/cases", review::cases, "cases", "Cases, oldest first"),
         route(Method::GET, "/cases/{id}", review::case, "case", "One case"),
         route(Method::POST, "/cases/{id}/decision", decisions::decide, "decide", "Decide a case at a version"),
@@ -143,6 +144,7 @@ pub(crate) fn router(app: App) -> Router {
         .method_not_allowed_fallback(async move || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", wrong_method)
         })
+        .layer(middleware::from_fn_with_state(app.clone(), caller::refuse_proxies))
         .layer(middleware::from_fn(observe::observe))
         .with_state(app)
 }

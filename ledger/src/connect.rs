@@ -10,6 +10,7 @@ use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection as _, PgPool, SqlitePool};
 use tempfile::TempDir;
+use tracing::Dispatch;
 
 use crate::sql::Connection;
 use crate::{LedgerError, Result};
@@ -55,7 +56,9 @@ impl Address {
     fn parse(url: &str) -> Result<Self> {
         let parsed = match url.split_once(':') {
             Some(("postgres" | "postgresql", _)) => {
-                url.parse().map(|options| Self::Postgres(Box::new(options)))
+                // sqlx would log the value of a parameter that it does not know, and a malformed line of .pgpass.
+                tracing::dispatcher::with_default(&Dispatch::none(), || url.parse())
+                    .map(|options| Self::Postgres(Box::new(options)))
             }
             Some(("sqlite", path))
                 if path.contains(":memory:")
@@ -69,6 +72,19 @@ impl Address {
         };
         parsed.map_err(|error| LedgerError::Url(format!(" ({error})")))
     }
+}
+
+/// Their names, leaving out whatever could be a piece of a password that was not percent-encoded.
+fn unknown_parameters(url: &str) -> impl Iterator<Item = &str> {
+    const KNOWN: &str = "sslmode ssl-mode sslrootcert ssl-root-cert ssl-ca sslcert ssl-cert sslkey ssl-key
+        statement-cache-capacity host hostaddr port dbname user password application_name options";
+    let query =
+        url.split_once('?').map(|(_, query)| query).filter(|query| !query.contains('@')).unwrap_or_default();
+    let names = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
+    names.filter(|name| {
+        name.bytes().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(&byte))
+            && KNOWN.split_whitespace().all(|known| known != *name)
+    })
 }
 
 /// Not on the file itself, since closing a second handle to that would drop SQLite's own locks.
@@ -92,7 +108,12 @@ impl Ledger {
     /// Connects, and brings the tables up to date.
     pub async fn open(url: &str) -> Result<Self> {
         match Address::parse(url)? {
-            Address::Postgres(options) => Self::postgres(*options).await,
+            Address::Postgres(options) => {
+                unknown_parameters(url).for_each(|name| {
+                    tracing::warn!(name, "a parameter of the ledger's URL is not known, and is ignored")
+                });
+                Self::postgres(*options).await
+            }
             Address::Sqlite(options) => {
                 let lock = lock_beside(options.get_filename())?;
                 Ok(Self {

@@ -1,10 +1,10 @@
 //! Wiping what identifies a player.
 
-use scoregate_model::{PlayerNumber, Seq};
+use scoregate_model::{IdHash, Millis, PlayerNumber, PlayerStatus, Seq};
 
 use crate::log::PLAYER_NAME;
-use crate::sql::Param::{Bytes, Int, Text};
-use crate::sql::pack;
+use crate::sql::Param::{Bytes, Int, MaybeInt, Text};
+use crate::sql::{Input, Lookup, Session, pack};
 use crate::{GameLog, Result, Writer};
 
 impl Writer {
@@ -42,6 +42,20 @@ impl Writer {
         Ok(())
     }
 
+    /// Remembers by a name's hash whether its player is banned, and until when.
+    pub async fn keep_ban(&mut self, name: IdHash, status: &PlayerStatus) -> Result<()> {
+        self.query("DELETE FROM erased_bans WHERE name_hash = $2 AND game = $1", &[Bytes(&name.0)]).await?;
+        if status.banned {
+            let until = MaybeInt(status.banned_until.map(|until| until.0));
+            self.query(
+                "INSERT INTO erased_bans (game, name_hash, until) VALUES ($1, $2, $3)",
+                &[Bytes(&name.0), until],
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
     /// Rewrites each note that holds `text`. The entries of one action share their note.
     pub async fn rewrite_notes(&mut self, text: &str, rewrite: impl Fn(&str) -> String) -> Result<()> {
         let place = if self.is_postgres() { "position($2 IN erasable)" } else { "instr(erasable, $2)" };
@@ -57,6 +71,25 @@ impl Writer {
             }
         }
         Ok(())
+    }
+}
+
+impl Session {
+    /// The places of those of these names that were banned when they were erased, each with the ban's end.
+    pub async fn erased_bans(&mut self, names: &[IdHash]) -> Result<Vec<(usize, Option<Millis>)>> {
+        let lookup = Lookup {
+            select: "i.n, t.until",
+            table: "erased_bans",
+            matching: "t.name_hash = i.hash",
+            first: "",
+        };
+        let input = Input::default()
+            .ints("n", 0..names.len() as i64)
+            .blobs("hash", names.iter().map(|name| name.0.to_vec()));
+        let rows = self.lookup(lookup, &[], input).await?;
+        rows.iter()
+            .map(|row| Ok((row.get::<i64>(0)? as usize, row.get::<Option<i64>>(1)?.map(Millis))))
+            .collect()
     }
 }
 

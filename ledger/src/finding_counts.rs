@@ -1,4 +1,4 @@
-//! How often each rule has fired, by the day on which the result was played.
+//! How often each rule has fired, and has lacked a field to judge by, by the day on which the result was played.
 
 use std::collections::BTreeMap;
 
@@ -7,28 +7,45 @@ use scoregate_model::{Entry, Event};
 use crate::sql::{Input, Insert};
 use crate::{Result, Session};
 
-pub(crate) fn insert(entries: &[Entry]) -> Insert {
-    let mut counts = BTreeMap::<_, i64>::new();
+/// How many results each rule could not judge, by day and rule.
+pub type Unjudged = BTreeMap<(i64, String), i64>;
+
+pub struct RuleDay {
+    pub rule: String,
+    pub day: i64,
+    pub findings: u64,
+    pub unjudged: u64,
+}
+
+pub(crate) fn insert(entries: &[Entry], unjudged: &Unjudged) -> Insert {
+    let mut counts: BTreeMap<_, _> =
+        unjudged.iter().map(|((day, rule), &count)| ((*day, rule), (0, count))).collect();
     for entry in entries {
         let Event::Result(result) = &entry.event else { continue };
         result
             .findings
             .iter()
-            .for_each(|finding| *counts.entry((result.at.day(), &finding.rule)).or_default() += 1);
+            .for_each(|finding| counts.entry((result.at.day(), &finding.rule)).or_default().0 += 1);
     }
     let input = Input::default()
         .ints("day", counts.keys().map(|key| key.0))
         .texts("rule", counts.keys().map(|key| key.1.as_str()))
-        .ints("findings", counts.values().copied());
-    let on_conflict =
-        "ON CONFLICT (game, day, rule) DO UPDATE SET findings = finding_counts.findings + excluded.findings";
+        .ints("findings", counts.values().map(|count: &(i64, _)| count.0))
+        .ints("unjudged", counts.values().map(|count| count.1));
+    let on_conflict = "ON CONFLICT (game, day, rule) DO UPDATE
+        SET findings = finding_counts.findings + excluded.findings, unjudged = finding_counts.unjudged + excluded.unjudged";
     Insert { table: "finding_counts", input, on_conflict }
 }
 
 impl Session {
-    /// (rule, day, findings).
-    pub async fn finding_counts(&mut self) -> Result<Vec<(String, i64, u64)>> {
-        let rows = self.query("SELECT rule, day, findings FROM finding_counts WHERE game = $1", &[]).await?;
-        rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?, row.get::<i64>(2)? as u64))).collect()
+    pub async fn finding_counts(&mut self) -> Result<Vec<RuleDay>> {
+        let rows = self
+            .query("SELECT rule, day, findings, unjudged FROM finding_counts WHERE game = $1", &[])
+            .await?;
+        let days = rows.iter().map(|row| {
+            let (findings, unjudged) = (row.get::<i64>(2)? as u64, row.get::<i64>(3)? as u64);
+            Ok(RuleDay { rule: row.get(0)?, day: row.get(1)?, findings, unjudged })
+        });
+        days.collect()
     }
 }

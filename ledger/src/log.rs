@@ -38,6 +38,7 @@ pub(crate) fn entry(row: &Row) -> Result<Entry> {
         Event::Result(result) => (result.seq, result.text) = (Some(seq), row.unpack_nullable(3)?),
         Event::Decision(decision) => decision.note = row.unpack_nullable(3)?,
         Event::Exemption(exemption) => exemption.note = row.unpack_nullable(3)?,
+        Event::Period(event) => event.note = row.unpack_nullable(3)?,
         _ => {}
     }
     Ok(Entry { seq, time: Millis(row.get(1)?), event })
@@ -89,6 +90,7 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
         Event::Result(result) => result.text.as_ref().map(pack),
         Event::Decision(decision) => decision.note.as_ref().map(pack),
         Event::Exemption(exemption) => exemption.note.as_ref().map(pack),
+        Event::Period(event) => event.note.as_ref().map(pack),
         _ => None,
     });
     let input = Input::default()
@@ -135,6 +137,14 @@ impl Session {
     pub async fn entries(&mut self, after: Seq, limit: i64) -> Result<Vec<Entry>> {
         let sql =
             format!("SELECT {COLUMNS} FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3 ORDER BY seq");
+        self.query(&sql, &[Int(after.0), Int(after.0 + limit)]).await?.iter().map(entry).collect()
+    }
+
+    /// As [`Self::entries`], without the results.
+    pub async fn other_entries(&mut self, after: Seq, limit: i64) -> Result<Vec<Entry>> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3 AND state IS NULL ORDER BY seq"
+        );
         self.query(&sql, &[Int(after.0), Int(after.0 + limit)]).await?.iter().map(entry).collect()
     }
 

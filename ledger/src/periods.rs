@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use scoregate_model::{Board, BoardId, CaseId, Millis, Period, Seq, Ties};
+use scoregate_model::{Board, BoardId, CaseId, Millis, Period, PlayerNumber, Seq, Ties};
 use serde::{Deserialize, Serialize};
 
 use crate::sql::Param::{self, Int};
@@ -48,8 +48,8 @@ pub(crate) fn insert(marks: &PeriodMarks, seq: Seq, now: Millis) -> Insert {
         .ints("start", marks.keys().map(|key| key.1.0))
         .ints("changed_seq", marks.keys().map(|_| seq.0))
         .ints("revise_seq", marks.values().map(|&revises| if revises { seq.0 } else { 0 }))
-        .ints("changed_at", marks.keys().map(|_| now.0));
-    let on_conflict = "ON CONFLICT (game, board, start) DO UPDATE SET changed_seq = excluded.changed_seq, changed_at = excluded.changed_at,
+        .ints("changed_at", marks.values().map(|&revises| if revises { now.0 } else { 0 }));
+    let on_conflict = "ON CONFLICT (game, board, start) DO UPDATE SET changed_seq = excluded.changed_seq, changed_at = CASE WHEN excluded.revise_seq = 0 THEN periods.changed_at ELSE excluded.changed_at END,
                        revise_seq = CASE WHEN excluded.revise_seq = 0 THEN periods.revise_seq ELSE excluded.revise_seq END";
     Insert { table: "periods", input, on_conflict }
 }
@@ -119,16 +119,24 @@ impl Session {
         Ok(self.uncleared_periods(board.id).await?.iter().map(|row| Some(row.start)).collect())
     }
 
-    /// One of the open cases that have a result played in the period, if there is any.
-    pub async fn open_case_in(&mut self, period: &Period) -> Result<Option<CaseId>> {
-        let sql = "SELECT c.id FROM cases c WHERE c.status = 'open' AND c.game = $1 AND (
-                       SELECT 1 FROM log t WHERE t.case_id = c.id AND t.game = $1 AND t.at + 0 >= $2 AND t.at + 0 < $3 LIMIT 1
-                   ) = 1 LIMIT 1";
-        self.query(sql, &[Int(period.start.0), Int(period.end.0)])
+    /// Those of these cases that have a result which was played in the period.
+    pub async fn cases_played_in(&mut self, cases: &[CaseId], period: &Period) -> Result<Vec<CaseId>> {
+        let matching = "t.case_id = i.id AND t.game = $1 AND t.at + 0 >= $2 AND t.at + 0 < $3";
+        let lookup = Lookup { select: "i.id", table: "log", matching, first: "LIMIT 1" };
+        let input = Input::default().ints("id", cases.iter().map(|case| case.0));
+        let rows = self.lookup(lookup, &[Int(period.start.0), Int(period.end.0)], input).await?;
+        rows.iter().map(|row| row.get(0).map(CaseId)).collect()
+    }
+
+    /// The players whom an entry past `after` could have given a case, or a part in the period.
+    pub async fn players_stirred(&mut self, after: Seq, period: &Period) -> Result<Vec<PlayerNumber>> {
+        let sql = "SELECT DISTINCT player + 0 FROM log WHERE game = $1 AND seq > $2 AND player + 0 > 0
+            AND (state IS NULL OR case_id + 0 > 0 OR at + 0 < $3)";
+        self.query(sql, &[Int(after.0), Int(period.end.0)])
             .await?
-            .first()
-            .map(|row| row.get(0).map(CaseId))
-            .transpose()
+            .iter()
+            .map(|row| row.get(0).map(PlayerNumber))
+            .collect()
     }
 }
 

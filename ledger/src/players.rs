@@ -1,7 +1,6 @@
 //! Players, and their seats on devices.
 
-use scoregate_model::{Career, CaseId, DeviceHash, Millis, Player, PlayerNumber, PlayerStatus};
-use serde::{Deserialize, Serialize};
+use scoregate_model::{DeviceHash, Millis, Player, PlayerNumber, PlayerState};
 
 use crate::log::{PLAYER_NAME, name};
 use crate::sql::Param::Int;
@@ -13,16 +12,6 @@ pub struct PlayerRow {
     pub number: PlayerNumber,
     pub name: Player,
     pub state: PlayerState,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct PlayerState {
-    /// The `at` of their first result in the log.
-    pub first_seen: Millis,
-    pub status: PlayerStatus,
-    pub open_case: Option<CaseId>,
-    /// Worked out from the log when a rule first needs it.
-    pub career: Option<Box<Career>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

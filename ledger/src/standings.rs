@@ -1,8 +1,8 @@
 //! Every player's tally in every table.
 
-use scoregate_model::{BoardId, Catalog, PlayerNumber, TableKey, Tally};
+use scoregate_model::{Board, BoardId, Catalog, Millis, PlayerNumber, TableKey, Tally};
 
-use crate::sql::Param::Int;
+use crate::sql::Param::{Int, Key};
 use crate::sql::{Input, Insert, Lookup, Row, pack_tightly};
 use crate::table_keys::{TABLE_KEY, table_key};
 use crate::{Result, Session};
@@ -79,6 +79,34 @@ impl Session {
             .await?
         {
             rows.push(tally_row(&row)?);
+        }
+        Ok(rows)
+    }
+
+    /// These players' rows in one period of a board.
+    pub async fn tallies_in(
+        &mut self,
+        board: &Board,
+        start: Millis,
+        players: &[PlayerNumber],
+    ) -> Result<Vec<TallyRow>> {
+        let overall = TableKey::new(Some(start), []);
+        let mut rows = self
+            .tallies(&players.iter().map(|&player| (board.id, overall.clone(), player)).collect::<Vec<_>>())
+            .await?;
+        if !board.ranking.segment_by.is_empty() {
+            let matching = "t.player = i.player AND t.game = $1 AND t.table_key <> '' AND t.board + 0 = $2
+                AND t.table_key || '' >= $3 AND t.table_key || '' < $4";
+            let (lookup, [first, end]) = (
+                Lookup { select: &columns(), table: "standings", matching, first: "" },
+                overall.segment_bounds(),
+            );
+            let input = Input::default().ints("player", players.iter().map(|player| player.0));
+            for row in
+                self.lookup(lookup, &[Int(board.id.0), Key(first.as_str()), Key(end.as_str())], input).await?
+            {
+                rows.push(tally_row(&row)?);
+            }
         }
         Ok(rows)
     }

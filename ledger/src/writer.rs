@@ -7,8 +7,8 @@ use scoregate_model::{Case, Change, Commit, DecisionKind, Entry, Event, HashKey,
 use crate::sql::Insert;
 use crate::sql::Param::{Int, MaybeInt};
 use crate::{
-    Head, LedgerError, PeriodMarks, PlayerRow, Result, Seat, Segment, Session, TallyRow, cases, commits,
-    finding_counts, log, periods, players, segments, standings,
+    Head, LedgerError, PeriodMarks, PlayerRow, Result, Seat, Segment, Session, TallyRow, Unjudged, cases,
+    commits, finding_counts, log, periods, players, segments, standings,
 };
 
 /// Everything that one commit writes. Rows are whole, and replace any of the same key.
@@ -24,6 +24,7 @@ pub struct Writes {
     pub periods: PeriodMarks,
     /// Those that are new.
     pub segments: Vec<Segment>,
+    pub unjudged: Unjudged,
 }
 
 /// If its commit succeeds, nothing that it read had changed under it.
@@ -46,6 +47,10 @@ pub struct Sealed {
 impl Writer {
     pub fn held_head(&self) -> Head {
         self.head
+    }
+
+    pub fn key(&self) -> &HashKey {
+        &self.key
     }
 
     /// For reading rows that the commit under way, if there is one, leaves alone. It does not wait for that.
@@ -97,7 +102,7 @@ impl Writer {
             segment_counts,
             periods::insert(&writes.periods, head.position.seq, wall_time),
             cases::insert(&writes.cases),
-            finding_counts::insert(&entries),
+            finding_counts::insert(&entries, &writes.unjudged),
             commits::insert(&commit, wall_time),
         ];
         Sealed { session: self.session, head, commit, inserts }

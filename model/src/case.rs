@@ -54,6 +54,31 @@ pub struct Stake {
     pub holds_up_settlement: bool,
 }
 
+/// Some open cases: how many, and the oldest of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OpenCases {
+    pub count: u64,
+    pub first: Vec<CaseId>,
+}
+
+impl From<BTreeSet<CaseId>> for OpenCases {
+    fn from(all: BTreeSet<CaseId>) -> Self {
+        Self { count: all.len() as u64, first: all.into_iter().take(100).collect() }
+    }
+}
+
+/// Such as `cases 4, 7, 9`.
+impl std::fmt::Display for OpenCases {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let named: Vec<_> = self.first.iter().take(20).map(CaseId::to_string).collect();
+        write!(f, "case{} {}", if self.count == 1 { "" } else { "s" }, named.join(", "))?;
+        match self.count - named.len() as u64 {
+            0 => Ok(()),
+            more => write!(f, " and {} more", crate::grouped(more)),
+        }
+    }
+}
+
 /// A reviewer's hold on a case, which keeps others from deciding it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Claim {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use crate::definition::BoardSettings;
 use crate::{
     BoardId, DefinitionChange, DefinitionError, Entry, Event, Exempt, Exemption, GameDefinition, Layout,
-    LayoutId, Millis, Period, Ranking, RecordedResult, Rule, Seq, TableKey, Upkeep, did_you_mean, quoted,
+    LayoutId, Millis, Period, PlayerState, Ranking, RecordedResult, Rule, Seq, Standing, TableKey, Tally,
+    Upkeep, did_you_mean, quoted,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -17,7 +18,7 @@ pub struct Catalog {
     pub rules: Vec<Rule>,
     /// The last entry that changed them.
     pub rules_seq: Seq,
-    pub exemptions: BTreeMap<Exempt, Exemption>,
+    pub exemptions: BTreeMap<Exempt, Vec<Exemption>>,
     /// Ids are handed out in log order and then name order, so every gateway arrives at the same ones.
     last_id: i64,
     ever_held: Vec<GameDefinition>,
@@ -69,6 +70,11 @@ impl Board {
         self.ranking.schedule.as_ref()?.period_of(at)
     }
 
+    /// The standing that a period's settlement gives a player.
+    pub fn paid(&self, period: &Period, player: &PlayerState, tally: &Tally) -> Option<Standing> {
+        self.ranking.listed(tally).filter(|_| player.is_paid_in(period))
+    }
+
     /// From this on, a result for the period is late.
     pub fn closes_at(&self, period: &Period) -> Millis {
         period.end + self.upkeep.grace
@@ -116,10 +122,8 @@ impl Catalog {
 
     pub fn exempts(&self, rule: &Rule, result: &RecordedResult) -> bool {
         let subjects = [Exempt::Player(result.player)].into_iter().chain(result.device.map(Exempt::Device));
-        let mut found = subjects.filter_map(|subject| self.exemptions.get(&subject));
-        found.any(|found| {
-            Some(result.at) < found.until && (found.rules.is_empty() || found.rules.contains(&rule.name))
-        })
+        let mut found = subjects.filter_map(|subject| self.exemptions.get(&subject)).flatten();
+        found.any(|found| Some(result.at) < found.until && found.covers(&rule.name))
     }
 
     pub fn has_held(&self, definition: &GameDefinition) -> bool {
@@ -203,16 +207,30 @@ impl Catalog {
                 let layout = board.layouts.values().find(|layout| layout.id == promotion.layout.to);
                 board.live = layout.ok_or_else(unknown)?.name.clone();
             }
-            Event::Exemption(exemption) if exemption.until.is_none() => {
-                drop(self.exemptions.remove(&exemption.exempt))
-            }
-            Event::Exemption(exemption) => {
-                self.exemptions.insert(exemption.exempt, Exemption { note: None, ..*exemption.clone() });
-            }
+            Event::Exemption(exemption) => self.exempt(exemption),
             _ => return Ok(()),
         }
         self.seq = entry.seq;
         Ok(())
+    }
+
+    fn exempt(&mut self, new: &Exemption) {
+        let mut kept = self.exemptions.remove(&new.exempt).filter(|_| new.keeps_others).unwrap_or_default();
+        // One from every rule cannot be cut down, so a withdrawal takes all of it and a grant none.
+        kept.retain_mut(|old| {
+            let is_outlasted = new.until.is_none() || new.until >= old.until;
+            let was_of_all = old.rules.is_empty();
+            old.rules.retain(|rule| !(is_outlasted && new.covers(rule)));
+            if was_of_all {
+                !(is_outlasted && (new.until.is_none() || new.rules.is_empty()))
+            } else {
+                !old.rules.is_empty()
+            }
+        });
+        kept.extend(new.until.map(|_| Exemption { note: None, ..new.clone() }));
+        if !kept.is_empty() {
+            self.exemptions.insert(new.exempt, kept);
+        }
     }
 
     fn with_definition(&self, definition: &GameDefinition) -> Result<Self, DefinitionError> {

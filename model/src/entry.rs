@@ -9,9 +9,9 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BoardId, CaseId, CaseStatus, DeviceHash, Finding, GameDefinition, HashKey, LayoutId, Millis, Outcome,
-    PlayerNumber, PlayerStatus, Receipt, ReportId, ResultId, ResultState, Ruling, Seq, Stats, Submission,
-    Tags, Verdict,
+    Action, BoardId, CaseId, CaseStatus, DeviceHash, Finding, GameDefinition, HashKey, LayoutId, Millis,
+    OpenCases, Outcome, PlayerNumber, PlayerState, PlayerStatus, Probation, Receipt, ReportId, ResultId,
+    ResultState, Ruling, Seq, Stats, Submission, Tags, Terms, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -116,6 +116,12 @@ pub struct RecordedResult {
     /// The boards whose period had closed.
     #[serde(skip_serializing_if = "is_default")]
     pub late: Vec<String>,
+    /// What its findings put its player on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub probation: Probation,
+    /// For a correction: the first result of its line of corrections, of which at most one counts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub original: Option<Seq>,
     /// The boards that had no room for its segment.
     #[serde(skip_serializing_if = "is_default")]
     pub unsegmented: Vec<String>,
@@ -131,7 +137,7 @@ pub struct ResultText {
     pub team: Option<CompactString>,
     #[serde(skip_serializing_if = "is_default")]
     pub tags: Tags,
-    /// The result that this one corrects, which the entry before it voided.
+    /// The result that this one corrects. Unless this was rejected, the entry before it voided that.
     #[serde(skip_serializing_if = "is_default")]
     pub replaces: Option<ResultId>,
 }
@@ -166,6 +172,21 @@ impl RecordedResult {
 
     pub fn tag(&self, name: &str) -> Option<&str> {
         self.text.as_ref()?.tags.get(name).map(CompactString::as_str)
+    }
+
+    /// The account's date of creation, unless that is a mistake.
+    pub fn account_created(&self) -> Option<Millis> {
+        self.account_created_at.filter(|&created| created >= Millis::PLAUSIBLE)
+    }
+
+    /// Format 1 recorded a probation only in the status.
+    pub fn probation_given(&self) -> Probation {
+        let has_one = self.findings.iter().any(|finding| finding.enforces(Action::Probation));
+        Terms { probation: self.probation, ..Terms::default() }.probation_given(&if has_one {
+            self.status
+        } else {
+            PlayerStatus::default()
+        })
     }
 
     /// The device, if it is one that links players.
@@ -238,6 +259,11 @@ pub enum DecisionKind {
         until: Option<Millis>,
     },
     Unban,
+    /// An erased player of this name was banned.
+    InheritedBan {
+        until: Option<Millis>,
+    },
+    EndProbation,
     Void,
     Restore,
     /// A probation or a timed ban ran out.
@@ -256,7 +282,10 @@ pub enum DecisionKind {
 
 impl DecisionKind {
     pub fn can_be_undone(self) -> bool {
-        matches!(self, Self::Case(_) | Self::Ban { .. } | Self::Unban | Self::Void | Self::Restore)
+        matches!(
+            self,
+            Self::Case(_) | Self::Ban { .. } | Self::Unban | Self::EndProbation | Self::Void | Self::Restore
+        )
     }
 }
 
@@ -268,17 +297,46 @@ pub struct Effects {
     /// Why a held result was rejected on approval, or what a backtest found.
     pub findings: Vec<(Seq, Finding)>,
     pub status: Option<Transition<PlayerStatus>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub terms: Option<Transition<Terms>>,
     pub case: Option<(CaseId, Transition<CaseStatus>)>,
+    /// Held results that went from a closed case to the open one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub joined_case: Vec<Seq>,
     /// Devices on which the player no longer trips a device rule.
     pub cleared_devices: Vec<DeviceHash>,
     /// Devices on which they can again.
     pub uncleared_devices: Vec<DeviceHash>,
 }
 
+impl Effects {
+    /// Records how a player's status and terms have changed.
+    pub fn between(self, from: &PlayerState, to: &PlayerState) -> Self {
+        Self {
+            status: Transition::of(from.status, to.status),
+            terms: Transition::of(from.terms, to.terms),
+            ..self
+        }
+    }
+}
+
+impl Decision {
+    /// One that follows from a result or from the passing of time.
+    pub fn by_nobody(kind: DecisionKind, player: PlayerNumber, effects: Effects) -> Self {
+        Self { note: None, kind, player, by: None, effects, part_of: None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Transition<T> {
     pub from: T,
     pub to: T,
+}
+
+impl<T: PartialEq> Transition<T> {
+    pub fn of(from: T, to: T) -> Option<Self> {
+        (from != to).then_some(Self { from, to })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -302,7 +360,7 @@ pub struct Promotion {
     pub by: Option<String>,
 }
 
-/// Lets a player or a device past some rules. It replaces any earlier one for them.
+/// Lets a player or a device past some rules.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exemption {
     #[serde(skip)]
@@ -313,6 +371,15 @@ pub struct Exemption {
     /// It covers results played before this. None withdraws it.
     pub until: Option<Millis>,
     pub by: Option<String>,
+    /// It leaves their exemptions from other rules as they are. In format 1 each replaced the last.
+    #[serde(default)]
+    pub keeps_others: bool,
+}
+
+impl Exemption {
+    pub fn covers(&self, rule: &str) -> bool {
+        self.rules.is_empty() || self.rules.contains(rule)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -338,6 +405,8 @@ pub struct Opening {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PeriodEvent {
+    #[serde(skip)]
+    pub note: Option<String>,
     pub board: BoardId,
     pub period: Millis,
     pub step: PeriodStep,
@@ -354,6 +423,9 @@ pub enum PeriodStep {
     },
     Finalized {
         revision: i64,
+        /// The open cases that could have changed the table.
+        #[serde(default, skip_serializing_if = "is_default")]
+        despite: OpenCases,
     },
     /// The period's tables may leave the sorted sets.
     Cleared,

@@ -70,6 +70,13 @@ pub enum ResultState {
     Rejected,
 }
 
+impl ResultState {
+    /// It counts, or will if its case is approved.
+    pub fn is_in_play(self) -> bool {
+        matches!(self, Self::Counted | Self::Held)
+    }
+}
+
 impl From<Verdict> for ResultState {
     fn from(verdict: Verdict) -> Self {
         match verdict {

@@ -159,6 +159,10 @@ impl HashKey {
         IdHash(self.digest(b'r', id.as_str()))
     }
 
+    pub fn player(&self, name: &Player) -> IdHash {
+        IdHash(self.digest(b'p', name.as_str()))
+    }
+
     pub fn device(&self, device: &str) -> DeviceHash {
         DeviceHash(i64::from_be_bytes(self.digest(b'd', device)))
     }

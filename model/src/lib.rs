@@ -16,11 +16,12 @@ mod submission;
 mod time;
 mod wording;
 
-pub use case::{Case, CaseStatus, Claim, Ruling, Stake};
+pub use case::{Case, CaseStatus, Claim, OpenCases, Ruling, Stake};
 pub use catalog::{Board, Catalog};
 pub use definition::{
-    Bounds, Check, DefinitionError, Direction, Encoding, Expression, GameDefinition, Layout, Operator, Order,
-    Packing, RankBy, Ranking, Ranks, Rule, Settle, Sharding, Snapshots, TagFilter, ThenColumn, Ties, Upkeep,
+    Bounds, Check, DefinitionError, Direction, Encoding, Evaluated, Expression, GameDefinition, Layout,
+    Operator, Order, Packing, RankBy, Ranking, Ranks, Rule, Settle, Sharding, Snapshots, TagFilter,
+    ThenColumn, Ties, Upkeep,
 };
 pub use entry::{
     Decision, DecisionKind, DefinitionChange, Effects, Entry, Event, Exempt, Exemption, Opening, PeriodEvent,
@@ -32,7 +33,7 @@ pub use ids::{
     ReportId, ResultId, Seq, TableKey,
 };
 pub use period::{Period, Schedule};
-pub use player::{Career, PlayerStatus, Record};
+pub use player::{Career, PlayerState, PlayerStatus, Probation, Record, Terms};
 pub use spreadsheet::{from_spreadsheet_text, spreadsheet_text};
 pub use standing::{Change, Commit, Standing, Tally};
 pub use submission::{Draft, Field, InvalidField, Opaque, Outcome, Stats, Submission, Tags, parse_integer};

@@ -233,8 +233,11 @@ impl Schedule {
 
     fn firings_around(&self, at: Millis, cron: &Cron) -> Option<Vec<DateTime>> {
         let (low, high) = self.local_reach(at)?;
-        let mut firings =
-            vec![cron.find_previous_occurrence(&low.with().subsec_nanosecond(0).build().ok()?, true).ok()?];
+        let low = low.with().subsec_nanosecond(0).build().ok()?;
+        // The search goes back no further than the year 1, so the first period starts with time itself.
+        let mut firings = vec![
+            cron.find_previous_occurrence(&low, true).unwrap_or(DateTime::constant(0, 12, 31, 0, 0, 0, 0)),
+        ];
         while let Some(last) = firings.last().filter(|&&last| last <= high) {
             firings.push(cron.find_next_occurrence(last, false).ok()?);
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, Seq};
+use crate::{CaseId, Millis, Period, Seq, Span};
 
 /// What can keep a player off the boards.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,12 +27,120 @@ impl PlayerStatus {
     pub fn next_expiry(&self) -> Option<Millis> {
         self.probation_until.into_iter().chain(self.banned_until).min()
     }
+}
 
-    /// Without whatever has run out by `now`.
-    pub fn at(mut self, now: Millis) -> Self {
-        self.probation_until.take_if(|until| *until <= now);
-        self.banned &= self.banned_until.take_if(|until| *until <= now).is_none();
-        self
+/// How long some results keep their player on probation. It goes by played times alone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Probation {
+    /// By the account's date of creation.
+    pub until: Option<Millis>,
+    /// From when the player was first seen, which a result that arrives later can move back.
+    pub min_age: Option<Span>,
+}
+
+impl Probation {
+    pub fn is_none(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn or_longer(self, other: Self) -> Self {
+        Self { until: self.until.max(other.until), min_age: self.min_age.max(other.min_age) }
+    }
+}
+
+/// What keeps a player out of a settlement even once it has run out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// The end of the last timed ban that ran its course.
+    pub served_ban: Option<Millis>,
+    /// The longest that any unvoided result gives.
+    pub probation: Probation,
+    /// A reviewer has ended the probation that lasts until this, and any shorter one.
+    pub waived: Option<Millis>,
+}
+
+impl Terms {
+    /// Format 1 kept a probation only in the status.
+    pub fn probation_given(&self, status: &PlayerStatus) -> Probation {
+        if self.probation.is_none() {
+            Probation { until: status.probation_until, min_age: None }
+        } else {
+            self.probation
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PlayerState {
+    /// The earliest `at` of their results.
+    pub first_seen: Millis,
+    pub status: PlayerStatus,
+    pub open_case: Option<CaseId>,
+    /// Worked out from the log when a rule first needs it.
+    pub career: Option<Box<Career>>,
+    #[serde(default)]
+    pub terms: Terms,
+}
+
+impl PlayerState {
+    fn probation_end(&self) -> Option<Millis> {
+        let Probation { until, min_age } = self.terms.probation;
+        until.max(min_age.map(|age| self.first_seen + age)).filter(|&end| Some(end) > self.terms.waived)
+    }
+
+    pub fn set_probation(&mut self, probation: Probation, now: Millis) {
+        self.terms.probation = probation;
+        self.status.probation_until = self.probation_end().filter(|&end| end > now);
+    }
+
+    pub fn end_probation(&mut self) {
+        self.terms.probation = self.terms.probation_given(&self.status);
+        self.terms.waived = self.terms.waived.max(self.probation_end());
+        self.status.probation_until = None;
+    }
+
+    /// Takes whatever has run out by `now` from the status into the terms.
+    pub fn expire(&mut self, now: Millis) {
+        self.terms.probation = self.terms.probation_given(&self.status);
+        self.expire_ban(now);
+        self.status.probation_until.take_if(|until| *until <= now);
+    }
+
+    fn expire_ban(&mut self, now: Millis) {
+        if let Some(until) = self.status.banned_until.take_if(|until| *until <= now) {
+            (self.status.banned, self.terms.served_ban) = (false, self.terms.served_ban.max(Some(until)));
+        }
+    }
+
+    /// It never shortens a ban in force.
+    pub fn ban(&mut self, until: Option<Millis>, now: Millis) {
+        self.expire_ban(now);
+        let status = &mut self.status;
+        status.banned_until =
+            if status.banned { status.banned_until.zip(until).map(|(old, new)| old.max(new)) } else { until };
+        status.banned = true;
+    }
+
+    /// Lifts the ban in force or, if there is none, those that have run out.
+    pub fn unban(&mut self, now: Millis) {
+        self.expire_ban(now);
+        self.terms.served_ban.take_if(|_| !self.status.banned);
+        (self.status.banned, self.status.banned_until) = (false, None);
+    }
+
+    /// The player is out of the settlement of every period that ends before this. Time alone never changes it.
+    pub fn unpaid_until(&self) -> Option<Millis> {
+        let PlayerStatus { banned, restricted, probation_until, banned_until } = self.status;
+        if restricted || (banned && banned_until.is_none()) {
+            return Some(Millis(i64::MAX));
+        }
+        banned_until.max(self.terms.served_ban).max(probation_until).max(self.probation_end())
+    }
+
+    pub fn is_paid_in(&self, period: &Period) -> bool {
+        self.unpaid_until() <= Some(period.end)
     }
 }
 

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use scoregate_model::{Bounds, RecordedResult, Span};
 
-pub(crate) fn breach(stat: &str, bounds: &Bounds, result: &RecordedResult) -> Option<String> {
-    let value = result.stat(stat)?;
+pub(crate) fn breach(stat: &str, value: i64, bounds: &Bounds, result: &RecordedResult) -> Option<String> {
     if let Some(max) = bounds.max.filter(|&max| value > max) {
         return Some(format!("{stat} is {value}, over the maximum of {max}"));
     }
@@ -24,15 +23,17 @@ pub(crate) fn breach(stat: &str, bounds: &Bounds, result: &RecordedResult) -> Op
 
 pub(crate) fn breach_by_tag(
     stat: &str,
+    value: i64,
     tag: &str,
     limits: &BTreeMap<String, Bounds>,
     result: &RecordedResult,
 ) -> Option<String> {
-    result.stat(stat)?;
     match result.tag(tag).map(|value| limits.get(value)) {
         None => Some(format!("the tag {tag} is missing, and the limits of {stat} depend on it")),
         Some(None) => Some(format!("no limits of {stat} are listed for this {tag}")),
-        Some(Some(bounds)) => breach(stat, bounds, result).map(|message| format!("{message} for this {tag}")),
+        Some(Some(bounds)) => {
+            breach(stat, value, bounds, result).map(|message| format!("{message} for this {tag}"))
+        }
     }
 }
 
@@ -58,8 +59,7 @@ mod tests {
         ] {
             let result =
                 RecordedResult { stats: [("a".into(), value)].into(), duration_ms, ..Default::default() };
-            assert_eq!(breach("a", &bounds, &result).is_some(), fires, "{value} in {duration_ms:?}");
-            assert_eq!(breach("other", &bounds, &result), None);
+            assert_eq!(breach("a", value, &bounds, &result).is_some(), fires, "{value} in {duration_ms:?}");
         }
     }
 }

@@ -22,7 +22,11 @@ pub fn career_of<'a>(
 }
 
 /// The record that an outlier rule keeps for a result of this kind, and the result's value.
-fn record_key(place: usize, rule: &Rule, result: &RecordedResult) -> Option<((usize, CompactString), i64)> {
+pub(crate) fn record_key(
+    place: usize,
+    rule: &Rule,
+    result: &RecordedResult,
+) -> Option<((usize, CompactString), i64)> {
     let Check::Outlier { stat, by, .. } = &rule.check else { return None };
     let group = by.as_ref().map_or(Some(""), |tag| result.tag(tag)).filter(|_| rule.filter.admits(result))?;
     Some(((place, group.into()), result.stat(stat)?))
@@ -42,9 +46,13 @@ pub(crate) fn extend(career: &mut Career, rules: &[Rule], result: &RecordedResul
     }
 }
 
-pub(crate) fn outlier(career: &Career, place: usize, rule: &Rule, result: &RecordedResult) -> Option<String> {
+pub(crate) fn outlier(
+    career: &Career,
+    rule: &Rule,
+    (key, value): ((usize, CompactString), i64),
+) -> Option<String> {
     let Check::Outlier { stat, min_history, factor, direction, .. } = &rule.check else { return None };
-    let (key, value) = record_key(place, rule, result)?;
+
     let Record { count, min, max, .. } =
         *career.records.get(&key).filter(|record| record.count >= *min_history)?;
     // In whole millionths, so that a value on the very limit is within it.

@@ -1,6 +1,8 @@
 //! The arithmetic that can refuse a result: overdrafts and overflows.
 
-use scoregate_model::{Action, BoardId, Catalog, Finding, Mode, Operator, RecordedResult, TableKey, Tally};
+use scoregate_model::{
+    Action, Board, BoardId, Catalog, Finding, Mode, Operator, RecordedResult, TableKey, Tally,
+};
 
 /// The tallies that change if a result counts, or why it cannot count.
 pub fn count<'a>(
@@ -8,23 +10,13 @@ pub fn count<'a>(
     tally_in: impl Fn(BoardId, &TableKey) -> Option<&'a Tally>,
     result: &RecordedResult,
 ) -> Result<Vec<(BoardId, TableKey, Tally)>, Finding> {
-    let reject = |rule: &str, message| Finding {
-        rule: rule.into(),
-        action: Action::Reject,
-        mode: Mode::Enforce,
-        message,
-    };
     let mut counted = Vec::new();
     for board in catalog.boards.values() {
         for table in board.tables(result) {
             let before = tally_in(board.id, &table);
             let Some(after) = board.ranking.fold(before, result) else { continue };
-            let (had, has) = (before.map_or(0, Tally::total), after.total());
-            if board.ranking.operator == Operator::Balance && has < had && has < 0 {
-                return Err(reject(
-                    Finding::OVERDRAFT,
-                    format!("it would take the balance on {} from {had} to {has}", board.name),
-                ));
+            if let Some(finding) = overdraft(board, before, Some(&after)) {
+                return Err(finding);
             } else if after.standing().is_none() {
                 return Err(reject(
                     Finding::OVERFLOW,
@@ -35,4 +27,16 @@ pub fn count<'a>(
         }
     }
     Ok(counted)
+}
+
+/// A change may not take a balance below zero, or further below it.
+pub fn overdraft(board: &Board, before: Option<&Tally>, after: Option<&Tally>) -> Option<Finding> {
+    let (had, has) = (before.map_or(0, Tally::total), after.map_or(0, Tally::total));
+    (board.ranking.operator == Operator::Balance && has < had && has < 0).then(|| {
+        reject(Finding::OVERDRAFT, format!("it would take the balance on {} from {had} to {has}", board.name))
+    })
+}
+
+fn reject(rule: &str, message: String) -> Finding {
+    Finding { rule: rule.into(), action: Action::Reject, mode: Mode::Enforce, message }
 }

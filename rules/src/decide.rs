@@ -1,20 +1,19 @@
 //! From a result and its history to findings, a verdict and the player's new status.
 
 use scoregate_model::{
-    Action, Career, Check, Finding, Millis, PlayerStatus, RecordedResult, Rule, Seq, Span, Verdict,
+    Action, Career, Check, Evaluated, Finding, Millis, PlayerState, Probation, RecordedResult, Rule, Seq,
+    Span, Verdict,
 };
 
-use crate::pair::Played;
-use crate::{DeviceHistory, History, PlayerHistory, Rosters, cap, career, pair};
+use crate::history::{DeviceHistory, History, PlayerHistory};
+use crate::pair::{self, Played, Rosters};
+use crate::{cap, career};
 
-/// What a result is judged against, with no [`History::gap`] left. Deciding brings it up to date.
+/// What a result is judged against, with no [`History::gap`] left.
 pub struct Subject<'a> {
-    pub status: &'a mut PlayerStatus,
-    /// The `at` of the player's first result in the log.
-    pub first_seen: Millis,
+    /// With a career if the rules need one.
+    pub player: &'a mut PlayerState,
     pub history: &'a mut PlayerHistory,
-    /// Given if the rules need one.
-    pub career: Option<&'a mut Career>,
     pub device: Option<&'a mut DeviceHistory>,
     /// A reviewer has approved this player on this device.
     pub device_cleared: bool,
@@ -22,93 +21,183 @@ pub struct Subject<'a> {
     pub rosters: &'a mut Rosters,
 }
 
-/// Fills in the result's findings, verdict and status, by the rules whose place `applies` accepts.
-/// `built_in` is an overdraft or an overflow. `now` decides only whether a probation is over.
-pub fn decide(
-    (rules, applies): (&[Rule], impl Fn(usize, &RecordedResult) -> bool),
-    (seq, result): (Seq, &mut RecordedResult),
-    subject: Subject<'_>,
-    built_in: Option<Finding>,
-    now: Millis,
-) {
-    let mut findings = Vec::new();
-    for (place, rule) in
-        rules.iter().enumerate().filter(|(place, rule)| rule.filter.admits(result) && applies(*place, result))
-    {
-        let Some(message) = subject.breach(rules, place, result) else { continue };
-        let finding = Finding { rule: rule.name.clone(), action: rule.action, mode: rule.mode, message };
-        subject.status.restricted |= finding.enforces(Action::Restrict);
-        if let (Check::NewAccount { min_age, .. }, true) = (&rule.check, finding.enforces(Action::Probation))
-        {
-            // No reviewer can end a probation, so a date of creation in the future must not prolong one.
-            let until =
-                result.account_created_at.unwrap_or(subject.first_seen).min(now.max(result.at)) + *min_age;
-            subject.status.probation_until =
-                subject.status.probation_until.max(Some(until).filter(|&until| until > now));
+#[derive(Default)]
+pub struct Judgement {
+    /// The caller adds any overdraft or overflow.
+    pub findings: Vec<Finding>,
+    /// The places of the rules that need a field which the result lacks.
+    pub unjudged: Vec<usize>,
+    probation: Probation,
+}
+
+impl Judgement {
+    fn enforces(&self, action: Action) -> bool {
+        self.findings.iter().any(|finding| finding.enforces(action))
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match (self.enforces(Action::Reject), self.enforces(Action::Hold)) {
+            (true, _) => Verdict::Rejected,
+            (false, true) => Verdict::Held,
+            (false, false) => Verdict::Accepted,
         }
-        findings.push(finding);
     }
-    findings.extend(built_in);
+}
 
-    let enforced = |action| findings.iter().any(|finding| finding.enforces(action));
-    result.verdict = match (enforced(Action::Reject), enforced(Action::Hold)) {
-        (true, _) => Verdict::Rejected,
-        (false, true) => Verdict::Held,
-        (false, false) => Verdict::Accepted,
-    };
-    result.findings = findings;
-    result.status = *subject.status;
+/// What one rule makes of a result.
+enum Outcome {
+    Passed,
+    Breached(String),
+    /// Its arithmetic failed. That is neither a pass nor a breach, so a person must look.
+    Failed(String),
+}
 
-    subject.history.remember(rules, seq, result, result.verdict.into());
-    if let Some(device) = subject.device {
-        device.remember(rules, seq, result, result.verdict.into());
-    }
-    if let Some(career) = subject.career.filter(|_| result.verdict == Verdict::Accepted) {
-        career::extend(career, rules, result);
-    }
-    if let Some(roster) = Played::of(result).and_then(|played| subject.rosters.get_mut(&played.game_match)) {
-        roster.add(result);
+impl From<Option<String>> for Outcome {
+    fn from(breach: Option<String>) -> Self {
+        breach.map_or(Self::Passed, Self::Breached)
     }
 }
 
 impl Subject<'_> {
-    /// The finding's message, if the rule at `place` fires.
-    fn breach(&self, rules: &[Rule], place: usize, result: &RecordedResult) -> Option<String> {
-        let rule = &rules[place];
-        match &rule.check {
-            Check::Cap { stat, bounds } => cap::breach(stat, bounds, result),
-            Check::CapByTag { stat, tag, limits } => cap::breach_by_tag(stat, tag, limits, result),
-            Check::Rate { stat, window, max } => self
-                .history
-                .trips(rules, rule, result)
-                .then(|| format!("more than {max} {} within {window}", stat.as_deref().unwrap_or("results"))),
-            Check::Device { window, max_players, .. } => self
-                .device
-                .as_ref()
-                .filter(|device| !self.device_cleared && device.trips(place, rule, result))
-                .map(|_| format!("more than {max_players} players on this device within {window}")),
+    /// Runs the rules whose place `applies` accepts, and changes nothing.
+    pub fn judge(
+        &self,
+        rules: &[Rule],
+        applies: impl Fn(usize) -> bool,
+        result: &RecordedResult,
+    ) -> Judgement {
+        let mut judgement = Judgement::default();
+        for (place, rule) in
+            rules.iter().enumerate().filter(|(place, rule)| rule.filter.admits(result) && applies(*place))
+        {
+            let (action, message) = match self.outcome(rules, place, result) {
+                Some(Outcome::Passed) => continue,
+                Some(Outcome::Breached(message)) => (rule.action, message),
+                Some(Outcome::Failed(message)) => (Action::Flag, message),
+                None => {
+                    judgement.unjudged.push(place);
+                    continue;
+                }
+            };
+            let finding = Finding { rule: rule.name.clone(), action, mode: rule.mode, message };
+            if let (&Check::NewAccount { min_age, .. }, true) =
+                (&rule.check, finding.enforces(Action::Probation))
+            {
+                // A date of creation that is after the result was played must not prolong it.
+                let until = result.account_created().map(|created| created.min(result.at) + min_age);
+                let own = Probation { until, min_age: until.is_none().then_some(min_age) };
+                judgement.probation = judgement.probation.or_longer(own);
+            }
+            judgement.findings.push(finding);
+        }
+        judgement
+    }
+
+    /// Fills in the result's findings, verdict and status, and brings all that it was judged against up to date.
+    /// `now` decides only whether a probation is over.
+    pub fn conclude(
+        self,
+        rules: &[Rule],
+        judgement: Judgement,
+        (seq, result): (Seq, &mut RecordedResult),
+        now: Millis,
+    ) {
+        let player = self.player;
+        player.status.restricted |= judgement.enforces(Action::Restrict);
+        if !judgement.probation.is_none() || result.at < player.first_seen {
+            player.first_seen = player.first_seen.min(result.at);
+            let so_far = if judgement.probation.is_none() {
+                player.terms.probation
+            } else {
+                player.terms.probation_given(&player.status)
+            };
+            if let Some(probation) =
+                Some(so_far.or_longer(judgement.probation)).filter(|probation| !probation.is_none())
+            {
+                player.set_probation(probation, now);
+            }
+        }
+        (result.verdict, result.probation, result.status) =
+            (judgement.verdict(), judgement.probation, player.status);
+        result.findings = judgement.findings;
+
+        self.history.remember(rules, seq, result, result.verdict.into());
+        if let Some(device) = self.device {
+            device.remember(rules, seq, result, result.verdict.into());
+        }
+        if let Some(career) = player
+            .career
+            .as_mut()
+            .filter(|_| result.verdict == Verdict::Accepted && career::needs_career(rules))
+        {
+            career::extend(career, rules, result);
+        }
+        if let Some(roster) = Played::of(result).and_then(|played| self.rosters.get_mut(&played.game_match)) {
+            roster.add(result);
+        }
+    }
+
+    /// None if the rule at `place` needs a field that the result lacks.
+    fn outcome(&self, rules: &[Rule], place: usize, result: &RecordedResult) -> Option<Outcome> {
+        let (rule, no_career) = (&rules[place], Career::default());
+        let career = self.player.career.as_deref().unwrap_or(&no_career);
+        Some(match &rule.check {
+            Check::Cap { stat, bounds } => cap::breach(stat, result.stat(stat)?, bounds, result).into(),
+            Check::CapByTag { stat, tag, limits } => {
+                cap::breach_by_tag(stat, result.stat(stat)?, tag, limits, result).into()
+            }
+            Check::Rate { stat, window, max } => {
+                stat.as_ref().map_or(Some(1), |stat| result.stat(stat))?;
+                let counted = stat.as_deref().unwrap_or("results");
+                self.history
+                    .trips(rules, rule, result)
+                    .then(|| format!("more than {max} {counted} within {window}"))
+                    .into()
+            }
+            Check::Device { window, max_players, .. } => {
+                result.linking_device()?;
+                let trips = self
+                    .device
+                    .as_ref()
+                    .is_some_and(|device| !self.device_cleared && device.trips(place, rule, result));
+                trips
+                    .then(|| format!("more than {max_players} players on this device within {window}"))
+                    .into()
+            }
             Check::NewAccount { min_age, first_seen_fallback } => {
-                let created = result.account_created_at.or(first_seen_fallback.then_some(self.first_seen))?;
+                let first_seen = first_seen_fallback.then_some(self.player.first_seen.min(result.at));
+                let created = result.account_created().or(first_seen)?;
                 let age = Span((result.at.0 - created.0).max(0) / 1000 * 1000);
                 (result.at < created + *min_age)
                     .then(|| format!("the account is {age} old, under the minimum of {min_age}"))
+                    .into()
             }
-            Check::Outlier { .. } => career::outlier(self.career.as_deref()?, place, rule, result),
+            Check::Outlier { .. } => {
+                career::outlier(career, rule, career::record_key(place, rule, result)?).into()
+            }
             Check::Pair { window, max } => {
                 let this = Played::of(result)?;
                 let matches = self.history.matches_near(place, result.at, *window).chain([&this]);
                 let times = pair::most_meetings(result.player, matches, self.rosters);
-                (times > *max).then(|| {
-                    format!("met one opponent {times} times within {window}, over the maximum of {max}")
-                })
+                (times > *max)
+                    .then(|| {
+                        format!("met one opponent {times} times within {window}, over the maximum of {max}")
+                    })
+                    .into()
             }
             Check::Expression(when) => {
-                when.holds(result, self.career.as_deref().unwrap_or(&Career::default())).then(|| {
+                let message = |what: &str| {
                     let stats: Vec<_> =
                         result.stats.iter().map(|(stat, value)| format!("{stat} {value}")).collect();
-                    format!("`{when}` is true, with {}", stats.join(", "))
-                })
+                    format!("`{when}` {what}, with {}", stats.join(", "))
+                };
+                match when.evaluate(result, career) {
+                    Evaluated::To(holds) => holds.then(|| message("is true")).into(),
+                    Evaluated::DividesByZero => Outcome::Failed(message("divides by zero")),
+                    Evaluated::Overflows => Outcome::Failed(message("overflows")),
+                    Evaluated::Undefined => return None,
+                }
             }
-        }
+        })
     }
 }

@@ -167,8 +167,7 @@ impl History for PlayerHistory {
     }
 
     fn remember(&mut self, rules: &[Rule], seq: Seq, result: &RecordedResult, state: ResultState) {
-        let (moment, counts) =
-            (Moment { at: result.at, seq }, matches!(state, ResultState::Counted | ResultState::Held));
+        let (moment, counts) = (Moment { at: result.at, seq }, state.is_in_play());
         for (place, _) in pairs(rules, result) {
             let matches = self.matches.entry(place).or_default();
             match Played::of(result).filter(|_| counts) {

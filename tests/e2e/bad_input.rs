@@ -147,3 +147,59 @@ fn a_bare_list_a_wrong_route_and_a_filter_without_bounds_say_what_to_do() {
         .try_post("/voids", json!({ "filter": { "stat": "points" }, "dry_run": false }))
         .refuses(422, "min or max");
 }
+
+#[test]
+fn zero_times_are_mistakes() {
+    for gateway in Gateway::on_both(&format!(
+        "{SUM}[rules.young]\nkind = 'new_account'\nmin_age = '7d'\nfallback = 'first_seen'"
+    )) {
+        for zero in ["1970-01-01T00:00:00Z", "0001-01-01T00:00:00Z", "1970-01-21T10:53:45.600Z"] {
+            let dated = |field: &str| json!({ "id": format!("{field}{zero}"), "player": format!("{field}{zero}"), "stats": { "points": 1 }, field: zero });
+            assert_eq!(gateway.try_post("/results", dated("at")).refuses(422, "before 1971")["field"], "at");
+            assert_eq!(gateway.backfill([dated("at")])[0]["verdict"], "accepted");
+            assert_eq!(gateway.submit(dated("account_created_at"))["listed"], false);
+        }
+    }
+}
+
+#[test]
+fn a_backfill_from_the_year_1_counts_on_every_kind_of_period() {
+    let periods = [
+        "cron = '0 5 * * MON'",
+        "cron = '0 0 1 6 *', zone = 'America/Los_Angeles'",
+        "cron = '0 * * * *', zone = 'Asia/Tokyo'",
+        "every = '1 month'",
+    ];
+    let boards = periods
+        .iter()
+        .enumerate()
+        .map(|(n, period)| format!("{}period = {{ {period} }}\n", SUM.replace("main", &format!("b{n}"))));
+    for gateway in Gateway::on_both(&boards.collect::<String>()) {
+        let at = "0001-01-01T00:00:00Z";
+        gateway.backfill([with(result(1, "a", 5, 0), json!({ "at": at }))]);
+        for board in 0..periods.len() {
+            assert_eq!(rows(&gateway.read(&format!("b{board}/top?period={at}"))), "1:a=5");
+        }
+        gateway.run("audit").exits(0);
+    }
+}
+
+#[test]
+fn a_name_or_an_id_that_no_path_can_hold_is_refused() {
+    let gateway = Gateway::embedded(SUM);
+    for (field, dots) in ["id", "player", "match"].into_iter().flat_map(|field| [(field, "."), (field, "..")])
+    {
+        assert_eq!(
+            gateway
+                .try_post("/results", with(result(1, "a", 1, 1), json!({ field: dots })))
+                .refuses(422, "URL")["field"],
+            field
+        );
+    }
+    assert_has(&gateway.run("rank main ..").exits(2).err, "path cannot hold");
+    for (id, player) in (1..).zip(["...", "./.", "%2e", "a/../b", "\\", "?#"]) {
+        gateway.submit(result(id, player, id, id));
+        gateway.top();
+        assert_has(&gateway.run(&format!("rank main {player}")).exits(0).out, player);
+    }
+}

@@ -47,7 +47,9 @@ fn a_result_whose_answer_is_lost_is_retried_until_it_has_counted_once() {
 fn retry_after_is_waited_out_and_a_refusal_is_not_retried() {
     let site = Site::new(Storage::Embedded, SUM);
     let secret = add_key(&site, "slow", "requests_per_second = 1\n");
-    let gateway = site.serve();
+    let scraper = add_key(&site, "scraper --roles metrics", "");
+    let mut gateway = site.serve();
+    gateway.client = gateway.with_key(&scraper);
     let client = Client::new(&gateway.url, "arena").unwrap();
     Runtime::new().unwrap().block_on(async {
         assert!(matches!(client.submit(&result(0, "a", 1, 0)).await, Err(Error::Refused(problem)) if problem.status == 401));

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::corrections::correction;
 use crate::keys::add_key;
 use crate::rig::*;
 use crate::rules::{CAP, DEVICE, RATE};
@@ -263,5 +264,67 @@ fn a_correction_that_would_leave_a_total_out_of_range_is_refused() {
         gateway.submit(correction("x", -12, "2"));
         assert_eq!(gateway.top(), format!("1:a={} 2:b=1", i64::MAX - 3));
         gateway.run("audit").exits(0);
+    }
+}
+
+#[test]
+fn whatever_changes_what_a_decision_would_do_raises_the_cases_version() {
+    let rules = format!("{CAP}action = 'hold'\n[rules.most]\nkind = 'cap'\nstat = 'points'\nmax = 9999");
+    for gateway in Gateway::on_both(&format!("{SUM}{rules}")) {
+        gateway.play("ivy=3300 fay=3100 fay=88888 fay=7");
+        let decide_after = |player: &str, change: &dyn Fn() -> serde_json::Value| {
+            let seen = gateway.open_case(player);
+            change();
+            gateway.try_post(
+                &format!("/cases/{}/decision", seen["id"]),
+                json!({ "decision": "void", "version": seen["version"] }),
+            )
+        };
+        decide_after("ivy", &|| gateway.submit(correction("fix", 1, "ivy", 95)))
+            .refuses(409, "now at version");
+        for path in [
+            "/results/3/restore",
+            "/results/3/void",
+            "/results/4/void",
+            "/players/fay/ban",
+            "/players/fay/unban",
+        ] {
+            assert_eq!(decide_after("fay", &|| gateway.act(path)).is(409)["code"], "stale_version", "{path}");
+        }
+        decide_after("fay", &|| gateway.play("fay=1")).is(200);
+    }
+}
+
+#[test]
+fn a_void_by_filter_leaves_what_was_restored_since_its_dry_run() {
+    for gateway in Gateway::on_both(SUM) {
+        gateway.submit_all((0..161).map(|id| result(id, &format!("p{id}"), 9, id)));
+        gateway.act("/results/7/void");
+        let mut asked = json!({ "filter": { "stat": "points", "min": 9 }, "dry_run": true });
+        let dry = gateway.post("/voids", asked.clone());
+        gateway.act("/results/7/restore");
+        asked = with(asked, json!({ "dry_run": false, "through": dry["through"] }));
+        assert_eq!([&dry["results"], &gateway.post("/voids", asked)["results"]], [160, 160]);
+        assert_eq!(gateway.top(), "1:p7=9");
+    }
+}
+
+#[test]
+fn a_void_by_filter_keeps_its_note_and_its_undo_when_its_first_player_is_erased() {
+    for gateway in Gateway::on_both(SUM) {
+        gateway.play("first=9 b=9 c=9");
+        let note = "exploit, found by first";
+        let void = gateway.post(
+            "/voids",
+            json!({ "filter": { "stat": "points", "min": 9 }, "dry_run": false, "note": note }),
+        );
+        gateway.request("DELETE", "/players/first", "").is(200);
+        let undo = gateway.act(&format!("/decisions/{}/undo", void["decision"]));
+        assert_eq!(gateway.top(), "1:b=9 2:c=9");
+        let row = &gateway.get("/decisions")["decisions"][2];
+        assert_like(
+            row,
+            json!({ "seq": void["decision"], "note": "exploit, found by (erased)", "undone_by": undo["seq"], "can_be_undone": false }),
+        );
     }
 }

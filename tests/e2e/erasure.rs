@@ -18,8 +18,10 @@ fn nothing_that_names_an_erased_player_is_left() {
             json!({ "tags": { "nick": "secret-tag" }, "match": "secret-match" }),
         );
         gateway.submit_all([sent.clone(), result("over", "secret-name", 999, 1), result("other", "z", 5, 2)]);
-        gateway
-            .post("/exemptions", json!({ "player": "secret-name", "until": time(0), "note": "secret-note" }));
+        gateway.post(
+            "/exemptions",
+            json!({ "player": "secret-name", "until": "2100-01-01T00:00:00Z", "note": "secret-note" }),
+        );
         let report = gateway.diff("bare");
         let job = gateway.try_post("/audits?wait=false", json!({})).is(202);
         let poll = || gateway.request("GET", &format!("/{}", text(&job["url"])), "").status;

@@ -31,6 +31,7 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("review", "GET", "/results/1"),
     ("review", "GET", "/matches/1"),
     ("review", "GET", "/cases"),
+    ("review", "DELETE", "/players/a/probation"),
     ("review", "GET", "/cases/1"),
     ("review", "POST", "/cases/1/decision"),
     ("review", "POST", "/results/1/void"),

@@ -330,7 +330,9 @@ fn a_faulty_or_costly_expression_is_refused_when_it_is_checked() {
 fn an_exemption_covers_its_rules_until_it_runs_out_or_is_withdrawn() {
     for mut gateway in Gateway::on_both(&format!("{SUM}{CAP}{DEVICE}")) {
         gateway.play("pro=1");
-        gateway.post("/exemptions", json!({ "player": "pro", "rules": ["cap"], "until": time(100) }));
+        let until = jiff::Timestamp::now().as_second() + 200
+            - time(0).parse::<jiff::Timestamp>().unwrap().as_second();
+        gateway.post("/exemptions", json!({ "player": "pro", "rules": ["cap"], "until": time(until) }));
         gateway.post("/exemptions", json!({ "device": "cafe", "until": "2100-01-01T00:00:00Z" }));
         gateway
             .try_post("/exemptions", json!({ "player": "pro", "rules": ["cpa"], "until": time(1) }))
@@ -338,7 +340,7 @@ fn an_exemption_covers_its_rules_until_it_runs_out_or_is_withdrawn() {
         gateway.restart();
         assert_eq!(
             column(
-                &gateway.submit_all([result("in", "pro", 500, 99), result("out", "pro", 500, 100)]),
+                &gateway.submit_all([result("in", "pro", 500, until - 1), result("out", "pro", 500, until)]),
                 "verdict"
             ),
             "accepted rejected"
@@ -350,7 +352,7 @@ fn an_exemption_covers_its_rules_until_it_runs_out_or_is_withdrawn() {
             ),
             "true true true"
         );
-        assert_eq!(items(&gateway.get("/rules")["exemptions"]).len(), 1);
+        assert_eq!(items(&gateway.get("/rules")["exemptions"]).len(), 2);
         gateway.request("DELETE", "/exemptions", json!({ "device": "cafe" }).to_string()).is(200);
         assert_eq!(gateway.submit(on_device(13, "p13", "cafe"))["listed"], false);
     }
@@ -359,8 +361,57 @@ fn an_exemption_covers_its_rules_until_it_runs_out_or_is_withdrawn() {
 #[test]
 fn an_account_dated_in_the_future_is_hidden_for_no_longer_than_a_new_one() {
     for gateway in Gateway::on_both(&format!("{SUM}[rules.young]\nkind = 'new_account'\nmin_age = '1s'")) {
-        let sent = with(result(1, "a", 1, 0), json!({ "account_created_at": "2062-01-01T00:00:00Z" }));
+        let sent =
+            with(result(1, "a", 1, 0), json!({ "at": null, "account_created_at": "2062-01-01T00:00:00Z" }));
         assert_eq!(gateway.submit(sent)["listed"], false);
         wait_until("the probation ends", || gateway.top() == "1:a=1");
+    }
+}
+
+#[test]
+fn an_expression_that_divides_by_zero_or_overflows_is_flagged() {
+    let rules = "[rules.ratio]\nkind = 'expression'\nwhen = 'stats.points / stats.level > 20'\naction = 'reject'\n\
+        [rules.pace]\nkind = 'expression'\nwhen = 'stats.coins * 1000 / duration_ms > 50'";
+    for gateway in Gateway::on_both(&format!("{SUM}{rules}")) {
+        let sent = [
+            json!({ "points": 500, "level": 0 }),
+            json!({ "coins": 10i64.pow(16) }),
+            json!({ "coins": 10i64.pow(15) }),
+        ];
+        for (id, (stats, why)) in
+            sent.into_iter().zip(["divides by zero", "overflows", "is true"]).enumerate()
+        {
+            let receipt =
+                gateway.submit(json!({ "id": id, "player": "a", "stats": stats, "duration_ms": 1000 }));
+            assert_like(&receipt, json!({ "verdict": "accepted", "findings": [{ "action": "flag" }] }));
+            assert_has(&text(&receipt["findings"][0]["message"]), why);
+        }
+    }
+}
+
+#[test]
+fn results_that_a_rule_could_not_judge_are_counted() {
+    let rules = "[games.arena.rules]
+        a = { kind = 'cap', stat = 'level', max = 9 }
+        b = { kind = 'device', window = '1h', max_players = 2 }
+        c = { kind = 'expression', when = 'stats.points * 1000 / duration_ms > 50' }
+        d = { kind = 'new_account', min_age = '1d' }
+        e = { kind = 'outlier', stat = 'points', by = 'track' }
+        f = { kind = 'pair', window = '1h', max = 2 }
+        g = { kind = 'rate', window = '1h', max = 9, stat = 'level' }
+        h = { kind = 'rate', window = '1h', max = 9 }";
+    for gateway in Gateway::on_both(&format!("{SUM}{rules}")) {
+        let all = json!({
+            "stats": { "points": 1, "level": 1 }, "device": "d", "duration_ms": 1000, "account_created_at": time(-999_999),
+            "tags": { "track": "hill" }, "match": "m",
+        });
+        gateway.submit_all([result(1, "a", 1, 1), result(2, "b", 1, 2), with(result(3, "a", 1, 3), all)]);
+        assert_eq!(column(&gateway.get("/rules")["rules"], "unjudged"), "2 2 2 2 2 2 2 0");
+        let backtest = gateway.run("backtest --json").exits(0).json();
+        assert_eq!(
+            column(&backtest["rules"].as_object().unwrap().values().cloned().collect(), "unjudged"),
+            "2 2 2 2 2 2 2 0"
+        );
+        assert_has(&text(&gateway.get("//console/arena/rules")), "which this rule needs\">2<");
     }
 }

@@ -1,9 +1,10 @@
 //! All that admission knows of a player, and the rows that a change to it writes.
 
 use foldhash::HashMap;
-use scoregate_ledger::{CaseRow, PlayerRow, PlayerState, Seat, Session, TallyRow, Writes};
+use scoregate_ledger::{CaseRow, PlayerRow, Seat, Session, TallyRow, Writer, Writes};
 use scoregate_model::{
-    BoardId, Case, CaseId, Catalog, Change, Finding, Millis, PlayerNumber, RecordedResult, TableKey, Tally,
+    BoardId, Case, CaseId, Catalog, Change, Decision, DecisionKind, Effects, Event, Finding, Millis,
+    PlayerNumber, PlayerState, RecordedResult, Seq, TableKey, Tally,
 };
 use scoregate_rules::{History, PlayerHistory};
 
@@ -131,7 +132,41 @@ impl Account {
 
     /// If so, every table's tally must be at hand before the changes are written.
     pub(super) fn is_shown_or_hidden_since(&self, stored: &Stored) -> bool {
-        stored.state.as_ref().is_some_and(|state| state.status.listed() != self.row.state.status.listed())
+        let visibility = |state: &PlayerState| (state.status.listed(), state.unpaid_until());
+        stored.state.as_ref().is_some_and(|state| visibility(state) != visibility(&self.row.state))
+    }
+
+    /// For whatever changes what deciding their open case would do, so that nobody decides it unseen.
+    pub(super) fn touch_case(&mut self, stored: &Stored) {
+        if let Some(case) = self.open_case.as_mut().filter(|case| Some(case.version) == stored.case_version) {
+            case.version += 1;
+        }
+    }
+
+    /// The bans of erased players who had these new players' names, and that are still in force.
+    pub(super) async fn inherit_bans(
+        writer: &mut Writer,
+        mut new: Vec<&mut Self>,
+        now: Millis,
+    ) -> Result<Vec<Event>> {
+        if writer.held_head().erased_seq == Seq(0) {
+            return Ok(Vec::new());
+        }
+        let names: Vec<_> = new.iter().map(|account| writer.key().player(&account.row.name)).collect();
+        let mut bans = writer.aside().erased_bans(&names).await?;
+        bans.retain(|(_, until)| until.is_none_or(|until| until > now));
+        let entries = bans.into_iter().map(|(place, until)| {
+            let PlayerRow { number, state, .. } = &mut new[place].row;
+            let before = state.clone();
+            state.ban(until, now);
+            let effects = Effects::default().between(&before, state);
+            Event::Decision(Box::new(Decision::by_nobody(
+                DecisionKind::InheritedBan { until },
+                *number,
+                effects,
+            )))
+        });
+        Ok(entries.collect())
     }
 
     /// The player's open case, which is opened if they have none. True if it was.
@@ -152,12 +187,24 @@ impl Account {
             .extend(self.open_case.iter().filter(|case| Some(case.version) != stored.case_version).cloned());
         let was_shown = stored.state.as_ref().is_some_and(|state| state.status.listed());
         let is_shown = self.row.state.status.listed();
+        let unpaid_until =
+            (stored.state.as_ref().and_then(PlayerState::unpaid_until), self.row.state.unpaid_until());
         for cell in self.tallies.cells() {
             let Some(board) = catalog.board_by_id(cell.board) else { continue };
             let standing =
                 |tally: &Option<Tally>, shown: bool| board.ranking.listed(tally.as_ref().filter(|_| shown)?);
             let (old, new) = (cell.stored(), &cell.tally);
             let (before, after) = (standing(old, was_shown), standing(new, is_shown));
+            if let Some(start) = cell.table.period() {
+                let is_paid = |until: Option<Millis>| {
+                    until.is_none_or(|until| board.period_of(start).is_some_and(|period| until <= period.end))
+                };
+                let revises =
+                    standing(old, is_paid(unpaid_until.0)) != standing(new, is_paid(unpaid_until.1));
+                if revises || before != after {
+                    *writes.periods.entry((board.id, start)).or_default() |= revises;
+                }
+            }
             let (board, table) = (board.id, cell.table.clone());
             if old != new || before != after {
                 let (player, listed) = (self.row.number, after.is_some());

@@ -3,7 +3,7 @@
 use scoregate_ledger::{StoredResult, Writer, Writes};
 use scoregate_model::{
     CaseId, CaseStatus, Claim, Decision, DecisionKind, Effects, Event, Finding, InvalidField, Millis, Player,
-    PlayerNumber, ResultId, ResultState, Ruling, Seq, Span, Transition,
+    PlayerNumber, ResultId, ResultState, Ruling, Seq, Span,
 };
 
 use super::Actor;
@@ -21,6 +21,7 @@ pub enum Command {
     UndoCase(CaseId),
     Ban { player: Player, until: Option<Millis> },
     Unban(Player),
+    EndProbation(Player),
     Void(ResultId),
     Restore(ResultId),
     Erase(Player),
@@ -41,6 +42,7 @@ enum Step {
     Undo(Seq, Box<Decision>),
     Ban(Option<Millis>),
     Unban,
+    EndProbation,
     Void(Vec<StoredResult>),
     Restore(Box<StoredResult>),
     Refer(Vec<(StoredResult, Vec<Finding>)>),
@@ -61,23 +63,63 @@ impl Admission {
     pub(super) async fn decide(
         &mut self,
         parts: Vec<Part>,
-        mut first: Option<Seq>,
+        first: Option<Seq>,
         actor: Actor,
     ) -> Result<Option<Seq>> {
         let mut writer = self.begin().await?;
+        let now = self.now(&writer.held_head());
+        let (writes, first) = self.work_out(&mut writer, parts, first, actor, now).await?;
+        if !writes.events.is_empty() {
+            self.commit(writer, writes, now).await?;
+        }
+        Ok(first)
+    }
+
+    /// Fails as [`Self::decide`] would, and changes nothing.
+    pub(super) async fn rehearse(&mut self, parts: Vec<Part>, first: Seq) -> Result<()> {
+        let mut writer = self.begin().await?;
+        let now = self.now(&writer.held_head());
+        self.work_out(&mut writer, parts, Some(first), Actor::default(), now).await.map(drop)
+    }
+
+    async fn work_out(
+        &mut self,
+        writer: &mut Writer,
+        parts: Vec<Part>,
+        mut first: Option<Seq>,
+        actor: Actor,
+        now: Millis,
+    ) -> Result<(Writes, Option<Seq>)> {
         let (head, catalog) = (writer.held_head(), self.catalog.clone());
-        let (now, mut last_case, mut writes) = (self.now(&head), head.last_case, Writes::default());
+        let (mut last_case, mut writes) = (head.last_case, Writes::default());
         let is_bulk = parts.len() > 1 || first.is_some();
         for part in parts {
-            let (player, step) = self.look_up(&mut writer, part, &actor, now).await?;
-            let account = match Account::load_one(&mut writer, &catalog, player).await {
-                Err(EngineError::Erased) if is_bulk => continue,
-                account => account?,
-            };
-            let (stored, status) = (account.stored(), account.row.state.status);
+            let (player, step) = self.look_up(writer, part, &actor, now).await?;
             let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
+            let entry = |kind, effects, part_of| {
+                Event::Decision(Box::new(Decision {
+                    note: actor.note.clone(),
+                    kind,
+                    player,
+                    by: actor.by.clone(),
+                    effects,
+                    part_of,
+                }))
+            };
+            let account = match (Account::load_one(writer, &catalog, player).await, &step) {
+                // There is nothing to bring back, but the action shows as undone only once each part does.
+                (Err(EngineError::Erased), &Step::Undo(undone, _)) if is_bulk => {
+                    writer.mark_undone(undone, seq).await?;
+                    writes.events.push(entry(DecisionKind::Undo(undone), Effects::default(), first));
+                    first.get_or_insert(seq);
+                    continue;
+                }
+                (Err(EngineError::Erased), _) if is_bulk => continue,
+                (account, _) => account?,
+            };
+            let (stored, before) = (account.stored(), account.row.state.clone());
             let mut working = Working {
-                writer: &mut writer,
+                writer,
                 catalog: &catalog,
                 writes: &mut writes,
                 account,
@@ -89,15 +131,15 @@ impl Admission {
                 Step::Rule(case, ruling) => working.rule_on(case, ruling).await?,
                 Step::Undo(seq, decision) => working.undo(seq, &decision).await?,
                 Step::Ban(until) => working.ban(until),
-                Step::Unban => working.unban(),
+                Step::Unban => working.unban().await?,
+                Step::EndProbation => working.end_probation(),
                 Step::Void(results) => working.void(&results).await?,
                 Step::Restore(result) => working.restore(&result).await?,
                 Step::Refer(found) => working.refer(found, &mut last_case).await?,
                 Step::Erase => working.erase().await?,
             };
-            let Working { mut account, mut effects, .. } = working;
-            effects.status = Some(Transition { from: status, to: account.row.state.status })
-                .filter(|step| step.from != step.to);
+            let Working { mut account, effects, .. } = working;
+            let effects = effects.between(&before, &account.row.state);
             if effects == Effects::default() && !matches!(kind, DecisionKind::Erasure | DecisionKind::Undo(_))
             {
                 continue;
@@ -111,28 +153,22 @@ impl Admission {
                 self.rosters.clear();
             }
             account.row.state.career.take_if(|_| !effects.results.is_empty());
+            account.touch_case(&stored);
             account.write_changes(&stored, &catalog, &mut writes);
+            // Settled rows outlive an erasure, so it calls for a revision only if it voids a case.
+            if kind == DecisionKind::Erasure && effects.case.is_none() {
+                writes.periods.values_mut().for_each(|revises| *revises = false);
+            }
 
             writer
                 .set_result_states(
                     &effects.results.iter().map(|(seq, step)| (*seq, step.to)).collect::<Vec<_>>(),
                 )
                 .await?;
-            let decision = Decision {
-                note: actor.note.clone(),
-                kind,
-                player,
-                by: actor.by.clone(),
-                effects,
-                part_of: first,
-            };
-            writes.events.push(Event::Decision(Box::new(decision)));
+            writes.events.push(entry(kind, effects, first));
             first.get_or_insert(seq);
         }
-        if !writes.events.is_empty() {
-            self.commit(writer, writes, now).await?;
-        }
-        Ok(first)
+        Ok((writes, first))
     }
 
     async fn look_up(
@@ -173,10 +209,11 @@ impl Admission {
                     || EngineError::Refused(format!("case {id} is open, so there is no decision to undo"));
                 undoable(writer, row.case.decision.ok_or_else(undecided)?).await?
             }
-            Command::Ban { until: Some(until), .. } if until <= now => {
-                return Err(InvalidField::new("until", format!("{until} is not in the future")).into());
+            Command::Ban { player, until } => {
+                check_future(until, now)?;
+                (number_of(writer, &player).await?, Step::Ban(until))
             }
-            Command::Ban { player, until } => (number_of(writer, &player).await?, Step::Ban(until)),
+            Command::EndProbation(player) => (number_of(writer, &player).await?, Step::EndProbation),
             Command::Unban(player) => (number_of(writer, &player).await?, Step::Unban),
             Command::Erase(player) => (number_of(writer, &player).await?, Step::Erase),
             Command::Void(id) => self
@@ -220,24 +257,25 @@ impl Admission {
         let mut writes = Writes::default();
         for mut account in Account::load(&mut writer, &self.catalog, rows).await? {
             self.accounts.forget(&account.row.name);
-            let (stored, from) = (account.stored(), account.row.state.status);
-            account.row.state.status = from.at(now);
+            let (stored, before) = (account.stored(), account.row.state.clone());
+            account.row.state.expire(now);
             account.write_changes(&stored, &self.catalog, &mut writes);
-            writes.events.push(Event::Decision(Box::new(Decision {
-                note: None,
-                kind: DecisionKind::Expiry,
-                player: account.row.number,
-                by: None,
-                effects: Effects {
-                    status: Some(Transition { from, to: account.row.state.status }),
-                    ..Effects::default()
-                },
-                part_of: None,
-            })));
+            let effects = Effects::default().between(&before, &account.row.state);
+            writes.events.push(Event::Decision(Box::new(Decision::by_nobody(
+                DecisionKind::Expiry,
+                account.row.number,
+                effects,
+            ))));
         }
         self.commit(writer, writes, now).await?;
         Ok(due.len() == EXPIRIES_A_COMMIT)
     }
+}
+
+pub(super) fn check_future(until: Option<Millis>, now: Millis) -> Result<(), InvalidField> {
+    until
+        .filter(|&until| until <= now)
+        .map_or(Ok(()), |until| Err(InvalidField::new("until", format!("{until} is not in the future"))))
 }
 
 fn owner(results: &[StoredResult]) -> PlayerNumber {

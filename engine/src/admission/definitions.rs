@@ -1,14 +1,16 @@
 //! Changes to a game's catalog: definitions, promotions and exemptions.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{
-    Board, Catalog, DeviceHash, Entry, Event, Exempt, Exemption, GameDefinition, InvalidField, Millis,
-    Player, Promotion, Seq, did_you_mean, quoted,
+    Action, Board, Catalog, DeviceHash, Entry, Event, Exempt, Exemption, GameDefinition, InvalidField,
+    Millis, Player, Promotion, Seq, did_you_mean, quoted,
 };
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
 
+use super::decisions::check_future;
 use super::state::Admission;
 use super::{Actor, filling};
 use crate::{EngineError, Kind, Result};
@@ -116,12 +118,16 @@ impl Admission {
         self.commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new, now).await
     }
 
-    pub(super) async fn exempt(&mut self, asked: NewExemption, actor: Actor) -> Result<Seq> {
-        let mut writer = self.begin().await?;
+    /// Also says whether it lets a player who is on probation past every rule that gives one.
+    pub(super) async fn exempt(&mut self, asked: NewExemption, actor: Actor) -> Result<(Seq, bool)> {
+        let (mut writer, mut is_on_probation) = (self.begin().await?, false);
+
         let exempt = match (asked.player, asked.device, asked.device_hash) {
             (Some(name), None, None) => {
                 let row = writer.players_by_name(&[&name]).await?.pop();
-                Exempt::Player(row.ok_or_else(|| EngineError::unknown(Kind::Player, name))?.number)
+                let row = row.ok_or_else(|| EngineError::unknown(Kind::Player, name))?;
+                is_on_probation = row.state.status.probation_until.is_some();
+                Exempt::Player(row.number)
             }
             (None, Some(device), None) => Exempt::Device(self.game.log.key().device(&device)),
             (None, None, Some(hex)) => Exempt::Device(
@@ -136,19 +142,45 @@ impl Admission {
                 .into());
             }
         };
+        let was_exempt_from = |name: &String| {
+            asked.until.is_none()
+                && self
+                    .catalog
+                    .exemptions
+                    .get(&exempt)
+                    .into_iter()
+                    .flatten()
+                    .any(|old| old.rules.contains(name))
+        };
         let names = || self.catalog.rules.iter().map(|rule| &rule.name);
-        if let Some(unknown) = asked.rules.iter().find(|&name| names().all(|known| known != name)) {
+        // A rule may have been removed since the exemption that is being withdrawn.
+        if let Some(unknown) =
+            asked.rules.iter().find(|&name| names().all(|known| known != name) && !was_exempt_from(name))
+        {
             return Err(InvalidField::new(
                 "rules",
                 format!("{} is not a rule{}", quoted(unknown), did_you_mean(unknown, names())),
             )
             .into());
         }
-        let exemption =
-            Exemption { note: actor.note, exempt, rules: asked.rules, until: asked.until, by: actor.by };
+        check_future(asked.until, self.now(&writer.held_head()))?;
+        let exemption = Exemption {
+            note: actor.note,
+            exempt,
+            rules: asked.rules,
+            until: asked.until,
+            by: actor.by,
+            keeps_others: true,
+        };
+        let mut giving = self.catalog.rules.iter().filter(|rule| rule.action == Action::Probation);
+        let ends_probation =
+            is_on_probation && asked.until.is_some() && giving.all(|rule| exemption.covers(&rule.name));
         let event = Event::Exemption(Box::new(exemption));
         let (new, now) = self.catalog_after(&writer, &event)?;
-        self.commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new, now).await
+        let seq = self
+            .commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new, now)
+            .await?;
+        Ok((seq, ends_probation))
     }
 
     /// With the time that the entry must be committed at, since the catalog remembers it.
@@ -166,8 +198,8 @@ impl Admission {
         catalog: Catalog,
         now: Millis,
     ) -> Result<Seq> {
-        super::periods::mark(&mut writer, &catalog, &mut writes, now).await?;
-        let head = self.commit_marked(writer, writes, now).await?;
+        super::periods::spare_cleared(&mut writer, &catalog, &mut writes, now).await?;
+        let head = self.commit_as_it_is(writer, writes, now).await?;
         self.switch_to(catalog);
         Ok(head.position.seq)
     }

@@ -66,6 +66,9 @@ pub(super) async fn refill(
             writes.changes.extend(mismatch.changes.into_iter().filter(|change| has_seasons(change.board)));
         }
     }
+    writes
+        .periods
+        .extend(writes.tallies.iter().filter_map(|row| Some(((row.board, row.table.period()?), true))));
     check_range(catalog, writes.tallies.iter().map(|row| (row.board, row.tally.as_ref())))
 }
 

@@ -1,12 +1,11 @@
 //! Reads from the log just as much of each player's or device's past as the rules ask for.
 
-use std::collections::BTreeMap;
-
 use scoregate_ledger::{Session, StoredResult, Stretch, Timeline};
 use scoregate_model::{DeviceHash, ResultState, Rule, Seq};
 use scoregate_rules::{Gap, History, Moment};
 
-use super::screening::{NewResult, Replaced};
+use super::replacing::Doomed;
+use super::screening::NewResult;
 use crate::Result;
 
 const FIRST_PAGE: i64 = 256;
@@ -24,25 +23,17 @@ pub(super) async fn read<H: History>(
     session: &mut Session,
     timeline: Timeline,
     rules: &[Rule],
-    new: &[NewResult],
+    (new, doomed): (&[NewResult], &Doomed<'_>),
     mut readers: Vec<Reader<'_, H>>,
 ) -> Result<()> {
     let mut limit = FIRST_PAGE;
     // Reading stops once a rule would fire, so a result that is about to be voided must not count towards that.
-    let doomed: BTreeMap<_, _> = new
-        .iter()
-        .filter_map(|item| match (&item.replaces, timeline) {
-            (Some(Replaced::Recorded(old)), Timeline::Player) => {
-                Some(((old.result.player.0, old.seq), &**old))
-            }
-            _ => None,
-        })
-        .collect();
+
     let set_doomed = |reader: &mut Reader<'_, H>, are_voided: bool| {
-        for (_, old) in doomed.range((reader.owner, Seq(0))..=(reader.owner, Seq(i64::MAX))) {
+        for (&(_, seq), old) in doomed.range((reader.owner, Seq(0))..=(reader.owner, Seq(i64::MAX))) {
             reader.history.remember(
                 rules,
-                old.seq,
+                seq,
                 &old.result,
                 if are_voided { ResultState::Voided } else { old.state },
             );

@@ -3,16 +3,16 @@
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
-use scoregate_ledger::{
-    PlayerRow, PlayerState, Seat, Segment, Session, StoredResult, Timeline, Writer, Writes,
+use scoregate_ledger::{PlayerRow, Seat, Segment, Session, StoredResult, Timeline, Writer, Writes};
+use scoregate_model::{
+    Catalog, Check, DeviceHash, MatchHash, Millis, Player, PlayerNumber, PlayerState, limits,
 };
-use scoregate_model::{Catalog, Check, DeviceHash, MatchHash, Player, PlayerNumber, limits};
 use scoregate_rules::{DeviceHistory, Roster, Rosters};
 
 use super::accounts::{Account, Stored};
 use super::cache::Slot;
 use super::histories::{self, Reader};
-use super::replacing::Corrections;
+use super::replacing::{Corrections, Doomed};
 use super::screening::NewResult;
 use super::state::Admission;
 use crate::Result;
@@ -45,6 +45,8 @@ pub(super) struct Batch {
     pub(super) rosters: Rosters,
     pub(super) roster_slots: Vec<(CompactString, MatchHash, Slot<Roster>)>,
     pub(super) corrections: Corrections,
+    /// How many results each rule could not judge, by day and the rule's place.
+    pub(super) unjudged: HashMap<(i64, usize), i64>,
     pub(super) writes: Writes,
 }
 
@@ -72,7 +74,7 @@ fn session(writer: &mut Writer, must_wait: bool) -> &mut Session {
 
 impl Admission {
     /// Takes what it finds out of the caches, so a batch that is dropped leaves nothing there.
-    pub(super) async fn load(&self, writer: &mut Writer, new: Vec<NewResult>) -> Result<Batch> {
+    pub(super) async fn load(&self, writer: &mut Writer, new: Vec<NewResult>, now: Millis) -> Result<Batch> {
         let mut batch = Batch {
             accounts: self.open_accounts(writer, &new).await?,
             new,
@@ -81,8 +83,12 @@ impl Admission {
             rosters: Rosters::default(),
             roster_slots: Vec::new(),
             corrections: Corrections::default(),
+            unjudged: HashMap::default(),
             writes: Writes::default(),
         };
+        let newcomers = batch.accounts.values_mut().filter(|open| open.stored.state.is_none());
+        batch.writes.events =
+            Account::inherit_bans(writer, newcomers.map(|open| &mut open.account).collect(), now).await?;
         self.seat(writer, &mut batch).await?;
         self.read_tallies(writer, &mut batch).await?;
         self.read_histories(writer, &mut batch).await?;
@@ -219,14 +225,15 @@ impl Admission {
     }
 
     async fn read_histories(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
-        let (rules, new) = (&self.catalog.rules[..], &batch.new);
+        let (rules, new, doomed) =
+            (&self.catalog.rules[..], &batch.new, &batch.corrections.doomed(&batch.new));
         let (mut apart, mut written) = (Vec::new(), Vec::new());
         for (name, OpenAccount { account, results, .. }) in &mut batch.accounts {
             let readers = if self.pipeline.is_writing(name) { &mut written } else { &mut apart };
             readers.push(Reader { owner: account.row.number.0, history: &mut account.history, results });
         }
-        histories::read(writer.aside(), Timeline::Player, rules, new, apart).await?;
-        histories::read(writer, Timeline::Player, rules, new, written).await?;
+        histories::read(writer.aside(), Timeline::Player, rules, (new, doomed), apart).await?;
+        histories::read(writer, Timeline::Player, rules, (new, doomed), written).await?;
 
         let devices = batch.devices.iter_mut().filter_map(|(hash, open)| {
             let needed =
@@ -234,7 +241,7 @@ impl Admission {
             let history = needed.then(|| open.history.get_or_insert_default())?;
             Some(Reader { owner: hash.0, history, results: &open.results })
         });
-        histories::read(writer, Timeline::Device, rules, new, devices.collect()).await
+        histories::read(writer, Timeline::Device, rules, (new, &Doomed::new()), devices.collect()).await
     }
 
     /// A player's whole past is read only once after each change to the rules or to their results.

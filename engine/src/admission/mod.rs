@@ -7,6 +7,7 @@ mod decisions;
 mod definitions;
 mod filling;
 mod histories;
+mod judging;
 mod loading;
 mod openings;
 mod periods;
@@ -37,7 +38,7 @@ pub use self::decisions::{Claiming, Command};
 pub use self::definitions::{Apply, Defined, NewExemption};
 pub use self::openings::{NewOpening, Opened};
 pub use self::periods::Settled;
-pub(crate) use self::periods::{Closing, Ranked};
+pub(crate) use self::periods::{Closing, Finalizing, Ranked};
 use self::pipeline::Gathered;
 pub(crate) use self::repair::{Mismatch, derive};
 use self::state::Admission;
@@ -62,7 +63,7 @@ impl Actor {
         self.by.as_deref().unwrap_or("anonymous")
     }
 
-    fn checked(self) -> Result<Self, InvalidField> {
+    pub(crate) fn checked(self) -> Result<Self, InvalidField> {
         if self.note.as_ref().is_some_and(|note| note.len() > limits::NOTE_BYTES) {
             return Err(InvalidField::new(
                 "note",
@@ -167,7 +168,12 @@ impl Game {
         let mut parts = self.log.read().await?.parts_in_force(seq).await?;
         // The first goes last, so that the action shows as undone only once all of it is.
         parts.retain(|&part| part != seq);
-        let parts = parts.into_iter().chain([seq]).map(Part::Undo).collect();
+        let parts: Vec<_> = parts.into_iter().chain([seq]).map(Part::Undo).collect();
+        // What takes several commits is tried first, so that a refusal leaves none of it done.
+        for parts in parts.chunks(PLAYERS_A_COMMIT).skip(1) {
+            let parts = parts.to_vec();
+            self.queue.run(move |admission| Box::pin(admission.rehearse(parts, seq))).await?;
+        }
         self.act(parts, actor).await
     }
 
@@ -186,8 +192,14 @@ impl Game {
     }
 
     pub async fn exempt(&self, exemption: NewExemption, actor: Actor) -> Result<Seq> {
-        let actor = actor.checked()?;
-        self.queue.run(|admission| Box::pin(admission.exempt(exemption, actor))).await
+        let (actor, player) = (actor.checked()?, exemption.player.clone());
+        let exempting = actor.clone();
+        let (seq, ends_probation) =
+            self.queue.run(|admission| Box::pin(admission.exempt(exemption, exempting))).await?;
+        if let Some(player) = player.filter(|_| ends_probation) {
+            self.decide(Command::EndProbation(player), actor).await?;
+        }
+        Ok(seq)
     }
 
     pub async fn open(&self, openings: Vec<NewOpening>, actor: Actor) -> Result<Vec<Result<Opened>>> {
@@ -209,6 +221,7 @@ impl Game {
         closing: Closing,
         actor: Actor,
     ) -> Result<Option<Settled>> {
+        let actor = actor.checked()?;
         self.queue.run(move |admission| Box::pin(admission.close_period(period, closing, actor))).await
     }
 

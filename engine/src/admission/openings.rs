@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use schemars::JsonSchema;
-use scoregate_ledger::{PlayerRow, PlayerState, Writes};
+use scoregate_ledger::{PlayerRow, Writes};
 use scoregate_model::{
-    Board, Event, InvalidField, Millis, Opening, Operator, Player, PlayerNumber, Seq, TableKey,
+    Board, Event, InvalidField, Millis, Opening, Operator, Player, PlayerNumber, PlayerState, Seq, TableKey,
 };
 use serde::{Deserialize, Serialize};
 
@@ -124,6 +124,10 @@ impl Admission {
             Ok(Opened { seq, duplicate: false })
         };
         let answers = openings.into_iter().map(&mut open).collect();
+        let newcomers = accounts.values_mut().filter(|(stored, _)| stored.state.is_none());
+        writes.events.extend(
+            Account::inherit_bans(&mut writer, newcomers.map(|(_, account)| account).collect(), now).await?,
+        );
         for (name, (stored, account)) in &accounts {
             self.accounts.forget(name);
             account.write_changes(stored, &catalog, &mut writes);

@@ -1,12 +1,15 @@
 //! The entries that settle, finalize and clear a period, and the marks that say when one is due.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use scoregate_ledger::{CopyId, LedgerError, Patch, Session, Settlement, StoredCopy, Writes};
-use scoregate_model::{BoardId, Catalog, DecisionKind, Event, Millis, PeriodEvent, PeriodStep, Seq, Ties};
+use scoregate_model::{BoardId, CaseId, Catalog, Event, Millis, PeriodEvent, PeriodStep, Seq, Ties};
 use serde::{Deserialize, Serialize};
 
 use super::Actor;
 use super::state::Admission;
+use crate::waits::Wait;
 use crate::{EngineError, Kind, Result, wall_time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -28,28 +31,27 @@ pub(crate) struct Ranked {
     pub(crate) insist: bool,
 }
 
+pub(crate) struct Finalizing {
+    pub(crate) revision: i64,
+    pub(crate) despite_cases: bool,
+    /// The open cases that could change the table, as found while the log stood at or past `found_at`.
+    pub(crate) cases: BTreeSet<CaseId>,
+    pub(crate) found_at: Seq,
+}
+
 pub(crate) enum Closing {
     Settle(Ranked),
-    Finalize(i64),
+    Finalize(Finalizing),
     Clear,
 }
 
-/// Notes the periods that a commit changes. One that has left the sorted sets is not put back there.
-pub(super) async fn mark(
+/// A period that has left the sorted sets is not put back there.
+pub(super) async fn spare_cleared(
     session: &mut Session,
     catalog: &Catalog,
     writes: &mut Writes,
     now: Millis,
 ) -> Result<()> {
-    // Settled rows outlive an erasure, so one calls for no revision.
-    let is_erasure =
-        matches!(&writes.events[..], [Event::Decision(decision)] if decision.kind == DecisionKind::Erasure);
-    writes.periods.extend(
-        writes
-            .changes
-            .iter()
-            .filter_map(|change| Some(((change.board, change.table.period()?), !is_erasure))),
-    );
     let has_ended = |&(board, start): &(BoardId, Millis)| {
         catalog
             .board_by_id(board)
@@ -76,7 +78,8 @@ impl Admission {
         actor: Actor,
     ) -> Result<Option<Settled>> {
         let mut writer = self.begin().await?;
-        self.catalog.board_by_id(board).ok_or_else(|| EngineError::unknown(Kind::Board, board))?;
+        let known =
+            self.catalog.board_by_id(board).ok_or_else(|| EngineError::unknown(Kind::Board, board))?;
         let (head, mut row) = (writer.held_head(), writer.period(board, start).await?);
         let (now, is_up_to_date) = (self.now(&head), row.is_up_to_date());
         let refuse = |reason: String| Err(EngineError::Refused(reason));
@@ -123,27 +126,40 @@ impl Admission {
                 Some(PeriodStep::Settled { revision: new.revision, as_of_seq, checksum })
             }
             (Closing::Finalize(_), None) => return refuse("the period has not been settled".into()),
-            (Closing::Finalize(revision), Some(settlement)) => match settlement.final_revision {
-                Some(already) if already == revision => {
-                    return Ok(Some(Settled { seq: head.position.seq, revision }));
-                }
-                Some(other) => return refuse(format!("revision {other} is already final")),
-                None if revision != settlement.revision => {
+            (
+                Closing::Finalize(Finalizing { revision, .. }),
+                Some(Settlement { final_revision: Some(already), .. }),
+            ) => {
+                return match *already == revision {
+                    true => Ok(Some(Settled { seq: head.position.seq, revision })),
+                    false => refuse(format!("revision {already} is already final")),
+                };
+            }
+            (
+                Closing::Finalize(Finalizing { revision, despite_cases, mut cases, found_at }),
+                Some(settlement),
+            ) => {
+                let period =
+                    known.period_of(start).ok_or_else(|| EngineError::unknown(Kind::Period, start))?;
+                let mut wait = Wait::begin(&self.game, &mut writer, known, &period).await?;
+                cases.extend(wait.cases_stirred(found_at).await?);
+                if !cases.is_empty() && !despite_cases {
+                    return Err(EngineError::OpenCases(cases.into()));
+                } else if revision != settlement.revision {
                     return refuse(format!(
                         "revision {revision} is superseded or does not exist: the newest is {}",
                         settlement.revision
                     ));
-                }
-                None if !is_up_to_date => {
+                } else if !is_up_to_date {
                     return refuse(format!(
                         "revision {revision} is superseded: the table has changed since, so settle it again"
                     ));
+                } else if row.revise_seq > found_at {
+                    return Ok(None);
                 }
-                None => {
-                    settlement.final_revision = Some(revision);
-                    Some(PeriodStep::Finalized { revision })
-                }
-            },
+                settlement.final_revision = Some(revision);
+                Some(PeriodStep::Finalized { revision, despite: cases.into() })
+            }
             (Closing::Clear, _) if !is_up_to_date || row.cleared_seq.is_some() => return Ok(None),
             (Closing::Clear, _) => {
                 row.cleared_seq = Some(head.position.seq.next());
@@ -151,7 +167,9 @@ impl Admission {
             }
         };
         writer.put_period(board, &row).await?;
-        let events = step.map(|step| Event::Period(PeriodEvent { board, period: start, step, by: actor.by }));
+        let events = step.map(|step| {
+            Event::Period(PeriodEvent { note: actor.note, board, period: start, step, by: actor.by })
+        });
         let head = self
             .commit(writer, Writes { events: events.into_iter().collect(), ..Writes::default() }, now)
             .await?;

@@ -140,7 +140,7 @@ impl Admission {
         batch.iter().all(|sent| {
             sent.items.iter().all(|item| {
                 item.as_ref().map_or(!sent.flags.atomic, |item| {
-                    item.replaces.is_none() && definition.admit(item, now).is_ok()
+                    item.replaces.is_none() && definition.admit(item, now, sent.flags.backfill).is_ok()
                 })
             })
         })

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use scoregate_ledger::{PlayerRow, Session, TallyRow, Writes};
 use scoregate_model::{
-    Catalog, Change, Decision, DecisionKind, Effects, Event, PlayerNumber, ResultState, Seq,
+    BoardId, Catalog, Change, Decision, DecisionKind, Effects, Event, Millis, PlayerNumber, ResultState, Seq,
 };
 
 use super::Actor;
@@ -17,6 +17,8 @@ use crate::past::Past;
 #[derive(Clone)]
 pub(crate) struct Mismatch {
     pub(crate) player: PlayerRow,
+    /// Those that they have played in.
+    periods: BTreeSet<(BoardId, Millis)>,
     pub(super) tallies: Vec<TallyRow>,
     result_states: Vec<(Seq, ResultState)>,
     pub(crate) changes: Vec<Change>,
@@ -38,12 +40,18 @@ pub(crate) async fn derive(
         let past = pasts.remove(&player.number).unwrap_or_default();
         let status = past.status;
         let status_differs = std::mem::replace(&mut player.state.status, status) != status;
+        let terms_differ = std::mem::replace(&mut player.state.terms, past.terms) != past.terms;
         let misindexed = past.results.iter().filter(|(_, result)| Some(result.state) != result.indexed_state);
         let result_states: Vec<_> = misindexed.map(|(seq, result)| (*seq, result.state)).collect();
         let (mut tallies, mut changes) = (Vec::new(), Vec::new());
         let mut rows = stored.remove(&player.number).unwrap_or_default();
         let mut folded: BTreeMap<_, _> =
             past.tallies(catalog).into_iter().map(|(board, table, tally)| ((board, table), tally)).collect();
+        let periods = rows
+            .keys()
+            .chain(folded.keys())
+            .filter_map(|(board, table)| Some((*board, table.period()?)))
+            .collect();
         for key in rows.keys().chain(folded.keys()).cloned().collect::<BTreeSet<_>>() {
             let Some(board) = catalog.board_by_id(key.0) else { continue };
             let (tally, (old, was_listed)) = (folded.remove(&key), rows.remove(&key).unwrap_or_default());
@@ -56,9 +64,9 @@ pub(crate) async fn derive(
                 changes.push(Change { board, table, player: player.name.clone(), before, after });
             }
         }
-        if status_differs || !result_states.is_empty() || !tallies.is_empty() {
+        if status_differs || terms_differ || !result_states.is_empty() || !tallies.is_empty() {
             player.state.career = None;
-            mismatches.push(Mismatch { player, tallies, result_states, changes });
+            mismatches.push(Mismatch { player, periods, tallies, result_states, changes });
         }
     }
     Ok(mismatches)
@@ -86,6 +94,7 @@ impl Admission {
                 part_of: None,
             })));
             writes.players.push(mismatch.player);
+            writes.periods.extend(mismatch.periods.into_iter().map(|period| (period, true)));
             writes.tallies.extend(mismatch.tallies);
             writer.set_result_states(&mismatch.result_states).await?;
             writes.changes.extend(mismatch.changes);

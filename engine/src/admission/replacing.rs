@@ -1,19 +1,32 @@
-//! A correction voids the result that it replaces, in the entry before its own.
+//! A correction is judged as if what it replaces were gone. Unless it is rejected, the entry before its own then
+//! voids that.
+
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use scoregate_ledger::Session;
 use scoregate_model::{
-    Catalog, Decision, DecisionKind, Effects, PlayerNumber, RecordedResult, ResultId, ResultState, Seq,
-    Transition,
+    Catalog, Decision, DecisionKind, Effects, Finding, Millis, PlayerNumber, PlayerState, RecordedResult,
+    ResultId, ResultState, Seq, Transition, quoted,
 };
 use scoregate_rules::History;
 
-use super::accounts::Account;
-use super::tallies::check_range;
+use super::screening::{NewResult, Replaced};
+use super::{Account, Tallies};
 use crate::past::{Past, PastResult};
 use crate::{EngineError, Result};
 
 pub(super) type Refused = HashMap<ResultId, EngineError>;
+
+/// The results that a batch may void, by their player's number and their entry.
+pub(super) type Doomed<'a> = BTreeMap<(i64, Seq), &'a PastResult>;
+
+pub(super) fn already_voided(id: &ResultId) -> EngineError {
+    let id = quoted(id.as_str());
+    EngineError::Refused(format!(
+        "replaces: the result {id} is already voided or replaced; correct the one that counts"
+    ))
+}
 
 /// The pasts of the players who have a correction in a batch, kept up as it is judged.
 #[derive(Default)]
@@ -24,6 +37,20 @@ pub(super) struct Corrections {
     pub(super) refused: Refused,
 }
 
+/// Results that have been taken out of an account, with what it was before.
+pub(super) struct SetAside {
+    results: Vec<(Seq, ResultState)>,
+    tallies: Tallies,
+    state: PlayerState,
+}
+
+impl SetAside {
+    /// The finding, if `tallies` in place of the old ones would overdraw a balance.
+    pub(super) fn overdraft(&self, tallies: &Tallies, catalog: &Catalog) -> Option<Finding> {
+        tallies.overdraft_since(&self.tallies, catalog)
+    }
+}
+
 impl Corrections {
     pub(super) async fn read(session: &mut Session, players: &[PlayerNumber]) -> Result<Self> {
         let mut pasts = Past::read(session, players).await?;
@@ -31,6 +58,20 @@ impl Corrections {
             pasts.entry(player).or_default();
         }
         Ok(Self { pasts, ..Self::default() })
+    }
+
+    pub(super) fn doomed(&self, new: &[NewResult]) -> Doomed<'_> {
+        let mut doomed = Doomed::new();
+        for item in new {
+            if let (Some(Replaced::Recorded(old)), Some(past)) =
+                (&item.replaces, self.pasts.get(&item.result.player))
+            {
+                doomed.extend(
+                    past.line(past.original(*old)).map(|(seq, past)| ((item.result.player.0, seq), past)),
+                );
+            }
+        }
+        doomed
     }
 
     pub(super) fn note(&mut self, seq: Seq, result: &RecordedResult) {
@@ -46,55 +87,53 @@ impl Corrections {
         }
     }
 
-    /// Refuses a correction that has left a total out of range, which only its verdict can tell. The
-    /// player's tallies go back, so that their later corrections are not blamed for it.
-    pub(super) fn check(
+    /// Takes out the result that `correction` names, and any other that stands for it. A rejected one is taken out
+    /// too, so that it cannot be corrected twice. None if an earlier correction of this batch has voided it.
+    pub(super) fn set_aside(
         &mut self,
         catalog: &Catalog,
         account: &mut Account,
-        id: &ResultId,
-        (old, new): (Seq, Seq),
-    ) {
-        let tallies = account.tallies.cells().iter().map(|cell| (cell.board, cell.tally.as_ref()));
-        if let Err(error) = check_range(catalog, tallies)
-            && let Some(past) = self.pasts.get_mut(&account.row.number)
-        {
-            self.refused.insert(id.clone(), error);
-            past.results.remove(&new);
-            past.set_state(old, ResultState::Counted);
-            account.tallies.replace_all(past.tallies(catalog));
+        (old, correction): (Seq, &mut RecordedResult),
+        now: Millis,
+    ) -> Option<SetAside> {
+        let past = self.pasts.get_mut(&account.row.number)?;
+        past.results.get(&old).filter(|named| named.state != ResultState::Voided)?;
+        correction.original = Some(past.original(old));
+        let results: Vec<_> =
+            past.rivals(old).into_iter().chain([old]).map(|seq| (seq, past.results[&seq].state)).collect();
+        let aside = SetAside { results, tallies: account.tallies.clone(), state: account.row.state.clone() };
+        for &(seq, _) in &aside.results {
+            past.set_state(seq, ResultState::Voided);
+            account.history.remember(&catalog.rules, seq, &past.results[&seq].result, ResultState::Voided);
         }
-    }
-
-    /// Returns the decision, and the result that it voids. A rejected one is voided too, so that it
-    /// cannot be corrected twice.
-    pub(super) fn void(
-        &mut self,
-        catalog: &Catalog,
-        account: &mut Account,
-        old: Seq,
-    ) -> Option<(Decision, &RecordedResult)> {
-        let (player, to) = (account.row.number, ResultState::Voided);
-        let past = self.pasts.get_mut(&player)?;
-        let from = std::mem::replace(&mut past.results.get_mut(&old)?.state, to);
-        let result = &*past.results[&old].result;
         account.tallies.replace_all(past.tallies(catalog));
-        account.history.remember(&catalog.rules, old, result, to);
         if let Some(career) = &mut account.row.state.career {
             **career = scoregate_rules::career_of(&catalog.rules, catalog.rules_seq, past.counted());
         }
-        self.voided.push((old, to));
-        let effects = Effects { results: vec![(old, Transition { from, to })], ..Effects::default() };
-        Some((
-            Decision {
-                note: None,
-                kind: DecisionKind::Replacement,
-                player,
-                by: None,
-                effects,
-                part_of: None,
-            },
-            result,
-        ))
+        past.review_probation(aside.results.iter().map(|(seq, _)| *seq), &mut account.row.state, now);
+        Some(aside)
+    }
+
+    pub(super) fn put_back(&mut self, catalog: &Catalog, account: &mut Account, aside: SetAside) {
+        let past = self.pasts.entry(account.row.number).or_default();
+        for (seq, state) in aside.results {
+            past.set_state(seq, state);
+            account.history.remember(&catalog.rules, seq, &past.results[&seq].result, state);
+        }
+        (account.tallies, account.row.state) = (aside.tallies, aside.state);
+    }
+
+    /// Returns the decision, and the results that it voids.
+    pub(super) fn void(
+        &mut self,
+        account: &Account,
+        aside: SetAside,
+    ) -> (Decision, Vec<(Seq, &RecordedResult)>) {
+        let (player, to) = (account.row.number, ResultState::Voided);
+        self.voided.extend(aside.results.iter().map(|&(seq, _)| (seq, to)));
+        let results = aside.results.iter().map(|&(seq, from)| (seq, Transition { from, to })).collect();
+        let effects = Effects { results, ..Effects::default() }.between(&aside.state, &account.row.state);
+        let voided = aside.results.iter().map(|&(seq, _)| (seq, &*self.pasts[&player].results[&seq].result));
+        (Decision::by_nobody(DecisionKind::Replacement, player, effects), voided.collect())
     }
 }

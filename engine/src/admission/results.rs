@@ -1,17 +1,16 @@
-//! Judges one batch of results in order, and gathers what that writes.
+//! Takes one batch of results from what was sent to a commit that is ready.
 
 use foldhash::HashSet;
 use scoregate_ledger::{Sealed, Writer};
-use scoregate_model::{
-    DeviceHash, Event, Finding, MatchHash, Millis, Player, Receipt, RecordedResult, ResultState, Verdict,
-};
-use scoregate_rules::{DeviceHistory, History, Subject};
+use scoregate_model::{DeviceHash, MatchHash, Millis, Player, Receipt};
+use scoregate_rules::{DeviceHistory, History};
 
 use super::accounts::Account;
+use super::judging::Judging;
 use super::loading::{Batch, OpenAccount, OpenDevice};
 use super::replacing::Refused;
-use super::screening::{NewResult, Replaced, Screened, screen};
-use super::segments::{Room, Segments};
+use super::screening::{Screened, screen};
+use super::segments::Segments;
 use super::state::Admission;
 use super::{Receipts, Sent};
 use crate::{Clock, Result, wall_time};
@@ -49,11 +48,11 @@ impl Admission {
             if new.is_empty() {
                 break (screened, Vec::new(), None, Touched::default());
             }
-            let (mut batch, mut now) = (self.load(&mut writer, new).await?, began);
+            let mut batch = self.load(&mut writer, new, began).await?;
             let times = batch.new.iter().map(|item| item.result.at).collect();
             let mut room =
                 self.segments.survey(&mut writer, batch.segments_joined(&self.catalog).into_iter()).await?;
-            let receipts = self.judge(&writer, &mut batch, &mut room, &mut now);
+            let (receipts, now) = Judging::new(self, &mut batch, &mut room, writer.held_head(), began).run();
             if batch.corrections.refused.is_empty() {
                 self.gather_writes(&mut writer, &mut batch, now).await?;
                 self.segments.record(&mut writer, &mut batch.writes, Some(room)).await?;
@@ -87,83 +86,13 @@ impl Admission {
             open.account.write_changes(&open.stored, &self.catalog, &mut batch.writes);
             open.account.tallies.mark_stored();
         }
+        let unjudged = batch
+            .unjudged
+            .iter()
+            .map(|(&(day, place), &count)| ((day, self.catalog.rules[place].name.clone()), count));
+        batch.writes.unjudged = unjudged.collect();
         writer.set_result_states(&batch.corrections.voided).await?;
-        super::periods::mark(writer, &self.catalog, &mut batch.writes, now).await
-    }
-
-    /// Runs the rules on each result in turn, with no I/O.
-    fn judge(&self, writer: &Writer, batch: &mut Batch, room: &mut Room, now: &mut Millis) -> Vec<Receipt> {
-        let (head, replaying) = (writer.held_head(), self.game.shared.settings.clock != Clock::Wall);
-        let (mut seq, mut last_case) = (head.position.seq, head.last_case);
-        let mut receipts = Vec::<Receipt>::with_capacity(batch.new.len());
-        for NewResult { id, player, mut result, replaces, .. } in batch.new.drain(..) {
-            let old = replaces.map(|old| match old {
-                Replaced::Recorded(stored) => stored.seq,
-                Replaced::New(place) => receipts[place].seq,
-            });
-            if let Some(old) = old
-                && let Some((decision, voided)) =
-                    batch.corrections.void(&self.catalog, &mut batch.accounts[&player].account, old)
-            {
-                if let Some(device) = voided.linking_device() {
-                    self.devices.forget(&device);
-                    let history = batch.devices.get_mut(&device).and_then(|open| open.history.as_mut());
-                    history.into_iter().for_each(|history| {
-                        history.remember(&self.catalog.rules, old, voided, ResultState::Voided)
-                    });
-                }
-                batch.writes.events.push(Event::Decision(Box::new(decision)));
-                seq = seq.next();
-            }
-            seq = seq.next();
-            if replaying {
-                *now = result.at.max(*now);
-            }
-            let (account, device) = (&mut batch.accounts[&player].account, result.linking_device());
-            result.unsegmented = room.lacking(&self.catalog, &result);
-            let counted = scoregate_rules::count(
-                &self.catalog,
-                |board, table| account.tallies.get(board, table),
-                &result,
-            );
-            let subject = Subject {
-                first_seen: account.row.state.first_seen,
-                status: &mut account.row.state.status,
-                history: &mut account.history,
-                career: account
-                    .row
-                    .state
-                    .career
-                    .as_deref_mut()
-                    .filter(|career| career.rules_seq == self.catalog.rules_seq),
-                device: device.and_then(|device| batch.devices[&device].history.as_mut()),
-                device_cleared: device.is_some_and(|device| batch.cleared.contains(&(result.player, device))),
-                rosters: &mut batch.rosters,
-            };
-            let rules = &self.catalog.rules[..];
-            let applies = |place, result: &RecordedResult| !self.catalog.exempts(&rules[place], result);
-            scoregate_rules::decide(
-                (rules, applies),
-                (seq, &mut result),
-                subject,
-                counted.as_ref().err().cloned(),
-                *now,
-            );
-            if let (Verdict::Accepted, Ok(counted)) = (result.verdict, counted) {
-                account.store(counted);
-                room.take(&self.catalog, &result);
-            }
-            if result.findings.iter().any(Finding::opens_case) {
-                let (case, is_new) = account.case(&mut last_case, *now);
-                case.join(&result.findings);
-                (result.case, result.opened_case) = (Some(case.id), is_new);
-            }
-            batch.corrections.note(seq, &result);
-            old.inspect(|&old| batch.corrections.check(&self.catalog, account, &id, (old, seq)));
-            receipts.push(result.receipt(id, seq, false));
-            batch.writes.events.push(Event::Result(Box::new(result)));
-        }
-        receipts
+        super::periods::spare_cleared(writer, &self.catalog, &mut batch.writes, now).await
     }
 
     fn put_back(&self, mut batch: Batch, times: Vec<Millis>) -> Touched {

@@ -4,11 +4,11 @@ use foldhash::HashMap;
 use scoregate_ledger::{Session, StoredResult};
 use scoregate_model::{
     Catalog, HashKey, IdHash, InvalidField, Millis, Player, PlayerNumber, Receipt, RecordedResult, ResultId,
-    ResultState, Submission, limits, quoted,
+    ResultState, Seq, Submission, limits, quoted,
 };
 
 use super::Sent;
-use super::replacing::Refused;
+use super::replacing::{Refused, already_voided};
 use crate::{EngineError, Result};
 
 pub(super) enum Screened {
@@ -29,7 +29,7 @@ pub(super) struct NewResult {
 }
 
 pub(super) enum Replaced {
-    Recorded(Box<StoredResult>),
+    Recorded(Seq),
     /// The new result at this place.
     New(usize),
 }
@@ -47,8 +47,7 @@ pub(super) struct Screening<'a> {
     recorded: HashMap<IdHash, (StoredResult, Option<Player>)>,
     claimed: HashMap<IdHash, usize>,
     new: Vec<NewResult>,
-    /// By the place of the new result that did it.
-    replaced: HashMap<IdHash, usize>,
+
     /// In the request being screened.
     corrections: HashMap<Player, usize>,
 }
@@ -72,7 +71,7 @@ pub(super) async fn screen(
         catalog,
         key,
         refused,
-        replaced: HashMap::default(),
+
         corrections: HashMap::default(),
         received,
         recorded: recorded.into_iter().map(|(id, stored, player)| (id, (stored, player))).collect(),
@@ -102,7 +101,6 @@ impl Screening<'_> {
                 self.claimed.remove(&self.key.result(&abandoned.id));
             }
 
-            self.replaced.retain(|_, place| *place < new_before);
             for item in &mut screened {
                 if matches!(item, Screened::New(place) | Screened::Repeat(place) if *place >= new_before) {
                     *item = Screened::Answered(Box::new(Err(EngineError::BatchAborted)));
@@ -126,9 +124,8 @@ impl Screening<'_> {
             self.check_same(&sent, &self.new[place].result, Some(&self.new[place].player))?;
             return Ok(Screened::Repeat(place));
         }
-        self.catalog.definition.admit(&sent, self.received)?;
-        let old_id = sent.replaces.as_ref().map(|old| self.key.result(old));
-        if old_id.is_some() {
+        self.catalog.definition.admit(&sent, self.received, backfill)?;
+        if sent.replaces.is_some() {
             self.refused.get(&sent.id).cloned().map_or(Ok(()), Err)?;
             let count = self.corrections.entry(sent.player.clone()).or_default();
             *count += 1;
@@ -155,7 +152,6 @@ impl Screening<'_> {
         result.late = late.map(|board| board.name.clone()).collect();
         let (place, replaces) = (self.new.len(), replaced.map(|(old, _)| old));
 
-        self.replaced.extend(old_id.map(|old| (old, place)));
         self.claimed.insert(id, place);
         self.new.push(NewResult { id: sent_id, player, links_players, result, replaces });
         Ok(Screened::New(place))
@@ -166,7 +162,7 @@ impl Screening<'_> {
         let (id, shown) = (self.key.result(old), quoted(old.as_str()));
         let (found, owner, result, is_voided) = match (self.recorded.get(&id), self.claimed.get(&id)) {
             (Some((stored, owner)), _) => (
-                Replaced::Recorded(Box::new(stored.clone())),
+                Replaced::Recorded(stored.seq),
                 owner.as_ref(),
                 &stored.result,
                 stored.state == ResultState::Voided,
@@ -182,10 +178,8 @@ impl Screening<'_> {
             return Err(
                 InvalidField::new("replaces", format!("the result {shown} is another player's")).into()
             );
-        } else if is_voided || self.replaced.contains_key(&id) {
-            return Err(EngineError::Refused(format!(
-                "replaces: the result {shown} is already voided or replaced; correct the one that counts"
-            )));
+        } else if is_voided {
+            return Err(already_voided(old));
         }
         Ok((found, result))
     }

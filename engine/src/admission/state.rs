@@ -112,11 +112,11 @@ impl Admission {
         mut writes: Writes,
         time: Millis,
     ) -> Result<Head> {
-        super::periods::mark(&mut writer, &self.catalog, &mut writes, time).await?;
-        self.commit_marked(writer, writes, time).await
+        super::periods::spare_cleared(&mut writer, &self.catalog, &mut writes, time).await?;
+        self.commit_as_it_is(writer, writes, time).await
     }
 
-    pub(super) async fn commit_marked(
+    pub(super) async fn commit_as_it_is(
         &mut self,
         mut writer: Writer,
         mut writes: Writes,

@@ -1,7 +1,7 @@
 //! One player's tallies, in as many tables as have been needed.
 
 use scoregate_ledger::TallyRow;
-use scoregate_model::{BoardId, Catalog, TableKey, Tally};
+use scoregate_model::{BoardId, Catalog, Finding, TableKey, Tally};
 
 use crate::{EngineError, Result};
 
@@ -63,6 +63,21 @@ impl Tallies {
             place
         });
         &mut self.cells[place]
+    }
+
+    pub(super) fn check_range(&self, catalog: &Catalog) -> Result<()> {
+        check_range(catalog, self.cells.iter().map(|cell| (cell.board, cell.tally.as_ref())))
+    }
+
+    /// The first balance that is overdrawn here by more than it was in `before`.
+    pub(super) fn overdraft_since(&self, before: &Self, catalog: &Catalog) -> Option<Finding> {
+        self.cells.iter().find_map(|cell| {
+            scoregate_rules::overdraft(
+                catalog.board_by_id(cell.board)?,
+                before.get(cell.board, &cell.table),
+                cell.tally.as_ref(),
+            )
+        })
     }
 
     /// Declares that the table is being read, so that no row means no tally.

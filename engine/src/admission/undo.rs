@@ -2,23 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::past::Past;
 use scoregate_ledger::{Seat, StoredResult};
 use scoregate_model::{
-    CaseId, CaseStatus, Decision, DecisionKind, Event, PlayerStatus, ResultState, Seq, Transition, Verdict,
+    Case, CaseId, CaseStatus, Decision, DecisionKind, Event, ResultState, Ruling, Seq, Transition, Verdict,
 };
 
 use super::working::Working;
+use crate::past::Past;
 use crate::{EngineError, Kind, Result};
-
-fn changes_ban(step: &Transition<PlayerStatus>) -> bool {
-    (step.from.banned, step.from.banned_until) != (step.to.banned, step.to.banned_until)
-}
 
 impl Working<'_> {
     pub(super) async fn undo(&mut self, seq: Seq, decision: &Decision) -> Result<DecisionKind> {
-        let mut overridden = Past::read_one(self.writer, decision.player).await?.replaced;
-        let (mut ban_is_overridden, mut restored) = (false, BTreeSet::new());
+        let mut past = Past::read_one(self.writer, decision.player).await?;
+        let (mut overridden, mut restored) = (past.replaced.clone(), BTreeSet::new());
         for action in self.writer.actions_on(decision.player).await? {
             let Event::Decision(other) = action.entry.event else { continue };
             if action.undone_by.is_some() || !other.kind.can_be_undone() {
@@ -26,7 +22,6 @@ impl Working<'_> {
             }
             let steps = other.effects.results.iter();
             if action.entry.seq > seq {
-                ban_is_overridden |= other.effects.status.as_ref().is_some_and(changes_ban);
                 overridden.extend(steps.map(|(seq, _)| *seq));
             } else if action.entry.seq < seq && other.kind == DecisionKind::Restore {
                 restored
@@ -35,17 +30,26 @@ impl Working<'_> {
         }
         let effects = &decision.effects;
         if let Some((case, _)) = effects.case {
-            self.reopen(case).await?;
-        }
-        if let Some(step) = effects.status {
-            let status = &mut self.account.row.state.status;
-            status.restricted |= step.from.restricted && !step.to.restricted;
-            if changes_ban(&step) && !ban_is_overridden {
-                let before = step.from.at(self.now);
-                (status.banned, status.banned_until) = (before.banned, before.banned_until);
+            // An unban may have reopened it since.
+            if self.case(case).await?.decision == Some(seq) {
+                self.reopen(case).await?;
             }
+            let was_lifted = effects.status.is_some_and(|step| step.from.restricted && !step.to.restricted);
+            self.account.row.state.status.restricted |=
+                was_lifted && self.account.row.state.open_case == Some(case);
         }
-
+        let state = &mut self.account.row.state;
+        match (decision.kind, effects.terms) {
+            (DecisionKind::Ban { .. } | DecisionKind::Unban | DecisionKind::Case(Ruling::Ban), _) => {
+                past.decisions.remove(&seq);
+                past.review_bans(state, self.now);
+            }
+            (DecisionKind::EndProbation, Some(step)) if state.terms.waived == step.to.waived => {
+                state.terms.waived = step.from.waived;
+                state.set_probation(state.terms.probation, self.now);
+            }
+            _ => {}
+        }
         let steps: BTreeMap<_, _> =
             effects.results.iter().copied().filter(|(seq, _)| !overridden.contains(seq)).collect();
         for stored in self.writer.results_at(&steps.keys().copied().collect::<Vec<_>>()).await? {
@@ -58,7 +62,12 @@ impl Working<'_> {
             let state = self.revived(&stored, before).await?;
             self.set_state(&stored, state);
         }
-        self.refold().await?;
+        // With nothing in between, it only goes back to what was.
+        let refolded =
+            if past.last_entry == seq { self.refold(&mut past) } else { self.refold_with_checks(&mut past) };
+        refolded
+            .map_err(|refusal| EngineError::Refused(format!("entry {seq} cannot be undone: {refusal}")))?;
+        self.return_held_to_review(&past).await?;
 
         let cleared: Vec<_> =
             effects.cleared_devices.iter().map(|&device| (decision.player, device)).collect();
@@ -70,19 +79,23 @@ impl Working<'_> {
         Ok(DecisionKind::Undo(seq))
     }
 
-    async fn reopen(&mut self, id: CaseId) -> Result<()> {
-        if let Some(newer) = self.account.row.state.open_case {
-            return Err(EngineError::Refused(format!(
-                "the player has case {newer} open, and can have only one; decide that one first"
-            )));
-        }
-        let mut case = self
+    async fn case(&mut self, id: CaseId) -> Result<Case> {
+        Ok(self
             .writer
             .cases_by_id(&[id])
             .await?
             .pop()
             .ok_or_else(|| EngineError::unknown(Kind::Case, id))?
-            .case;
+            .case)
+    }
+
+    pub(super) async fn reopen(&mut self, id: CaseId) -> Result<()> {
+        if let Some(newer) = self.account.row.state.open_case {
+            return Err(EngineError::Refused(format!(
+                "the player has case {newer} open, and can have only one; decide that one first"
+            )));
+        }
+        let mut case = self.case(id).await?;
         self.effects.case = Some((id, Transition { from: case.status, to: CaseStatus::Open }));
         (case.status, case.version, case.decision) = (CaseStatus::Open, case.version + 1, None);
         (self.account.row.state.open_case, self.account.open_case) = (Some(id), Some(case));

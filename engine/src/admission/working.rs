@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use scoregate_ledger::{PlayerState, Seat, StoredResult, Writer, Writes};
+use scoregate_ledger::{Seat, StoredResult, Writer, Writes};
 use scoregate_model::{
-    CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Finding, Millis, ResultState, Ruling, Seq,
-    Transition, Verdict,
+    CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Finding, Millis, PlayerState, ResultState,
+    Ruling, Seq, Transition, Verdict,
 };
 
 use super::accounts::Account;
-use super::tallies::check_range;
 use crate::past::Past;
 use crate::{EngineError, Result};
 
@@ -27,15 +26,40 @@ pub(super) struct Working<'a> {
 
 impl Working<'_> {
     pub(super) fn ban(&mut self, until: Option<Millis>) -> DecisionKind {
-        let status = &mut self.account.row.state.status;
-        (status.banned, status.banned_until) = (true, until);
+        self.account.row.state.ban(until, self.now);
         DecisionKind::Ban { until }
     }
 
-    pub(super) fn unban(&mut self) -> DecisionKind {
-        let status = &mut self.account.row.state.status;
-        (status.banned, status.banned_until) = (false, None);
-        DecisionKind::Unban
+    pub(super) async fn unban(&mut self) -> Result<DecisionKind> {
+        self.account.row.state.unban(self.now);
+        let past = Past::read_one(self.writer, self.account.row.number).await?;
+        self.return_held_to_review(&past).await.map(|()| DecisionKind::Unban)
+    }
+
+    pub(super) fn end_probation(&mut self) -> DecisionKind {
+        self.account.row.state.end_probation();
+        DecisionKind::EndProbation
+    }
+
+    /// A ban closes a case with its results still held. Without the ban, somebody must decide them.
+    pub(super) async fn return_held_to_review(&mut self, past: &Past) -> Result<()> {
+        if self.account.row.state.status.banned {
+            return Ok(());
+        }
+        let held =
+            past.results.iter().filter(|(_, past)| past.state == ResultState::Held).map(|(seq, _)| *seq);
+        for stored in self.writer.results_at(&held.collect::<Vec<_>>()).await?.into_iter().rev() {
+            match (&mut self.account.open_case, stored.case) {
+                (None, Some(closed)) => self.reopen(closed).await?,
+                (Some(open), own) if own != Some(open.id) => {
+                    open.join(stored.result.findings.iter().chain(&stored.later_findings));
+                    self.writer.amend_result(stored.seq, Some(open.id), &stored.later_findings).await?;
+                    self.effects.joined_case.push(stored.seq);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn set_state(&mut self, result: &StoredResult, to: ResultState) {
@@ -108,21 +132,42 @@ impl Working<'_> {
         for stored in results.iter().filter(|stored| stored.state != ResultState::Rejected) {
             self.set_state(stored, ResultState::Voided);
         }
-        self.refold().await.map(|()| DecisionKind::Void)
+        let mut past = Past::read_one(self.writer, self.account.row.number).await?;
+        self.refold(&mut past).map(|()| DecisionKind::Void)
     }
 
     /// A best or a latest cannot be taken back out, so the player's tallies are folded afresh.
-    pub(super) async fn refold(&mut self) -> Result<()> {
-        if self.effects.results.iter().all(|(_, step)| ![step.from, step.to].contains(&ResultState::Counted))
-        {
-            return Ok(());
-        }
-        let mut past = Past::read_one(self.writer, self.account.row.number).await?;
+    pub(super) fn refold(&mut self, past: &mut Past) -> Result<()> {
         self.effects.results.iter().for_each(|(seq, step)| past.set_state(*seq, step.to));
-        let tallies = past.tallies(self.catalog);
-        check_range(self.catalog, tallies.iter().map(|(board, _, tally)| (*board, Some(tally))))?;
-        self.account.tallies.replace_all(tallies);
+        let voided = self
+            .effects
+            .results
+            .iter()
+            .filter(|(_, step)| [step.from, step.to].contains(&ResultState::Voided));
+        past.review_probation(voided.map(|(seq, _)| *seq), &mut self.account.row.state, self.now);
+        if self.effects.results.iter().any(|(_, step)| [step.from, step.to].contains(&ResultState::Counted)) {
+            self.account.tallies.replace_all(past.tallies(self.catalog));
+            self.account.tallies.check_range(self.catalog)?;
+        }
         Ok(())
+    }
+
+    /// As [`Self::refold`], for what is not a void, and so may overdraw no balance and count no result twice.
+    pub(super) fn refold_with_checks(&mut self, past: &mut Past) -> Result<()> {
+        let before = self.account.tallies.clone();
+        self.refold(past)?;
+        if self
+            .effects
+            .results
+            .iter()
+            .any(|(seq, step)| step.to.is_in_play() && !past.rivals(*seq).is_empty())
+        {
+            return Err(beside_its_correction());
+        }
+        self.account
+            .tallies
+            .overdraft_since(&before, self.catalog)
+            .map_or(Ok(()), |finding| Err(EngineError::Refused(finding.message)))
     }
 
     /// A result that was held is held again for as long as its case can still approve it.
@@ -133,20 +178,23 @@ impl Working<'_> {
     }
 
     pub(super) async fn restore(&mut self, stored: &StoredResult) -> Result<DecisionKind> {
-        if Past::read_one(self.writer, self.account.row.number).await?.replaced.contains(&stored.seq) {
-            return Err(EngineError::Refused(
-                "the result was replaced, and would count beside its correction; correct that instead".into(),
-            ));
-        }
-        match stored.state {
-            ResultState::Counted => {}
-            _ if self.awaits_review(stored) => self.set_state(stored, ResultState::Held),
-            _ => {
-                self.account
-                    .count(self.catalog, &stored.result)
-                    .map_err(|finding| EngineError::Refused(finding.message))?;
-                self.set_state(stored, ResultState::Counted);
-            }
+        let mut past = Past::read_one(self.writer, self.account.row.number).await?;
+        if past.replaced.contains(&stored.seq) {
+            return Err(beside_its_correction());
+        } else if stored.state != ResultState::Counted {
+            // A rejected correction left its original standing, and now takes its place.
+            let earlier: Vec<_> =
+                past.rivals(stored.seq).into_iter().filter(|&rival| rival < stored.seq).collect();
+            self.writer
+                .results_at(&earlier)
+                .await?
+                .iter()
+                .for_each(|rival| self.set_state(rival, ResultState::Voided));
+            self.set_state(
+                stored,
+                if self.awaits_review(stored) { ResultState::Held } else { ResultState::Counted },
+            );
+            self.refold_with_checks(&mut past)?;
         }
         Ok(DecisionKind::Restore)
     }
@@ -170,8 +218,16 @@ impl Working<'_> {
     pub(super) async fn erase(&mut self) -> Result<DecisionKind> {
         self.close_case(CaseStatus::Voided);
         self.account.tallies.replace_all([]);
+        let name = self.writer.key().player(&self.account.row.name);
+        self.writer.keep_ban(name, &self.account.row.state.status).await?;
         self.account.row.state = PlayerState::default();
         crate::erasure::wipe(self.writer, self.catalog, &self.account.row).await?;
         Ok(DecisionKind::Erasure)
     }
+}
+
+fn beside_its_correction() -> EngineError {
+    EngineError::Refused(
+        "the result was replaced, and would count beside its correction; correct that instead".into(),
+    )
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use scoregate_model::{CaseId, DeviceHash, Exempt, Exemption, Millis, Player, PlayerStatus, Seq};
+use scoregate_model::{CaseId, DeviceHash, Exempt, Millis, Player, PlayerStatus, Seq, Terms};
 
 use super::cases::LINKED_SEATS;
 use super::{ActionView, CaseSummary, Place, ResultView};
@@ -19,7 +19,10 @@ pub struct Profile {
     pub player: Player,
     pub status: PlayerStatus,
     pub first_seen: Millis,
-    pub exemption: Option<Exemption>,
+    /// They are out of the settlement of every period that ends before this.
+    pub unpaid_until: Option<Millis>,
+    pub terms: Terms,
+    pub exempt_until: Option<Millis>,
     /// Each board with the scope of one of its tables.
     pub boards: Vec<(String, Scope, Place)>,
     /// The last played first.
@@ -87,7 +90,16 @@ impl Game {
             player: player.clone(),
             status: row.state.status,
             first_seen: row.state.first_seen,
-            exemption: view.catalog.exemptions.get(&Exempt::Player(row.number)).cloned(),
+            unpaid_until: row.state.unpaid_until(),
+            terms: row.state.terms,
+            exempt_until: view
+                .catalog
+                .exemptions
+                .get(&Exempt::Player(row.number))
+                .into_iter()
+                .flatten()
+                .filter_map(|own| own.until)
+                .max(),
             boards,
             results: results
                 .into_iter()

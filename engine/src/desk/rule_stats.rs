@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
+use scoregate_ledger::RuleDay;
 use scoregate_model::{Action, CaseStatus, Exempt, Millis, Mode, Player};
 use serde::Serialize;
 
@@ -17,6 +18,8 @@ pub struct RuleStats {
     pub action: Action,
     pub mode: Mode,
     pub findings: u64,
+    /// Results that it could not judge, for want of a field.
+    pub unjudged: u64,
     /// By the day in UTC on which the result was played, today last.
     pub recent_findings: [u64; RECENT_DAYS],
     pub open: u64,
@@ -44,15 +47,17 @@ impl Game {
             action: rule.action,
             mode: rule.mode,
             findings: 0,
+            unjudged: 0,
             recent_findings: [0; RECENT_DAYS],
             open: 0,
             overturned: 0,
             upheld: 0,
         });
         let mut all: BTreeMap<_, _> = blank.map(|stats| (stats.name.clone(), stats)).collect();
-        for (rule, day, findings) in session.finding_counts().await? {
+        for RuleDay { rule, day, findings, unjudged } in session.finding_counts().await? {
             let Some(stats) = all.get_mut(&rule) else { continue };
             stats.findings += findings;
+            stats.unjudged += unjudged;
             if let Some(count) = stats.recent_findings.iter_mut().nth_back((today - day).max(0) as usize) {
                 *count += findings;
             }
@@ -74,7 +79,9 @@ impl Game {
     /// Those that have not run out.
     pub async fn exemptions(&self) -> Result<Vec<ExemptionView>> {
         let (catalog, mut views) = (self.catalog(), Vec::new());
-        for exemption in catalog.exemptions.values().filter(|exemption| exemption.until > Some(wall_time())) {
+        for exemption in
+            catalog.exemptions.values().flatten().filter(|exemption| exemption.until > Some(wall_time()))
+        {
             let (player, device_hash) = match exemption.exempt {
                 Exempt::Device(device) => (None, Some(device.hex())),
                 Exempt::Player(number) => {

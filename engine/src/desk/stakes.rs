@@ -16,6 +16,7 @@ use crate::game::View;
 use crate::past::Past;
 use crate::scope::Target;
 use crate::source::Answer;
+use crate::waits::Wait;
 use crate::{EngineError, Game, Kind, Result, wall_time};
 
 const TABLES_SHOWN: usize = 12;
@@ -162,7 +163,7 @@ impl Game {
             results.entry(stored.result.player).or_default().push(stored);
         }
 
-        let (mut to_rank, mut closed) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+        let (mut to_rank, mut ended) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
         for account in &mut accounts {
             let own = results.remove(&account.row.number).unwrap_or_default();
             let held = approve(&view.catalog, account, &own);
@@ -179,17 +180,31 @@ impl Game {
             }
             for board in view.catalog.boards.values().filter(|board| board.upkeep.settle == Settle::Reviewed)
             {
-                let periods = own.iter().filter_map(|stored| board.period_of(stored.result.at));
-                closed.extend(
-                    periods
-                        .filter(|period| period.end <= wall_time())
-                        .map(|period| (board.id, period.start, account.row.number)),
-                );
+                let cells = account.tallies.cells().iter().filter(|cell| cell.board == board.id);
+                let times = cells
+                    .filter_map(|cell| cell.table.period())
+                    .chain(own.iter().map(|stored| stored.result.at));
+                for period in
+                    times.filter_map(|at| board.period_of(at)).filter(|period| period.end <= wall_time())
+                {
+                    ended.entry((board.id, period.start)).or_default().insert(account.row.number);
+                }
             }
         }
-        let periods = session
-            .periods_among(&Vec::from_iter(closed.iter().map(|key| (key.0, key.1)).collect::<BTreeSet<_>>()))
-            .await?;
+        let periods = session.periods_among(&ended.keys().copied().collect::<Vec<_>>()).await?;
+        ended.retain(|period, _| periods.get(period).is_none_or(|row| row.settlement.is_none()));
+        let mut waited_for = Vec::new();
+        for ((board, start), players) in ended {
+            let Some((board, period)) =
+                view.catalog.board_by_id(board).and_then(|board| Some((board, board.period_of(start)?)))
+            else {
+                continue;
+            };
+            let own = cases.iter().filter(|case| players.contains(&case.player)).cloned().collect();
+            let found = Wait::begin(self, &mut session, board, &period).await?.among(own).await?;
+            waited_for
+                .extend(found.iter().map(|case| (case.player, board.label(&TableKey::new(Some(start), [])))));
+        }
         drop(session);
 
         let mut stakes: HashMap<_, Stake> = HashMap::default();
@@ -206,16 +221,11 @@ impl Game {
                 }
             }
         }
-        for (board, start, player) in closed {
-            let is_settled = periods.get(&(board, start)).is_some_and(|row| row.settlement.is_some());
-            if let Some(board) = view.catalog.board_by_id(board).filter(|_| !is_settled) {
-                let unranked = || Stake {
-                    board: board.label(&TableKey::new(Some(start), [])),
-                    rank: None,
-                    holds_up_settlement: true,
-                };
-                stakes.entry(player).or_insert_with(unranked).holds_up_settlement = true;
-            }
+        for (player, board) in waited_for {
+            stakes
+                .entry(player)
+                .or_insert(Stake { board, rank: None, holds_up_settlement: true })
+                .holds_up_settlement = true;
         }
         Ok(cases.into_iter().map(|case| (case.clone(), stakes.remove(&case.player))).collect())
     }

@@ -1,10 +1,10 @@
 //! Voids every result that fits a description, as after an exploit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
-use scoregate_model::{InvalidField, Millis, ResultState, Seq, did_you_mean, quoted};
+use scoregate_model::{Event, InvalidField, Millis, Seq, did_you_mean, quoted};
 use serde::{Deserialize, Serialize};
 
 use super::ResultView;
@@ -47,7 +47,7 @@ impl ResultFilter {
         let in_range =
             |value: i64| self.min.is_none_or(|min| value >= min) && self.max.is_none_or(|max| value <= max);
         let Some(text) = &result.text else { return false };
-        matches!(state, ResultState::Counted | ResultState::Held)
+        state.is_in_play()
             && self.from.is_none_or(|from| result.at >= from)
             && self.to.is_none_or(|to| result.at < to)
             && self.game_match.as_ref().is_none_or(|id| text.game_match.as_deref() == Some(id))
@@ -55,7 +55,7 @@ impl ResultFilter {
             && self.stat.as_ref().is_none_or(|stat| result.stat(stat).is_some_and(in_range))
     }
 
-    fn check(&self, stats: &std::collections::BTreeSet<String>) -> Result<(), InvalidField> {
+    fn check(&self, stats: &BTreeSet<String>) -> Result<(), InvalidField> {
         let (field, reason) = match &self.stat {
             _ if *self == Self::default() => ("filter", "is empty, and would void every result".into()),
             Some(_) if *self == Self { stat: self.stat.clone(), ..Self::default() } => {
@@ -78,6 +78,22 @@ impl ResultFilter {
 }
 
 impl Game {
+    /// The results that were voided or rejected at an entry, and have been changed since.
+    async fn revived_since(&self, through: Seq) -> Result<BTreeSet<Seq>> {
+        let mut were = BTreeMap::new();
+        for after in (through.0..self.learn_head().await?.position.seq.0).step_by(ENTRIES_A_PAGE as usize) {
+            for entry in self.log.read().await?.other_entries(Seq(after), ENTRIES_A_PAGE).await? {
+                let Event::Decision(decision) = entry.event else { continue };
+                decision
+                    .effects
+                    .results
+                    .iter()
+                    .for_each(|(seq, step)| _ = were.entry(*seq).or_insert(step.from));
+            }
+        }
+        Ok(were.into_iter().filter(|(_, state)| !state.is_in_play()).map(|(seq, _)| seq).collect())
+    }
+
     /// With no actor it is a dry run. Giving that run's `through` leaves out whatever has come since.
     pub async fn void_where(
         &self,
@@ -101,6 +117,12 @@ impl Game {
                 examples.extend((examples.len() < EXAMPLES).then_some(stored));
             }
         }
+        let revived = self.revived_since(through).await?;
+        by_player.retain(|_, results| {
+            results.retain(|seq| !revived.contains(seq));
+            !results.is_empty()
+        });
+        examples.retain(|stored| !revived.contains(&stored.seq));
         let shown: Vec<_> = examples.iter().map(|stored| stored.result.player).collect();
         let rows = self.log.read().await?.players_by_number(&shown).await?;
         let examples = examples.into_iter().map(|stored| {

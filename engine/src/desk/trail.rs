@@ -41,6 +41,8 @@ fn decided(decision: &Decision, is_bulk: bool) -> String {
         DecisionKind::Ban { until: Some(until) } => format!("banned until {until}"),
         DecisionKind::Ban { until: None } => "banned".into(),
         DecisionKind::Unban => "unbanned".into(),
+        DecisionKind::InheritedBan { .. } => "carried over the ban of an erased player of this name".into(),
+        DecisionKind::EndProbation => "ended a probation".into(),
         DecisionKind::Void => format!("voided {results}"),
         DecisionKind::Restore => format!("restored {results}"),
         DecisionKind::Expiry => "let a status run out".into(),
@@ -61,7 +63,7 @@ fn exempted(exemption: &Exemption) -> String {
     } else {
         Vec::from_iter(exemption.rules.clone()).join(", ")
     };
-    exemption.until.map_or(format!("withdrew the exemption of {whom}"), |until| {
+    exemption.until.map_or(format!("withdrew the exemption of {whom} from {rules}"), |until| {
         format!("exempted {whom} from {rules} until {until}")
     })
 }
@@ -105,12 +107,15 @@ impl ActionView {
                     PeriodStep::Settled { revision, .. } => {
                         format!("settled {period}, as revision {revision}")
                     }
-                    PeriodStep::Finalized { revision } => {
+                    PeriodStep::Finalized { revision, despite } if despite.count > 0 => {
+                        format!("made revision {revision} of {period} final, despite the open {despite}")
+                    }
+                    PeriodStep::Finalized { revision, .. } => {
                         format!("made revision {revision} of {period} final")
                     }
                     PeriodStep::Cleared => format!("cleared {period}"),
                 };
-                (summary, event.by, None)
+                (summary, event.by, event.note)
             }
             Event::Result(_) | Event::Opening(_) => Default::default(),
         };

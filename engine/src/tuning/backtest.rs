@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use scoregate_ledger::ListedRow;
 use scoregate_model::{
     Board, CaseId, CaseStatus, Catalog, Entry, Event, Finding, GameDefinition, Millis, Player, PlayerNumber,
-    PlayerStatus, RecordedResult, ResultId, Seq, Verdict,
+    RecordedResult, ResultId, Seq, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +73,8 @@ pub struct Fired {
     pub after: u64,
     /// On whom it would fire.
     pub players: u64,
+    /// Results that it could not judge, for want of a field.
+    pub unjudged: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -212,6 +214,7 @@ impl Game {
                 self.log.read().await?.entries(Seq(after), ENTRIES_A_PAGE.min(as_of.0 - after)).await?;
             let decided = entries.iter().filter_map(|entry| match &entry.event {
                 Event::Decision(decision) if !decision.effects.results.is_empty() => Some(decision.player),
+                Event::Result(result) => result.original.map(|_| result.player),
                 _ => None,
             });
             let decided = Vec::from_iter(decided.collect::<BTreeSet<_>>());
@@ -226,6 +229,9 @@ impl Game {
             }
         }
         comparison.sum_up();
+        for (rule, &unjudged) in &trial.unjudged {
+            comparison.report.rules.entry(rule.clone()).or_default().unjudged = unjudged;
+        }
         let Comparison { mut report, example_players, affected, referable, .. } = comparison;
         let rows = self.log.read().await?.players_by_number(&example_players).await?;
         for (example, number) in report.examples.iter_mut().zip(example_players) {
@@ -260,13 +266,12 @@ impl Game {
                 past.results
                     .iter_mut()
                     .for_each(|(seq, result)| result.state = trial.state(*seq).unwrap_or(result.state));
-                let status = trial
-                    .players
-                    .get(&row.number)
-                    .map_or(PlayerStatus::default(), |tried| tried.status.at(crate::wall_time()));
+                let mut state =
+                    trial.players.get(&row.number).map(|tried| tried.state.clone()).unwrap_or_default();
+                state.expire(crate::wall_time());
                 let standing = past
                     .tally(board, &table)
-                    .filter(|_| status.listed())
+                    .filter(|_| state.status.listed())
                     .and_then(|tally| board.ranking.listed(&tally));
                 after.extend(standing.map(|standing| ListedRow {
                     table: table.clone(),

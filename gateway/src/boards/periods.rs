@@ -55,14 +55,19 @@ pub(crate) async fn settle(
 pub(crate) struct Finalizing {
     period: String,
     revision: i64,
+    /// Go ahead although open cases could change the table. The trail records them.
+    #[serde(default)]
+    despite_cases: bool,
     note: Option<String>,
 }
 
 pub(crate) async fn finalize(
     Admin(caller, game): Admin,
     _: NoParams,
-    Sent(Finalizing { period, revision, note }): Sent<Finalizing>,
+    Sent(Finalizing { period, revision, despite_cases, note }): Sent<Finalizing>,
 ) -> Result<Json<Settled>> {
     let (board, actor) = (caller.path("board").to_owned(), caller.actor(note));
-    jobs::to_the_end(async move { game.finalize(&board, &period, revision, actor).await }).await.map(Json)
+    jobs::to_the_end(async move { game.finalize(&board, &period, (revision, despite_cases), actor).await })
+        .await
+        .map(Json)
 }

@@ -16,6 +16,7 @@ use crate::{Role, jobs};
 enum Action {
     Ban,
     Unban,
+    EndProbation,
     Erase,
     Void,
     Restore,
@@ -63,6 +64,7 @@ async fn perform(visitor: &Visitor, form: Form) -> Result<Option<Seq>, Failure> 
     let command = match form.action {
         Action::Ban => Command::Ban { player, until },
         Action::Unban => Command::Unban(player),
+        Action::EndProbation => Command::EndProbation(player),
         Action::Erase if form.confirmation.as_ref() == Some(&target) => Command::Erase(player),
         Action::Erase => {
             return Err(InvalidField::new("name", "is not this player's, so nobody was erased").into());

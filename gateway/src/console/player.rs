@@ -2,8 +2,7 @@
 
 use maud::{Markup, html};
 use scoregate_engine::Profile;
-use scoregate_model::Seq;
-use scoregate_model::{Millis, Player};
+use scoregate_model::{Millis, Player, Seq};
 use serde::Deserialize;
 
 use super::parts::{self, card};
@@ -31,7 +30,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
                 h1 { bdi { (player) } " " (parts::status(&profile.status)) }
                 p.muted {
                     "First seen " (parts::age(profile.first_seen))
-                    @if let Some(until) = profile.exemption.as_ref().and_then(|exemption| exemption.until) { " · has an exemption until " (parts::time(until)) }
+                    @if let Some(until) = profile.exempt_until { " · has an exemption until " (parts::time(until)) }
                 }
             }
             a.button href=(visitor.link("rules", &[("player", &name)])) { "Exempt…" }
@@ -71,6 +70,16 @@ fn forms(visitor: &Visitor, profile: &Profile) -> Markup {
                 button.ban { "Ban" }
             }
         } }))
+        @if profile.status.probation_until.is_some() {
+            (lifting(visitor, "end_probation", name, "End probation"))
+        } @else if let Some(until) = profile.unpaid_until.filter(|_| profile.status.listed()) {
+            @let was_ban = profile.terms.served_ban == Some(until);
+            details {
+                summary { "Their " @if was_ban { "ban" } @else { "probation" } " ran out at " (parts::time(until)) }
+                p.muted { "It keeps them out of the settlements of the periods that ended before then. Lifting it revises those." }
+                (lifting(visitor, if was_ban { "unban" } else { "end_probation" }, name, "Lift it"))
+            }
+        }
         @if visitor.caller.has(Role::Admin) {
             details {
                 summary { "Erase this player" }
@@ -82,4 +91,10 @@ fn forms(visitor: &Visitor, profile: &Profile) -> Markup {
             }
         }
     }
+}
+
+fn lifting(visitor: &Visitor, action: &str, name: &str, label: &str) -> Markup {
+    visitor.action(action, name, html! {
+        div.row.further { input.grow name="note" placeholder="Why?" aria-label={ "Note for: " (label) }; button { (label) } }
+    })
 }

@@ -25,12 +25,13 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             h1 { "Rules" }
             p.muted { "A rule is overturned when a case that it is in gets approved. Try a change first with " code { "scoregate backtest" } "." }
         } }
-        section.card.flush { (parts::table(&["Rule", "Action", ">Findings", "Last 30 days", ">Open cases", ">Overturned"], html! {
+        section.card.flush { (parts::table(&["Rule", "Action", ">Findings", "Last 30 days", ">Could not judge", ">Open cases", ">Overturned"], html! {
             @for rule in &rules { tr {
                 td.wrap { strong { (rule.name) } p.muted { (rule.fires_when) } }
                 td { (badge(rule.action)) @if rule.mode == Mode::Observe { span.muted { " only observed" } } }
                 td.number { (grouped(rule.findings)) }
                 td { (bars(&rule.recent_findings)) }
+                        td.number title="Results that lacked a field which this rule needs" { (grouped(rule.unjudged)) }
                 td.number { a href=(visitor.link("queue", &[("rule", &rule.name)])) { (grouped(rule.open)) } }
                 td.number { @match rule.overturned + rule.upheld {
                     0 => span.muted { (NOTHING) },
@@ -74,7 +75,10 @@ fn in_force(visitor: &Visitor, exemptions: &[ExemptionView]) -> Markup {
                 td.wrap { @if exemption.rules.is_empty() { "every rule" } @for rule in &exemption.rules { span.tag { (rule) } " " } }
                 td { @if let Some(until) = exemption.until { (parts::time(until)) } }
                 td { (exemption.by.as_deref().unwrap_or(NOTHING)) }
-                td.end { (visitor.action(action, target, html! { button.small { "Withdraw" } })) }
+                td.end { (visitor.action(action, target, html! {
+                        @for rule in &exemption.rules { input type="hidden" name="rules" value=(rule); }
+                        button.small { "Withdraw" }
+                    })) }
             } }
         },
     )

@@ -6,8 +6,7 @@ use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect};
 use cookie::{Cookie, SameSite};
 use maud::{Markup, html};
-use scoregate_engine::Scope;
-use scoregate_engine::{EngineError, wall_time};
+use scoregate_engine::{EngineError, Scope, wall_time};
 use scoregate_model::{InvalidField, Span};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -186,7 +185,7 @@ pub(super) async fn sign_in(State(app): State<App>, parts: Parts, body: Raw) -> 
     let Form { secret, wanted } = parse(&body.bytes)?;
     let refusal = match app.keys.find(secret.trim()) {
         None => Some("This key is not known."),
-        Some(key) => (!key.has(Role::Read)).then_some("This key may only submit results."),
+        Some(key) => (!key.has(Role::Read)).then_some("This key may not read boards."),
     };
     if refusal.is_some() {
         return Err(Failure::SignIn { wanted, refusal });

@@ -7,7 +7,9 @@ use cel::common::ast::{EntryExpr, Expr};
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
 use super::{DefinitionError, GameDefinition};
-use crate::{Career, Millis, Outcome, Record, RecordedResult, ResultText, did_you_mean, limits, quoted};
+use crate::{
+    Career, Millis, Outcome, Record, RecordedResult, ResultText, Span, did_you_mean, limits, quoted,
+};
 
 const DEPTH_MAX: u16 = 24;
 const VARIABLES: [&str; 7] = ["stats", "tags", "duration_ms", "account_age_ms", "outcome", "team", "history"];
@@ -19,6 +21,15 @@ pub struct Expression {
     source: String,
     tree: Arc<IdedExpr>,
     variables: Vec<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Evaluated {
+    To(bool),
+    DividesByZero,
+    Overflows,
+    /// It reads something that the result lacks.
+    Undefined,
 }
 
 impl PartialEq for Expression {
@@ -49,7 +60,7 @@ fn variable(name: &str, result: &RecordedResult, career: &Career) -> Value {
             .flat_map(|text| &text.tags)
             .map(|(tag, value)| (tag.as_str(), value.as_str().into()))),
         "duration_ms" => result.duration_ms.into(),
-        "account_age_ms" => result.account_created_at.map(|created| result.at.0 - created.0).into(),
+        "account_age_ms" => result.account_created().map(|created| result.at.0 - created.0).into(),
         "outcome" => result.outcome.map(Outcome::name).into(),
         "team" => text.and_then(|text| text.team.as_deref()).into(),
         _ => map([
@@ -94,7 +105,8 @@ fn sample(game: &GameDefinition, parts: &[&IdedExpr]) -> (RecordedResult, Career
         text: Some(ResultText { team: Some("1".into()), tags: tags.collect(), ..ResultText::default() }),
         stats: game.stats.iter().map(|stat| (stat.into(), 1)).collect(),
         duration_ms: Some(1),
-        account_created_at: Some(Millis(-1)),
+        at: Millis::PLAUSIBLE + Span(1),
+        account_created_at: Some(Millis::PLAUSIBLE),
         outcome: Some(Outcome::Win),
         ..RecordedResult::default()
     };
@@ -170,8 +182,14 @@ impl Expression {
         self.variables.contains(&"history")
     }
 
-    /// False too where it cannot be evaluated, as when it reads something that the result lacks.
-    pub fn holds(&self, result: &RecordedResult, career: &Career) -> bool {
-        self.context(result, career).resolve(&self.tree) == Ok(Value::Bool(true))
+    pub fn evaluate(&self, result: &RecordedResult, career: &Career) -> Evaluated {
+        match self.context(result, career).resolve(&self.tree) {
+            Ok(Value::Bool(holds)) => Evaluated::To(holds),
+            Err(ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_)) => {
+                Evaluated::DividesByZero
+            }
+            Err(ExecutionError::Overflow(..)) => Evaluated::Overflows,
+            _ => Evaluated::Undefined,
+        }
     }
 }

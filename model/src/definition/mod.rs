@@ -8,15 +8,14 @@ mod rule;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 pub(crate) use board::BoardSettings;
 pub use board::{Operator, Order, Ranking, Ranks, Settle, Snapshots, ThenColumn, Ties, Upkeep};
-pub use expression::Expression;
+pub use expression::{Evaluated, Expression};
 pub use layout::{Encoding, Layout, Packing, RankBy, Sharding};
 use rule::RuleSettings;
 pub use rule::{Bounds, Check, Direction, Rule};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::{HashKey, InvalidField, Millis, RecordedResult, Span, Submission, did_you_mean, limits, quoted};
 
@@ -50,8 +49,16 @@ impl Default for GameDefinition {
 }
 
 impl GameDefinition {
-    /// Refuses what only the definition can tell is wrong with a result.
-    pub fn admit(&self, sent: &Submission, now: Millis) -> Result<(), InvalidField> {
+    /// Refuses what is wrong with a result that is new, and not a retry.
+    pub fn admit(&self, sent: &Submission, now: Millis, is_backfill: bool) -> Result<(), InvalidField> {
+        let in_paths = [
+            ("id", sent.id.as_str()),
+            ("player", sent.player.as_str()),
+            ("match", sent.game_match.as_deref().unwrap_or_default()),
+        ];
+        if let Some((field, _)) = in_paths.into_iter().find(|(_, text)| [".", ".."].contains(text)) {
+            return Err(InvalidField::new(field, "must not be . or .., which no URL's path can hold"));
+        }
         if let Some(stat) = sent.stats.keys().find(|stat| !self.stats.contains(stat.as_str())) {
             let reason = format!("is not a stat of this game{}", did_you_mean(stat, &self.stats));
             return Err(InvalidField::new(format!("stats.{stat}"), reason));
@@ -60,6 +67,12 @@ impl GameDefinition {
             Some(at) if at > now + self.max_ahead => Err(InvalidField::new(
                 "at",
                 format!("{at} is more than max_ahead ({}) in the future", self.max_ahead),
+            )),
+            Some(at) if at < Millis::PLAUSIBLE && !is_backfill => Err(InvalidField::new(
+                "at",
+                format!(
+                    "{at} is before 1971, as an unset time is, or seconds that were taken for milliseconds"
+                ),
             )),
             _ => Ok(()),
         }

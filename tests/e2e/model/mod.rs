@@ -41,11 +41,16 @@ fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
                     json!({ "decision": decision, "version": case["version"] }),
                 );
             }
-            Step::Ban(player, banned) => change_mind(
-                client,
-                &format!("/players/{}/{}", PLAYERS[player], if banned { "ban" } else { "unban" }),
-                json!({}),
-            ),
+            Step::Ban(player, banned) => {
+                change_mind(
+                    client,
+                    &format!("/players/{}/{}", PLAYERS[player], if banned { "ban" } else { "unban" }),
+                    json!({}),
+                );
+                if !banned {
+                    game.return_held_to_review(player);
+                }
+            }
             Step::Void(id) => change_mind(client, &format!("/results/{id}/void"), json!({})),
             Step::Restore(id) => change_mind(client, &format!("/results/{id}/restore"), json!({})),
             Step::Send(_) | Step::Correct(..) | Step::Regret(_) => {}

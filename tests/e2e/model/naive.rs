@@ -1,6 +1,6 @@
 //! The rules and the order, written the slow and obvious way. It shares no code with the product.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -19,14 +19,18 @@ struct Recorded {
     sent: Sent,
     receipt: Value,
     state: State,
-    in_open_case: bool,
+    case: Option<usize>,
     shared_device: bool,
+    /// The place of the first result of its line of corrections.
+    original: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Game {
     log: Vec<Recorded>,
     replaced: BTreeSet<usize>,
+    /// Each player's open case, known by the place of its first result.
+    open: BTreeMap<usize, usize>,
     banned: BTreeSet<usize>,
     restricted: BTreeSet<usize>,
     cleared: BTreeSet<(usize, Option<u8>)>,
@@ -58,10 +62,32 @@ impl Game {
         (&earlier & &near).len() >= DEVICE.0 && !self.cleared.contains(&(sent.player, sent.device))
     }
 
+    fn balance(&self, player: usize) -> i64 {
+        self.of(player, &[State::Counted]).iter().map(|old| old.coins).sum()
+    }
+
     fn overdraws(&self, sent: &Sent) -> bool {
-        sent.coins < 0
-            && self.of(sent.player, &[State::Counted]).iter().map(|old| old.coins).sum::<i64>() + sent.coins
-                < 0
+        sent.coins < 0 && self.balance(sent.player) + sent.coins < 0
+    }
+
+    fn is_in_open_case(&self, old: &Recorded) -> bool {
+        old.case.is_some() && old.case == self.open.get(&old.sent.player).copied()
+    }
+
+    /// The other results of its line that count or are held.
+    fn rivals(&self, place: usize) -> Vec<usize> {
+        let is_rival = |old: &Recorded| {
+            old.original == self.log[place].original && [State::Counted, State::Held].contains(&old.state)
+        };
+        (0..self.log.len()).filter(|&other| other != place && is_rival(&self.log[other])).collect()
+    }
+
+    /// Returns the states from before.
+    fn set(&mut self, states: impl IntoIterator<Item = (usize, State)>) -> Vec<(usize, State)> {
+        states
+            .into_iter()
+            .map(|(place, state)| (place, std::mem::replace(&mut self.log[place].state, state)))
+            .collect()
     }
 
     /// Returns the receipt.
@@ -69,12 +95,15 @@ impl Game {
         if let Some(first) = self.place(sent.id) {
             return with(self.log[first].receipt.clone(), json!({ "duplicate": true }));
         }
-        let (cap, device, rate, overdraft) = (
-            sent.points > Some(POINTS_MAX),
-            self.shares_device(sent),
-            self.is_too_fast(sent),
-            self.overdraws(sent),
-        );
+        self.record(sent, self.log.len(), self.balance(sent.player))
+    }
+
+    /// `had` is the balance from before anything was set aside for it.
+    fn record(&mut self, sent: &Sent, original: usize, had: i64) -> Value {
+        let (cap, device, rate) =
+            (sent.points > Some(POINTS_MAX), self.shares_device(sent), self.is_too_fast(sent));
+        let has = self.balance(sent.player) + if rate { 0 } else { sent.coins };
+        let overdraft = self.overdraws(sent) || (!cap && has < had.min(0));
         let (state, verdict) = match (cap || overdraft, rate) {
             (true, _) => (State::Rejected, "rejected"),
             (false, true) => (State::Held, "held"),
@@ -85,12 +114,14 @@ impl Game {
         let findings: Vec<_> =
             fired.iter().filter(|rule| rule.1).map(|rule| json!({ "rule": rule.0 })).collect();
         let receipt = json!({ "verdict": verdict, "duplicate": false, "listed": self.is_listed(sent.player), "findings": findings });
+        let case = (cap || device || rate).then(|| *self.open.entry(sent.player).or_insert(self.log.len()));
         self.log.push(Recorded {
             sent: sent.clone(),
             receipt: receipt.clone(),
             state,
-            in_open_case: cap || device || rate,
+            case,
             shared_device: device,
+            original,
         });
         receipt
     }
@@ -100,9 +131,20 @@ impl Game {
         let place = self.log.len().checked_sub(back + 1)?;
         let Sent { id: old, player, .. } = self.log[place].sent;
         let sent = Sent { id: 1_000 + self.log.len(), player, ..content.clone() };
-        let was_voided = std::mem::replace(&mut self.log[place].state, State::Voided) == State::Voided;
-        self.replaced.extend((!was_voided).then_some(old));
-        Some((with(sent.json(), json!({ "replaces": old })), (!was_voided).then(|| self.submit(&sent))))
+        let json = with(sent.json(), json!({ "replaces": old }));
+        if self.log[place].state == State::Voided {
+            return Some((json, None));
+        }
+        let had = self.balance(player);
+        let aside =
+            self.set(self.rivals(place).into_iter().chain([place]).map(|place| (place, State::Voided)));
+        let receipt = self.record(&sent, self.log[place].original, had);
+        if receipt["verdict"] == "rejected" {
+            self.set(aside);
+        } else {
+            self.replaced.extend(aside.iter().map(|(place, _)| self.log[*place].sent.id));
+        }
+        Some((json, Some(receipt)))
     }
 
     fn place(&self, id: usize) -> Option<usize> {
@@ -115,11 +157,21 @@ impl Game {
             return 404;
         }
         if banned {
-            self.banned.insert(player)
+            self.banned.insert(player);
         } else {
-            self.banned.remove(&player)
-        };
+            self.banned.remove(&player);
+            self.return_held_to_review(player);
+        }
         200
+    }
+
+    /// Undoing the unban does not close their case again.
+    pub(super) fn return_held_to_review(&mut self, player: usize) {
+        for held in
+            self.log.iter_mut().rev().filter(|old| old.sent.player == player && old.state == State::Held)
+        {
+            held.case = Some(*self.open.entry(player).or_insert(held.case.unwrap()));
+        }
     }
 
     pub(super) fn void(&mut self, id: usize) -> u16 {
@@ -133,20 +185,25 @@ impl Game {
     pub(super) fn restore(&mut self, id: usize) -> u16 {
         let Some(place) = self.place(id) else { return 404 };
         let old = &self.log[place];
-        self.log[place].state = match old.state {
-            _ if self.replaced.contains(&id) => return 409,
-            State::Counted => State::Counted,
-            _ if old.in_open_case && old.receipt["verdict"] == "held" => State::Held,
-            _ if self.overdraws(&old.sent) => return 409,
-            _ => State::Counted,
-        };
+        let (player, rivals) = (old.sent.player, self.rivals(place));
+        if self.replaced.contains(&id) || rivals.iter().any(|&rival| rival > place) {
+            return 409;
+        }
+        let is_held =
+            old.state != State::Counted && self.is_in_open_case(old) && old.receipt["verdict"] == "held";
+        let (had, own) = (self.balance(player), (place, if is_held { State::Held } else { State::Counted }));
+        let before = self.set(rivals.into_iter().map(|rival| (rival, State::Voided)).chain([own]));
+        if self.balance(player) < had.min(0) {
+            self.set(before);
+            return 409;
+        }
         200
     }
 
     /// False if the player has no open case.
     pub(super) fn decide(&mut self, player: usize, decision: &str) -> bool {
         let case: Vec<_> = (0..self.log.len())
-            .filter(|&place| self.log[place].in_open_case && self.log[place].sent.player == player)
+            .filter(|&place| self.is_in_open_case(&self.log[place]) && self.log[place].sent.player == player)
             .collect();
         for &place in &case {
             let old = &self.log[place];
@@ -158,7 +215,7 @@ impl Game {
                 ("void", State::Held | State::Counted) => State::Voided,
                 (_, state) => state,
             };
-            self.log[place].in_open_case = false;
+            self.open.remove(&player);
             self.restricted.remove(&player);
             self.banned.extend((decision == "ban").then_some(player));
         }

@@ -1,0 +1,260 @@
+//! Which open cases could change a period's prizes. A settlement waits for those, and a revision is not made
+//! final over them.
+//!
+//! A case can end in a ban, so one on anybody in the table could. So could one whose player would enter it if the
+//! case were approved or voided, or its rejected results restored.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use moka::sync::Cache;
+use scoregate_ledger::{Listing, PlayerRow, Session, StoredResult};
+use scoregate_model::{
+    Board, BoardId, Case, CaseId, CaseStatus, Millis, Period, Player, PlayerState, Ranks, ResultState, Seq,
+    Standing, TableKey, Tally,
+};
+use scoregate_ranker::Codec;
+
+use crate::past::Past;
+use crate::ranking::exact_codec;
+use crate::{Game, Result, wall_time};
+
+const CASES_A_PAGE: usize = 250;
+const BLOCKER_TRUSTED_FOR: Duration = Duration::from_secs(10);
+
+/// All that a period's order depends on, beside its rows: its last change, the last erasure, and the catalog.
+type Version = [Seq; 3];
+
+/// What has been found out lately, since a period that waits is looked at again and again.
+pub(crate) struct Waits {
+    /// The sort key of each table's last prize. None where prizes outnumber players.
+    cutoffs: Cache<(BoardId, TableKey, Version), Option<Vec<u8>>>,
+    blockers: Cache<(BoardId, Millis), (Case, Version, Instant)>,
+}
+
+impl Waits {
+    pub(crate) fn new() -> Self {
+        let kept = Duration::from_secs(600);
+        Self {
+            cutoffs: Cache::builder().max_capacity(100_000).time_to_idle(kept).build(),
+            blockers: Cache::builder().max_capacity(100_000).time_to_idle(kept).build(),
+        }
+    }
+
+    pub(crate) fn clear(&self) {
+        self.cutoffs.invalidate_all();
+        self.blockers.invalidate_all();
+    }
+}
+
+/// One period's wait.
+pub(crate) struct Wait<'a> {
+    waits: &'a Waits,
+    session: &'a mut Session,
+    board: &'a Board,
+    period: &'a Period,
+    codec: Codec,
+    version: Version,
+}
+
+/// The player as deciding their case would leave them, since every decision lifts a restriction.
+fn freed(player: &PlayerRow) -> PlayerState {
+    let mut state = PlayerState { career: None, ..player.state };
+    state.status.restricted = false;
+    state
+}
+
+impl<'a> Wait<'a> {
+    pub(crate) async fn begin(
+        game: &'a Game,
+        session: &'a mut Session,
+        board: &'a Board,
+        period: &'a Period,
+    ) -> Result<Self> {
+        let (head, row) = (session.head().await?, session.period(board.id, period.start).await?);
+        let ties = row.settlement.map_or(board.live().ties, |settlement| settlement.ties);
+        let version = [row.revise_seq, head.erased_seq, game.catalog().seq];
+        Ok(Self { waits: &game.waits, session, board, period, codec: exact_codec(board, ties), version })
+    }
+
+    /// One of the cases, if there is any.
+    pub(crate) async fn any_case(&mut self) -> Result<Option<CaseId>> {
+        let key = (self.board.id, self.period.start);
+        let mut found = None;
+        if let Some((last, version, checked)) = self.waits.blockers.get(&key) {
+            let mut same: Vec<_> =
+                self.session.cases_by_id(&[last.id]).await?.into_iter().map(|row| row.case).collect();
+            if same == [last.clone()] && version == self.version && checked.elapsed() < BLOCKER_TRUSTED_FOR {
+                return Ok(Some(last.id));
+            }
+            same.retain(|case| case.status == CaseStatus::Open);
+            found = self.among(same).await?.pop();
+        }
+        let mut after = CaseId(0);
+        while found.is_none()
+            && let Some(page) = self.page(&mut after).await?
+        {
+            found = self.among(page).await?.into_iter().next();
+        }
+        found
+            .iter()
+            .for_each(|case| self.waits.blockers.insert(key, (case.clone(), self.version, Instant::now())));
+        Ok(found.map(|case| case.id))
+    }
+
+    pub(crate) async fn all_cases(&mut self) -> Result<BTreeSet<CaseId>> {
+        // It may take a while to find, and whoever asks next may hold the head lock.
+        self.cutoff(&TableKey::new(Some(self.period.start), [])).await?;
+        let (mut found, mut after) = (BTreeSet::new(), CaseId(0));
+        while let Some(page) = self.page(&mut after).await? {
+            found.extend(self.among(page).await?.iter().map(|case| case.id));
+        }
+        Ok(found)
+    }
+
+    /// Those of the cases that entries past `after` could have added.
+    pub(crate) async fn cases_stirred(&mut self, after: Seq) -> Result<Vec<CaseId>> {
+        let numbers = self.session.players_stirred(after, self.period).await?;
+        let ids: Vec<_> = self
+            .session
+            .players_by_number(&numbers)
+            .await?
+            .iter()
+            .filter_map(|row| row.state.open_case)
+            .collect();
+        let cases = self.session.cases_by_id(&ids).await?.into_iter().map(|row| row.case).collect();
+        Ok(self.among(cases).await?.iter().map(|case| case.id).collect())
+    }
+
+    async fn page(&mut self, after: &mut CaseId) -> Result<Option<Vec<Case>>> {
+        let rows = self.session.cases(Some(CaseStatus::Open), *after, CASES_A_PAGE as i64).await?;
+        let Some(last) = rows.last() else { return Ok(None) };
+        *after = last.case.id;
+        Ok(Some(rows.into_iter().map(|row| row.case).collect()))
+    }
+
+    /// Those of these open cases that could change a prize.
+    pub(crate) async fn among(&mut self, mut cases: Vec<Case>) -> Result<Vec<Case>> {
+        let numbers: Vec<_> = cases.iter().map(|case| case.player).collect();
+        let players = self.session.players_by_number(&numbers).await?;
+        let players: HashMap<_, _> = players.iter().map(|player| (player.number, player)).collect();
+        let (mut winners, mut in_the_period) = (BTreeSet::new(), BTreeSet::new());
+        for row in self.session.tallies_in(self.board, self.period.start, &numbers).await? {
+            let (Some(player), Some(tally)) = (players.get(&row.player), &row.tally) else { continue };
+            in_the_period.insert(row.player);
+            if !winners.contains(&row.player)
+                && self.wins(&row.table, (&player.name, &freed(player)), tally).await?
+            {
+                winners.insert(row.player);
+            }
+        }
+
+        // The others' pasts matter only if the case has a result in the period, or a void could end a probation.
+        let others: Vec<_> = cases.iter().filter(|case| !winners.contains(&case.player)).collect();
+        let played = self
+            .session
+            .cases_played_in(&others.iter().map(|case| case.id).collect::<Vec<_>>(), self.period)
+            .await?;
+        let is_kept_out = |case: &Case| {
+            players.get(&case.player).is_some_and(|player| !freed(player).is_paid_in(self.period))
+        };
+        let doubtful = others.into_iter().filter(|case| {
+            played.contains(&case.id) || (in_the_period.contains(&case.player) && is_kept_out(case))
+        });
+        let (ids, numbers): (Vec<_>, Vec<_>) = doubtful.map(|case| (case.id, case.player)).unzip();
+        let mut results = HashMap::<_, Vec<_>>::default();
+        for stored in self.session.results_of_cases(&ids, i64::MAX).await? {
+            results.entry(stored.result.player).or_default().push(stored);
+        }
+        for (number, past) in Past::read(self.session, &numbers).await? {
+            if let (Some(player), Some(results)) = (players.get(&number), results.get(&number))
+                && self.could_win(player, &past, results).await?
+            {
+                winners.insert(number);
+            }
+        }
+        cases.retain(|case| winners.contains(&case.player));
+        Ok(cases)
+    }
+
+    async fn could_win(&mut self, player: &PlayerRow, past: &Past, results: &[StoredResult]) -> Result<bool> {
+        use ResultState::{Counted, Held, Rejected, Voided};
+        for (changed, to) in
+            [(&[Held][..], Counted), (&[Held, Rejected], Counted), (&[Held, Counted], Voided)]
+        {
+            let changed: Vec<_> = results
+                .iter()
+                .filter(|stored| changed.contains(&stored.state))
+                .map(|stored| stored.seq)
+                .collect();
+            if changed.is_empty() {
+                continue;
+            }
+            let (mut past, mut state) = (past.clone(), freed(player));
+            for &seq in &changed {
+                past.rivals(seq).into_iter().for_each(|rival| past.set_state(rival, Voided));
+                past.set_state(seq, to);
+            }
+            past.review_probation(changed.into_iter(), &mut state, wall_time());
+            let tallies: Vec<_> = past
+                .tallies_on(self.board)
+                .filter(|(_, table, _)| table.period() == Some(self.period.start))
+                .collect();
+            for (_, table, tally) in tallies {
+                if self.wins(&table, (&player.name, &state), &tally).await? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    async fn wins(
+        &mut self,
+        table: &TableKey,
+        (name, state): (&Player, &PlayerState),
+        tally: &Tally,
+    ) -> Result<bool> {
+        let Some(standing) = self.board.paid(self.period, state, tally) else { return Ok(false) };
+        Ok(self.cutoff(table).await?.is_none_or(|cutoff| self.rank_key(self.key(name, &standing)) <= cutoff))
+    }
+
+    fn key(&self, name: &Player, standing: &Standing) -> Vec<u8> {
+        self.codec.encode(name, standing).member.bytes.to_vec()
+    }
+
+    async fn cutoff(&mut self, table: &TableKey) -> Result<Option<Vec<u8>>> {
+        let (board, period, key) = (self.board, self.period, (self.board.id, table.clone(), self.version));
+        let Some(prizes) = board.upkeep.prize_ranks else { return Ok(None) };
+        if let Some(known) = self.waits.cutoffs.get(&key) {
+            return Ok(known);
+        }
+        let (mut best, mut listing) = (BTreeSet::new(), Listing::of(board.id, table));
+        while let Some(page) = listing
+            .next_page_by(self.session, |player, tally| board.paid(period, &player.state, tally))
+            .await?
+        {
+            for row in page {
+                // Those who are tied take one place among dense ranks.
+                let own = self.key(&row.player, &row.standing);
+                best.insert(if board.ranking.ranks == Ranks::Dense { self.rank_key(own) } else { own });
+                if best.len() as u64 > prizes {
+                    best.pop_last();
+                }
+            }
+        }
+        let cutoff =
+            (best.len() as u64 == prizes).then(|| best.pop_last()).flatten().map(|last| self.rank_key(last));
+        self.waits.cutoffs.insert(key, cutoff.clone());
+        Ok(cutoff)
+    }
+
+    /// As much of a sort key as a rank depends on.
+    fn rank_key(&self, mut key: Vec<u8>) -> Vec<u8> {
+        if self.board.ranking.ranks != Ranks::Unique {
+            key.truncate(size_of::<i64>() * self.board.ranking.orders().count());
+        }
+        key
+    }
+}
