@@ -67,7 +67,7 @@ stop_gateway() {
 }
 
 # Like the baselines' traffic, this is spread evenly and has no matches, retries or cheaters.
-load() { "$loadtest" --bare --json --skew 1 --retries 0 --cheaters 0 --solo --check 100000 --mix "$@"; }
+load() { "$loadtest" --bare --json --skew 1 --retries 0 --cheaters 0 --solo --check "${checked:-100000}" --mix "$@"; }
 fill() { load submit --fill --seconds 0 --players "$@" >/dev/null; }
 writes() { load submit "$@" | jq .results_per_second; }
 reads() { load "$@" --seconds 5 | jq '.requests[].per_second'; }

@@ -17,6 +17,10 @@ groups:
         for: 2m
         labels: { severity: page }
         annotations: { summary: "{{ $labels.board }} of {{ $labels.game }} cannot be read" }
+      - alert: ScoregateSegmentsFull
+        expr: increase(scoregate_unsegmented_total[10m]) > 0
+        labels: { severity: ticket }
+        annotations: { summary: "{{ $labels.board }} of {{ $labels.game }} is at max_segments" }
       - alert: ScoregateBoardBehind
         expr: scoregate_layout_lag_entries > 10000 and scoregate_layout_live == 1
         for: 2m

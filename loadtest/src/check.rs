@@ -1,7 +1,9 @@
 //! Checks each player's score on the board against their receipts.
 
+use std::num::NonZeroU64;
+
 use anyhow::{Context, Result, ensure};
-use scoregate_client::Client;
+use scoregate_client::{Client, Request};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -41,12 +43,17 @@ pub(crate) struct Board<'a> {
     client: &'a Client,
     name: &'a str,
     pub(crate) stat: String,
+    segments: Option<NonZeroU64>,
     sums: bool,
     descends: bool,
 }
 
 impl<'a> Board<'a> {
-    pub(crate) async fn find(client: &'a Client, name: &'a str) -> Result<Self> {
+    pub(crate) async fn find(
+        client: &'a Client,
+        name: &'a str,
+        segments: Option<NonZeroU64>,
+    ) -> Result<Self> {
         let all: Value = client.get(&["boards"]).send().await?;
         let board = all["boards"].as_array().into_iter().flatten().find(|board| board["name"] == name);
         let board = board.with_context(|| format!("the game has no board {name}; --board names another"))?;
@@ -55,12 +62,23 @@ impl<'a> Board<'a> {
             "a board whose operator is latest cannot be checked; --board names another"
         );
         let stat = board["stat"].as_str().unwrap_or_default().into();
-        Ok(Self { client, name, stat, sums: board["operator"] != "best", descends: board["order"] == "desc" })
+        Ok(Self {
+            client,
+            name,
+            stat,
+            segments,
+            sums: board["operator"] != "best",
+            descends: board["order"] == "desc",
+        })
+    }
+
+    fn in_table_of(&self, player: u64, request: Request<'a>) -> Request<'a> {
+        request.query(&[("tags.segment", self.segments.map(|segments| player % segments))])
     }
 
     pub(crate) async fn wait_for(&self, seq: i64) -> Result<()> {
         let top = self.client.get(&["boards", self.name, "top"]).query(&[("limit", 1), ("min_seq", seq)]);
-        Ok(top.send::<Value>().await.map(drop)?)
+        Ok(self.in_table_of(0, top).send::<Value>().await.map(drop)?)
     }
 
     /// Of the first so many players.
@@ -76,9 +94,13 @@ impl<'a> Board<'a> {
         }
         self.wait_for(min_seq).await?;
         let mut scores = Vec::new();
-        for first in (0..players).step_by(PLAYERS_A_LOOKUP as usize) {
-            let names: Vec<_> = (first..players.min(first + PLAYERS_A_LOOKUP)).map(workload::name).collect();
-            let lookup = self.client.post(&["boards", self.name, "lookup"]).query(&[("min_seq", min_seq)]);
+        // Neighbours by number are in different segments.
+        let at_once = if self.segments.is_some() { 1 } else { PLAYERS_A_LOOKUP };
+        for first in (0..players).step_by(at_once as usize) {
+            let names: Vec<_> = (first..players.min(first + at_once)).map(workload::name).collect();
+            let lookup = self
+                .in_table_of(first, self.client.post(&["boards", self.name, "lookup"]))
+                .query(&[("min_seq", min_seq)]);
             let Found { entries } = lookup.json(&json!({ "players": names })).repeatable().send().await?;
             let found: foldhash::HashMap<_, _> =
                 entries.into_iter().map(|entry| (entry.player, entry.score)).collect();

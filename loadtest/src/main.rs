@@ -33,7 +33,7 @@ struct Load {
     url: String,
     #[arg(long, default_value = "arena")]
     game: String,
-    /// A board without segments, `where` or `min_results`, whose operator is sum, balance or best
+    /// A board without `where` or `min_results`, whose operator is sum, balance or best
     #[arg(long, default_value = "season")]
     board: String,
     #[arg(long, default_value = "64")]
@@ -92,7 +92,7 @@ async fn main() -> Result<()> {
     if let Some(copies) = load.planted {
         return detection::measure(&client, copies).await;
     }
-    let board = Board::find(&client, &load.board).await?;
+    let board = Board::find(&client, &load.board, load.shape.segments).await?;
     let mut workload = Workload::new(&load.shape, &board.stat)?;
     let filled = fill(&client, &mut workload, if load.fill { load.shape.players.get() } else { 0 }).await?;
     let checked =

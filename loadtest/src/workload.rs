@@ -67,6 +67,9 @@ pub(crate) struct Shape {
     /// Put the players on this many devices [default: one each]
     #[arg(long)]
     devices: Option<NonZeroU64>,
+    /// Spread the players over this many values of the tag `segment`, for a board that is segmented by it
+    #[arg(long)]
+    pub(crate) segments: Option<NonZeroU64>,
 }
 
 pub(crate) enum Request {
@@ -142,6 +145,9 @@ impl Workload {
         let (Self { stat, run, results, .. }, created) = (&*self, created.as_deref().unwrap_or(OLD_ACCOUNT));
         write!(json, r#"{{"id":"{run:x}-{results}","player":"p:{player}","stats":{{"{stat}":{points}}},"#)
             .ok();
+        if let Some(segments) = self.shape.segments {
+            write!(json, r#""tags":{{"segment":{}}},"#, player % segments).ok();
+        }
         if !self.shape.solo {
             write!(json, r#""match":"{run:x}-{}","team":{},"#, results / PLAYERS_A_MATCH, results % 2).ok();
         }

@@ -4,6 +4,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::rig::*;
+use crate::settlements::checksum;
 
 const GAME: &str = "
 [boards.main]
@@ -145,5 +146,23 @@ fn every_kept_ledger_opens_whole_and_takes_more() {
         assert_eq!(column(&again, "duplicate"), "true true false");
         gateway.decide("held", "approve");
         assert_eq!(gateway.top(), "1:veteran=999 2:ana=915 3:held=500 4:approved=500");
+        if folder.to_string().ends_with("/1") {
+            what_format_1_left_goes_on(&gateway);
+        }
     }
+}
+
+fn what_format_1_left_goes_on(gateway: &Gateway) {
+    assert_eq!(gateway.get("/boards/cup/segments?period=s1")["segments"], json!([{ "region": "eu" }]));
+    for revision in [1, 2] {
+        let asked = format!("period=s1&revision={revision}");
+        let all = gateway.all_entries(&format!("cup/settlement/rows?{asked}"));
+        assert_eq!(gateway.read(&format!("cup/settlement?{asked}"))["checksum"], checksum(&all));
+    }
+    gateway.request("DELETE", "/players/new/probation", "").is(200);
+    gateway.act("/players/banned/unban");
+    gateway.post("/boards/cup/settle", json!({ "period": "s1" }));
+    let newest = gateway.read("cup/settlement?period=s1&revision=newest");
+    assert_eq!(rows(&newest), "1:ana=900 2:held=500 2:approved=500 4:banned=40 5:new=8");
+    gateway.run("audit").exits(0);
 }
