@@ -36,7 +36,7 @@ pub(crate) enum KeyCommand {
         /// What the log and the configuration call this key
         #[arg(default_value = "admin")]
         name: String,
-        /// Any of submit, read, review (which includes read) and admin (which includes all)
+        /// Any of submit, read, review (which includes read), metrics and admin (which includes all)
         #[arg(long, alias = "role", value_delimiter = ',', default_value = "admin", value_parser = named::<Role>)]
         roles: Vec<Role>,
         /// The games that it reaches [default: all]

@@ -29,12 +29,11 @@ impl Game {
         let turn = self.exports.clone().try_acquire_owned().map_err(|_| EngineError::Overloaded)?;
         let mut session = self.log.read_steadily().await?;
         let as_of_seq = session.head().await?.position.seq;
-        let settlement = match &period {
-            Some(period) => session.period(board.id, period.start).await?.settlement,
-            None => None,
+        let ties = match &period {
+            Some(period) => session.period(board.id, period.start).await?.ties(board),
+            None => board.live().ties,
         };
-        let mut sorted =
-            Sorted::new(board, settlement.map_or(board.live().ties, |settled| settled.ties)).await?;
+        let mut sorted = Sorted::new(board, ties).await?;
         let mut listing = Listing::of(board.id, &table);
         while let Some(page) = listing.next_page(&mut session).await? {
             sorted.add(page).await?;

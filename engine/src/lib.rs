@@ -3,6 +3,7 @@
 
 mod admission;
 mod audit;
+mod bans;
 mod boards;
 mod build;
 mod copying;

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use scoregate_ledger::Session;
+use scoregate_ledger::{Session, StoredResult};
 use scoregate_model::{
     Board, BoardId, Catalog, DecisionKind, Event, Millis, Opening, PlayerNumber, PlayerState, PlayerStatus,
-    Probation, RecordedResult, ResultState, Ruling, Seq, TableKey, Tally, Terms,
+    Probation, RecordedResult, ResultState, Seq, TableKey, Tally, Terms,
 };
 
 use crate::Result;
+use crate::bans::Bans;
 
 const PLAYERS_A_PAGE: usize = 500;
 
@@ -20,14 +21,19 @@ pub(crate) fn pages(last: PlayerNumber) -> impl Iterator<Item = Vec<PlayerNumber
         .map(move |first| (first..=last.0).take(PLAYERS_A_PAGE).map(PlayerNumber).collect())
 }
 
+/// A rejected result counts for nothing already, but it may give a probation.
+pub(crate) fn is_voidable(stored: &StoredResult) -> bool {
+    stored.state.is_in_play()
+        || (stored.state == ResultState::Rejected && !stored.result.probation_given().is_none())
+}
+
 /// What the log's entries alone say of a player.
 #[derive(Clone, Default)]
 pub(crate) struct Past {
     pub(crate) status: PlayerStatus,
     pub(crate) terms: Terms,
     pub(crate) last_entry: Seq,
-    /// The decisions that have not been undone, each with its time.
-    pub(crate) decisions: BTreeMap<Seq, (DecisionKind, Millis)>,
+    pub(crate) bans: Bans,
     pub(crate) results: BTreeMap<Seq, PastResult>,
     /// Results that a correction stands in for. Nothing may bring them back.
     pub(crate) replaced: BTreeSet<Seq>,
@@ -67,10 +73,7 @@ impl Past {
                 Event::Decision(decision) => {
                     past.status = decision.effects.status.map_or(past.status, |step| step.to);
                     past.terms = decision.effects.terms.map_or(past.terms, |step| step.to);
-                    match decision.kind {
-                        DecisionKind::Undo(undone) => past.decisions.remove(&undone),
-                        kind => past.decisions.insert(entry.seq, (kind, entry.time)),
-                    };
+                    past.bans.note(entry.seq, entry.time, &decision);
                     for (seq, step) in decision.effects.results {
                         past.set_state(seq, step.to);
                         past.replaced.extend((decision.kind == DecisionKind::Replacement).then_some(seq));
@@ -107,48 +110,58 @@ impl Past {
         own.map(|(seq, past)| (*seq, past))
     }
 
-    /// The other results of its line that count or are held. None may, beside it.
-    pub(crate) fn rivals(&self, seq: Seq) -> Vec<Seq> {
-        let line = self.line(self.original(seq));
-        line.filter(|(other, past)| *other != seq && past.state.is_in_play())
-            .map(|(other, _)| other)
-            .collect()
+    /// The other results of its line that count or are held.
+    pub(crate) fn rivals(&self, seq: Seq) -> impl Iterator<Item = (Seq, ResultState)> {
+        let line = self.line(self.original(seq)).map(|(other, past)| (other, past.state));
+        line.filter(move |(other, state)| *other != seq && state.is_in_play())
     }
 
-    /// The longest that any unvoided result gives.
-    pub(crate) fn probation(&self) -> Probation {
+    /// Whether it is in play although a later correction counts, or counts although an earlier result is in play.
+    pub(crate) fn clashes(&self, seq: Seq) -> bool {
+        let own = self.results.get(&seq).map(|past| past.state).filter(|state| state.is_in_play());
+        own.is_some_and(|own| {
+            self.rivals(seq)
+                .any(|(other, theirs)| (if other > seq { theirs } else { own }) == ResultState::Counted)
+        })
+    }
+
+    /// Counts a result in place of what it corrects. Returns the states from before.
+    pub(crate) fn count_in_its_line(&mut self, seq: Seq) -> Vec<(Seq, ResultState)> {
+        let mut before: Vec<_> = self.rivals(seq).filter(|(other, _)| *other < seq).collect();
+        before.iter().for_each(|&(other, _)| self.set_state(other, ResultState::Voided));
+        before.extend(self.results.get(&seq).map(|past| (seq, past.state)));
+        self.set_state(seq, ResultState::Counted);
+        before
+    }
+
+    /// When the player was first seen, if their results were in these states.
+    pub(crate) fn first_seen(&self, state: impl Fn(Seq) -> Option<ResultState>) -> Option<Millis> {
+        let results = || self.results.iter().map(|(seq, past)| (*seq, past.result.at));
+        let first =
+            results().chain(self.openings.values().map(|(seq, opening)| (*seq, opening.achieved_at))).min();
+        results()
+            .filter(|(seq, _)| state(*seq).is_some_and(ResultState::is_in_play))
+            .chain(first)
+            .map(|(_, at)| at)
+            .min()
+    }
+
+    /// Sets the probation to the longest that any unvoided result gives.
+    pub(crate) fn review_probation(&self, state: &mut PlayerState, now: Millis) {
+        let first_seen = self.first_seen(|seq| Some(self.results[&seq].state));
+        // An opening may have been replaced by a later one.
+        state.first_seen = first_seen
+            .filter(|&at| self.openings.is_empty() || at < state.first_seen)
+            .unwrap_or(state.first_seen);
+        let so_far = state.terms.probation_given(&state.status).until;
         let unvoided = self.results.values().filter(|past| past.state != ResultState::Voided);
-        unvoided.map(|past| past.result.probation_given()).fold(Probation::default(), Probation::or_longer)
-    }
-
-    /// Sets the probation afresh if any of these results, which were voided or brought back, gives one.
-    pub(crate) fn review_probation(
-        &self,
-        mut changed: impl Iterator<Item = Seq>,
-        state: &mut PlayerState,
-        now: Millis,
-    ) {
-        if changed
-            .any(|seq| self.results.get(&seq).is_some_and(|past| !past.result.probation_given().is_none()))
-        {
-            state.set_probation(self.probation(), now);
-        }
-    }
-
-    /// Sets the bans to what the decisions in force come to.
-    pub(crate) fn review_bans(&self, state: &mut PlayerState, now: Millis) {
-        let mut folded = PlayerState::default();
-        for &(kind, time) in self.decisions.values() {
-            match kind {
-                DecisionKind::Ban { until } | DecisionKind::InheritedBan { until } => folded.ban(until, time),
-                DecisionKind::Case(Ruling::Ban) => folded.ban(None, time),
-                DecisionKind::Unban => folded.unban(time),
-                _ => {}
-            }
-        }
-        folded.expire(now);
-        (state.status.banned, state.status.banned_until) = (folded.status.banned, folded.status.banned_until);
-        state.terms.served_ban = folded.terms.served_ban;
+        // Format 1 forgot a probation once it had run out, and what it settled stands.
+        let given = unvoided.filter_map(|past| {
+            Some(past.result.probation_given()).filter(|own| {
+                !past.result.probation.is_none() || own.until > Some(now) || own.until <= so_far
+            })
+        });
+        state.set_probation(given.fold(Probation::default(), Probation::or_longer), now);
     }
 
     pub(crate) fn counted(&self) -> impl Iterator<Item = &RecordedResult> {

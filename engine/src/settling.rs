@@ -13,6 +13,8 @@ use crate::{Actor, EngineError, Game, Result, Settled, wall_time};
 /// A period is left alone until it has not changed for this long, so that one action gives one revision.
 const QUIET: Span = Span(1_000);
 const ATTEMPTS: usize = 3;
+/// About what a copy's row takes, with its indexes.
+const ROW_BYTES: u64 = 150;
 
 fn named_period(board: &Board, wanted: &str) -> Result<Period> {
     let all_time = || {
@@ -52,19 +54,32 @@ impl Game {
         (revision, despite_cases): (i64, bool),
         actor: Actor,
     ) -> Result<Settled> {
-        let found_at = self.learn_head().await?.position.seq;
+        self.learn_head().await?;
         let view = self.view();
         let (board, period) =
             view.board(board).and_then(|board| Ok((board, named_period(board, period)?)))?;
-        // All the cases are gone through here, and under the head lock only those that have changed since.
-        let mut session = self.log.read().await?;
-        let cases = match session.period(board.id, period.start).await?.settlement {
-            Some(settlement) if settlement.final_revision.is_some() => Default::default(),
-            _ => Wait::begin(self, &mut session, board, &period).await?.all_cases().await?,
-        };
-        drop(session);
-        let closing = Closing::Finalize(Finalizing { revision, despite_cases, cases, found_at });
-        self.close_period((board.id, period.start), closing, actor).await?.ok_or(EngineError::Overloaded)
+        for _ in 0..ATTEMPTS {
+            // All the cases are gone through here, and under the head lock only those that have changed since.
+            let mut session = self.log.read().await?;
+            let found_at = session.head().await?.position.seq;
+            let cases = match session.period(board.id, period.start).await?.settlement {
+                Some(settlement) if settlement.final_revision.is_some() => Default::default(),
+                _ => Wait::begin(self, &mut session, board, &period).await?.all_cases().await?,
+            };
+            drop(session);
+            let closing = Closing::Finalize(Finalizing {
+                revision,
+                despite_cases,
+                cases,
+                found_at,
+                prize_ranks: board.upkeep.prize_ranks,
+            });
+            if let Some(settled) = self.close_period((board.id, period.start), closing, actor.clone()).await?
+            {
+                return Ok(settled);
+            }
+        }
+        Err(EngineError::Overloaded)
     }
 
     async fn revise(
@@ -88,9 +103,13 @@ impl Game {
                 self.log.discard_copy(copy).await?;
                 break;
             }
-            let settlement = session.period(board.id, period.start).await?.settlement;
-            let ties = settlement.map_or(board.live().ties, |settlement| settlement.ties);
-            let newest = session.copies(series).await?.into_iter().max_by_key(|copy| copy.revision);
+            let (ties, copies) =
+                (session.period(board.id, period.start).await?.ties(board), session.copies(series).await?);
+            let newest = copies.iter().max_by_key(|copy| copy.revision);
+            // Each patch repeats the last, so once they outweigh a copy the next ones had better start afresh.
+            let patched = |base| {
+                copies.iter().filter(|copy| copy.base == base).map(|copy| copy.patch_bytes).sum::<u64>()
+            };
             let mut sorted = maker.sort(session, ties).await?;
             let compared = match newest.filter(|newest| newest.is_published) {
                 Some(newest) => Some((maker.compare(&mut sorted, newest.base).await?, newest)),
@@ -98,7 +117,11 @@ impl Game {
             };
             let (checksum, rows) = match compared {
                 Some(((checksum, _), newest)) if checksum == newest.checksum => (checksum, None),
-                Some(((checksum, Some(patch)), newest)) => (checksum, Some((newest.base, patch))),
+                Some(((checksum, Some(patch)), newest))
+                    if patched(newest.base) < ROW_BYTES * sorted.total =>
+                {
+                    (checksum, Some((newest.base, patch)))
+                }
                 _ => (maker.store(&mut sorted).await?, Some((copy, Patch::default()))),
             };
             let ranked = Ranked { as_of_seq, checksum, ties, copy, rows, insist: attempt == ATTEMPTS };
@@ -126,7 +149,8 @@ impl Game {
             }) {
                 rows.push(self.log.read().await?.period(board.id, period.start).await?);
             }
-            for row in rows.iter().filter(|row| row.cleared_seq.is_none()) {
+            let waiting = self.waits.still_waiting(&mut self.log.read().await?, board, &rows).await?;
+            for row in rows.iter().filter(|row| row.cleared_seq.is_none() && !waiting.contains(&row.start)) {
                 if let Some(period) =
                     board.period_of(row.start).filter(|period| board.closes_at(period) <= wall_time())
                 {

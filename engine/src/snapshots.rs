@@ -37,6 +37,7 @@ impl Game {
                 let copy = StoredCopy {
                     id,
                     base: id,
+                    patch_bytes: 0,
                     is_published: true,
                     revision,
                     as_of_seq,

@@ -9,28 +9,62 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use moka::sync::Cache;
-use scoregate_ledger::{Listing, PlayerRow, Session, StoredResult};
+use scoregate_ledger::{Head, Listing, PeriodRow, PlayerRow, Session, StoredResult};
 use scoregate_model::{
     Board, BoardId, Case, CaseId, CaseStatus, Millis, Period, Player, PlayerState, Ranks, ResultState, Seq,
-    Standing, TableKey, Tally,
+    Settle, Standing, TableKey, Tally, Ties,
 };
 use scoregate_ranker::Codec;
 
-use crate::past::Past;
+use crate::past::{Past, is_voidable};
 use crate::ranking::exact_codec;
 use crate::{Game, Result, wall_time};
 
 const CASES_A_PAGE: usize = 250;
-const BLOCKER_TRUSTED_FOR: Duration = Duration::from_secs(10);
+/// While the log moves. A backfill for its player can make a case harmless, and change neither it nor the period.
+const BLOCKER_TRUSTED_FOR: Duration = Duration::from_secs(30);
 
-/// All that a period's order depends on, beside its rows: its last change, the last erasure, and the catalog.
-type Version = [Seq; 3];
+/// What a period's last prizes depend on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Version {
+    revised: Seq,
+    erased: Seq,
+    prize_ranks: Option<u64>,
+    ties: Ties,
+}
+
+impl Version {
+    fn of(board: &Board, row: &PeriodRow, head: &Head) -> Self {
+        Self {
+            revised: row.revise_seq,
+            erased: head.erased_seq,
+            prize_ranks: board.upkeep.prize_ranks,
+            ties: row.ties(board),
+        }
+    }
+}
+
+/// A case that a period was found to wait for.
+#[derive(Clone)]
+struct Blocker {
+    case: Case,
+    version: Version,
+    found: (Seq, Instant),
+}
+
+impl Blocker {
+    fn holds(&self, case: &Case, version: Version, head: Seq) -> bool {
+        self.case == *case
+            && self.version == version
+            && (self.found.0 == head || self.found.1.elapsed() < BLOCKER_TRUSTED_FOR)
+    }
+}
 
 /// What has been found out lately, since a period that waits is looked at again and again.
 pub(crate) struct Waits {
     /// The sort key of each table's last prize. None where prizes outnumber players.
     cutoffs: Cache<(BoardId, TableKey, Version), Option<Vec<u8>>>,
-    blockers: Cache<(BoardId, Millis), (Case, Version, Instant)>,
+    blockers: Cache<(BoardId, Millis), Blocker>,
 }
 
 impl Waits {
@@ -40,6 +74,32 @@ impl Waits {
             cutoffs: Cache::builder().max_capacity(100_000).time_to_idle(kept).build(),
             blockers: Cache::builder().max_capacity(100_000).time_to_idle(kept).build(),
         }
+    }
+
+    /// The starts of those of these periods that are known to wait still, in two queries however many they are.
+    pub(crate) async fn still_waiting(
+        &self,
+        session: &mut Session,
+        board: &Board,
+        rows: &[PeriodRow],
+    ) -> Result<BTreeSet<Millis>> {
+        let unsettled =
+            rows.iter().filter(|row| row.settlement.is_none() && board.upkeep.settle == Settle::Reviewed);
+        let known: Vec<_> =
+            unsettled.filter_map(|row| Some((row, self.blockers.get(&(board.id, row.start))?))).collect();
+        if known.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let ids = Vec::from_iter(known.iter().map(|(_, blocker)| blocker.case.id).collect::<BTreeSet<_>>());
+        let head = session.head().await?;
+        let cases: HashMap<_, _> =
+            session.cases_by_id(&ids).await?.into_iter().map(|row| (row.case.id, row.case)).collect();
+        let waiting = known.iter().filter(|(row, blocker)| {
+            cases
+                .get(&blocker.case.id)
+                .is_some_and(|case| blocker.holds(case, Version::of(board, row, &head), head.position.seq))
+        });
+        Ok(waiting.map(|(row, _)| row.start).collect())
     }
 
     pub(crate) fn clear(&self) {
@@ -56,6 +116,7 @@ pub(crate) struct Wait<'a> {
     period: &'a Period,
     codec: Codec,
     version: Version,
+    head: Seq,
 }
 
 /// The player as deciding their case would leave them, since every decision lifts a restriction.
@@ -73,20 +134,27 @@ impl<'a> Wait<'a> {
         period: &'a Period,
     ) -> Result<Self> {
         let (head, row) = (session.head().await?, session.period(board.id, period.start).await?);
-        let ties = row.settlement.map_or(board.live().ties, |settlement| settlement.ties);
-        let version = [row.revise_seq, head.erased_seq, game.catalog().seq];
-        Ok(Self { waits: &game.waits, session, board, period, codec: exact_codec(board, ties), version })
+        let version = Version::of(board, &row, &head);
+        Ok(Self {
+            waits: &game.waits,
+            session,
+            board,
+            period,
+            codec: exact_codec(board, version.ties),
+            version,
+            head: head.position.seq,
+        })
     }
 
     /// One of the cases, if there is any.
     pub(crate) async fn any_case(&mut self) -> Result<Option<CaseId>> {
         let key = (self.board.id, self.period.start);
         let mut found = None;
-        if let Some((last, version, checked)) = self.waits.blockers.get(&key) {
+        if let Some(last) = self.waits.blockers.get(&key) {
             let mut same: Vec<_> =
-                self.session.cases_by_id(&[last.id]).await?.into_iter().map(|row| row.case).collect();
-            if same == [last.clone()] && version == self.version && checked.elapsed() < BLOCKER_TRUSTED_FOR {
-                return Ok(Some(last.id));
+                self.session.cases_by_id(&[last.case.id]).await?.into_iter().map(|row| row.case).collect();
+            if same.iter().any(|case| last.holds(case, self.version, self.head)) {
+                return Ok(Some(last.case.id));
             }
             same.retain(|case| case.status == CaseStatus::Open);
             found = self.among(same).await?.pop();
@@ -97,10 +165,12 @@ impl<'a> Wait<'a> {
         {
             found = self.among(page).await?.into_iter().next();
         }
-        found
-            .iter()
-            .for_each(|case| self.waits.blockers.insert(key, (case.clone(), self.version, Instant::now())));
-        Ok(found.map(|case| case.id))
+        let Some(case) = found else { return Ok(None) };
+        self.waits.blockers.insert(
+            key,
+            Blocker { case: case.clone(), version: self.version, found: (self.head, Instant::now()) },
+        );
+        Ok(Some(case.id))
     }
 
     pub(crate) async fn all_cases(&mut self) -> Result<BTreeSet<CaseId>> {
@@ -179,24 +249,29 @@ impl<'a> Wait<'a> {
     }
 
     async fn could_win(&mut self, player: &PlayerRow, past: &Past, results: &[StoredResult]) -> Result<bool> {
-        use ResultState::{Counted, Held, Rejected, Voided};
-        for (changed, to) in
-            [(&[Held][..], Counted), (&[Held, Rejected], Counted), (&[Held, Counted], Voided)]
-        {
-            let changed: Vec<_> = results
-                .iter()
-                .filter(|stored| changed.contains(&stored.state))
-                .map(|stored| stored.seq)
-                .collect();
+        let those = |is_changed: &dyn Fn(&StoredResult) -> bool| {
+            results.iter().filter(|stored| is_changed(stored)).map(|stored| stored.seq).collect::<Vec<_>>()
+        };
+        for (changed, to) in [
+            (those(&|stored| stored.state == ResultState::Held), ResultState::Counted),
+            (
+                those(&|stored| matches!(stored.state, ResultState::Held | ResultState::Rejected)),
+                ResultState::Counted,
+            ),
+            (those(&is_voidable), ResultState::Voided),
+        ] {
             if changed.is_empty() {
                 continue;
             }
             let (mut past, mut state) = (past.clone(), freed(player));
-            for &seq in &changed {
-                past.rivals(seq).into_iter().for_each(|rival| past.set_state(rival, Voided));
-                past.set_state(seq, to);
+            for seq in changed {
+                if to == ResultState::Counted {
+                    drop(past.count_in_its_line(seq))
+                } else {
+                    past.set_state(seq, to)
+                }
             }
-            past.review_probation(changed.into_iter(), &mut state, wall_time());
+            past.review_probation(&mut state, wall_time());
             let tallies: Vec<_> = past
                 .tallies_on(self.board)
                 .filter(|(_, table, _)| table.period() == Some(self.period.start))

@@ -29,6 +29,7 @@ pub struct StoredCopy {
     pub checksum: String,
     /// The copy that holds its rows, which is an earlier one if it is stored as a patch.
     pub base: CopyId,
+    pub patch_bytes: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -138,7 +139,7 @@ impl Writer {
 impl Session {
     /// Newest first, with those that are still being made.
     pub async fn copies(&mut self, series: Series) -> Result<Vec<StoredCopy>> {
-        let sql = "SELECT id, state, revision, as_of_seq, touched_at, checksum, coalesce(base, id) FROM copies
+        let sql = "SELECT id, state, revision, as_of_seq, touched_at, checksum, coalesce(base, id), CAST(coalesce(length(patch), 0) AS BIGINT) FROM copies
                    WHERE board = $2 AND game = $1 AND period_key = $3 AND is_snapshot = $4 AND state < 2 ORDER BY id DESC";
         let period = TableKey::new(series.period, []);
         let rows = self
@@ -153,6 +154,7 @@ impl Session {
                 touched_at: Millis(row.get(4)?),
                 checksum: row.get(5)?,
                 base: CopyId(row.get(6)?),
+                patch_bytes: row.get::<i64>(7)? as u64,
             })
         });
         copies.collect()

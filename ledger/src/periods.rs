@@ -34,6 +34,11 @@ pub struct Settlement {
 }
 
 impl PeriodRow {
+    /// A settled period keeps the tie rule that it was first settled by.
+    pub fn ties(&self, board: &Board) -> Ties {
+        self.settlement.as_ref().map_or(board.live().ties, |settlement| settlement.ties)
+    }
+
     pub fn is_up_to_date(&self) -> bool {
         self.settlement.is_some() && self.revise_seq <= self.checked_seq
     }

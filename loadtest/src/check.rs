@@ -143,8 +143,14 @@ mod tests {
     #[test]
     fn a_lost_or_doubled_result_fails_the_check() {
         let client = Client::new("http://127.0.0.1:1", "arena").unwrap();
-        let board =
-            Board { client: &client, name: "season", stat: "points".into(), sums: true, descends: true };
+        let board = Board {
+            client: &client,
+            name: "season",
+            stat: "points".into(),
+            segments: None,
+            sums: true,
+            descends: true,
+        };
         let mut acknowledged = Acknowledged::new(2);
         acknowledged.add(0, Some(5), true, 1);
         acknowledged.add(0, None, true, 2);

@@ -137,7 +137,7 @@ pub struct ResultText {
     pub team: Option<CompactString>,
     #[serde(skip_serializing_if = "is_default")]
     pub tags: Tags,
-    /// The result that this one corrects. Unless this was rejected, the entry before it voided that.
+    /// The result that this one corrects. If this was accepted, the entry before it voided that.
     #[serde(skip_serializing_if = "is_default")]
     pub replaces: Option<ResultId>,
 }

@@ -74,7 +74,7 @@ impl Terms {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PlayerState {
-    /// The earliest `at` of their results.
+    /// The `at` of their first result in the log, or of any earlier one that counts or is held.
     pub first_seen: Millis,
     pub status: PlayerStatus,
     pub open_case: Option<CaseId>,
@@ -85,13 +85,14 @@ pub struct PlayerState {
 }
 
 impl PlayerState {
-    fn probation_end(&self) -> Option<Millis> {
-        let Probation { until, min_age } = self.terms.probation;
+    /// Whether it has run out or not.
+    pub fn probation_end(&self) -> Option<Millis> {
+        let Probation { until, min_age } = self.terms.probation_given(&self.status);
         until.max(min_age.map(|age| self.first_seen + age)).filter(|&end| Some(end) > self.terms.waived)
     }
 
     pub fn set_probation(&mut self, probation: Probation, now: Millis) {
-        self.terms.probation = probation;
+        (self.terms.probation, self.status.probation_until) = (probation, None);
         self.status.probation_until = self.probation_end().filter(|&end| end > now);
     }
 
@@ -108,7 +109,7 @@ impl PlayerState {
         self.status.probation_until.take_if(|until| *until <= now);
     }
 
-    fn expire_ban(&mut self, now: Millis) {
+    pub fn expire_ban(&mut self, now: Millis) {
         if let Some(until) = self.status.banned_until.take_if(|until| *until <= now) {
             (self.status.banned, self.terms.served_ban) = (false, self.terms.served_ban.max(Some(until)));
         }
@@ -123,20 +124,13 @@ impl PlayerState {
         status.banned = true;
     }
 
-    /// Lifts the ban in force or, if there is none, those that have run out.
-    pub fn unban(&mut self, now: Millis) {
-        self.expire_ban(now);
-        self.terms.served_ban.take_if(|_| !self.status.banned);
-        (self.status.banned, self.status.banned_until) = (false, None);
-    }
-
     /// The player is out of the settlement of every period that ends before this. Time alone never changes it.
     pub fn unpaid_until(&self) -> Option<Millis> {
-        let PlayerStatus { banned, restricted, probation_until, banned_until } = self.status;
+        let PlayerStatus { banned, restricted, banned_until, .. } = self.status;
         if restricted || (banned && banned_until.is_none()) {
             return Some(Millis(i64::MAX));
         }
-        banned_until.max(self.terms.served_ban).max(probation_until).max(self.probation_end())
+        banned_until.max(self.terms.served_ban).max(self.probation_end())
     }
 
     pub fn is_paid_in(&self, period: &Period) -> bool {

@@ -4,10 +4,12 @@ use scoregate_model::{
     Action, Board, BoardId, Catalog, Finding, Mode, Operator, RecordedResult, TableKey, Tally,
 };
 
-/// The tallies that change if a result counts, or why it cannot count.
+/// The tallies that change if a result counts, or why it cannot count. `had_in` gives the tallies that an overdraft
+/// is measured from, which for a correction are those from before its original was set aside.
 pub fn count<'a>(
     catalog: &Catalog,
     tally_in: impl Fn(BoardId, &TableKey) -> Option<&'a Tally>,
+    had_in: impl Fn(BoardId, &TableKey) -> Option<&'a Tally>,
     result: &RecordedResult,
 ) -> Result<Vec<(BoardId, TableKey, Tally)>, Finding> {
     let mut counted = Vec::new();
@@ -15,14 +17,9 @@ pub fn count<'a>(
         for table in board.tables(result) {
             let before = tally_in(board.id, &table);
             let Some(after) = board.ranking.fold(before, result) else { continue };
-            if let Some(finding) = overdraft(board, before, Some(&after)) {
-                return Err(finding);
-            } else if after.standing().is_none() {
-                return Err(reject(
-                    Finding::OVERFLOW,
-                    format!("it would take a total on {} out of the 64-bit range", board.name),
-                ));
-            }
+            overdraft(board, had_in(board.id, &table), Some(&after))
+                .or_else(|| overflow(board, &after))
+                .map_or(Ok(()), Err)?;
             counted.push((board.id, table, after));
         }
     }
@@ -35,6 +32,11 @@ pub fn overdraft(board: &Board, before: Option<&Tally>, after: Option<&Tally>) -
     (board.ranking.operator == Operator::Balance && has < had && has < 0).then(|| {
         reject(Finding::OVERDRAFT, format!("it would take the balance on {} from {had} to {has}", board.name))
     })
+}
+
+pub fn overflow(board: &Board, tally: &Tally) -> Option<Finding> {
+    let message = || format!("it would take a total on {} out of the 64-bit range", board.name);
+    tally.standing().is_none().then(|| reject(Finding::OVERFLOW, message()))
 }
 
 fn reject(rule: &str, message: String) -> Finding {

@@ -104,8 +104,11 @@ impl Subject<'_> {
     ) {
         let player = self.player;
         player.status.restricted |= judgement.enforces(Action::Restrict);
-        if !judgement.probation.is_none() || result.at < player.first_seen {
-            player.first_seen = player.first_seen.min(result.at);
+        let is_earlier = result.at < player.first_seen && judgement.verdict() != Verdict::Rejected;
+        if is_earlier {
+            player.first_seen = result.at;
+        }
+        if !judgement.probation.is_none() || is_earlier {
             let so_far = if judgement.probation.is_none() {
                 player.terms.probation
             } else {

@@ -11,7 +11,7 @@ mod pair;
 mod rate;
 
 pub use career::{career_of, needs_career};
-pub use count::{count, overdraft};
+pub use count::{count, overdraft, overflow};
 pub use decide::{Judgement, Subject};
 pub use history::{DeviceHistory, Gap, History, Moment, PlayerHistory};
 pub use pair::{Roster, Rosters};

@@ -93,3 +93,40 @@ fn a_backtest_judges_a_rejected_correction_without_its_original_as_live_traffic_
         json!({ "results": 4, "findings_changed": 0 }),
     );
 }
+
+#[test]
+fn a_held_correction_takes_its_originals_place_only_once_it_is_approved() {
+    for gateway in Gateway::on_both(&format!(
+        "{PURSE}[rules.floor]\nkind = 'cap'\nstat = 'points'\nmin = -85\naction = 'hold'"
+    )) {
+        gateway.play("a=100 a=-80 b=100 b=-80 c=100 c=-80");
+        gateway.submit_all([
+            correction("a1", 2, "a", -90),
+            correction("b1", 4, "b", -90),
+            correction("c1", 6, "c", -90),
+        ]);
+        assert_eq!(column(&gateway.play("c=-15 c=-80"), "verdict"), "accepted rejected");
+        assert_has(&text(&gateway.get("//console/arena/cases/1")), "with </span>10<");
+
+        let approval = gateway.decide("a", "approve");
+        gateway.decide("b", "void");
+        gateway.decide("c", "approve");
+        assert_eq!(
+            (gateway.top(), text(&gateway.get("/results/c1")["state"])),
+            ("1:b=20 2:a=10 3:c=5".into(), "rejected".into())
+        );
+        undo(&gateway, &approval).is(200);
+        assert_eq!(gateway.top(), "1:a=20 2:b=20 3:c=5");
+        gateway.run("audit").exits(0);
+    }
+}
+
+#[test]
+fn a_correction_may_lessen_an_overdraft_that_a_void_left() {
+    let gateway = Gateway::embedded(PURSE);
+    gateway.play("a=100 a=-80");
+    gateway.act("/results/1/void");
+    gateway.submit(correction("less", 2, "a", -8));
+    assert_eq!(gateway.top(), "1:a=-8");
+    undo(&gateway, &gateway.act("/results/less/void")).refuses(409, "from 0 to -8");
+}

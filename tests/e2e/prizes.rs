@@ -210,8 +210,10 @@ fn a_timed_ban_keeps_a_player_out_once_it_has_run_out_until_it_is_lifted() {
         let paid = || rows(&gateway.read(&format!("main/settlement?{FIRST}&revision={}", settle(&gateway))));
         assert_eq!(paid(), "1:p3=1");
 
-        // Lifting a later ban leaves the one that was served.
-        ["ban", "unban"].iter().for_each(|decision| drop(gateway.act(&format!("/players/p1/{decision}"))));
+        // Lifting a later ban leaves the one that was served, however often it is asked for.
+        ["ban", "unban", "unban"]
+            .iter()
+            .for_each(|decision| drop(gateway.act(&format!("/players/p2/{decision}"))));
         assert_eq!(settle(&gateway), 1);
         assert_has(&text(&gateway.get("//console/arena/player?name=p1")), "Their ban ran out");
         gateway.act("/players/p1/unban");
@@ -230,4 +232,16 @@ fn erasing_a_winner_whose_case_is_open_does_not_leave_them_a_prize() {
     flag(&gateway, "p1");
     gateway.request("DELETE", "/players/p1", "").is(200);
     assert_eq!(rows(&settled(&gateway, 2)), "1:p2=1");
+}
+
+#[test]
+fn voiding_a_rejected_result_ends_the_probation_that_it_gave() {
+    for gateway in Gateway::on_both(&format!(
+        "{SUM}{DAILY}settle = 'manual'\n{CAP}[rules.young]\nkind = 'new_account'\nmin_age = '7d'"
+    )) {
+        gateway.backfill(ladder(2).chain([young(DAY, "p1", 999, time(DAY))]));
+        assert_eq!(finalize(&gateway, settle(&gateway).as_i64().unwrap()).is(409)["cases"], json!([1]));
+        gateway.decide("p1", "void");
+        assert_eq!(rows(&settled(&gateway, 2)), "1:p1=2 2:p2=1");
+    }
 }

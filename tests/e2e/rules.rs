@@ -370,7 +370,7 @@ fn an_account_dated_in_the_future_is_hidden_for_no_longer_than_a_new_one() {
 
 #[test]
 fn an_expression_that_divides_by_zero_or_overflows_is_flagged() {
-    let rules = "[rules.ratio]\nkind = 'expression'\nwhen = 'stats.points / stats.level > 20'\naction = 'reject'\n\
+    let rules = "[rules.ratio]\nkind = 'expression'\nwhen = 'stats.points / stats.level > 20 || tags.mode == \"x\"'\naction = 'reject'\n\
         [rules.pace]\nkind = 'expression'\nwhen = 'stats.coins * 1000 / duration_ms > 50'";
     for gateway in Gateway::on_both(&format!("{SUM}{rules}")) {
         let sent = [

@@ -17,12 +17,9 @@ fn a_new_ban_never_shortens_one_in_force() {
         gateway.act("/players/x/ban");
         gateway.post("/players/y/ban", json!({ "until": FAR }));
         let soon = json!({ "until": in_seconds(2) });
-        for player in ["x", "y"] {
-            assert_eq!(
-                gateway.post(&format!("/players/{player}/ban"), soon.clone())["decision"],
-                Value::Null
-            );
-        }
+        ["x", "y"]
+            .iter()
+            .for_each(|player| drop(gateway.post(&format!("/players/{player}/ban"), soon.clone())));
         gateway.post("/players/clock/ban", soon);
         wait_until("the time has come", || gateway.top() != "1:a=50");
         assert_eq!(gateway.top(), "1:clock=60 2:a=50");
@@ -116,11 +113,17 @@ fn a_probation_that_a_reviewer_ended_does_not_come_back_with_the_next_result() {
 
 #[test]
 fn a_probation_from_first_sight_is_the_same_in_whichever_order_results_arrive() {
-    let gateway = Gateway::embedded(&format!("{SUM}{YOUNG}fallback = 'first_seen'"));
+    let gateway = Gateway::embedded(&format!("{SUM}{YOUNG}fallback = 'first_seen'\n{CAP}"));
     let played = |player: &str, days_ago: i64| json!({ "id": format!("{player}{days_ago}"), "player": player, "stats": { "points": 1 }, "at": in_seconds(-86_400 * days_ago) });
     let receipts = gateway.submit_all([played("a", 9), played("a", 3), played("b", 3), played("b", 9)]);
     assert_eq!(column(&receipts, "listed"), "true true false true");
     assert_eq!(gateway.read("main/top")["total"], 2);
+    gateway.act("/results/b9/void");
+    assert_eq!(
+        gateway.submit(with(played("b", 400), json!({ "stats": { "points": 999 } })))["verdict"],
+        "rejected"
+    );
+    assert_eq!(gateway.top(), "1:a=2");
     gateway.run("audit").exits(0);
 }
 
@@ -140,5 +143,17 @@ fn a_new_exemption_adds_to_the_old_and_must_end_in_the_future() {
         assert_eq!(column(&gateway.play("g1=500")[0]["findings"], "rule"), "cap");
         gateway.request("DELETE", "/exemptions", r#"{"player":"g1"}"#).is(200);
         assert_eq!(gateway.get("/rules")["exemptions"], json!([]));
+    }
+}
+
+#[test]
+fn a_ban_within_a_longer_one_stands_when_that_is_undone() {
+    let gateway = Gateway::embedded(SUM);
+    gateway.play("a=1");
+    let longer = gateway.act("/players/a/ban");
+    let shorter = gateway.post("/players/a/ban", json!({ "until": FAR }));
+    for (ban, table) in [(longer, ""), (shorter, "1:a=1")] {
+        gateway.act(&format!("/decisions/{}/undo", ban["decision"]));
+        assert_eq!(gateway.top(), table);
     }
 }

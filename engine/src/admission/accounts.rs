@@ -1,14 +1,15 @@
 //! All that admission knows of a player, and the rows that a change to it writes.
 
 use foldhash::HashMap;
-use scoregate_ledger::{CaseRow, PlayerRow, Seat, Session, TallyRow, Writer, Writes};
+use scoregate_ledger::{CaseRow, PlayerRow, Seat, Session, StoredResult, TallyRow, Writer, Writes};
 use scoregate_model::{
     BoardId, Case, CaseId, Catalog, Change, Decision, DecisionKind, Effects, Event, Finding, Millis,
-    PlayerNumber, PlayerState, RecordedResult, Seq, TableKey, Tally,
+    PlayerNumber, PlayerState, RecordedResult, ResultState, Seq, TableKey, Tally,
 };
 use scoregate_rules::{History, PlayerHistory};
 
 use super::tallies::Tallies;
+use crate::past::Past;
 use crate::{EngineError, Result};
 
 pub(crate) struct Account {
@@ -122,8 +123,47 @@ impl Account {
 
     /// Counts a result on every board that takes it, or on none if it would overdraw or overflow one.
     pub(crate) fn count(&mut self, catalog: &Catalog, result: &RecordedResult) -> Result<(), Finding> {
-        scoregate_rules::count(catalog, |board, table| self.tallies.get(board, table), result)
-            .map(|counted| self.store(counted))
+        let tally_in = |board, table: &_| self.tallies.get(board, table);
+        scoregate_rules::count(catalog, tally_in, tally_in, result).map(|counted| self.store(counted))
+    }
+
+    /// Counts a case's held results in turn, each correction in place of its original. Returns those that would
+    /// overdraw or overflow, and are rejected instead. `past` is left with the new states.
+    pub(crate) fn approve(
+        &mut self,
+        catalog: &Catalog,
+        past: &mut Past,
+        results: &[StoredResult],
+    ) -> Vec<(Seq, Finding)> {
+        let mut rejected = Vec::new();
+        for held in results.iter().filter(|stored| stored.state == ResultState::Held) {
+            let (before, counted) = if held.result.original.is_none() {
+                past.set_state(held.seq, ResultState::Counted);
+                (Vec::new(), self.count(catalog, &held.result))
+            } else {
+                (past.count_in_its_line(held.seq), self.recount(catalog, past))
+            };
+            if let Err(finding) = counted {
+                before
+                    .into_iter()
+                    .chain([(held.seq, ResultState::Rejected)])
+                    .for_each(|(seq, state)| past.set_state(seq, state));
+                rejected.push((held.seq, finding));
+            }
+        }
+        rejected
+    }
+
+    /// Folds the tallies afresh, unless that would overdraw or overflow one.
+    fn recount(&mut self, catalog: &Catalog, past: &Past) -> Result<(), Finding> {
+        let mut tallies = self.tallies.clone();
+        tallies.replace_all(past.tallies(catalog));
+        tallies
+            .overdraft_since(&self.tallies, catalog)
+            .or_else(|| tallies.overflow(catalog))
+            .map_or(Ok(()), Err)?;
+        self.tallies = tallies;
+        Ok(())
     }
 
     pub(super) fn store(&mut self, counted: Vec<(BoardId, TableKey, Tally)>) {

@@ -140,7 +140,12 @@ impl Admission {
             };
             let Working { mut account, effects, .. } = working;
             let effects = effects.between(&before, &account.row.state);
-            if effects == Effects::default() && !matches!(kind, DecisionKind::Erasure | DecisionKind::Undo(_))
+            // A ban within a longer one changes nothing yet, but stands if that one is undone.
+            let is_within_a_ban =
+                matches!(kind, DecisionKind::Ban { until } if until != before.status.banned_until);
+            if effects == Effects::default()
+                && !is_within_a_ban
+                && !matches!(kind, DecisionKind::Erasure | DecisionKind::Undo(_))
             {
                 continue;
             }

@@ -118,15 +118,15 @@ impl Admission {
         self.commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new, now).await
     }
 
-    /// Also says whether it lets a player who is on probation past every rule that gives one.
+    /// Also says whether a player who has had a probation is now past every rule that gives one.
     pub(super) async fn exempt(&mut self, asked: NewExemption, actor: Actor) -> Result<(Seq, bool)> {
-        let (mut writer, mut is_on_probation) = (self.begin().await?, false);
+        let (mut writer, mut has_probation) = (self.begin().await?, false);
 
         let exempt = match (asked.player, asked.device, asked.device_hash) {
             (Some(name), None, None) => {
                 let row = writer.players_by_name(&[&name]).await?.pop();
                 let row = row.ok_or_else(|| EngineError::unknown(Kind::Player, name))?;
-                is_on_probation = row.state.status.probation_until.is_some();
+                has_probation = row.state.probation_end().is_some();
                 Exempt::Player(row.number)
             }
             (None, Some(device), None) => Exempt::Device(self.game.log.key().device(&device)),
@@ -172,11 +172,15 @@ impl Admission {
             by: actor.by,
             keeps_others: true,
         };
-        let mut giving = self.catalog.rules.iter().filter(|rule| rule.action == Action::Probation);
-        let ends_probation =
-            is_on_probation && asked.until.is_some() && giving.all(|rule| exemption.covers(&rule.name));
+        let giving = || self.catalog.rules.iter().filter(|rule| rule.action == Action::Probation);
+        let is_about_it = asked.until.is_some()
+            && (exemption.rules.is_empty() || giving().any(|rule| exemption.covers(&rule.name)));
         let event = Event::Exemption(Box::new(exemption));
         let (new, now) = self.catalog_after(&writer, &event)?;
+        let in_force =
+            || new.exemptions.get(&exempt).into_iter().flatten().filter(|own| own.until > Some(now));
+        let ends_probation =
+            has_probation && is_about_it && giving().all(|rule| in_force().any(|own| own.covers(&rule.name)));
         let seq = self
             .commit_catalog(writer, Writes { events: vec![event], ..Writes::default() }, new, now)
             .await?;

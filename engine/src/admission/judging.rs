@@ -77,8 +77,13 @@ impl<'a> Judging<'a> {
         let aside = aside.map(|aside| aside.ok_or_else(|| already_voided(&named()))).transpose()?;
 
         result.unsegmented = self.room.lacking(catalog, result);
-        let counted =
-            scoregate_rules::count(catalog, |board, table| account.tallies.get(board, table), result);
+        let (has, had) = (&account.tallies, aside.as_ref().map_or(&account.tallies, |aside| &aside.tallies));
+        let counted = scoregate_rules::count(
+            catalog,
+            |board, table| has.get(board, table),
+            |board, table| had.get(board, table),
+            result,
+        );
         let applies = |place| !catalog.exempts(&rules[place], result);
         let mut judgement = self.batch.subject(player, result).judge(rules, applies, result);
         match counted {
@@ -109,14 +114,15 @@ impl<'a> Judging<'a> {
         Ok(seq)
     }
 
-    /// Voids what a correction has set aside, or puts it back if the correction is not to stand.
+    /// Voids what a correction has set aside, or puts it back if the correction does not count.
     fn replace(&mut self, player: &Player, aside: SetAside, judgement: &mut Judgement) -> Result<()> {
         let (catalog, open) = (&*self.admission.catalog, &mut self.batch.accounts[player]);
-        if judgement.verdict() != Verdict::Rejected {
-            judgement.findings.extend(aside.overdraft(&open.account.tallies, catalog));
+        if judgement.verdict() == Verdict::Accepted {
+            // The original may have counted on tables that the correction does not.
+            judgement.findings.extend(open.account.tallies.overdraft_since(&aside.tallies, catalog));
         }
         let in_range = open.account.tallies.check_range(catalog);
-        if judgement.verdict() == Verdict::Rejected || in_range.is_err() {
+        if judgement.verdict() != Verdict::Accepted || in_range.is_err() {
             self.batch.corrections.put_back(catalog, &mut open.account, aside);
             return in_range;
         }

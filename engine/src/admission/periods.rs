@@ -37,6 +37,7 @@ pub(crate) struct Finalizing {
     /// The open cases that could change the table, as found while the log stood at or past `found_at`.
     pub(crate) cases: BTreeSet<CaseId>,
     pub(crate) found_at: Seq,
+    pub(crate) prize_ranks: Option<u64>,
 }
 
 pub(crate) enum Closing {
@@ -113,6 +114,7 @@ impl Admission {
                 let published = StoredCopy {
                     id: copy,
                     base,
+                    patch_bytes: 0,
                     is_published: true,
                     revision: new.revision,
                     as_of_seq,
@@ -136,13 +138,20 @@ impl Admission {
                 };
             }
             (
-                Closing::Finalize(Finalizing { revision, despite_cases, mut cases, found_at }),
+                Closing::Finalize(Finalizing { revision, despite_cases, mut cases, found_at, prize_ranks }),
                 Some(settlement),
             ) => {
-                let period =
-                    known.period_of(start).ok_or_else(|| EngineError::unknown(Kind::Period, start))?;
-                let mut wait = Wait::begin(&self.game, &mut writer, known, &period).await?;
-                cases.extend(wait.cases_stirred(found_at).await?);
+                // Otherwise the last prizes would have to be found again, which must not hold up the writer.
+                let is_as_found = row.revise_seq.max(head.erased_seq) <= found_at
+                    && prize_ranks == known.upkeep.prize_ranks;
+                if let Some(period) = known.period_of(start).filter(|_| is_as_found) {
+                    cases.extend(
+                        Wait::begin(&self.game, &mut writer, known, &period)
+                            .await?
+                            .cases_stirred(found_at)
+                            .await?,
+                    );
+                }
                 if !cases.is_empty() && !despite_cases {
                     return Err(EngineError::OpenCases(cases.into()));
                 } else if revision != settlement.revision {
@@ -154,7 +163,7 @@ impl Admission {
                     return refuse(format!(
                         "revision {revision} is superseded: the table has changed since, so settle it again"
                     ));
-                } else if row.revise_seq > found_at {
+                } else if !is_as_found {
                     return Ok(None);
                 }
                 settlement.final_revision = Some(revision);

@@ -1,13 +1,13 @@
-//! A correction is judged as if what it replaces were gone. Unless it is rejected, the entry before its own then
-//! voids that.
+//! A correction is judged as if what it replaces were gone. If it is accepted, the entry before its own then voids
+//! that. Otherwise the original stays as it was, until the correction is approved or restored.
 
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use scoregate_ledger::Session;
 use scoregate_model::{
-    Catalog, Decision, DecisionKind, Effects, Finding, Millis, PlayerNumber, PlayerState, RecordedResult,
-    ResultId, ResultState, Seq, Transition, quoted,
+    Catalog, Decision, DecisionKind, Effects, Millis, PlayerNumber, PlayerState, RecordedResult, ResultId,
+    ResultState, Seq, Transition, quoted,
 };
 use scoregate_rules::History;
 
@@ -40,15 +40,8 @@ pub(super) struct Corrections {
 /// Results that have been taken out of an account, with what it was before.
 pub(super) struct SetAside {
     results: Vec<(Seq, ResultState)>,
-    tallies: Tallies,
+    pub(super) tallies: Tallies,
     state: PlayerState,
-}
-
-impl SetAside {
-    /// The finding, if `tallies` in place of the old ones would overdraw a balance.
-    pub(super) fn overdraft(&self, tallies: &Tallies, catalog: &Catalog) -> Option<Finding> {
-        tallies.overdraft_since(&self.tallies, catalog)
-    }
 }
 
 impl Corrections {
@@ -99,8 +92,7 @@ impl Corrections {
         let past = self.pasts.get_mut(&account.row.number)?;
         past.results.get(&old).filter(|named| named.state != ResultState::Voided)?;
         correction.original = Some(past.original(old));
-        let results: Vec<_> =
-            past.rivals(old).into_iter().chain([old]).map(|seq| (seq, past.results[&seq].state)).collect();
+        let results: Vec<_> = past.rivals(old).chain([(old, past.results[&old].state)]).collect();
         let aside = SetAside { results, tallies: account.tallies.clone(), state: account.row.state.clone() };
         for &(seq, _) in &aside.results {
             past.set_state(seq, ResultState::Voided);
@@ -110,7 +102,7 @@ impl Corrections {
         if let Some(career) = &mut account.row.state.career {
             **career = scoregate_rules::career_of(&catalog.rules, catalog.rules_seq, past.counted());
         }
-        past.review_probation(aside.results.iter().map(|(seq, _)| *seq), &mut account.row.state, now);
+        past.review_probation(&mut account.row.state, now);
         Some(aside)
     }
 

@@ -69,6 +69,12 @@ impl Tallies {
         check_range(catalog, self.cells.iter().map(|cell| (cell.board, cell.tally.as_ref())))
     }
 
+    pub(super) fn overflow(&self, catalog: &Catalog) -> Option<Finding> {
+        self.cells.iter().find_map(|cell| {
+            scoregate_rules::overflow(catalog.board_by_id(cell.board)?, cell.tally.as_ref()?)
+        })
+    }
+
     /// The first balance that is overdrawn here by more than it was in `before`.
     pub(super) fn overdraft_since(&self, before: &Self, catalog: &Catalog) -> Option<Finding> {
         self.cells.iter().find_map(|cell| {

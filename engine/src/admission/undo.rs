@@ -41,8 +41,8 @@ impl Working<'_> {
         let state = &mut self.account.row.state;
         match (decision.kind, effects.terms) {
             (DecisionKind::Ban { .. } | DecisionKind::Unban | DecisionKind::Case(Ruling::Ban), _) => {
-                past.decisions.remove(&seq);
-                past.review_bans(state, self.now);
+                past.bans.undo(seq);
+                past.bans.apply(state, self.now);
             }
             (DecisionKind::EndProbation, Some(step)) if state.terms.waived == step.to.waived => {
                 state.terms.waived = step.from.waived;
@@ -62,9 +62,11 @@ impl Working<'_> {
             let state = self.revived(&stored, before).await?;
             self.set_state(&stored, state);
         }
-        // With nothing in between, it only goes back to what was.
+        // Taking out what the last entry put in only goes back to what was.
+        let only_goes_back = past.last_entry == seq
+            && self.effects.results.iter().all(|(_, step)| step.to != ResultState::Counted);
         let refolded =
-            if past.last_entry == seq { self.refold(&mut past) } else { self.refold_with_checks(&mut past) };
+            if only_goes_back { self.refold(&mut past) } else { self.refold_with_checks(&mut past) };
         refolded
             .map_err(|refusal| EngineError::Refused(format!("entry {seq} cannot be undone: {refusal}")))?;
         self.return_held_to_review(&past).await?;

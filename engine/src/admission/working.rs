@@ -9,7 +9,7 @@ use scoregate_model::{
 };
 
 use super::accounts::Account;
-use crate::past::Past;
+use crate::past::{Past, is_voidable};
 use crate::{EngineError, Result};
 
 /// A decision being worked out.
@@ -31,8 +31,9 @@ impl Working<'_> {
     }
 
     pub(super) async fn unban(&mut self) -> Result<DecisionKind> {
-        self.account.row.state.unban(self.now);
-        let past = Past::read_one(self.writer, self.account.row.number).await?;
+        let mut past = Past::read_one(self.writer, self.account.row.number).await?;
+        past.bans.unban(self.seq, self.now);
+        past.bans.apply(&mut self.account.row.state, self.now);
         self.return_held_to_review(&past).await.map(|()| DecisionKind::Unban)
     }
 
@@ -91,14 +92,19 @@ impl Working<'_> {
     }
 
     async fn approve(&mut self, results: &[StoredResult]) -> Result<()> {
-        for held in results.iter().filter(|stored| stored.state == ResultState::Held) {
-            match self.account.count(self.catalog, &held.result) {
-                Ok(()) => self.set_state(held, ResultState::Counted),
-                Err(finding) => {
-                    self.set_state(held, ResultState::Rejected);
-                    self.add_findings(held, held.case, vec![finding]).await?;
-                }
+        let before = Past::read_one(self.writer, self.account.row.number).await?;
+        let mut past = before.clone();
+        for (seq, finding) in self.account.approve(self.catalog, &mut past, results) {
+            for held in results.iter().filter(|stored| stored.seq == seq) {
+                self.add_findings(held, held.case, vec![finding.clone()]).await?;
             }
+        }
+        let states = before.results.iter().zip(past.results.values());
+        self.effects.results.extend(
+            states.filter_map(|((seq, old), new)| Some((*seq, Transition::of(old.state, new.state)?))),
+        );
+        if !self.effects.results.is_empty() {
+            past.review_probation(&mut self.account.row.state, self.now);
         }
         let is_about_a_device = |finding: &Finding| {
             let mut rules = self.catalog.rules.iter();
@@ -129,7 +135,7 @@ impl Working<'_> {
     }
 
     pub(super) async fn void(&mut self, results: &[StoredResult]) -> Result<DecisionKind> {
-        for stored in results.iter().filter(|stored| stored.state != ResultState::Rejected) {
+        for stored in results.iter().filter(|stored| is_voidable(stored)) {
             self.set_state(stored, ResultState::Voided);
         }
         let mut past = Past::read_one(self.writer, self.account.row.number).await?;
@@ -139,12 +145,9 @@ impl Working<'_> {
     /// A best or a latest cannot be taken back out, so the player's tallies are folded afresh.
     pub(super) fn refold(&mut self, past: &mut Past) -> Result<()> {
         self.effects.results.iter().for_each(|(seq, step)| past.set_state(*seq, step.to));
-        let voided = self
-            .effects
-            .results
-            .iter()
-            .filter(|(_, step)| [step.from, step.to].contains(&ResultState::Voided));
-        past.review_probation(voided.map(|(seq, _)| *seq), &mut self.account.row.state, self.now);
+        if !self.effects.results.is_empty() {
+            past.review_probation(&mut self.account.row.state, self.now);
+        }
         if self.effects.results.iter().any(|(_, step)| [step.from, step.to].contains(&ResultState::Counted)) {
             self.account.tallies.replace_all(past.tallies(self.catalog));
             self.account.tallies.check_range(self.catalog)?;
@@ -156,12 +159,7 @@ impl Working<'_> {
     pub(super) fn refold_with_checks(&mut self, past: &mut Past) -> Result<()> {
         let before = self.account.tallies.clone();
         self.refold(past)?;
-        if self
-            .effects
-            .results
-            .iter()
-            .any(|(seq, step)| step.to.is_in_play() && !past.rivals(*seq).is_empty())
-        {
+        if self.effects.results.iter().any(|(seq, _)| past.clashes(*seq)) {
             return Err(beside_its_correction());
         }
         self.account
@@ -182,18 +180,14 @@ impl Working<'_> {
         if past.replaced.contains(&stored.seq) {
             return Err(beside_its_correction());
         } else if stored.state != ResultState::Counted {
-            // A rejected correction left its original standing, and now takes its place.
-            let earlier: Vec<_> =
-                past.rivals(stored.seq).into_iter().filter(|&rival| rival < stored.seq).collect();
-            self.writer
-                .results_at(&earlier)
-                .await?
-                .iter()
-                .for_each(|rival| self.set_state(rival, ResultState::Voided));
-            self.set_state(
-                stored,
-                if self.awaits_review(stored) { ResultState::Held } else { ResultState::Counted },
-            );
+            if self.awaits_review(stored) {
+                self.set_state(stored, ResultState::Held);
+            } else {
+                let steps = past.count_in_its_line(stored.seq).into_iter();
+                self.effects.results.extend(
+                    steps.map(|(seq, from)| (seq, Transition { from, to: past.results[&seq].state })),
+                );
+            }
             self.refold_with_checks(&mut past)?;
         }
         Ok(DecisionKind::Restore)

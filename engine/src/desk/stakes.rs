@@ -6,14 +6,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{
-    Case, CaseId, Catalog, Millis, Player, PlayerStatus, ResultState, Settle, Span, Stake, Standing,
-    TableKey, Tally,
+    Case, CaseId, Catalog, Millis, Player, PlayerState, PlayerStatus, ResultState, Settle, Span, Stake,
+    Standing, TableKey, Tally,
 };
 use scoregate_ranker::Generation;
 
 use crate::admission::{Account, Tallies};
 use crate::game::View;
-use crate::past::Past;
+use crate::past::{Past, is_voidable};
 use crate::scope::Target;
 use crate::source::Answer;
 use crate::waits::Wait;
@@ -42,7 +42,8 @@ pub struct Outcomes {
     pub voided: Option<Place>,
 }
 
-/// Counts a case's held results, as approving it would, and returns the tallies from before.
+/// Counts a case's held results, and returns the tallies from before. It reads no past, so a correction counts
+/// beside its original: near enough to order the queue by.
 fn approve(catalog: &Catalog, account: &mut Account, results: &[StoredResult]) -> Tallies {
     let before = account.tallies.clone();
     for held in results.iter().filter(|stored| stored.state == ResultState::Held) {
@@ -107,23 +108,29 @@ impl Game {
         let case =
             session.cases_by_id(&[id]).await?.pop().ok_or_else(|| EngineError::unknown(Kind::Case, id))?.case;
         let mut account = Account::load_one(&mut session, &view.catalog, case.player).await?;
-        let (mut voided, results) =
-            (account.tallies.clone(), session.results_of_cases(&[id], i64::MAX).await?);
-        if results.iter().any(|stored| stored.state == ResultState::Counted) {
-            let mut past = Past::read_one(&mut session, case.player).await?;
-            results.iter().for_each(|stored| past.set_state(stored.seq, ResultState::Voided));
-            voided.replace_all(past.tallies(&view.catalog));
-        }
+        let results = session.results_of_cases(&[id], i64::MAX).await?;
+        let mut past = Past::read_one(&mut session, case.player).await?;
         drop(session);
-        let now = approve(&view.catalog, &mut account, &results);
+        let is_listed_with = |past: &Past, player: &PlayerState| {
+            let mut state = player.clone();
+            past.review_probation(&mut state, wall_time());
+            PlayerStatus { restricted: false, ..state.status }.listed()
+        };
+        let (now, mut voided, mut without) = (account.tallies.clone(), account.tallies.clone(), past.clone());
+        results
+            .iter()
+            .filter(|stored| is_voidable(stored))
+            .for_each(|stored| without.set_state(stored.seq, ResultState::Voided));
+        voided.replace_all(without.tallies(&view.catalog));
+        account.approve(&view.catalog, &mut past, &results);
         let Account { row, tallies: approved, .. } = account;
-        let (shown, freed) =
-            (row.state.status.listed(), PlayerStatus { restricted: false, ..row.state.status }.listed());
+        let [if_approved, if_voided] = [&past, &without].map(|past| is_listed_with(past, &row.state));
+        let shown = row.state.status.listed();
         let outcomes = tables_in_play(&view.catalog, &approved, &results).into_iter().map(async |target| {
             let (now, approved, voided) = tokio::join!(
                 self.place(&view, &target, &row.name, &now, shown),
-                self.place(&view, &target, &row.name, &approved, freed),
-                self.place(&view, &target, &row.name, &voided, freed),
+                self.place(&view, &target, &row.name, &approved, if_approved),
+                self.place(&view, &target, &row.name, &voided, if_voided),
             );
             Outcomes { board: target.board.label(&target.table), now, approved, voided }
         });

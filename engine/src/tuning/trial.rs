@@ -144,8 +144,8 @@ impl Trial {
             self.rosters.entry(id).or_default();
         }
         let correction = result.original.zip(past);
-        // No entry has set aside what a rejected correction would replace.
-        if let Some((original, past)) = correction.filter(|_| result.verdict == Verdict::Rejected) {
+        // Only for an accepted correction has an entry set aside what it would replace.
+        if let Some((original, past)) = correction.filter(|_| result.verdict != Verdict::Accepted) {
             let line = past.line(original).filter_map(|(seq, _)| Some((seq, self.state(seq)?)));
             self.replaced = line.filter(|(_, state)| state.is_in_play()).collect();
             let voided: Vec<_> = self.replaced.iter().map(|&(seq, _)| (seq, ResultState::Voided)).collect();
@@ -159,7 +159,7 @@ impl Trial {
             *self.unjudged.entry(self.rules[place].name.clone()).or_default() += 1;
         }
         let replaced = std::mem::take(&mut self.replaced);
-        if let Some((_, past)) = correction.filter(|_| judgement.verdict() == Verdict::Rejected) {
+        if let Some((_, past)) = correction.filter(|_| judgement.verdict() != Verdict::Accepted) {
             self.set_states(result.player, past, &replaced, entry.time);
         }
         let (subject, rules, ..) = self.subject(result);
@@ -168,6 +168,10 @@ impl Trial {
 
     fn judge(&mut self, entry: &Entry, recorded: &RecordedResult, past: Option<&Past>) -> RecordedResult {
         let mut result = recorded.clone();
+        let state = &mut self.players.entry(result.player).or_default().state;
+        if state.first_seen == Millis::MAX {
+            state.first_seen = result.at;
+        }
         if recorded.text.is_some() {
             self.judge_again(entry, &mut result, past);
         } else if let (Subject { device: Some(device), .. }, rules, ..) = self.subject(recorded) {
@@ -235,6 +239,8 @@ impl Trial {
         let counted =
             past.results.iter().filter(|(seq, _)| is(seq, ResultState::Counted)).map(|(_, old)| &*old.result);
         player.state.career = Some(Box::new(scoregate_rules::career_of(&self.rules, Seq(0), counted)));
+        let first_seen = past.first_seen(|seq| *self.states.get(seq.0 as usize - 1)?);
+        player.state.first_seen = first_seen.unwrap_or(player.state.first_seen);
         let unvoided = player.probations.iter().filter(|(seq, _)| !is(seq, ResultState::Voided));
         player.state.set_probation(
             unvoided.fold(Probation::default(), |longest, (_, own)| longest.or_longer(*own)),

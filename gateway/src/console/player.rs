@@ -71,13 +71,16 @@ fn forms(visitor: &Visitor, profile: &Profile) -> Markup {
             }
         } }))
         @if profile.status.probation_until.is_some() {
-            (lifting(visitor, "end_probation", name, "End probation"))
+            (end_probation(visitor, name))
         } @else if let Some(until) = profile.unpaid_until.filter(|_| profile.status.listed()) {
             @let was_ban = profile.terms.served_ban == Some(until);
             details {
                 summary { "Their " @if was_ban { "ban" } @else { "probation" } " ran out at " (parts::time(until)) }
-                p.muted { "It keeps them out of the settlements of the periods that ended before then. Lifting it revises those." }
-                (lifting(visitor, if was_ban { "unban" } else { "end_probation" }, name, "Lift it"))
+                p.muted {
+                    "It keeps them out of the settlements of the periods that ended before then. "
+                    @if was_ban { "Undoing the ban, below," } @else { "Ending it" } " revises those."
+                }
+                @if !was_ban { (end_probation(visitor, name)) }
             }
         }
         @if visitor.caller.has(Role::Admin) {
@@ -93,8 +96,8 @@ fn forms(visitor: &Visitor, profile: &Profile) -> Markup {
     }
 }
 
-fn lifting(visitor: &Visitor, action: &str, name: &str, label: &str) -> Markup {
-    visitor.action(action, name, html! {
-        div.row.further { input.grow name="note" placeholder="Why?" aria-label={ "Note for: " (label) }; button { (label) } }
+fn end_probation(visitor: &Visitor, name: &str) -> Markup {
+    visitor.action("end_probation", name, html! {
+        div.row.further { input.grow name="note" placeholder="Why?" aria-label="Why the probation ends"; button { "End probation" } }
     })
 }

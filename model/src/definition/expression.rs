@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use cel::common::ast::{EntryExpr, Expr};
+use cel::common::ast::{EntryExpr, Expr, operators};
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
 use super::{DefinitionError, GameDefinition};
@@ -69,6 +69,28 @@ fn variable(name: &str, result: &RecordedResult, career: &Career) -> Value {
             ("max", of_stats(|record| record.max)),
             ("sum", of_stats(|record| record.sum)),
         ]),
+    }
+}
+
+fn evaluate(context: &Context<'_, '_>, part: &IdedExpr) -> Evaluated {
+    match (context.resolve(part), &part.expr) {
+        (Ok(Value::Bool(holds)), _) => Evaluated::To(holds),
+        (Err(ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_)), _) => {
+            Evaluated::DividesByZero
+        }
+        (Err(ExecutionError::Overflow(..)), _) => Evaluated::Overflows,
+        // CEL reports only one operand's error, and a missing field must not hide another's failed arithmetic.
+        (Err(_), Expr::Call(call)) => {
+            let mut operands = call.args.iter().map(|operand| evaluate(context, operand));
+            let failed = match (call.func_name == operators::CONDITIONAL).then(|| operands.next()).flatten() {
+                Some(Evaluated::To(holds)) => operands.nth(usize::from(!holds)),
+                Some(condition) => Some(condition),
+                None => operands
+                    .find(|operand| matches!(operand, Evaluated::DividesByZero | Evaluated::Overflows)),
+            };
+            failed.unwrap_or(Evaluated::Undefined)
+        }
+        _ => Evaluated::Undefined,
     }
 }
 
@@ -183,13 +205,6 @@ impl Expression {
     }
 
     pub fn evaluate(&self, result: &RecordedResult, career: &Career) -> Evaluated {
-        match self.context(result, career).resolve(&self.tree) {
-            Ok(Value::Bool(holds)) => Evaluated::To(holds),
-            Err(ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_)) => {
-                Evaluated::DividesByZero
-            }
-            Err(ExecutionError::Overflow(..)) => Evaluated::Overflows,
-            _ => Evaluated::Undefined,
-        }
+        evaluate(&self.context(result, career), &self.tree)
     }
 }

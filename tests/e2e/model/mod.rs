@@ -32,29 +32,7 @@ fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
         &Step::Restore(id) => {
             drop(client.try_post(&format!("/results/{id}/restore"), json!({})).is(game.restore(id)))
         }
-        Step::Regret(step) => match **step {
-            Step::Decide(player, decision) => {
-                let case = client.open_case(PLAYERS[player]);
-                change_mind(
-                    client,
-                    &format!("/cases/{}/decision", case["id"]),
-                    json!({ "decision": decision, "version": case["version"] }),
-                );
-            }
-            Step::Ban(player, banned) => {
-                change_mind(
-                    client,
-                    &format!("/players/{}/{}", PLAYERS[player], if banned { "ban" } else { "unban" }),
-                    json!({}),
-                );
-                if !banned {
-                    game.return_held_to_review(player);
-                }
-            }
-            Step::Void(id) => change_mind(client, &format!("/results/{id}/void"), json!({})),
-            Step::Restore(id) => change_mind(client, &format!("/results/{id}/restore"), json!({})),
-            Step::Send(_) | Step::Correct(..) | Step::Regret(_) => {}
-        },
+        Step::Regret(step) => regret(client, game, step),
         &Step::Decide(player, decision) => {
             let had_case = game.decide(player, decision);
             assert_eq!(!client.open_case(PLAYERS[player]).is_null(), had_case);
@@ -65,10 +43,37 @@ fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
     }
 }
 
-/// Makes a decision and undoes it, which the model takes to be nothing at all.
-fn change_mind(client: &Client, path: &str, body: Value) {
-    if let Some(decision) = client.try_post(path, body).body["decision"].as_i64() {
-        client.act(&format!("/decisions/{decision}/undo"));
+/// Makes a decision and undoes it, which the model takes to be nothing at all. Where the undo would overdraw a
+/// balance, the decision stands.
+fn regret(client: &Client, game: &mut Game, step: &Step) {
+    let (path, body) = match *step {
+        Step::Decide(player, decision) => {
+            let case = client.open_case(PLAYERS[player]);
+            (
+                format!("/cases/{}/decision", case["id"]),
+                json!({ "decision": decision, "version": case["version"] }),
+            )
+        }
+        Step::Ban(player, true) => (format!("/players/{}/ban", PLAYERS[player]), json!({})),
+        Step::Ban(player, false) => {
+            game.return_held_to_review(player);
+            (format!("/players/{}/unban", PLAYERS[player]), json!({}))
+        }
+        Step::Void(id) => (format!("/results/{id}/void"), json!({})),
+        Step::Restore(id) => (format!("/results/{id}/restore"), json!({})),
+        Step::Send(_) | Step::Correct(..) | Step::Regret(_) => return,
+    };
+    let Some(decision) = client.try_post(&path, body).body["decision"].as_i64() else { return };
+    let undo = client.try_post(&format!("/decisions/{decision}/undo"), json!({}));
+    if undo.status != 200 {
+        undo.refuses(409, "would take the balance");
+        assert!((0..PLAYERS.len()).any(|player| game.balance(player) < 0));
+        match *step {
+            Step::Decide(player, decision) => assert!(game.decide(player, decision)),
+            Step::Void(id) => assert_eq!(game.void(id), 200),
+            Step::Restore(id) => assert_eq!(game.restore(id), 200),
+            _ => panic!("a ban moves no balance"),
+        }
     }
 }
 

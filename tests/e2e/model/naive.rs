@@ -62,12 +62,21 @@ impl Game {
         (&earlier & &near).len() >= DEVICE.0 && !self.cleared.contains(&(sent.player, sent.device))
     }
 
-    fn balance(&self, player: usize) -> i64 {
+    pub(super) fn balance(&self, player: usize) -> i64 {
         self.of(player, &[State::Counted]).iter().map(|old| old.coins).sum()
     }
 
-    fn overdraws(&self, sent: &Sent) -> bool {
-        sent.coins < 0 && self.balance(sent.player) + sent.coins < 0
+    /// Counts a result in place of the earlier ones of its line, unless that would overdraw.
+    fn count(&mut self, place: usize) -> bool {
+        let (player, earlier) =
+            (self.log[place].sent.player, self.rivals(place).into_iter().filter(|&rival| rival < place));
+        let had = self.balance(player);
+        let before = self.set(earlier.map(|rival| (rival, State::Voided)).chain([(place, State::Counted)]));
+        let overdraws = self.balance(player) < had.min(0);
+        if overdraws {
+            self.set(before);
+        }
+        !overdraws
     }
 
     fn is_in_open_case(&self, old: &Recorded) -> bool {
@@ -102,8 +111,7 @@ impl Game {
     fn record(&mut self, sent: &Sent, original: usize, had: i64) -> Value {
         let (cap, device, rate) =
             (sent.points > Some(POINTS_MAX), self.shares_device(sent), self.is_too_fast(sent));
-        let has = self.balance(sent.player) + if rate { 0 } else { sent.coins };
-        let overdraft = self.overdraws(sent) || (!cap && has < had.min(0));
+        let overdraft = self.balance(sent.player) + sent.coins < had.min(0);
         let (state, verdict) = match (cap || overdraft, rate) {
             (true, _) => (State::Rejected, "rejected"),
             (false, true) => (State::Held, "held"),
@@ -139,7 +147,7 @@ impl Game {
         let aside =
             self.set(self.rivals(place).into_iter().chain([place]).map(|place| (place, State::Voided)));
         let receipt = self.record(&sent, self.log[place].original, had);
-        if receipt["verdict"] == "rejected" {
+        if receipt["verdict"] != "accepted" {
             self.set(aside);
         } else {
             self.replaced.extend(aside.iter().map(|(place, _)| self.log[*place].sent.id));
@@ -185,17 +193,16 @@ impl Game {
     pub(super) fn restore(&mut self, id: usize) -> u16 {
         let Some(place) = self.place(id) else { return 404 };
         let old = &self.log[place];
-        let (player, rivals) = (old.sent.player, self.rivals(place));
-        if self.replaced.contains(&id) || rivals.iter().any(|&rival| rival > place) {
-            return 409;
-        }
-        let is_held =
-            old.state != State::Counted && self.is_in_open_case(old) && old.receipt["verdict"] == "held";
-        let (had, own) = (self.balance(player), (place, if is_held { State::Held } else { State::Counted }));
-        let before = self.set(rivals.into_iter().map(|rival| (rival, State::Voided)).chain([own]));
-        if self.balance(player) < had.min(0) {
-            self.set(before);
-            return 409;
+        let is_corrected =
+            self.rivals(place).iter().any(|&rival| rival > place && self.log[rival].state == State::Counted);
+        let (state, awaits_review) =
+            (old.state, self.is_in_open_case(old) && old.receipt["verdict"] == "held");
+        match state {
+            _ if self.replaced.contains(&id) || is_corrected => return 409,
+            State::Counted => {}
+            _ if awaits_review => self.log[place].state = State::Held,
+            _ if !self.count(place) => return 409,
+            _ => {}
         }
         200
     }
@@ -209,8 +216,9 @@ impl Game {
             let old = &self.log[place];
             self.cleared
                 .extend((decision == "approve" && old.shared_device).then_some((player, old.sent.device)));
-            self.log[place].state = match (decision, old.state) {
-                ("approve", State::Held) if self.overdraws(&old.sent) => State::Rejected,
+            let state = old.state;
+            self.log[place].state = match (decision, state) {
+                ("approve", State::Held) if !self.count(place) => State::Rejected,
                 ("approve", State::Held) => State::Counted,
                 ("void", State::Held | State::Counted) => State::Voided,
                 (_, state) => state,
