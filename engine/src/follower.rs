@@ -187,7 +187,7 @@ impl Follower {
 
     async fn follow(&self, generation: Arc<Generation>) -> Result<(), Setback> {
         let mut heads = self.feed.watch();
-        let mut positions = generation.positions().await?;
+        let mut positions = generation.check().await?;
         let head = self.feed.refresh().await?;
         self.catch_up(&generation, &mut positions, head).await?;
         self.report(&positions, |status| (status.serving, status.error) = (Some(generation.clone()), None));
@@ -217,7 +217,7 @@ impl Follower {
             if serving.is_none_or(|serving| serving.name() != generation.name()) {
                 return Ok(());
             }
-            positions = generation.positions().await?;
+            positions = generation.check().await?;
             self.report(&positions, |_| ());
             checked = Instant::now();
         }

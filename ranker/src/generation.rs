@@ -144,12 +144,20 @@ impl Generation {
         try_join_all(self.shards.iter().map(|shard| self.store.create(shard, position))).await.map(drop)
     }
 
-    /// Each shard's position, or [`RankerError::Lost`] if one is found to have lost a key.
     pub async fn positions(&self) -> Result<Vec<Position>> {
-        let (shape, suspects) = (self.codec.shape(), self.suspects.lock().clone());
-        let positions =
-            try_join_all(self.shards.iter().map(|shard| self.store.position(shard, shape, &suspects)))
-                .await?;
+        try_join_all(self.shards.iter().map(|shard| self.store.position(shard, self.codec.shape(), &[])))
+            .await
+    }
+
+    /// Each shard's position, or [`RankerError::Lost`] if a key is gone from a table that a read found amiss, or
+    /// from a few others. Every read and write checks its own, so a table that is left alone costs nothing.
+    pub async fn check(&self) -> Result<Vec<Position>> {
+        let suspects = &self.suspects.lock().clone();
+        let checks = self.shards.iter().map(async |shard| {
+            let tables = [self.store.sample(shard).await?, suspects.clone()].concat();
+            self.store.position(shard, self.codec.shape(), &tables).await
+        });
+        let positions = try_join_all(checks.collect::<Vec<_>>()).await?;
         self.suspects.lock().retain(|table| !suspects.contains(table));
         Ok(positions)
     }

@@ -13,6 +13,7 @@ use crate::{Cause, Result, Side, Sides, Trouble};
 
 const ROWS_A_PAGE: usize = 2_000;
 const TABLES_A_CALL: usize = 100;
+const CALLS_AT_ONCE: usize = 8;
 const PAGES_AT_ONCE: usize = 2;
 const PLAYERS_A_FETCH: usize = 500;
 
@@ -151,7 +152,7 @@ fn pages<'a>(side: Side<'a>, tables: &'a [TableKey]) -> impl Stream<Item = Resul
     let shards = 0..side.generation.shard_count();
     let calls =
         shards.flat_map(|shard| (0..tables.len()).step_by(TABLES_A_CALL).map(move |first| (shard, first)));
-    let first_pages = stream::iter(calls).then(move |(shard, first)| async move {
+    let first_pages = stream::iter(calls).map(move |(shard, first)| async move {
         let asked = &tables[first..tables.len().min(first + TABLES_A_CALL)];
         let each = side
             .generation
@@ -163,17 +164,20 @@ fn pages<'a>(side: Side<'a>, tables: &'a [TableKey]) -> impl Stream<Item = Resul
         ))
     });
     let last_if_full = |scanned: &Scanned| scanned.items.get(ROWS_A_PAGE - 1).map(|item| item.member.clone());
-    let whole_tables = first_pages.try_flatten().map_ok(move |first: Page| {
-        let (table, shard) = (first.table, first.shard);
-        let rest = stream::try_unfold(last_if_full(&first.scanned), move |past| async move {
-            let Some(past) = past else { return Ok(None) };
-            let scanned = side.generation.scan(shard, &tables[table], past, ROWS_A_PAGE as u64).await;
-            let scanned = scanned.map_err(|error| side.trouble(error))?;
-            let past = last_if_full(&scanned);
-            Ok(Some((Page { table, shard, scanned }, past)))
+    let whole_tables = first_pages
+        .buffered(if tables.len() > 1 { CALLS_AT_ONCE } else { 1 })
+        .try_flatten()
+        .map_ok(move |first: Page| {
+            let (table, shard) = (first.table, first.shard);
+            let rest = stream::try_unfold(last_if_full(&first.scanned), move |past| async move {
+                let Some(past) = past else { return Ok(None) };
+                let scanned = side.generation.scan(shard, &tables[table], past, ROWS_A_PAGE as u64).await;
+                let scanned = scanned.map_err(|error| side.trouble(error))?;
+                let past = last_if_full(&scanned);
+                Ok(Some((Page { table, shard, scanned }, past)))
+            });
+            stream::iter([Ok(first)]).chain(rest)
         });
-        stream::iter([Ok(first)]).chain(rest)
-    });
     whole_tables.try_flatten()
 }
 

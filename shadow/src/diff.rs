@@ -5,7 +5,7 @@ use std::ops::Bound;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use scoregate_ledger::GameLog;
+use scoregate_ledger::{GameLog, Listing};
 use scoregate_model::{Board, Change, Encoding, Layout, Millis, RankBy, Seq, Sharding, TableKey};
 use scoregate_ranker::{Codec, Generation};
 
@@ -19,8 +19,9 @@ use crate::{Cost, Example, Report, Result, Sides, TableReport, Trouble};
 
 const STALL_MAX: Duration = Duration::from_secs(5);
 const NAMES_A_PAGE: usize = 1_000;
-/// Past so many tables, only the first of each page of the ledger is asked for the ranks that it serves.
+/// Past the first so many tables, only large ones and one in so many are asked for the ranks that they serve.
 const TABLES_ASKED: u64 = 100;
+const ONE_ASKED_IN: u64 = 250;
 
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
@@ -182,8 +183,10 @@ impl Diffing<'_> {
         let sides = &own.map(|side| side.as_ref().map(|(layout, generation)| Side { layout, generation }));
         let mut compared = Vec::new();
         for capture in capture(rosters, sides, &mut history).await? {
-            let is_sampled =
-                compared.is_empty() || self.totals.tables() + (compared.len() as u64) < TABLES_ASKED;
+            let place = self.totals.tables() + compared.len() as u64;
+            let is_sampled = place < TABLES_ASKED
+                || place.is_multiple_of(ONE_ASKED_IN)
+                || capture.roster.len() >= Listing::ROWS_A_PAGE;
             compared.push(self.compare(&capture, sides, &mut history, is_sampled).await?);
         }
         // Once it is cleared, its sets are rightly behind or gone.

@@ -141,10 +141,17 @@ impl Store {
         on_backend!(self, create(shard, position))
     }
 
-    /// Where the shard is. It checks the `suspects`, and a few other tables at random, against the counts that
-    /// were recorded with them. Every read and write checks its own, so a table that is left alone costs nothing.
-    pub async fn position(&self, shard: &ShardKey, shape: Shape, suspects: &[TableKey]) -> Result<Position> {
-        on_backend!(self, position(shard, shape, suspects))
+    /// Where the shard is. It checks these tables against the counts that were recorded with them.
+    pub async fn position(&self, shard: &ShardKey, shape: Shape, tables: &[TableKey]) -> Result<Position> {
+        on_backend!(self, position(shard, shape, tables))
+    }
+
+    /// A few tables at random. The in-process store loses none, and gives none.
+    pub(crate) async fn sample(&self, shard: &ShardKey) -> Result<Vec<TableKey>> {
+        match &self.0 {
+            Backend::Memory(_) => Ok(Vec::new()),
+            Backend::Redis(store) => store.sample(shard).await,
+        }
     }
 
     /// The first tables within a range of names that have members.

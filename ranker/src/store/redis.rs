@@ -100,16 +100,19 @@ impl RedisStore {
         Ok(names.iter().map(|name| name.as_str().into()).collect())
     }
 
+    pub(super) async fn sample(&self, shard: &ShardKey) -> Result<Vec<TableKey>> {
+        self.names(cmd("ZRANDMEMBER").arg(shard.tables()).arg(TABLES_SAMPLED)).await
+    }
+
     pub(super) async fn position(
         &self,
         shard: &ShardKey,
         shape: Shape,
-        suspects: &[TableKey],
+        tables: &[TableKey],
     ) -> Result<Position> {
-        let sample = self.names(cmd("ZRANDMEMBER").arg(shard.tables()).arg(TABLES_SAMPLED)).await?;
         let mut call = STATE.key(shard.position());
         call.key(shard.tables()).arg(shape.prefix_len);
-        for table in sample.iter().chain(suspects) {
+        for table in tables {
             call.key(&shard.table(table)).arg(table.as_str());
         }
         position(call.invoke_async(&mut &self.connection).await?)

@@ -91,14 +91,17 @@ local function probe(at)
   return { ahead, members, with_index and prefix_len > 0 and index_values(members) or none }
 end
 
-local answers = {}
+local answers, fields = {}, { 'position' }
+for n = 1, tables do
+  fields[n + 1] = 'count:' .. ARGV[3 + n]
+end
+local shard = redis.call('HMGET', KEYS[1], unpack(fields))
 for n = 1, tables do
   ranks, index = KEYS[2 * n], KEYS[2 * n + 1]
-  local shard = redis.call('HMGET', KEYS[1], 'position', 'count:' .. ARGV[3 + n])
-  if not shard[1] or not intact(shard[2], ranks, index, prefix_len) then
+  if not shard[1] or not intact(shard[n + 1], ranks, index, prefix_len) then
     return false
   end
-  total = tonumber(shard[2] or 0)
+  total = tonumber(shard[n + 1] or 0)
   stride = prefix_len > 0 and not (with_index and total > 0 and redis.call('ZCOUNT', ranks, 0, 0) < total) and 1 or 2
   local found = {}
   for at = 4 + tables, #ARGV, 5 do
