@@ -11,7 +11,28 @@ groups:
         expr: scoregate_ranker_up == 0
         for: 1m
         labels: { severity: page }
-        annotations: { summary: "A Redis does not answer" }
+        annotations: { summary: "A Redis is down, full or read-only" }
+      - alert: ScoregateLedgerRewound
+        expr: increase(scoregate_lost_entries_total[1h]) > 0
+        labels: { severity: page }
+        annotations: { summary: "The ledger has lost acknowledged results of {{ $labels.game }}; have them sent again" }
+      - alert: ScoregateSubmissionsRefused
+        expr: rate(scoregate_refused_submissions_total[5m]) > 0 or rate(scoregate_results_total{verdict="invalid"}[5m]) > 0
+        for: 10m
+        labels: { severity: page }
+        annotations: { summary: "Results keep being refused, and count nowhere" }
+      - alert: ScoregateLedgerRefuses
+        expr: increase(scoregate_refused_submissions_total{code="ledger_refused"}[10m]) > 0
+        labels: { severity: page }
+        annotations: { summary: "The ledger refuses results for good; the log says why" }
+      - alert: ScoregateLateResults
+        expr: increase(scoregate_late_results_total[10m]) > 0
+        labels: { severity: ticket }
+        annotations: { summary: "Results have missed their period on {{ $labels.board }} of {{ $labels.game }}" }
+      - alert: ScoregateWebhookBehind
+        expr: time() - (scoregate_webhook_waiting_timestamp_seconds > 0) > 900
+        labels: { severity: ticket }
+        annotations: { summary: "The webhook {{ $labels.webhook }} is behind on {{ $labels.game }}" }
       - alert: ScoregateBoardUnavailable
         expr: scoregate_layout_ready == 0 and scoregate_layout_live == 1
         for: 2m

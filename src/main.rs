@@ -138,8 +138,15 @@ fn start_log(is_gateway: bool) {
     }
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
+    let runtime = tokio::runtime::Runtime::new().expect("threads can be started");
+    let code = runtime.block_on(run());
+    // Dropping it would wait for as long as a look-up of a name hangs.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    code
+}
+
+async fn run() -> ExitCode {
     let command = Cli::parse().command;
     start_log(matches!(command, Command::Serve(_)));
     #[allow(

@@ -1,6 +1,7 @@
 //! `scoregate serve`.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use scoregate_engine::{Actor, Apply, Engine, EngineError, Ledger};
@@ -8,6 +9,9 @@ use tokio::net::TcpListener;
 
 use crate::config::{Checked, Config, Source};
 use crate::output::{Outcome, say};
+
+/// After the requests have had their own time. A commit that is cut off has given no receipt.
+const STOPPING_TIME_MAX: Duration = Duration::from_secs(4);
 
 pub(crate) async fn run(source: &Source) -> Result<Outcome> {
     let Checked { config, address, stores, keys, webhooks } = source.load()?;
@@ -30,7 +34,9 @@ pub(crate) async fn run(source: &Source) -> Result<Outcome> {
         Ok(())
     };
     let served: Result<()> = served.await;
-    engine.stop().await;
+    if tokio::time::timeout(STOPPING_TIME_MAX, engine.stop()).await.is_err() {
+        tracing::warn!("stopping without waiting any longer for the ledger");
+    }
     served.map(|()| Outcome::Same)
 }
 

@@ -7,7 +7,9 @@ import tempfile
 import threading
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from .bugs import BUGS, build
@@ -15,13 +17,17 @@ from .checker import check
 from .clients import Client
 from .faults import Site
 from .history import History, now
+from .outages import Watcher
+from .rankers import RANKERS
 from .servers import Stuck
 
 ROLES: list[Callable[[Client], None]] = [*[Client.submit] * 6, Client.read, Client.read, Client.review, Client.promote]
 SHOWN = 5
+RECOVERY_SECONDS = 15
+FAILURES = ("lost", "doubled", "wrong", "outlasting")
 
 
-def play(program: Path, folder: Path, seed: int, faults: int, counts: Counter[str]) -> History:
+def play(program: Path, folder: Path, seed: int, ranker: str, faults: int | None, counts: Counter[str]) -> History:
     history, over = History(now()), threading.Event()
 
     def repeat(role: Callable[[Client], None], client: Client) -> None:
@@ -32,17 +38,21 @@ def play(program: Path, folder: Path, seed: int, faults: int, counts: Counter[st
             history.surprises.append(str(error))
 
     with ExitStack() as stack:
-        site = Site(stack, program, folder, history, seed)
+        site = Site(stack, program, folder, history, seed, ranker)
         ports = [gateway.proxy.port for gateway in site.gateways]
         clients = [stack.enter_context(closing(Client(ports, history, f"{seed}-{n}"))) for n in range(len(ROLES))]
         threads = [threading.Thread(target=repeat, args=pair, daemon=True) for pair in zip(ROLES, clients, strict=True)]
+        watchers = [stack.enter_context(closing(Watcher(port, history, f"{seed}-{port}"))) for port in ports]
+        watching = stack.enter_context(ThreadPoolExecutor(len(watchers)))
         stack.callback(over.set)
         for thread in threads:
             thread.start()
-        for fault in site.faults(faults):
+        for fault in site.faults(faults, ranker_only=faults is None and ranker != "single"):
             site.let_results_in()
             if not history.surprises:
-                fault()
+                allowed = fault() or RECOVERY_SECONDS
+                for back in [watching.submit(each.wait_for_service, fault.__name__, allowed) for each in watchers]:
+                    back.result()
                 counts["faults"] += 1
         site.let_results_in()
         over.set()
@@ -55,21 +65,24 @@ def play(program: Path, folder: Path, seed: int, faults: int, counts: Counter[st
     return history
 
 
-def run(program: Path, seed: int, faults: int) -> Counter[str]:
+def run(program: Path, seed: int, faults: int | None) -> Counter[str]:
+    ranker = list(RANKERS)[(seed - 1) % len(RANKERS)]
     folder = Path(tempfile.mkdtemp(prefix="scoregate-torture-"))
-    counts = Counter[str]()
+    counts, longest = Counter[str](), ""
     try:
-        history = play(program, folder, seed, faults, counts)
+        history = play(program, folder, seed, ranker, faults, counts)
         violations = list(check(history))
         counts.update(results=len(history.results), reads=len(history.reads), promotions=history.promotions)
         counts.update(decisions=len(history.recorded_decisions), revisions=sum(map(len, history.settlements.values())))
+        if worst := max(history.outages, key=lambda outage: outage.seconds, default=None):
+            longest = f"; longest outage {worst.seconds:.1f} s, after {worst.fault}"
     except Stuck as error:
         violations = [("wrong", str(error))]
-    violations += [
-        ("wrong", f"{log.name} has a panic") for log in folder.glob("*.log") if "panicked" in log.read_text()
-    ]
+    for log in folder.glob("*.log"):
+        alarms = (alarm for alarm in ("panicked", "entries are lost") if alarm in log.read_text())
+        violations += [("wrong", f'{log.name} says "{alarm}"') for alarm in alarms]
     counts.update(kind for kind, _ in violations)
-    print(f"seed {seed}: {summary(counts)}", flush=True)
+    print(f"seed {seed}, {ranker}: {summary(counts)}{longest}", flush=True)
     for kind, detail in violations[:SHOWN]:
         print(f"  {kind}: {detail}")
     if violations:
@@ -80,22 +93,26 @@ def run(program: Path, seed: int, faults: int) -> Counter[str]:
 
 
 def summary(counts: Counter[str]) -> str:
-    names = ("faults", "results", "reads", "decisions", "promotions", "revisions", "lost", "doubled", "wrong")
+    names = ("faults", "results", "reads", "decisions", "promotions", "revisions", *FAILURES)
     return ", ".join(f"{counts[name]:,} {name}" for name in names)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("scripts/torture", description=__doc__)
-    parser.add_argument("--seeds", type=int, default=1, help="how many runs (default: 1)")
+    parser.add_argument("--seeds", type=int, default=3, help="how many runs, on each ranker in turn (default: 3)")
     parser.add_argument("--seed", type=int, default=1, help="the first run's seed (default: 1)")
-    parser.add_argument("--faults", type=int, default=25, help="in each run (default: 25)")
+    parser.add_argument("--faults", type=int, help="in each run (default: each kind once in three runs)")
+    parser.add_argument("--jobs", type=int, default=1, help="how many runs go at once (default: 1)")
     parser.add_argument("--plant", choices=BUGS, help="run a copy of the source with this bug, which should fail")
     parser.add_argument("--program", type=Path, help="run this build of scoregate, and build none")
     args = parser.parse_args()
     program = args.program or build(args.plant)
-    counts = sum((run(program, args.seed + n, args.faults) for n in range(args.seeds)), Counter[str]())
+    with ProcessPoolExecutor(args.jobs) as runs:
+        seeds = range(args.seed, args.seed + args.seeds)
+        counts = sum(runs.map(partial(run, program, faults=args.faults), seeds), Counter[str]())
     print(f"In all: {summary(counts)}")
-    return 1 if counts["lost"] or counts["doubled"] or counts["wrong"] else 0
+    return 1 if any(counts[kind] for kind in FAILURES) else 0
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

@@ -22,12 +22,14 @@ from .history import (
     instant,
 )
 
-Kind = Literal["lost", "doubled", "wrong"]
+Kind = Literal["lost", "doubled", "wrong", "outlasting"]
 Violation = tuple[Kind, str]
 Table = tuple[str, int | None]
 # A score, and when it was achieved. None for a player who is not listed.
 Standing = tuple[int, str] | None
 END = 1 << 62
+# A gateway needs 2 s to see that results are stuck, and 3.5 s for a Redis that is silent.
+UNANNOUNCED_SECONDS_MAX = 5
 
 
 def check(history: History) -> Iterator[Violation]:
@@ -37,6 +39,7 @@ def check(history: History) -> Iterator[Violation]:
     yield from check_verdicts(results)
     yield from check_lateness(history)
     yield from check_decisions(history)
+    yield from check_outages(history)
     fold = Fold(history)
     for read in history.reads:
         yield from check_read(fold, read)
@@ -95,6 +98,15 @@ def check_decisions(history: History) -> Iterator[Violation]:
         recorded = (done for done in history.recorded_decisions if done.seq <= asked.seq)
         if not any((done.player, done.bans) == (asked.player, asked.bans) for done in recorded):
             yield "lost", f"{asked} was acknowledged, and is not in the audit trail"
+
+
+def check_outages(history: History) -> Iterator[Violation]:
+    for outage in history.outages:
+        if outage.seconds > outage.seconds_allowed:
+            yield "outlasting", f"a gateway served again only {outage.seconds:.1f} s after {outage.fault}"
+        for traffic, seconds in outage.unannounced.items():
+            if seconds > UNANNOUNCED_SECONDS_MAX:
+                yield "wrong", f"after {outage.fault}, /readyz was 200 while {traffic} failed for {seconds:.1f} s"
 
 
 class Fold:

@@ -1,9 +1,8 @@
-"""Two gateways on one PostgreSQL and one Redis, and what can befall them."""
+"""Two gateways on one PostgreSQL and one ranker, and what can befall them."""
 
 import signal
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from random import Random
@@ -11,42 +10,41 @@ from random import Random
 from .clients import ID_PREFIX, TIMEOUT_SECONDS
 from .history import History, configuration
 from .proxy import Ambush, Proxy
-from .servers import Gateway, Postgres, Redis, Stuck, wait_until
+from .rankers import RANKERS, REDIRECTED_SECONDS, Fault
+from .servers import Gateway, Postgres, Stuck, wait_until
 
 # PostgreSQL's ReadyForQuery outside a transaction, which follows a commit.
 COMMITTED = b"Z\0\0\0\5I"
+STANDBY_SECONDS = 2
 
 
 class Site:
-    def __init__(self, stack: ExitStack, program: Path, folder: Path, history: History, seed: int) -> None:
-        self._stack, self._folder, self._history = stack, folder, history
-        self._random = Random(seed)
-        self._servers_started = 0
+    def __init__(self, stack: ExitStack, program: Path, folder: Path, history: History, seed: int, ranker: str) -> None:
+        self._history, self._random = history, Random(seed)
         self._postgres = stack.enter_context(closing(Postgres()))
-        self._redis = self._new_redis()
-        self._to_redis = stack.enter_context(closing(Proxy(self._redis.port)))
+        self._ranker = RANKERS[ranker](stack, folder, self._random, self.let_results_in)
         config = folder / "scoregate.toml"
-        config.write_text(configuration(self._postgres.url, f"redis://127.0.0.1:{self._to_redis.port}", history.began))
+        config.write_text(configuration(self._postgres.url, self._ranker.url, history.began))
         self.gateways = [
             stack.enter_context(closing(Gateway(program, config, folder / f"gateway-{n}.log"))) for n in (1, 2)
         ]
 
-    def faults(self, count: int) -> list[Callable[[], None]]:
-        """Every kind before any is repeated."""
-        kinds = [
+    def faults(self, count: int | None, ranker_only: bool) -> list[Fault]:
+        """Every kind before any is repeated, and with no count each once."""
+        others: list[Fault] = [
             self.kill_gateway,
             self.stop_gateway,
             self.freeze_gateway,
             self.crash_postgres,
-            self.flush_redis,
-            self.delete_key,
-            self.restore_old_dump,
-            self.fail_over,
+            self.silence_postgres,
+            self.lead_to_standby,
+            self.promote_replica,
             self.cut_connections,
             self.cut_after_commit,
             self.cut_receipt,
-            self.cut_after_script,
         ]
+        kinds = self._ranker.faults() + ([] if ranker_only else others)
+        count = len(kinds) if count is None else count
         return [fault for _ in range(0, count, len(kinds)) for fault in self._random.sample(kinds, len(kinds))][:count]
 
     def let_results_in(self) -> None:
@@ -79,35 +77,25 @@ class Site:
         self._postgres.ask("crash")
         self._postgres.ask("start")
 
-    def flush_redis(self) -> None:
-        self._redis.run("FLUSHALL")
+    def silence_postgres(self) -> None:
+        self._postgres.proxy.silence()
 
-    def delete_key(self) -> None:
-        kind = self._random.choice(["*:ranks*", "*:index*", "*:position", "*:generations"])
-        wait_until(
-            "a key is deleted",
-            lambda: (
-                (keys := sorted(self._redis.run("KEYS", kind).split()))
-                and self._redis.run("DEL", self._random.choice(keys)).strip() == "1"
-            ),
-        )
+    def lead_to_standby(self) -> float:
+        proxy = self._postgres.proxy
+        primary, proxy.target = proxy.target, int(self._postgres.ask("standby"))
+        proxy.cut()
+        time.sleep(STANDBY_SECONDS)
+        proxy.target = primary
+        return REDIRECTED_SECONDS
 
-    def restore_old_dump(self) -> None:
-        self._redis.run("SAVE")
-        dump = self._redis.dump.read_bytes()
+    def promote_replica(self) -> None:
+        self._postgres.ask("standby")
+        self._postgres.ask("sync")
         self.let_results_in()
-        self._switch_to(self._new_redis(dump))
-
-    def fail_over(self) -> None:
-        replica = self._new_redis()
-        replica.run("REPLICAOF", "127.0.0.1", str(self._redis.port))
-        wait_until("the replica has synchronised", lambda: "master_link_status:up" in replica.run("INFO"))
-        replica.run("REPLICAOF", "NO", "ONE")
-        self.let_results_in()
-        self._switch_to(replica)
+        self._postgres.proxy.target = int(self._postgres.ask("failover"))
 
     def cut_connections(self) -> None:
-        proxies = [self._postgres.proxy, self._to_redis, *(gateway.proxy for gateway in self.gateways)]
+        proxies = [self._postgres.proxy, *self._ranker.proxies, *(gateway.proxy for gateway in self.gateways)]
         for proxy in self._random.sample(proxies, self._random.randint(1, len(proxies))):
             proxy.cut()
 
@@ -117,17 +105,6 @@ class Site:
     def cut_receipt(self) -> None:
         self._ambush(self._random.choice(self.gateways).proxy, ID_PREFIX.encode(), b"HTTP/1.1 200")
 
-    def cut_after_script(self) -> None:
-        self._ambush(self._to_redis, b":ranks", b"$")
-
     def _ambush(self, proxy: Proxy, request: bytes, reply: bytes) -> None:
         ambush = proxy.ambush = Ambush(request, reply, threading.Event())
         wait_until("a reply is cut off", lambda: ambush.sprung.is_set() or self._history.surprises)
-
-    def _new_redis(self, dump: bytes | None = None) -> Redis:
-        self._servers_started += 1
-        return self._stack.enter_context(closing(Redis(self._folder / f"redis-{self._servers_started}", dump)))
-
-    def _switch_to(self, redis: Redis) -> None:
-        self._redis.close()
-        self._redis, self._to_redis.target = redis, redis.port

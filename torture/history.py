@@ -12,6 +12,7 @@ RATE_WINDOW = 3_000
 RATE_MAX = 6
 DEVICE_PLAYERS_MAX = 2
 ROUND = 4_000
+ROUNDS = 200
 GRACE = 500
 LAYOUTS = ("default", "wide", "ranged")
 
@@ -29,7 +30,7 @@ def instant(time: int) -> str:
 def configuration(ledger: str, ranker: str, began: int) -> str:
     rounds = ", ".join(
         f'{{ name = "r{n}", start = "{instant(began + n * ROUND)}", end = "{instant(began + (n + 1) * ROUND)}" }}'
-        for n in range(100)
+        for n in range(ROUNDS)
     )
     return f"""
 listen = "127.0.0.1:0"
@@ -100,6 +101,17 @@ class Decision:
 
 
 @dataclass
+class Outage:
+    """What one gateway did from the end of a fault until it took a result and its boards were current."""
+
+    fault: str
+    seconds: float
+    seconds_allowed: float
+    # How long each kind of traffic waited, of those that /readyz called ready throughout.
+    unannounced: dict[str, float]
+
+
+@dataclass
 class History:
     began: int
     results: list[Result] = field(default_factory=list)
@@ -109,5 +121,6 @@ class History:
     # Every revision of each round, oldest first.
     settlements: dict[int, list[Json]] = field(default_factory=dict)
     promotions: int = 0
+    outages: list[Outage] = field(default_factory=list)
     # Answers that no fault excuses.
     surprises: list[str] = field(default_factory=list)

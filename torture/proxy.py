@@ -1,4 +1,4 @@
-"""A loopback TCP proxy that cuts connections on demand."""
+"""A loopback TCP proxy that cuts or silences connections on demand."""
 
 import contextlib
 import socket
@@ -20,6 +20,8 @@ class Link:
         self.client = client
         self.server = server
         self.ambush: Ambush | None = None
+        # Nothing passes, not even the news that the other end has closed.
+        self.is_silent = False
 
     def cut(self) -> None:
         for end in (self.client, self.server):
@@ -39,6 +41,11 @@ class Proxy:
     def cut(self) -> None:
         for link in list(self._links):
             link.cut()
+
+    def silence(self) -> None:
+        """New connections work."""
+        for link in list(self._links):
+            link.is_silent = True
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
@@ -65,8 +72,10 @@ class Proxy:
                     ambush = self.ambush
                     if ambush and ambush.request in data:
                         link.ambush = ambush
-                    server.sendall(data)
-            link.cut()
+                    if not link.is_silent:
+                        server.sendall(data)
+            if not link.is_silent:
+                link.cut()
             replies.join()
             self._links.discard(link)
 
@@ -74,9 +83,12 @@ class Proxy:
         with contextlib.suppress(OSError):
             while data := link.server.recv(1 << 16):
                 ambush = link.ambush
+                if link.is_silent:
+                    continue
                 if ambush and ambush is self.ambush and ambush.reply in data:
                     self.ambush = None
                     ambush.sprung.set()
                     break
                 link.client.sendall(data)
-        link.cut()
+        if not link.is_silent:
+            link.cut()

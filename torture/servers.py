@@ -4,7 +4,7 @@ import contextlib
 import socket
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -33,8 +33,10 @@ def free_port() -> int:
 
 class Postgres:
     def __init__(self) -> None:
+        # Silenced sessions linger on the server, and no fault here loses what the system has been given.
+        command = [str(ROOT / "scripts/postgres"), "max_connections=300", "fsync=off"]
         pipe = subprocess.PIPE
-        self._script = subprocess.Popen([ROOT / "scripts/postgres"], stdin=pipe, stdout=pipe, text=True)
+        self._script = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
         url = urlsplit(self.ask("database"))
         self.proxy = Proxy(url.port or 0)
         self.url = f"postgres://{url.username}@127.0.0.1:{self.proxy.port}{url.path}"
@@ -53,20 +55,40 @@ class Postgres:
 
 
 class Redis:
-    def __init__(self, folder: Path, dump: bytes | None = None) -> None:
+    """A sentinel, if its settings are a sentinel's."""
+
+    def __init__(self, folder: Path, settings: Iterable[str], dump: bytes | None) -> None:
         folder.mkdir()
-        self.dump = folder / "dump.rdb"
+        self._folder, self.dump = folder, folder / "dump.rdb"
         if dump:
             self.dump.write_bytes(dump)
-        log = folder / "log"
-        log.touch()
+        own = "".join(f"{line}\n" for line in settings)
+        self._mode = ["--sentinel"] if own.startswith("sentinel") else ["--save", "", "--repl-diskless-sync-delay", "0"]
         while True:
             self.port = free_port()
-            settings = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--logfile", "log"]
-            self._process = subprocess.Popen(["redis-server", *settings, "--repl-diskless-sync-delay", "0"], cwd=folder)
-            wait_until("Redis starts", lambda: "Ready to" in log.read_text() or self._process.poll() is not None)
-            if self._process.poll() is None:
+            (folder / "redis.conf").write_text(f"bind 127.0.0.1\nport {self.port}\nlogfile log\n{own}")
+            if self._launch():
                 return
+
+    def start(self, *arguments: str) -> None:
+        """Again, on the same port."""
+        wait_until("Redis gets its port back", lambda: self._launch(*arguments))
+
+    def _launch(self, *arguments: str) -> bool:
+        log = self._folder / "log"
+        log.write_text("")
+        self._process = subprocess.Popen(["redis-server", "redis.conf", *self._mode, *arguments], cwd=self._folder)
+        wait_until(
+            "Redis starts",
+            lambda: any(sign in log.read_text() for sign in ("Ready to", "+monitor")) or self._process.poll(),
+        )
+        return self._process.poll() is None
+
+    def is_primary(self) -> bool:
+        return self.run("ROLE").startswith("master")
+
+    def is_in_step(self) -> bool:
+        return "master_link_status:up" in self.run("INFO", "replication")
 
     def run(self, *command: str) -> str:
         return subprocess.check_output(["redis-cli", "-p", str(self.port), *command], text=True)

@@ -85,6 +85,7 @@ impl Error {
         match self {
             Self::Url | Self::Unsendable(_) => false,
             Self::Unanswered { .. } => true,
+            Self::Refused(problem) if problem.code == "ledger_refused" => false,
             Self::Foreign { status, .. } | Self::Refused(Problem { status, .. }) => {
                 matches!(status, 408 | 429 | 500..)
             }

@@ -8,8 +8,7 @@ use parking_lot::RwLock;
 use scoregate_ledger::Ledger;
 use scoregate_model::{Catalog, DefinitionError, GameDefinition, Millis};
 use scoregate_ranker::RankerError;
-use scoregate_ranker::store::NodeHealth;
-use scoregate_ranker::store::Store;
+use scoregate_ranker::store::{Health, Store};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -57,19 +56,29 @@ impl Stores {
     }
 
     /// What each store says of itself, by its name. The main one's is empty.
-    pub async fn health(&self) -> Vec<(&str, Result<Vec<NodeHealth>, RankerError>)> {
+    pub async fn health(&self) -> Vec<(&str, Result<Health, RankerError>)> {
         let stores = [("", &self.main)]
             .into_iter()
             .chain(self.named.iter().map(|(name, store)| (name.as_str(), store)));
-        futures_util::future::join_all(stores.map(|(name, store)| async move { (name, store.nodes().await) }))
-            .await
+        futures_util::future::join_all(
+            stores.map(|(name, store)| async move { (name, store.health().await) }),
+        )
+        .await
     }
 
     /// Refuses a Redis that cannot be right. One that is only down is waited for, since results commit without it.
     pub async fn vet(&self) -> Result<(), DefinitionError> {
-        for (name, nodes) in self.health().await {
-            let objection = match nodes {
-                Ok(nodes) => nodes.into_iter().find_map(|node| node.objection),
+        for (name, health) in self.health().await {
+            let objection = match health.map(|health| health.nodes) {
+                Ok(Some(nodes)) => nodes.into_iter().find_map(|node| node.objection),
+                Ok(None) => {
+                    tracing::warn!(
+                        ranker = name,
+                        "Redis does not allow INFO, so it could not be checked that it is 7.0 or later, \
+                         and that its maxmemory-policy is noeviction"
+                    );
+                    None
+                }
                 Err(error) => (error == RankerError::Denied).then(|| error.to_string()),
             };
             if let Some(error) = objection.map(DefinitionError::new) {

@@ -36,6 +36,8 @@ pub enum EngineError {
     Overloaded,
     #[error("the gateway is shutting down")]
     Stopping,
+    #[error("the game's writer is being restarted; sending this again is safe")]
+    Interrupted,
     #[error("board {board} cannot be read just now: {reason}")]
     BoardUnavailable { board: String, reason: String },
     /// A write that fails this way may or may not have been committed.

@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use parking_lot::Mutex;
 use scoregate_ledger::{GameLog, LedgerError};
-use scoregate_model::Seq;
-use scoregate_model::{Commit, Position};
+use scoregate_model::{Commit, Millis, Position, Seq};
 use tokio::sync::watch;
+
+use crate::rewinds::Loss;
+use crate::wall_time;
 
 const RECENT_CHANGES_MAX: usize = 100_000;
 const CHANGES_A_STEP: usize = 4_000;
@@ -20,6 +22,10 @@ pub(crate) struct Feed {
     /// The game's catalog is known to be the one in force as far as this entry. Followers can learn of later
     /// ones, a promotion among them, before the catalog has been read again.
     vouched: AtomicI64,
+    opened_at: Millis,
+    moved_at: AtomicI64,
+    /// One that the log does not tell of yet.
+    loss: Mutex<Option<Loss>>,
 }
 
 /// This gateway's own last commits, which spare followers a read of the ledger.
@@ -35,7 +41,31 @@ fn weight(commit: &Commit) -> usize {
 
 impl Feed {
     pub(crate) fn new(log: GameLog, head: Position) -> Self {
-        Self { log, head: watch::Sender::new(head), recent: Mutex::default(), vouched: head.seq.0.into() }
+        let (now, vouched) = (wall_time(), head.seq.0.into());
+        let (head, recent, loss) = (watch::Sender::new(head), Mutex::default(), Mutex::default());
+        Self { log, head, recent, vouched, opened_at: now, moved_at: now.0.into(), loss }
+    }
+
+    /// When the head was learned of.
+    pub(crate) fn moved_at(&self) -> Millis {
+        Millis(self.moved_at.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn note_loss(&self, loss: Loss) {
+        self.loss.lock().get_or_insert(loss);
+    }
+
+    /// Sorted sets that are ahead of the log tell of a loss that no running gateway saw.
+    pub(crate) fn note_sets_ahead(&self, through: Seq) {
+        self.note_loss(Loss { through, seen_at: self.opened_at });
+    }
+
+    pub(crate) fn loss(&self) -> Option<Loss> {
+        *self.loss.lock()
+    }
+
+    pub(crate) fn forget_loss(&self) {
+        self.loss.lock().take();
     }
 
     pub(crate) fn head(&self) -> Position {
@@ -51,6 +81,7 @@ impl Feed {
             let is_newer = position.seq > head.seq;
             if is_newer {
                 *head = position;
+                self.moved_at.store(wall_time().0, Ordering::Relaxed);
             }
             is_newer
         });
@@ -80,6 +111,7 @@ impl Feed {
     pub(crate) fn rewind(&self, position: Position) {
         self.forget_recent();
         self.vouched.store(0, Ordering::Release);
+        self.moved_at.store(wall_time().0, Ordering::Relaxed);
         self.head.send_replace(position);
     }
 

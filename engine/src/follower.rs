@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::engine::Shared;
 use crate::feed::Feed;
+use crate::supervisor::keep_running;
 
 const CHECK_EVERY: Duration = Duration::from_millis(500);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
@@ -38,6 +39,8 @@ pub(crate) struct Status {
     pub(crate) reached: Seq,
     pub(crate) position: Seq,
     pub(crate) error: Option<String>,
+    /// The error keeps the sets from moving on, and leaves them to be read.
+    is_only_held_up: bool,
     /// The share of the players that a build has loaded.
     pub(crate) progress: Option<f64>,
 }
@@ -49,6 +52,10 @@ impl Status {
             (None, Some(_)) => LayoutState::Ready,
             (None, None) => LayoutState::Building,
         }
+    }
+
+    pub(crate) fn is_readable(&self) -> bool {
+        self.serving.is_some() && (self.error.is_none() || self.is_only_held_up)
     }
 
     /// Why the layout cannot answer, for when it cannot.
@@ -105,7 +112,9 @@ impl Follower {
             searched: Mutex::default(),
             stop: shared.stop.child_token(),
         });
-        shared.tasks.spawn(follower.stop.clone().run_until_cancelled_owned(follower.clone().run()));
+        let running = follower.clone();
+        let following = keep_running("follower", move || running.clone().run());
+        shared.tasks.spawn(follower.stop.clone().run_until_cancelled_owned(following));
         follower
     }
 
@@ -143,6 +152,9 @@ impl Follower {
             let mut current = None;
             match self.adopt_and_follow(lost.as_deref(), &mut current).await {
                 Ok(()) => continue,
+                Err(Setback::Ranker(RankerError::Lost)) if self.is_replaced(current.as_deref()).await => {
+                    continue;
+                }
                 Err(Setback::Ranker(RankerError::Lost)) => {
                     tracing::warn!(
                         board,
@@ -160,11 +172,21 @@ impl Follower {
                     if self.status.borrow().error.is_none() {
                         tracing::warn!(board, layout, error = %setback, "a layout cannot follow the log");
                     }
-                    self.status.send_modify(|status| status.error = Some(setback.to_string()));
+                    self.status.send_modify(|status| {
+                        status.error = Some(setback.to_string());
+                        status.is_only_held_up =
+                            matches!(setback, Setback::Ledger(_) | Setback::Ranker(RankerError::Full(_)));
+                    });
                     tokio::time::sleep(RETRY_AFTER).await;
                 }
             }
         }
+    }
+
+    /// Whether a rebuild has put another generation in this one's place, after which its sets are swept.
+    async fn is_replaced(&self, generation: Option<&str>) -> bool {
+        let (Some(name), Some(registry)) = (generation, &self.registry) else { return false };
+        matches!(registry.serving(&self.board, &self.layout).await, Ok(Some(serving)) if serving.name() != name)
     }
 
     /// Returns when the registry names another generation, or after a build.
@@ -189,6 +211,10 @@ impl Follower {
         let mut heads = self.feed.watch();
         let mut positions = generation.check().await?;
         let head = self.feed.refresh().await?;
+        let furthest = positions.iter().map(|position| position.seq).max().unwrap_or_default();
+        if furthest > self.feed.head().seq {
+            self.feed.note_sets_ahead(furthest);
+        }
         self.catch_up(&generation, &mut positions, head).await?;
         self.report(&positions, |status| (status.serving, status.error) = (Some(generation.clone()), None));
         let mut checked = Instant::now();

@@ -14,7 +14,9 @@ use crate::boards::TopCache;
 use crate::engine::Shared;
 use crate::feed::Feed;
 use crate::follower::Follower;
+use crate::pulse::Pulse;
 use crate::source::OldTables;
+use crate::supervisor::keep_running;
 use crate::waits::Waits;
 use crate::{EngineError, Kind, Result, upkeep};
 
@@ -26,6 +28,7 @@ pub struct Game {
     pub(crate) shared: Arc<Shared>,
     pub(crate) feed: Arc<Feed>,
     pub(crate) queue: Queue,
+    pub(crate) pulse: Arc<Pulse>,
     pub(crate) tops: TopCache,
     pub(crate) old_tables: OldTables,
     pub(crate) waits: Waits,
@@ -78,6 +81,7 @@ impl Game {
             feed: Arc::new(Feed::new(log.clone(), head.position)),
             log,
             queue,
+            pulse: Arc::default(),
             tops: TopCache::new(shared.settings.top_cache),
             old_tables: OldTables::new(),
             waits: Waits::new(),
@@ -90,9 +94,9 @@ impl Game {
         });
         game.adopt(Arc::new(catalog));
         game.shared.tasks.spawn(admission::run(game.clone(), requests));
-        game.shared
-            .tasks
-            .spawn(game.shared.stop.clone().run_until_cancelled_owned(upkeep::run(game.clone())));
+        let kept = game.clone();
+        let upkeep = keep_running("upkeep", move || upkeep::run(kept.clone()));
+        game.shared.tasks.spawn(game.shared.stop.clone().run_until_cancelled_owned(upkeep));
         Ok(game)
     }
 

@@ -73,19 +73,13 @@ impl Game {
         self.view().layout(board, layout).map(drop)
     }
 
-    pub async fn check_ledger(&self) -> Result<()> {
-        self.learn_head().await.map(drop)
-    }
-
-    /// A board whose live layout cannot serve, if there is one.
+    /// A board whose live layout cannot be read, if there is one.
     pub fn unready_board(&self) -> Option<(String, LayoutState)> {
         let view = self.view();
-        let mut states = view
-            .catalog
-            .boards
-            .values()
-            .map(|board| (board.name.clone(), view.follower(board.live()).status.borrow().state()));
-        states.find(|(_, state)| *state != LayoutState::Ready)
+        view.catalog.boards.values().find_map(|board| {
+            let status = view.follower(board.live()).status.borrow();
+            (!status.is_readable()).then(|| (board.name.clone(), status.state()))
+        })
     }
 
     /// Compares a shadow with the live layout, and keeps the report.

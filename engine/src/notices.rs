@@ -20,28 +20,35 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub const KINDS: [&str; 6] = [
+    pub const KINDS: [&str; 7] = [
         "case.opened",
         "case.decided",
         "case.reopened",
         "period.settled",
         "period.revised",
         "period.finalized",
+        "ledger.rewound",
     ];
 }
 
 impl Game {
-    /// Records that a subscriber has been told up to `told`, and keeps other holders from it for a
+    /// Records that a subscriber has been `told` of a notice, and keeps other holders from it for a
     /// while. Returns how far it has been told, or None if another holder has it. A new
     /// subscriber begins at `start`.
     pub async fn hold_subscriber(
         &self,
         name: &str,
         holder: i64,
-        (start, told): (Seq, Seq),
+        (start, told): (Seq, Option<&Notice>),
         lasts: Span,
     ) -> Result<Option<Seq>> {
-        Ok(self.log.hold_subscriber(name, holder, (start, told), (wall_time(), wall_time() + lasts)).await?)
+        let places = (start.min(self.head()), told.map(|notice| (notice.seq, notice.time)));
+        Ok(self.log.hold_subscriber(name, holder, places, (wall_time(), wall_time() + lasts)).await?)
+    }
+
+    /// How far a subscriber has been told. None if it is new.
+    pub async fn subscriber(&self, name: &str) -> Result<Option<Seq>> {
+        Ok(self.log.read().await?.subscriber(name).await?)
     }
 
     pub async fn notices(&self, after: Seq) -> Result<Vec<Notice>> {
@@ -55,6 +62,7 @@ impl Game {
                     }
                     about_a_period(event, &catalog)
                 }
+                Event::Rewind(rewind) => Some(("ledger.rewound", json!(rewind))),
                 _ => about_a_case(&entry, player),
             };
             let Some((kind, mut data)) = told else { continue };

@@ -83,7 +83,11 @@ impl Past {
                     past.openings
                         .insert((opening.board, TableKey::new(opening.period, [])), (entry.seq, opening));
                 }
-                Event::Definition(_) | Event::Promotion(_) | Event::Period(_) | Event::Exemption(_) => {}
+                Event::Definition(_)
+                | Event::Promotion(_)
+                | Event::Period(_)
+                | Event::Exemption(_)
+                | Event::Rewind(_) => {}
             }
         }
         Ok(pasts)

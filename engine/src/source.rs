@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use scoregate_ledger::{Listing, PeriodRow};
-use scoregate_model::{BoardId, InvalidField, Layout, Position, Seq, TableKey};
-use scoregate_model::{Encoding, RankBy, Sharding};
+use scoregate_model::{BoardId, Encoding, InvalidField, Layout, Position, RankBy, Seq, Sharding, TableKey};
 use scoregate_ranker::{Generation, Page, RankerError};
 use tokio::time::{Instant, timeout_at};
 
@@ -167,7 +166,9 @@ impl Game {
                         failures += 1;
                         continue;
                     }
-                    Ok(Err(error @ (RankerError::Unavailable(_) | RankerError::Denied))) => {
+                    Ok(Err(
+                        error @ (RankerError::Unavailable(_) | RankerError::Full(_) | RankerError::Denied),
+                    )) => {
                         return Err(unavailable(target, error));
                     }
                     Ok(_) => follower.doubt(),

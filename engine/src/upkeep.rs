@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use scoregate_ledger::Head;
-use scoregate_ledger::Job;
+use scoregate_ledger::{Head, Job};
 use scoregate_model::{Seq, Span};
 
 use crate::{Clock, Game, Result, wall_time};
@@ -35,6 +34,7 @@ pub(crate) async fn run(game: Arc<Game>) {
         }),
         every(&game, (settings.clock == Clock::Wall).then_some(RATE_EVERY), || game.rate_cases()),
         every(&game, Some(HEAD_POLL), || game.poll_head()),
+        every(&game, Some(HEAD_POLL), || game.announce_loss()),
         every(&game, (settings.clock == Clock::Wall).then_some(PERIOD_POLL), || game.tend_periods()),
         every(&game, (settings.clock == Clock::Wall).then_some(PERIOD_POLL), || game.take_snapshots()),
         every(&game, Some(SWEEP_EVERY), || async {
@@ -84,7 +84,7 @@ async fn every<F: Future<Output = Result<()>>>(game: &Game, pause: Option<Durati
     let mut was_failing = false;
     loop {
         tokio::time::sleep(pause).await;
-        let outcome = job().await;
+        let outcome = Box::pin(job()).await;
         if let (Err(error), false) = (&outcome, was_failing) {
             tracing::warn!(game = game.name(), %error, "a background job failed, and will be tried again");
         }
@@ -105,17 +105,13 @@ impl Game {
         Ok(())
     }
 
-    /// Learns what other gateways have written, or that the ledger has been restored from a backup.
+    /// Learns what other gateways have written, or that the ledger has gone back.
     pub(crate) async fn learn_head(&self) -> Result<Head> {
-        let (known, known_catalog) = (self.feed.head(), self.catalog().seq);
+        let known = self.known();
         let mut session = self.log.read().await?;
         let head = session.head().await?;
-        if (head.position != known && head.position.seq <= known.seq) || head.catalog_seq < known_catalog {
-            tracing::warn!(game = self.name(), from = %known.seq, to = %head.position.seq, "the ledger has gone back");
-            let catalog = session.catalog(head.catalog_seq).await?;
-            self.feed.rewind(head.position);
-            self.start_over(Arc::new(catalog));
-        } else if head.catalog_seq > self.catalog().seq {
+        self.notice_rewind(known, &head, &mut session).await?;
+        if head.catalog_seq > self.catalog().seq {
             self.adopt(Arc::new(session.catalog(head.catalog_seq).await?));
         }
         self.feed.vouch(head.position);

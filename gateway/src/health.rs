@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use schemars::JsonSchema;
+use scoregate_engine::Game;
 use serde::{Deserialize, Serialize};
 
 use crate::input::Params;
@@ -36,14 +37,21 @@ pub(crate) struct Asked {
     r#for: Option<Traffic>,
 }
 
+pub(crate) async fn can_write(game: &Game) -> bool {
+    matches!(tokio::time::timeout(READY_TIME_MAX, game.check_writes()).await, Ok(Ok(())))
+}
+
 /// Shadows have no say.
 pub(crate) async fn ready(State(app): State<App>, Params(asked): Params<Asked>) -> Result<Json<Health>> {
     let not_ready = |detail: String| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "not_ready", detail));
-    for game in app.engine.games() {
+    let games = app.engine.games();
+    // One game that is held up, as while a new board fills, must not take the gateway from the others.
+    let is_of_use = games.iter().any(|game| game.is_committing());
+    for game in games {
         if asked.r#for != Some(Traffic::Reads)
-            && !matches!(tokio::time::timeout(READY_TIME_MAX, game.check_ledger()).await, Ok(Ok(())))
+            && ((game.is_stalled() && !is_of_use) || !can_write(&game).await)
         {
-            return not_ready("the ledger is not answering".into());
+            return not_ready(format!("the ledger is not taking the results of {}", game.name()));
         }
         if let Some((board, state)) =
             game.unready_board().filter(|_| asked.r#for != Some(Traffic::Submissions))

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use futures_util::future::join_all;
-use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
+use futures_util::future::{join, join_all};
+use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use scoregate_engine::shadow::{DiffVerdict, Report};
-use scoregate_engine::{Audit, EngineError, Game, LayoutState, NodeHealth, wall_time};
+use scoregate_engine::{Audit, EngineError, Game, Health, LayoutState, wall_time};
 use scoregate_model::Millis;
 
 use crate::caller::Scraper;
+use crate::health::can_write;
 use crate::openapi::{Described, Operation};
 
 /// A scrape must not hang on the very outage that it is to report.
@@ -39,6 +40,22 @@ static COUNTED: LazyLock<PrometheusHandle> = LazyLock::new(|| {
     describe_counter!("scoregate_findings_total", "Findings on new results.");
     describe_counter!("scoregate_unsegmented_total", "New results whose segment a board had no room for.");
     describe_counter!("scoregate_connections_refused_total", "Connections closed at the limit.");
+    describe_counter!(
+        "scoregate_refused_submissions_total",
+        "Requests with results that got no receipts, by code."
+    );
+    describe_counter!(
+        "scoregate_late_results_total",
+        "New results that came after a board's period had closed."
+    );
+    describe_counter!(
+        "scoregate_lost_entries_total",
+        "Acknowledged entries that the ledger lost by going back."
+    );
+    describe_gauge!(
+        "scoregate_webhook_waiting_timestamp_seconds",
+        "The time of the oldest event that an endpoint has not taken, or 0."
+    );
     handle
 });
 
@@ -84,15 +101,33 @@ async fn from_ledger(game: &Game) -> Option<FromLedger> {
     tokio::time::timeout(WAIT_MAX, read).await.ok()?.ok()
 }
 
+/// `increase` cannot see the first count of a series that begins with it, and for an alert that one matters.
+fn start_at_zero(game: &Game) {
+    let labels = Labels::of(game);
+    counter!("scoregate_lost_entries_total", &labels.0).increment(0);
+    counter!("scoregate_results_total", &labels.and("verdict", "invalid").0).increment(0);
+    counter!("scoregate_refused_submissions_total", "code" => "ledger_refused").increment(0);
+    for board in game.catalog().boards.keys() {
+        for name in ["scoregate_late_results_total", "scoregate_unsegmented_total"] {
+            counter!(name, &labels.and("board", board).0).increment(0);
+        }
+    }
+}
+
 pub(crate) async fn scrape(Scraper(caller): Scraper) -> Scrape {
     let (app, games) = (&caller.app, caller.app.engine.games());
-    let (stored, rankers) =
-        tokio::join!(join_all(games.iter().map(|game| from_ledger(game))), app.engine.stores().health());
+    games.iter().for_each(|game| start_at_zero(game));
+    let stored = join_all(games.iter().map(|game| join(can_write(game), from_ledger(game))));
+    let (stored, rankers) = tokio::join!(stored, app.engine.stores().health());
     let recorder = PrometheusBuilder::new().build_recorder();
     metrics::with_local_recorder(&recorder, || {
-        for (game, stored) in games.iter().zip(stored) {
-            let labels = Labels::of(game);
-            labels.set("scoregate_ledger_up", "0 while the ledger does not answer.", stored.is_some().into());
+        for (game, (can_write, stored)) in games.iter().zip(stored) {
+            let (labels, is_up) = (Labels::of(game), can_write && stored.is_some() && !game.is_stalled());
+            labels.set(
+                "scoregate_ledger_up",
+                "0 while the game's results are not being committed.",
+                is_up.into(),
+            );
             labels.set(
                 "scoregate_admission_queue_fullness",
                 "At 1, results are refused.",
@@ -110,7 +145,7 @@ pub(crate) async fn scrape(Scraper(caller): Scraper) -> Scrape {
             diffs(game, &stored.diffs);
             stored.audit.inspect(|found| audit(game, found));
         }
-        rankers.into_iter().for_each(|(name, nodes)| ranker(name, nodes.ok()));
+        rankers.into_iter().for_each(|(name, health)| ranker(name, health.ok()));
     });
     let all = COUNTED.render() + &recorder.handle().render();
     // No label holds a user's text, so this finds only a game's.
@@ -122,10 +157,11 @@ pub(crate) async fn scrape(Scraper(caller): Scraper) -> Scrape {
     )
 }
 
-fn ranker(name: &str, nodes: Option<Vec<NodeHealth>>) {
+fn ranker(name: &str, health: Option<Health>) {
     let labels = Labels(vec![("ranker", name.into())]);
-    labels.set("scoregate_ranker_up", "0 while a ranker does not answer.", nodes.is_some().into());
-    for node in nodes.into_iter().flatten() {
+    let is_up = health.as_ref().is_some_and(|health| health.takes_writes);
+    labels.set("scoregate_ranker_up", "0 while a ranker is down, full or read-only.", is_up.into());
+    for node in health.and_then(|health| health.nodes).into_iter().flatten() {
         let labels = labels.and("node", &node.address);
         labels.set("scoregate_redis_memory_bytes", "What Redis has allocated.", node.used_bytes as f64);
         labels.set("scoregate_redis_memory_max_bytes", "Its maxmemory, or 0.", node.max_bytes as f64);

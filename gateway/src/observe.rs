@@ -38,8 +38,11 @@ pub(crate) async fn observe(request: Request, next: Next) -> Response {
         (began.elapsed(), response.status(), route.as_ref().map_or("", MatchedPath::as_str));
     metrics::histogram!("scoregate_request_seconds", "route" => route.to_owned(), "status" => status.as_str().to_owned()).record(took);
     let (request_id, status, took_ms) = (id.to_str().ok(), status.as_u16(), took.as_micros() as f64 / 1e3);
-    let is_routine =
-        || method.is_safe() || ["/results", "/batches", "/lookup"].iter().any(|end| route.ends_with(end));
+    let is_submission = || !method.is_safe() && (route.ends_with("/results") || route.ends_with("/batches"));
+    let is_routine = || method.is_safe() || is_submission() || route.ends_with("/lookup");
+    if let Some(refusal) = response.extensions().get::<Refusal>().filter(|_| is_submission()) {
+        metrics::counter!("scoregate_refused_submissions_total", "code" => refusal.code).increment(1);
+    }
     match response.extensions().get::<Refusal>() {
         Some(Refusal { code, cause }) if status != 404 && REFUSALS_LOGGED.check().is_ok() => {
             tracing::warn!(request_id, %method, route, status, took_ms, code, cause, "refused");

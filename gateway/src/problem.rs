@@ -91,7 +91,16 @@ impl From<EngineError> for Problem {
             EngineError::Overloaded => problem(Status::SERVICE_UNAVAILABLE, "overloaded"),
             EngineError::Stopping => problem(Status::SERVICE_UNAVAILABLE, "stopping"),
             EngineError::BoardUnavailable { .. } => problem(Status::SERVICE_UNAVAILABLE, "board_unavailable"),
+            EngineError::Interrupted => problem(Status::SERVICE_UNAVAILABLE, "ledger_unavailable"),
             // The cause can name hosts and tables, which are the operator's business.
+            EngineError::Ledger(cause) if cause.is_lasting() => {
+                let detail =
+                    "the ledger cannot do this until an operator has seen to it; the gateway's log says why";
+                Self {
+                    cause: Some(cause.to_string()),
+                    ..Self::new(Status::INTERNAL_SERVER_ERROR, "ledger_refused", detail)
+                }
+            }
             EngineError::Ledger(cause) => Self::ledger_unavailable(cause.to_string()),
         }
     }

@@ -90,6 +90,9 @@ fn count(game: &Game, answers: &[Result<Receipt, EngineError>]) {
         for finding in &receipt.findings {
             metrics::counter!("scoregate_findings_total", "game" => game.name().to_owned(), "rule" => finding.rule.clone()).increment(1);
         }
+        for board in &receipt.late {
+            metrics::counter!("scoregate_late_results_total", "game" => game.name().to_owned(), "board" => board.clone()).increment(1);
+        }
         for board in &receipt.unsegmented {
             metrics::counter!("scoregate_unsegmented_total", "game" => game.name().to_owned(), "board" => board.clone()).increment(1);
         }

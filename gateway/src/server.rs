@@ -12,11 +12,27 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-const CONNECTIONS_MAX: usize = 10_000;
+const CONNECTIONS_MAX: u64 = 10_000;
+/// Open files that connections must leave for the stores, webhooks and sorting.
+const FILES_KEPT: u64 = 1_024;
 /// Also the longest head of a request.
 const BUFFER_BYTES_MAX: usize = 64 << 10;
 /// How long requests in progress get to finish once shutdown is asked for.
 const DRAIN_MAX: Duration = Duration::from_secs(10);
+
+/// A shell's soft limit on open files is mostly 1,024, which a program may raise to the hard one.
+fn room_for_connections() -> usize {
+    let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+    let room = CONNECTIONS_MAX.min(files - FILES_KEPT.min(files / 4));
+    if room < CONNECTIONS_MAX {
+        tracing::warn!(
+            files,
+            connections = room,
+            "the hard limit on open files allows fewer connections than usual"
+        );
+    }
+    room as usize
+}
 
 /// Not `axum::serve`, which would wait for ever for a request's head.
 pub(crate) async fn run(
@@ -25,7 +41,7 @@ pub(crate) async fn run(
     timeout: Duration,
     shutdown: impl Future<Output = ()>,
 ) {
-    let (graceful, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(CONNECTIONS_MAX)));
+    let (graceful, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(room_for_connections())));
     let (mut http, mut shutdown) = (http1::Builder::new(), std::pin::pin!(shutdown));
     http.timer(TokioTimer::new()).header_read_timeout(timeout).max_buf_size(BUFFER_BYTES_MAX);
     loop {

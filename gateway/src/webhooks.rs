@@ -1,4 +1,4 @@
-//! Tells other systems about cases: in log order, at least once, and signed as Standard Webhooks specifies.
+//! Tells other systems what has happened: in log order, at least once, and signed as Standard Webhooks specifies.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,6 +17,7 @@ const POLL: Duration = Duration::from_millis(250);
 const RESPONSE_TIME_MAX: Duration = Duration::from_secs(10);
 const HOLD: Span = Span(15_000);
 const BACKOFF_MAX: Duration = Duration::from_secs(300);
+const LEDGER_BACKOFF_MAX: Duration = Duration::from_secs(4);
 /// The specification's least, 24 bytes, in base64.
 const SECRET_CHARS_MIN: usize = 32;
 
@@ -94,7 +95,7 @@ impl Webhooks {
                         let start = starts.get(game.name()).copied().unwrap_or_default();
                         let (endpoint, http) = (endpoint.clone(), http.clone());
                         couriers.spawn(
-                            Courier { endpoint, http, game, holder: rand::random(), start, told: None }.run(),
+                            Courier { endpoint, http, game, holder: rand::random(), start, sent: None }.run(),
                         );
                     }
                     tokio::time::sleep(POLL).await;
@@ -112,7 +113,9 @@ struct Courier {
     game: Arc<Game>,
     holder: i64,
     start: Seq,
-    told: Option<Seq>,
+    /// Only the ledger says how far an endpoint has been told, so that this goes back when the log does.
+    /// This is a notice that it may not know of yet.
+    sent: Option<Notice>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -130,7 +133,8 @@ impl Courier {
             match self.deliver_waiting().await {
                 Ok(()) => backoff = POLL,
                 Err(error) => {
-                    backoff = BACKOFF_MAX.min(2 * backoff);
+                    let is_theirs = matches!(error, Undelivered::Endpoint(_));
+                    backoff = if is_theirs { BACKOFF_MAX } else { LEDGER_BACKOFF_MAX }.min(2 * backoff);
                     tracing::warn!(webhook = self.endpoint.name, game = self.game.name(), %error, retry_in = ?backoff, "not delivered");
                     self.hold(Span(0)).await.ok();
                 }
@@ -139,32 +143,41 @@ impl Courier {
         }
     }
 
-    /// False while another gateway is delivering.
-    async fn hold(&mut self, lasts: Span) -> Result<bool, EngineError> {
-        let places = (self.start, self.told.unwrap_or_default());
-        let held = self.game.hold_subscriber(&self.endpoint.name, self.holder, places, lasts).await?;
-        self.told = held.or(self.told);
-        Ok(held.is_some())
+    /// How far the endpoint has been told. None while another gateway is delivering.
+    async fn hold(&mut self, lasts: Span) -> Result<Option<Seq>, EngineError> {
+        let places = (self.start, self.sent.as_ref());
+        let told = self.game.hold_subscriber(&self.endpoint.name, self.holder, places, lasts).await?;
+        self.sent = None;
+        Ok(told)
+    }
+
+    fn report_waiting(&self, oldest: Option<&Notice>) {
+        let labels = [("game", self.game.name().to_owned()), ("webhook", self.endpoint.name.clone())];
+        metrics::gauge!("scoregate_webhook_waiting_timestamp_seconds", &labels)
+            .set(oldest.map_or(0.0, |notice| notice.time.0 as f64 / 1e3));
     }
 
     async fn deliver_waiting(&mut self) -> Result<(), Undelivered> {
-        if self.told.is_none() {
-            self.hold(Span(0)).await?;
-        }
-        while let Some(told) = self.told {
-            let notices = self.game.notices(told).await?;
+        let mut told = match self.game.subscriber(&self.endpoint.name).await? {
+            Some(told) => Some(told),
+            None => self.hold(Span(0)).await?,
+        };
+        while let Some(mut place) = told {
+            let notices = self.game.notices(place).await?;
+            self.report_waiting(notices.first());
             if notices.is_empty() {
                 break;
             }
             for notice in notices {
-                if !self.hold(HOLD).await? {
-                    return Ok(());
-                } else if self.told < Some(notice.seq) {
-                    self.send(&notice).await.map_err(Undelivered::Endpoint)?;
-                    self.told = Some(notice.seq);
+                // Anywhere else, another gateway has been at work or the log has gone back.
+                if self.hold(HOLD).await? != Some(place) {
+                    break;
                 }
+                self.report_waiting(Some(&notice));
+                self.send(&notice).await.map_err(Undelivered::Endpoint)?;
+                (place, self.sent) = (notice.seq, Some(notice));
             }
-            self.hold(Span(0)).await?;
+            told = self.hold(Span(0)).await?;
         }
         Ok(())
     }
@@ -189,7 +202,12 @@ impl Courier {
             .header(HEADER_WEBHOOK_SIGNATURE, signature)
             .body(body);
         // A URL can hold a token, so it stays out of the log.
-        let status = request.send().await.map_err(|error| error.without_url().to_string())?.status();
+        let status = request.send().await.map_err(|error| with_causes(&error.without_url()))?.status();
         if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
     }
+}
+
+fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

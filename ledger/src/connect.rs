@@ -1,4 +1,4 @@
-//! Opening a ledger: pools, session settings and migrations.
+//! Opening a ledger, and lending its connections.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -6,31 +6,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection as _, PgPool, SqlitePool};
+use sqlx::{ConnectOptions, Row as _, SqlitePool};
 use tempfile::TempDir;
 use tracing::Dispatch;
 
+use crate::link::Server;
 use crate::sql::Connection;
-use crate::{LedgerError, Result};
+use crate::{LedgerError, Result, migrations, pool};
 
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
-const READERS: u32 = 8;
-
-/// The timeouts keep a frozen gateway from stopping the others. Every statement here is a walk down
-/// a known index, so the planner is told to consider nothing else.
-const POSTGRES_SETTINGS: &str = "
-    SET idle_in_transaction_session_timeout = '10s';
-    SET lock_timeout = '15s';
-    SET statement_timeout = '60s';
-    SET default_transaction_isolation = 'read committed';
-    SET plan_cache_mode = force_generic_plan;
-    SET enable_seqscan = off;
-    SET enable_bitmapscan = off;
-    SET jit = off;
-    SET client_min_messages = warning;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+pub(crate) const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+pub(crate) const CONNECTIONS_A_POOL: u32 = 8;
 
 /// Writers have a pool to themselves, so that no amount of reading delays a commit.
 #[derive(Clone)]
@@ -43,7 +30,7 @@ pub struct Ledger {
 
 #[derive(Clone)]
 enum Pool {
-    Postgres(PgPool),
+    Postgres(pool::Pool),
     Sqlite(SqlitePool),
 }
 
@@ -133,29 +120,11 @@ impl Ledger {
     }
 
     async fn postgres(options: PgConnectOptions) -> Result<Self> {
-        let options = options.application_name("scoregate").disable_statement_logging();
-        // Not through a pool, which would retry and then report only that it timed out.
-        let mut connection = options.connect().await?;
-        sqlx::raw_sql("SET client_min_messages = warning").execute(&mut connection).await?;
-        sqlx::migrate!("migrations/postgres").run_direct(None, &mut connection, false).await?;
-        connection.close().await?;
-        let pool = || {
-            let pool = PgPoolOptions::new()
-                .max_connections(READERS)
-                .acquire_timeout(ACQUIRE_TIMEOUT)
-                .test_before_acquire(false)
-                .before_acquire(|connection, meta| {
-                    // A busy connection has just proved itself, and a ping would cost a round trip.
-                    let idle = meta.idle_for > Duration::from_millis(50);
-                    Box::pin(async move { Ok(!idle || connection.ping().await.is_ok()) })
-                })
-                .after_connect(|connection, _| {
-                    Box::pin(
-                        async move { sqlx::raw_sql(POSTGRES_SETTINGS).execute(connection).await.map(drop) },
-                    )
-                });
-            Pool::Postgres(pool.connect_lazy_with(options.clone()))
-        };
+        let server = Server::new(options);
+        let mut link = server.connect().await?;
+        link.run(Duration::MAX, migrations::on_postgres).await?;
+        link.close().await;
+        let pool = || Pool::Postgres(pool::Pool::new(server.clone()));
         Ok(Self { writers: pool(), readers: pool(), _lock: None, _scratch: None })
     }
 
@@ -175,8 +144,8 @@ impl Ledger {
             .pragma("wal_autocheckpoint", "16384")
             .pragma("secure_delete", "on");
         let writers = pool(1).connect_with(writing).await?;
-        sqlx::migrate!("migrations/sqlite").run(&writers).await?;
-        let readers = pool(READERS).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
+        migrations::on_sqlite(&writers).await?;
+        let readers = pool(CONNECTIONS_A_POOL).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
         Ok(Self {
             writers: Pool::Sqlite(writers),
             readers: Pool::Sqlite(readers),
@@ -197,7 +166,7 @@ impl Ledger {
 
     pub(crate) async fn reader(&self) -> Result<Connection> {
         Ok(match &self.readers {
-            Pool::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
+            Pool::Postgres(pool) => Connection::Postgres(pool.lend().await?),
             Pool::Sqlite(pool) => Connection::Sqlite(pool.acquire().await?),
         })
     }
@@ -205,7 +174,11 @@ impl Ledger {
     /// SQLite's write-ahead log keeps old pages until it is emptied. False if readers held that up.
     pub(crate) async fn drop_old_pages(&self) -> Result<bool> {
         let Pool::Sqlite(pool) = &self.writers else { return Ok(true) };
-        Ok(sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(pool).await? == 0)
+        // Every write waits while this waits for a reader.
+        let briefly =
+            "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 15000";
+        let answers = sqlx::raw_sql(briefly).fetch_all(pool).await?;
+        Ok(answers.get(1).is_some_and(|answer| answer.try_get(0).is_ok_and(|busy: i64| busy == 0)))
     }
 
     pub(crate) fn is_postgres(&self) -> bool {
@@ -214,28 +187,28 @@ impl Ledger {
 
     pub(crate) async fn steady_reader(&self) -> Result<Connection> {
         Ok(match &self.readers {
-            Pool::Postgres(pool) => Connection::PostgresTransaction(
-                pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?,
-            ),
+            Pool::Postgres(pool) => {
+                Connection::Postgres(pool.begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
+            }
             Pool::Sqlite(pool) => Connection::SqliteTransaction(pool.begin().await?),
         })
     }
 
     pub(crate) fn has_writers_to_spare(&self) -> bool {
-        matches!(&self.writers, Pool::Postgres(pool) if (pool.size() as usize).saturating_sub(pool.num_idle()) <= READERS as usize / 2)
+        matches!(&self.writers, Pool::Postgres(pool) if pool.is_half_free())
     }
 
     /// For a commit that needs a transaction only where it cannot be one statement.
     pub(crate) async fn writer(&self) -> Result<Connection> {
         match &self.writers {
-            Pool::Postgres(pool) => Ok(Connection::Postgres(pool.acquire().await?)),
+            Pool::Postgres(pool) => Ok(Connection::Postgres(pool.lend().await?)),
             Pool::Sqlite(_) => self.transaction().await,
         }
     }
 
     pub(crate) async fn transaction(&self) -> Result<Connection> {
         Ok(match &self.writers {
-            Pool::Postgres(pool) => Connection::PostgresTransaction(pool.begin().await?),
+            Pool::Postgres(pool) => Connection::Postgres(pool.begin("BEGIN").await?),
             Pool::Sqlite(pool) => Connection::SqliteTransaction(pool.begin_with("BEGIN IMMEDIATE").await?),
         })
     }

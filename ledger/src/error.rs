@@ -1,6 +1,8 @@
 //! What can go wrong in the ledger.
 
+use sqlx::error::DatabaseError;
 use sqlx::migrate::MigrateError;
+use sqlx::sqlite::SqliteError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LedgerError {
@@ -8,6 +10,15 @@ pub enum LedgerError {
     Url(String),
     #[error("the ledger was written by a newer version of Scoregate (it has migration {0})")]
     Newer(i64),
+    #[error(
+        "another program keeps its migrations in this database's _sqlx_migrations; give the ledger a database of its own, \
+         or on PostgreSQL a schema, by ending its URL in ?options=-csearch_path=SCHEMA"
+    )]
+    Shared,
+    #[error("the database's encoding is {0}, which cannot hold every name; make it with ENCODING 'UTF8'")]
+    Encoding(String),
+    #[error("the ledger's address leads to a standby, not to the primary")]
+    Standby,
     #[error("another process is using {0}; gateways can share a ledger only on PostgreSQL")]
     InUse(String),
     #[error("the ledger cannot be migrated: {0}")]
@@ -15,6 +26,9 @@ pub enum LedgerError {
     /// If this came from a commit, that commit may or may not have happened.
     #[error("the ledger is unavailable: {0}")]
     Unavailable(sqlx::Error),
+    /// Nothing was written, and the same statement would be refused again.
+    #[error("the ledger refuses a statement: {0}")]
+    Refused(sqlx::Error),
     /// Nothing was written.
     #[error("the log has moved on, or already holds one of these ids")]
     Outrun,
@@ -22,18 +36,31 @@ pub enum LedgerError {
     Corrupt(String),
 }
 
-impl From<sqlx::Error> for LedgerError {
-    fn from(error: sqlx::Error) -> Self {
-        let is_taken = error.as_database_error().is_some_and(|error| error.is_unique_violation());
-        if is_taken { Self::Outrun } else { Self::Unavailable(error) }
+impl LedgerError {
+    /// Whether only a person can put it right, so that trying again is of no use.
+    pub fn is_lasting(&self) -> bool {
+        !matches!(self, Self::Standby | Self::Unavailable(_) | Self::Outrun)
     }
 }
 
-impl From<MigrateError> for LedgerError {
-    fn from(error: MigrateError) -> Self {
-        match error {
-            MigrateError::VersionMissing(version) => Self::Newer(version),
-            other => Self::Migration(other),
+fn is_refusal(error: &dyn DatabaseError) -> bool {
+    /// Unsupported, bad data, a constraint, rights or schema, a limit, a trigger, and damage.
+    const POSTGRES_CLASSES: [&str; 8] = ["0A", "22", "23", "42", "54", "P0", "XX001", "XX002"];
+    /// SQLITE_ERROR, CORRUPT, TOOBIG, CONSTRAINT, MISMATCH and NOTADB, which are an extended code's low byte.
+    const SQLITE_CODES: [u32; 6] = [1, 11, 18, 19, 20, 26];
+    let code = error.code().unwrap_or_default();
+    match error.try_downcast_ref::<SqliteError>() {
+        Some(_) => code.parse::<u32>().is_ok_and(|code| SQLITE_CODES.contains(&(code & 0xff))),
+        None => POSTGRES_CLASSES.iter().any(|class| code.starts_with(class)),
+    }
+}
+
+impl From<sqlx::Error> for LedgerError {
+    fn from(error: sqlx::Error) -> Self {
+        match error.as_database_error() {
+            Some(cause) if cause.is_unique_violation() => Self::Outrun,
+            Some(cause) if is_refusal(cause) => Self::Refused(error),
+            _ => Self::Unavailable(error),
         }
     }
 }

@@ -99,6 +99,11 @@ impl GameLog {
         self.turn.lock().await.take();
     }
 
+    /// For a single statement, whose locks then cannot be left held by a gateway that falls silent.
+    pub(crate) async fn one_write(&self) -> Result<Session> {
+        Ok(Session::new(self.ledger.writer().await?, self.game))
+    }
+
     pub(crate) async fn transaction(&self) -> Result<Session> {
         Ok(Session::new(self.ledger.transaction().await?, self.game))
     }

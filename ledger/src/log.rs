@@ -60,6 +60,10 @@ fn is_settlement(event: &Event) -> bool {
     matches!(event, Event::Period(event) if event.step != scoregate_model::PeriodStep::Cleared)
 }
 
+fn is_announced(event: &Event) -> bool {
+    event.case_step().is_some() || is_settlement(event) || matches!(event, Event::Rewind(_))
+}
+
 pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
     let results = || {
         entries.iter().map(|entry| match &entry.event {
@@ -99,12 +103,7 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
         .ints("player", entries.iter().map(|entry| Some(entry.event.player()?.0)))
         .ints("in_catalog", entries.iter().map(|entry| entry.event.changes_catalog().then_some(1)))
         .ints("action", actions)
-        .ints(
-            "notice",
-            entries
-                .iter()
-                .map(|entry| (entry.event.case_step().is_some() || is_settlement(&entry.event)).then_some(1)),
-        )
+        .ints("notice", entries.iter().map(|entry| is_announced(&entry.event).then_some(1)))
         .ints("at", results().map(|result| Some(result?.at.0)))
         .ints("device", results().map(|result| Some(result?.linking_device()?.0)))
         .ints("seat", results().map(|result| result?.seat))

@@ -43,6 +43,15 @@ impl GameLog {
         Ok(row.map(|row| row.get::<i64>(0)).transpose()? == Some(holder))
     }
 
+    /// Commits a write that means nothing, and that waits for no lock of the game's.
+    pub async fn try_writing(&self, now: Millis) -> Result<()> {
+        let sql = "INSERT INTO schedules (game, job, done_at) VALUES ($1, 'probe', $2)
+            ON CONFLICT (game, job) DO UPDATE SET done_at = $2";
+        let mut session = self.one_write().await?;
+        session.query(sql, &[Int(now.0)]).await?;
+        session.commit().await
+    }
+
     /// `outcome` must name no player, since no erasure looks here.
     pub async fn finish_job(&self, job: Job, now: Millis, outcome: &str) -> Result<()> {
         let sql = "INSERT INTO schedules (game, job, done_at, outcome) VALUES ($1, $2, $3, $4)

@@ -84,7 +84,7 @@ impl Session {
         limit: u64,
     ) -> Result<Vec<TableKey>> {
         let in_bytes = if self.is_postgres() { r#"COLLATE "C""# } else { "" };
-        let own = "FROM segments t WHERE t.board = $2 AND t.game + 0 = $1";
+        let own = "FROM segments t WHERE t.board = $2 AND t.game + 0 = $1 AND t.name <> ''";
         // Each step is one probe, however many periods have the segment.
         let sql = format!(
             "WITH RECURSIVE found (step, name) AS (

@@ -15,6 +15,7 @@ use sqlx::{
 };
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use crate::pool::Lent;
 use crate::table_keys::indexable;
 use crate::{Ledger, LedgerError, Result};
 
@@ -26,15 +27,14 @@ pub struct Session {
 }
 
 /// The connection of a busy game's last commit. Its server process has the pages that the next one needs.
-pub(crate) type Kept = Option<PoolConnection<Postgres>>;
+pub(crate) type Kept = Option<Lent>;
 
 pub(crate) enum Connection {
     /// Made at the first statement, once this process's last such session of the game has ended.
     Deferred(Ledger, Arc<Mutex<Kept>>),
     /// Borrowed for each statement, so that none is held while waiting for a turn.
     Borrowed(Ledger),
-    Postgres(PoolConnection<Postgres>),
-    PostgresTransaction(Transaction<'static, Postgres>),
+    Postgres(Lent),
     Sqlite(PoolConnection<Sqlite>),
     SqliteTransaction(Transaction<'static, Sqlite>),
 }
@@ -125,7 +125,7 @@ impl Session {
     pub(crate) async fn connect(&mut self) -> Result<()> {
         if let Connection::Deferred(ledger, turn) = &self.connection {
             let (ledger, mut turn) = (ledger.clone(), turn.clone().lock_owned().await);
-            self.connection = match turn.take() {
+            self.connection = match turn.take().filter(Lent::is_trusted) {
                 Some(kept) => Connection::Postgres(kept),
                 None => ledger.writer().await?,
             };
@@ -142,7 +142,7 @@ impl Session {
     pub(crate) fn is_postgres(&self) -> bool {
         match &self.connection {
             Connection::Deferred(ledger, _) | Connection::Borrowed(ledger) => ledger.is_postgres(),
-            Connection::Postgres(_) | Connection::PostgresTransaction(_) => true,
+            Connection::Postgres(_) => true,
             Connection::Sqlite(_) | Connection::SqliteTransaction(_) => false,
         }
     }
@@ -222,9 +222,9 @@ impl Session {
 
     pub(crate) async fn commit(self) -> Result<()> {
         match self.connection {
-            Connection::PostgresTransaction(transaction) => in_time(transaction.commit()).await?,
             Connection::SqliteTransaction(transaction) => transaction.commit().await?,
-            Connection::Postgres(connection) => {
+            Connection::Postgres(mut connection) => {
+                connection.commit().await?;
                 if let Some((_, mut turn)) = self.turn.filter(|(ledger, _)| ledger.has_writers_to_spare()) {
                     *turn = Some(connection);
                 }
@@ -243,8 +243,9 @@ impl Session {
         };
         match borrowed.as_mut().unwrap_or(&mut self.connection) {
             Connection::Deferred(..) | Connection::Borrowed(_) => unreachable!("it has just been connected"),
-            Connection::Postgres(connection) => on_postgres(connection, sql, &params, input).await,
-            Connection::PostgresTransaction(connection) => on_postgres(connection, sql, &params, input).await,
+            Connection::Postgres(lent) => {
+                lent.run(|connection| on_postgres(connection, sql, &params, input)).await
+            }
             Connection::Sqlite(connection) => on_sqlite(connection, sql, &params, input).await,
             Connection::SqliteTransaction(connection) => on_sqlite(connection, sql, &params, input).await,
         }
@@ -269,12 +270,6 @@ fn unnested(bound_before: usize, input: &Input) -> String {
     (1..=input.columns.len()).map(|n| format!("unnest(${})", bound_before + n)).collect::<Vec<_>>().join(", ")
 }
 
-/// The server's own timeout is shorter, so this ends only a wait on a server that has vanished.
-async fn in_time<T>(answer: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    let answer = tokio::time::timeout(std::time::Duration::from_secs(65), answer).await;
-    answer.map_err(|elapsed| sqlx::Error::Io(elapsed.into()))?
-}
-
 async fn on_postgres(
     connection: &mut PgConnection,
     sql: &str,
@@ -294,7 +289,7 @@ async fn on_postgres(
         }
         Column::Blobs(values) => query.bind(values),
     });
-    Ok(in_time(query.fetch_all(connection)).await?.into_iter().map(Row::Postgres).collect())
+    Ok(query.fetch_all(connection).await?.into_iter().map(Row::Postgres).collect())
 }
 
 async fn on_sqlite(

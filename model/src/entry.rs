@@ -32,6 +32,17 @@ pub enum Event {
     Opening(Opening),
     Period(PeriodEvent),
     Exemption(Box<Exemption>),
+    Rewind(Rewind),
+}
+
+/// The ledger went back in time, and lost entries that had been acknowledged. Their numbers are used again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rewind {
+    /// The last entry that is known to have been kept, and when it was written.
+    pub after_seq: Seq,
+    pub since: Millis,
+    /// The last that is known to have been lost. There may have been more.
+    pub through_seq: Seq,
 }
 
 impl Event {
@@ -44,7 +55,7 @@ impl Event {
                 Exempt::Player(player) => Some(player),
                 Exempt::Device(_) => None,
             },
-            Self::Definition(_) | Self::Promotion(_) | Self::Period(_) => None,
+            Self::Definition(_) | Self::Promotion(_) | Self::Period(_) | Self::Rewind(_) => None,
         }
     }
 

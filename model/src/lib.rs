@@ -25,7 +25,7 @@ pub use definition::{
 };
 pub use entry::{
     Decision, DecisionKind, DefinitionChange, Effects, Entry, Event, Exempt, Exemption, Opening, PeriodEvent,
-    PeriodStep, Promotion, RecordedResult, ResultText, Transition,
+    PeriodStep, Promotion, RecordedResult, ResultText, Rewind, Transition,
 };
 pub use finding::{Action, Finding, Mode, Receipt, ResultState, Verdict};
 pub use ids::{

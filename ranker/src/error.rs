@@ -2,11 +2,16 @@
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RankerError {
-    #[error("a ranker is \"memory\", redis://…, rediss://… or redis+cluster://host:port,host:port{0}")]
+    #[error(
+        "a ranker is \"memory\", redis://…, rediss://…, redis+cluster://host:port,host:port or redis+sentinel://host:port,host:port/name{0}"
+    )]
     Url(String),
     /// A write that fails this way may or may not have happened.
     #[error("Redis is unavailable: {0}")]
     Unavailable(String),
+    /// It can still be read.
+    #[error("Redis is full: {0}")]
+    Full(String),
     #[error("Redis refuses the user or the password in its URL")]
     Denied,
     #[error("a shard is gone, or no longer holds what was written to it")]
@@ -21,6 +26,7 @@ impl From<redis::RedisError> for RankerError {
     fn from(error: redis::RedisError) -> Self {
         match error.code() {
             Some("WRONGTYPE") => Self::Lost,
+            Some("OOM") => Self::Full(error.to_string()),
             Some("NOAUTH" | "WRONGPASS") => Self::Denied,
             _ if error.kind() == redis::ErrorKind::AuthenticationFailed => Self::Denied,
             _ => Self::Unavailable(error.to_string()),

@@ -76,12 +76,9 @@ impl ForeignSets {
         Ok(())
     }
 
-    pub async fn memory_bytes(&self) -> Result<u64> {
-        let mut total = 0;
-        for key in &self.keys {
-            total += self.connection.memory_usage(key).await?;
-        }
-        Ok(total)
+    pub async fn memory_bytes(&self) -> Result<Option<u64>> {
+        let each = self.keys.iter().map(|key| self.connection.memory_usage(key));
+        Ok(futures_util::future::try_join_all(each).await?.into_iter().sum())
     }
 }
 

@@ -162,14 +162,14 @@ impl Generation {
         Ok(positions)
     }
 
-    pub async fn memory_bytes(&self, table: &TableKey) -> Result<u64> {
+    pub async fn memory_bytes(&self, table: &TableKey) -> Result<Option<u64>> {
         let companion = (self.ranks == Ranks::Dense).then(|| crate::ties::companion(table));
-        let mut bytes = 0;
+        let mut bytes = Vec::new();
         for table in companion.iter().chain([table]) {
             let each = self.shards.iter().map(|shard| self.store.memory_bytes(shard, table));
-            bytes += try_join_all(each).await?.iter().sum::<u64>();
+            bytes.extend(try_join_all(each).await?);
         }
-        Ok(bytes)
+        Ok(bytes.into_iter().sum())
     }
 
     /// Loads one page of a build. Giving each page its own `to` shows up a store that forgets one.

@@ -240,7 +240,8 @@ pub struct Served {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cost {
-    pub memory_bytes: u64,
+    /// Null where Redis does not allow MEMORY USAGE.
+    pub memory_bytes: Option<u64>,
     /// By kind of read: `rank`, `top` and `around`.
     pub latency: BTreeMap<String, Latency>,
 }

@@ -56,19 +56,22 @@ impl Totals {
         }
     }
 
-    pub(crate) async fn memory_bytes(&self, side: &Side<'_>) -> Result<u64> {
+    pub(crate) async fn memory_bytes(&self, side: &Side<'_>) -> Result<Option<u64>> {
         let weigh = async |tables: &[(TableKey, u64)]| {
             let (mut bytes, mut players) = (0, 0);
             for (table, own) in tables {
-                bytes += side.generation.memory_bytes(table).await.map_err(|error| side.trouble(error))?;
-                players += own;
+                let weight =
+                    side.generation.memory_bytes(table).await.map_err(|error| side.trouble(error))?;
+                let Some(weight) = weight else { return Ok(None) };
+                (bytes, players) = (bytes + weight, players + own);
             }
-            Result::<_>::Ok((bytes, players))
+            Result::<_>::Ok(Some((bytes, players)))
         };
-        let ((bytes, players), (sample_bytes, sample_players)) =
-            (weigh(&self.largest).await?, weigh(&self.sample).await?);
-        Ok(bytes
-            + sample_bytes * self.report.measures.players.saturating_sub(players) / sample_players.max(1))
+        let weights = weigh(&self.largest).await?.zip(weigh(&self.sample).await?);
+        Ok(weights.map(|((bytes, players), (sample_bytes, sample_players))| {
+            bytes
+                + sample_bytes * self.report.measures.players.saturating_sub(players) / sample_players.max(1)
+        }))
     }
 
     pub(crate) fn into_report(self) -> Report {

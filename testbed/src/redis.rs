@@ -16,17 +16,25 @@ pub struct Redis {
 
 /// None if the server ended, as it does when its port is taken.
 fn launch(port: u16, folder: &TempDir, settings: &str) -> Option<Child> {
-    let mut process = Command::new(std::env::var("REDIS_SERVER").unwrap_or("redis-server".into()))
-        .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--logfile", "log", "--dir"])
+    let sentinel = folder.path().join("sentinel.conf");
+    let mut command = Command::new(std::env::var("REDIS_SERVER").unwrap_or("redis-server".into()));
+    if sentinel.exists() {
+        command.arg(sentinel).arg("--sentinel")
+    } else {
+        command.args(["--save", ""])
+    };
+    let mut process = command
+        .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--logfile", "log", "--dir"])
         .arg(folder.path())
         .args(settings.replace("PORT", &port.to_string()).split_whitespace())
         .stdin(Stdio::null())
         .spawn()
         .expect("redis-server runs; scripts/test installs it");
-    let ready = format!("{}:M", process.id());
+    let own = format!("{}:", process.id());
+    let tells_of_start = |line: &str| line.contains("Ready to accept") || line.contains("+monitor");
     let started = eventually("Redis starts", || {
         let log = std::fs::read_to_string(folder.path().join("log")).unwrap_or_default();
-        let is_ready = log.lines().any(|line| line.starts_with(&ready) && line.contains("Ready to accept"));
+        let is_ready = log.lines().any(|line| line.starts_with(&own) && tells_of_start(line));
         if is_ready { Some(true) } else { process.try_wait().expect("a child").map(|_| false) }
     });
     started.then_some(process)
@@ -60,7 +68,16 @@ impl Redis {
 
     /// `settings` are command-line arguments, in which `PORT` stands for the server's.
     pub fn start_with(settings: &str) -> Self {
+        Self::start_in(TempDir::new().expect("a temporary folder"), settings)
+    }
+
+    pub fn sentinel(configuration: &str) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
+        std::fs::write(folder.path().join("sentinel.conf"), configuration).expect("it can be written");
+        Self::start_in(folder, "")
+    }
+
+    fn start_in(folder: TempDir, settings: &str) -> Self {
         let (port, process) = eventually("Redis gets a port", || {
             let port = free_port();
             Some((port, launch(port, &folder, settings)?))

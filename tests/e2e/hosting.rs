@@ -146,3 +146,71 @@ fn a_ledger_from_a_newer_version_is_refused() {
         assert_has(&gateway.site.run("serve").exits(2).err, "newer version of Scoregate");
     }
 }
+
+#[test]
+fn a_redis_that_withholds_info_and_memory_serves_and_is_diffed() {
+    for withholding in [
+        "--user default on nopass ~* +@all -info -memory",
+        "--rename-command INFO a --rename-command MEMORY b",
+    ] {
+        let redis = Redis::start_with(withholding);
+        let gateway = Site::on(&new_database(), &redis.url(), &format!("{SUM}{WIDE}")).serve();
+        assert_has(&gateway.site.read("gateway.log"), "its maxmemory-policy");
+        gateway.play("a=1");
+        let lacking =
+            serde_json::json!({ "verdict": "identical", "cost": { "live": { "memory_bytes": null } } });
+        assert_like(&gateway.diff("wide"), lacking);
+        gateway.run("audit").exits(0);
+        assert_eq!(gateway.metric(r#"scoregate_ranker_up{ranker=""}"#), Some(1.0));
+    }
+}
+
+#[test]
+fn a_database_that_cannot_hold_every_name_is_refused() {
+    let (first, site) = (new_database(), Site::on("", "memory", SUM));
+    site.shell(&format!(
+        "psql -c \"CREATE DATABASE {0}_latin TEMPLATE template0 ENCODING 'LATIN1'\" {first}",
+        first.rsplit('/').next().unwrap()
+    ));
+    let site = Site::on(&format!("{first}_latin"), "memory", SUM);
+    assert_has(
+        &Site::finish(&mut site.bash("timeout 20 scoregate serve")).exits(2).err,
+        "encoding is LATIN1",
+    );
+}
+
+#[test]
+fn another_programs_migrations_are_named_and_a_schema_keeps_the_two_apart() {
+    for (storage, versions) in Storage::BOTH
+        .into_iter()
+        .flat_map(|storage| ["1", "1, 2, 3", "20260101120000"].map(|versions| (storage, versions)))
+    {
+        let site = Site::new(storage, SUM);
+        let rows = versions.split(", ").map(|version| format!("({version}, 'add users', true, '', 0)"));
+        let rows = rows.collect::<Vec<_>>().join(", ");
+        site.write("ledger.db", "");
+        site.sql(&format!(
+            "CREATE TABLE _sqlx_migrations (version BIGINT PRIMARY KEY, description TEXT, success BOOLEAN,
+                checksum BYTEA, execution_time BIGINT);
+            INSERT INTO _sqlx_migrations VALUES {rows}"
+        ));
+        assert_has(&site.run("serve").exits(2).err, "another program keeps its migrations");
+        if storage == Storage::Servers {
+            site.shell(&format!("psql -c 'CREATE SCHEMA scores' {}", site.ledger));
+            let apart =
+                Site::on(&format!("{}?options=-csearch_path=scores", site.ledger), "memory", SUM).serve();
+            apart.play("a=1");
+            assert_eq!(apart.top(), "1:a=1");
+        }
+    }
+}
+
+/// Ubuntu 22.04 has systemd 249, which expands variables but lacks the specifier for this folder.
+#[test]
+fn the_systemd_unit_finds_its_configuration_by_a_variable() {
+    let (site, unit) =
+        (Site::new(Storage::Embedded, SUM), std::fs::read_to_string(source("deploy/scoregate.service")));
+    let unit = unit.unwrap();
+    let start = unit.lines().find_map(|line| line.strip_prefix("ExecStart=/usr/local/bin/")).unwrap();
+    site.launch(&mut site.bash(&format!("CREDENTIALS_DIRECTORY=$PWD; exec {start}"))).play("a=1");
+}

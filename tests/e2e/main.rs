@@ -15,6 +15,7 @@ mod erasure;
 mod exactly_once;
 mod examples;
 mod exports;
+mod failovers;
 mod foreign_sets;
 mod formats;
 mod gate;

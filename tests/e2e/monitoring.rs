@@ -8,9 +8,16 @@ use crate::rules::CAP;
 
 #[test]
 fn metrics_count_what_happened_and_include_all_that_the_alerts_name() {
-    let gateway = Gateway::on_servers(&format!("{SUM}{WIDE}{CAP}"));
+    let (endpoint, over) = (
+        crate::webhooks::Endpoint::start(true),
+        "[{ name = 's', start = '2026-01-01T00:00:00Z', end = '2026-01-02T00:00:00Z' }]",
+    );
+    let ended = format!("{}period = {{ seasons = {over} }}\n", SUM.replace("main", "ended"));
+    let gateway = Gateway::on_servers(&format!("{}{SUM}{WIDE}{ended}{CAP}", endpoint.settings));
     gateway.play("a=1 b=2 c=500");
     gateway.submit(result(1, "a", 1, 1));
+    endpoint.taken(1);
+    gateway.request("POST", "/results", "{").is(400);
     gateway.diff("wide");
     gateway.act("/audits");
     for (name, value) in [
@@ -21,6 +28,8 @@ fn metrics_count_what_happened_and_include_all_that_the_alerts_name() {
         (r#"scoregate_request_seconds_count{route="/v1/games/{game}/results",status="200"}"#, 4.0),
         (r#"scoregate_commit_results_bucket{game="arena",le="1"}"#, 4.0),
         (r#"scoregate_open_cases{game="arena"}"#, 1.0),
+        (r#"scoregate_refused_submissions_total{code="unparseable"}"#, 1.0),
+        (r#"scoregate_late_results_total{game="arena",board="ended"}"#, 3.0),
         (r#"scoregate_layout_lag_entries{game="arena",board="main",layout="wide"}"#, 0.0),
     ] {
         assert_eq!(gateway.metric(name), Some(value), "{name}");

@@ -1,13 +1,15 @@
 //! What goes on, what says 503 and what heals when a part fails.
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::process::Stdio;
 
 use scoregate_testbed::signal;
 use serde_json::json;
 
 use crate::rig::*;
 
-fn readiness(gateway: &Gateway) -> [u16; 3] {
+pub(crate) fn readiness(gateway: &Gateway) -> [u16; 3] {
     ["", "?for=submissions", "?for=reads"]
         .map(|query| gateway.request("GET", &format!("//readyz{query}"), "").status)
 }
@@ -58,8 +60,53 @@ fn a_full_redis_holds_up_only_the_boards() {
     gateway.site.redis().run::<()>("CONFIG", ("SET", "maxmemory", 1));
     gateway.play("a=1");
     wait_until("the layout says why", || text(&gateway.layout("default")["error"]).contains("maxmemory"));
+    let is_up = || gateway.metric(r#"scoregate_ranker_up{ranker=""}"#);
+    assert_eq!((readiness(&gateway), is_up()), ([200; 3], Some(0.0)));
+    assert_eq!(rows(&gateway.get("/boards/main/top")), "");
     gateway.site.redis().run::<()>("CONFIG", ("SET", "maxmemory", 0));
-    assert_eq!(gateway.top(), "1:a=1");
+    wait_until("it recovers unasked", || gateway.layout("default")["state"] == "ready");
+    assert_eq!((gateway.top().as_str(), is_up()), ("1:a=1", Some(1.0)));
+}
+
+#[test]
+fn what_the_ledger_will_never_take_is_not_called_retryable_and_fails_no_other_request() {
+    let gateway = Gateway::on_servers(SUM);
+    gateway
+        .site
+        .shell(&format!("psql -c \"ALTER TABLE players ADD CHECK (name <> 'odd')\" {}", gateway.site.ledger));
+    // The first request holds the others back, so that they share a commit.
+    let mut trap = Trap::set(&gateway.site, "INSERT ON log", "true");
+    let answers = std::thread::scope(|scope| {
+        let send = |player: &'static str| {
+            scope.spawn(|| gateway.try_post("/results", result(&*player, player, 1, 0)))
+        };
+        let first = send("first");
+        trap.wait_for_catch();
+        let senders = [first, send("a"), send("odd"), send("b"), send("c")];
+        wait_until("they have waited", || readiness(&gateway)[1] == 503);
+        drop(trap);
+        senders.map(|sender| sender.join().unwrap())
+    });
+    assert_eq!(answers.each_ref().map(|answer| answer.status), [200, 200, 500, 200, 200]);
+    assert!(!answers[2].headers.contains_key("retry-after"));
+    assert_eq!(gateway.metric(r#"scoregate_refused_submissions_total{code="ledger_refused"}"#), Some(1.0));
+    assert_has(&gateway.site.read("gateway.log"), "players_name_check");
+}
+
+#[test]
+fn an_erasure_on_sqlite_holds_up_no_result_while_a_reader_is_open() {
+    let gateway = Gateway::embedded(&format!("request_timeout = '8s'\n{SUM}"));
+    gateway.play("a=1 zelda-q=2");
+    let mut reader = gateway.site.bash("exec sqlite3 ledger.db");
+    let mut reader = reader.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    writeln!(reader.stdin.as_ref().unwrap(), "BEGIN; SELECT count(*) FROM log;").unwrap();
+    BufReader::new(reader.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    gateway.request("DELETE", "/players/zelda-q", "").is(200);
+    let purged = "SELECT count(*) FROM commits, games WHERE from_seq < erased_seq";
+    wait_until("its changes are purged", || gateway.site.count(purged) == 0);
+    gateway.play("b=3 c=4");
+    reader.wait().unwrap();
+    wait_until("the name is gone", || !gateway.site.stored().contains("zelda-q"));
 }
 
 /// A limit on the size of files makes writes fail part of the way through, as a full disk does.
@@ -144,6 +191,9 @@ fn boards_go_back_with_a_restored_ledger_and_lost_results_can_be_sent_again() {
     site.shell(&format!("pg_restore --clean --single-transaction --dbname {} backup", site.ledger));
     let restored = site.serve();
     assert_eq!(restored.top(), "1:a=1");
+    wait_until("it has told of the loss", || {
+        restored.metric(r#"scoregate_lost_entries_total{game="arena"}"#) == Some(2.0)
+    });
     let again = restored.submit_all([result(1, "a", 1, 1), result("new", "d", 9, 9), result(3, "c", 3, 3)]);
     assert_eq!(column(&again, "duplicate"), "true false false");
     assert_eq!(restored.top(), "1:d=9 2:c=3 3:a=1");
@@ -155,7 +205,10 @@ fn a_sqlite_backup_taken_while_serving_is_whole() {
     let mut gateway = Gateway::embedded(SUM);
     let site = gateway.site.clone();
     gateway.play("a=1");
-    site.shell("sqlite3 ledger.db '.backup backup.db'");
+    let manual = std::fs::read_to_string(source("docs/operations.md")).unwrap();
+    let documented = manual.split('`').find(|code| code.starts_with("sqlite3 ")).unwrap();
+    assert_has(documented, "VACUUM INTO");
+    site.shell(&documented.replace("scoregate.db", "ledger.db"));
     gateway.play("b=2");
     gateway.kill();
     site.shell("rm ledger.db* && cp backup.db ledger.db");

@@ -125,7 +125,7 @@ fn a_flood_of_one_game_is_shed_and_leaves_another_alone() {
 #[test]
 fn a_connection_past_the_limit_is_closed_and_the_others_are_served() {
     let site = Site::new(Storage::Embedded, &format!("request_timeout = '5m'\n{SUM}"));
-    let gateway = site.launch(&mut site.bash("ulimit -n 11000; exec scoregate serve"));
+    let gateway = site.launch(&mut site.bash("ulimit -n 12000; ulimit -S -n 1024; exec scoregate serve"));
     // In a shell, which can raise its own limit on open files.
     let script = format!(
         r"ulimit -n 11000

@@ -293,3 +293,20 @@ fn a_batch_takes_a_hundred_corrections_of_one_player() {
     send();
     assert_eq!(gateway.top(), "1:a=202");
 }
+
+/// By the other index, each look-up would read all the board's segments.
+#[test]
+fn a_new_ledger_finds_a_segment_by_its_key() {
+    let mut gateway = Gateway::on_servers(&format!("{SUM}segment_by = ['region']"));
+    gateway.submit(tagged(1, "a", 1, json!({ "region": "eu" })));
+    gateway.stop();
+    let scans = |index| {
+        gateway
+            .site
+            .count(&format!("SELECT idx_scan FROM pg_stat_user_indexes WHERE indexrelname = '{index}'"))
+    };
+    wait_until("its sessions have reported", || {
+        gateway.site.count("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'scoregate'") == 0
+    });
+    assert_eq!((scans("segments_pkey") > 0, scans("segments_by_name")), (true, 0));
+}

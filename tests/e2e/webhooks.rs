@@ -1,6 +1,7 @@
 //! Deliveries to an endpoint that the test runs on loopback.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, StatusCode};
@@ -66,6 +67,8 @@ fn cases_are_announced_in_order_signed_and_through_an_outage_and_a_crash() {
         gateway.play("a=500 a=600 honest=1");
         gateway.decide("a", "ban");
         wait_until("it has been retried", || endpoint.attempts.lock().unwrap().len() >= 2);
+        let waiting = r#"scoregate_webhook_waiting_timestamp_seconds{game="arena",webhook="risk"}"#;
+        assert!(gateway.metric(waiting) > Some(1e9));
         gateway.restart();
         gateway.act("/cases/1/undo");
         endpoint.is_up.store(true, Relaxed);
@@ -75,6 +78,7 @@ fn cases_are_announced_in_order_signed_and_through_an_outage_and_a_crash() {
             &endpoint.taken(3),
             json!([opened, { "type": "case.decided", "data": { "status": "banned" } }, { "type": "case.reopened" }]),
         );
+        wait_until("it is no longer behind", || gateway.metric(waiting) == Some(0.0));
     }
 }
 
@@ -87,4 +91,12 @@ fn an_endpoint_gets_only_the_events_that_it_names() {
     assert_eq!(column(&endpoint.taken(1), "type"), "case.decided");
     gateway.site.configure(&endpoint.settings.replace(SECRET, "whsec_short"));
     assert_has(&gateway.site.run("check").exits(2).err, "webhooks.risk.secret");
+}
+
+#[test]
+fn a_failed_delivery_is_logged_with_its_cause() {
+    let settings = Endpoint::start(true).settings;
+    let gateway = Gateway::embedded(&format!("{settings}{SUM}{CAP}"));
+    gateway.play("a=500");
+    wait_until("it says why", || gateway.site.read("gateway.log").contains("Connection refused"));
 }

@@ -27,8 +27,8 @@ use std::time::Instant;
 
 use futures_util::future::BoxFuture;
 use scoregate_model::{
-    BoardId, CaseId, Claim, GameDefinition, InvalidField, Millis, PlayerNumber, Promotion, Receipt, Seq,
-    Submission, limits,
+    BoardId, CaseId, Claim, GameDefinition, InvalidField, Millis, PlayerNumber, Promotion, Receipt, Rewind,
+    Seq, Submission, limits,
 };
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
@@ -43,6 +43,9 @@ use self::pipeline::Gathered;
 pub(crate) use self::repair::{Mismatch, derive};
 use self::state::Admission;
 pub(crate) use self::tallies::Tallies;
+use crate::pulse::Owed;
+use crate::rewinds::Loss;
+use crate::supervisor::{RESTART_AFTER, survives};
 use crate::{EngineError, Game, Result};
 
 const PLAYERS_A_COMMIT: usize = 100;
@@ -91,7 +94,7 @@ type Receipts = Vec<Result<Receipt>>;
 type Task = Box<dyn for<'a> FnOnce(&'a mut Admission) -> BoxFuture<'a, ()> + Send>;
 
 enum Work {
-    Results(Sent, oneshot::Sender<Result<Receipts>>),
+    Results(Sent, (oneshot::Sender<Result<Receipts>>, Owed)),
     /// Anything else, which gets a commit to itself.
     Task(Task),
 }
@@ -124,7 +127,9 @@ impl Queue {
         self.requests
             .send(Request { work: work(reply), room, queued_at: Instant::now() })
             .map_err(|_| EngineError::Stopping)?;
-        answer.await.map_err(|_| EngineError::Stopping)?
+        answer.await.map_err(|_| {
+            if self.requests.is_closed() { EngineError::Stopping } else { EngineError::Interrupted }
+        })?
     }
 
     async fn run<T: Send + 'static>(
@@ -145,7 +150,9 @@ impl Game {
         items: Vec<Result<Submission, InvalidField>>,
         flags: Flags,
     ) -> Result<Vec<Result<Receipt>>> {
-        self.queue.ask(items.len(), |reply| Work::Results(Sent { items, flags }, reply)).await
+        self.queue
+            .ask(items.len(), |reply| Work::Results(Sent { items, flags }, (reply, self.pulse.owe())))
+            .await
     }
 
     /// From 0 to 1. At 1 more results are refused.
@@ -225,6 +232,10 @@ impl Game {
         self.queue.run(move |admission| Box::pin(admission.close_period(period, closing, actor))).await
     }
 
+    pub(crate) async fn record_loss(&self, loss: Loss) -> Result<Option<Rewind>> {
+        self.queue.run(move |admission| Box::pin(admission.record_loss(loss))).await
+    }
+
     /// Ends the probations and timed bans that have run out.
     pub(crate) async fn expire(&self) -> Result<()> {
         while self.queue.run(|admission| Box::pin(admission.expire())).await? {}
@@ -250,7 +261,17 @@ impl Game {
     }
 }
 
+/// After a panic it begins again with empty caches, and the requests that were waiting.
 pub(crate) async fn run(game: Arc<Game>, mut requests: mpsc::UnboundedReceiver<Request>) {
+    while !survives("writer", Box::pin(serve(&game, &mut requests))).await {
+        game.pulse.set_restarting(true);
+        game.log.rest().await;
+        tokio::time::sleep(RESTART_AFTER).await;
+        game.pulse.set_restarting(false);
+    }
+}
+
+async fn serve(game: &Arc<Game>, requests: &mut mpsc::UnboundedReceiver<Request>) {
     let (mut admission, label) = (Admission::new(game.clone()), Arc::<str>::from(game.name()));
     let (mut size_in_flight, mut size_answered) = (0, 0);
     while !game.shared.stop.is_cancelled() {
@@ -295,4 +316,34 @@ pub(crate) async fn run(game: Arc<Game>, mut requests: mpsc::UnboundedReceiver<R
         }
     }
     admission.land().await;
+}
+
+#[tokio::test]
+async fn a_writer_that_panics_is_restarted_and_its_game_is_not_ready_meanwhile() {
+    use crate::{Engine, Ledger, Settings, Stores};
+
+    let stores = Stores::open("memory", &Default::default()).unwrap();
+    let engine = Engine::new(Ledger::scratch().await.unwrap(), stores, Settings::default());
+    let definition =
+        r#"{ "stats": ["points"], "boards": { "main": { "stat": "points", "operator": "sum" } } }"#;
+    engine
+        .define("arena", serde_json::from_str(definition).unwrap(), Apply::IfNew, Actor::default())
+        .await
+        .unwrap();
+    let game = engine.game("arena").unwrap();
+
+    let struck = game.queue.run::<()>(|admission| {
+        Box::pin(async {
+            let _lock = admission.begin().await?;
+            panic!("a planted bug")
+        })
+    });
+    assert!(matches!(struck.await, Err(EngineError::Interrupted)));
+    assert!(matches!(game.check_writes().await, Err(EngineError::Interrupted)));
+
+    let sent = serde_json::from_str(r#"{ "id": "1", "player": "a", "stats": { "points": 1 } }"#).unwrap();
+    let sent = Submission::from_json(sent);
+    assert_eq!(game.submit(vec![sent], Flags::default()).await.unwrap()[0].as_ref().unwrap().seq, Seq(2));
+    game.check_writes().await.unwrap();
+    engine.stop().await;
 }

@@ -16,6 +16,7 @@ use tokio::task::JoinHandle;
 use super::results::{Judged, Touched};
 use super::state::Admission;
 use super::{Receipts, Sent};
+use crate::pulse::Owed;
 use crate::{EngineError, Result, wall_time};
 
 const CARE_LASTS: Duration = Duration::from_secs(2);
@@ -25,16 +26,26 @@ const RECENT_IDS: usize = 200_000;
 #[derive(Default)]
 pub(super) struct Gathered {
     pub(super) sent: Vec<Sent>,
-    pub(super) replies: Vec<oneshot::Sender<Result<Receipts>>>,
+    pub(super) replies: Vec<(oneshot::Sender<Result<Receipts>>, Owed)>,
 }
 
 impl Gathered {
     fn answer(self, outcome: Result<Vec<Receipts>>) {
         let replies = self.replies.into_iter();
         match outcome {
-            Ok(answers) => replies.zip(answers).for_each(|(reply, receipts)| drop(reply.send(Ok(receipts)))),
-            Err(error) => replies.for_each(|reply| drop(reply.send(Err(error.clone())))),
+            Ok(answers) => replies.zip(answers).for_each(|((reply, owed), receipts)| {
+                owed.settle();
+                reply.send(Ok(receipts)).ok();
+            }),
+            Err(error) => replies.for_each(|(reply, _)| drop(reply.send(Err(error.clone())))),
         }
+    }
+
+    fn apart(self) -> impl Iterator<Item = Self> {
+        self.sent
+            .into_iter()
+            .zip(self.replies)
+            .map(|(sent, reply)| Self { sent: vec![sent], replies: vec![reply] })
     }
 }
 
@@ -109,7 +120,7 @@ impl Admission {
         }
         let (mut sealed, answers, touched) = match judged {
             Ok(Judged { sealed: Some(sealed), answers, touched }) => (sealed, answers, touched),
-            unwritten => return batch.answer(unwritten.map(|judged| judged.answers)),
+            unwritten => return self.conclude(batch, unwritten.map(|judged| judged.answers)).await,
         };
         if let Err(error) = sealed.take_turn().await {
             self.forget(&touched);
@@ -157,7 +168,8 @@ impl Admission {
     async fn wait_for_flight(&mut self) -> Option<(Gathered, LedgerError)> {
         self.pipeline.flight_ended().await;
         let Flight { from, touched, mut task } = self.pipeline.flight.take()?;
-        let setback = Pin::new(&mut task).take_output()?.expect("a commit does not panic").err()?;
+        let setback =
+            Pin::new(&mut task).take_output()?.expect("the writer is restarted if a commit panics").err()?;
         self.forget(&touched);
         self.known = Some(from);
         self.pipeline.take_care();
@@ -167,22 +179,35 @@ impl Admission {
     async fn recover(&mut self, (batch, error): (Gathered, LedgerError)) {
         match error {
             LedgerError::Outrun => self.admit_under_lock(batch).await,
-            error => batch.answer(Err(error.into())),
+            error => self.conclude(batch, Err(error.into())).await,
         }
     }
 
     async fn admit_under_lock(&mut self, batch: Gathered) {
-        let admitted = async {
-            let writer = self.begin().await?;
-            let Judged { sealed, answers, touched } = self.judge_batch(writer, &batch.sent, true).await?;
-            if let Some(sealed) = sealed {
-                let (head, commit) = sealed.commit().await.inspect_err(|_| self.forget(&touched))?;
-                self.known = Some(head);
-                self.game.feed.publish(commit);
-            }
-            Ok::<_, EngineError>(answers)
-        };
-        let outcome = admitted.await;
-        batch.answer(outcome);
+        let outcome = self.commit_under_lock(&batch.sent).await;
+        self.conclude(batch, outcome).await;
+    }
+
+    /// A request that the ledger will never take must not fail those that merely shared its commit.
+    async fn conclude(&mut self, batch: Gathered, outcome: Result<Vec<Receipts>>) {
+        if batch.sent.len() == 1 || !matches!(&outcome, Err(EngineError::Ledger(error)) if error.is_lasting())
+        {
+            return batch.answer(outcome);
+        }
+        for alone in batch.apart() {
+            let outcome = self.commit_under_lock(&alone.sent).await;
+            alone.answer(outcome);
+        }
+    }
+
+    async fn commit_under_lock(&mut self, sent: &[Sent]) -> Result<Vec<Receipts>> {
+        let writer = self.begin().await?;
+        let Judged { sealed, answers, touched } = self.judge_batch(writer, sent, true).await?;
+        if let Some(sealed) = sealed {
+            let (head, commit) = sealed.commit().await.inspect_err(|_| self.forget(&touched))?;
+            self.known = Some(head);
+            self.game.feed.publish(commit);
+        }
+        Ok(answers)
     }
 }

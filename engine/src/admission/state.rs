@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use scoregate_ledger::{Head, Touch, Writer, Writes};
-use scoregate_model::{Catalog, DeviceHash, MatchHash, Millis, Player, Position};
+use scoregate_model::{Catalog, DeviceHash, Event, MatchHash, Millis, Player, Position, Rewind, Seq};
 use scoregate_rules::{DeviceHistory, Roster};
 
 use super::accounts::Account;
 use super::cache::Cache;
 use super::pipeline::Pipeline;
 use super::segments::Segments;
+use crate::rewinds::Loss;
 use crate::{Clock, Game, Result, wall_time};
 
 const ACCOUNT_CACHE_BYTES: u64 = 320 << 20;
@@ -55,6 +56,8 @@ impl Admission {
             Some(_) => self.pipeline.take_care(),
             None => {}
         }
+        // Or the commits that follow could pass the old head before anything noticed that it was lost.
+        self.game.notice_rewind(self.game.known(), &head, &mut writer).await?;
         if !self.forget_touched(&mut writer).await? {
             self.forget_everything();
             self.catalog = Arc::new(writer.catalog(head.catalog_seq).await?);
@@ -130,6 +133,20 @@ impl Admission {
         self.known = Some(head);
         self.game.feed.publish(commit);
         Ok(head)
+    }
+
+    /// None if another gateway has recorded it.
+    pub(super) async fn record_loss(&mut self, loss: Loss) -> Result<Option<Rewind>> {
+        let mut writer = self.begin().await?;
+        let kept = writer.last_entry_by(Seq(loss.through.0 - 1), loss.seen_at).await?;
+        let (after_seq, since) = kept.unwrap_or_default();
+        if writer.has_rewind_after(after_seq).await? {
+            return Ok(None);
+        }
+        let (rewind, now) =
+            (Rewind { after_seq, since, through_seq: loss.through }, self.now(&writer.held_head()));
+        self.commit(writer, Writes { events: vec![Event::Rewind(rewind)], ..Writes::default() }, now).await?;
+        Ok(Some(rewind))
     }
 
     /// A change of definition alters what the cached values mean.

@@ -117,7 +117,7 @@ impl ActionView {
                 };
                 (summary, event.by, event.note)
             }
-            Event::Result(_) | Event::Opening(_) => Default::default(),
+            Event::Result(_) | Event::Opening(_) | Event::Rewind(_) => Default::default(),
         };
         Self {
             seq: entry.seq,

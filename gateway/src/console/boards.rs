@@ -265,6 +265,6 @@ fn revision(about: &About, link: impl Fn(&str) -> String) -> Markup {
             "A newer one exists: " a href=(link("newest")) { "revision " (about.newest_revision) } ". "
         }
         @if about.outdated { "The table has changed since. " }
-        a href=(link(LIVE)) { "The table as it is now" }
+        "See also " a href=(link(LIVE)) { "the table as it is now" } "."
     }
 }

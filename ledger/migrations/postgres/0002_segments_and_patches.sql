@@ -26,7 +26,8 @@ CREATE TABLE segments (
     long_key TEXT,
     PRIMARY KEY (game, board, table_key)
 );
-CREATE INDEX segments_by_name ON segments (board, game, name);
+-- No name is empty. The condition keeps this from a look-up by key, for which the planner takes it while the table is new.
+CREATE INDEX segments_by_name ON segments (board, name, game) WHERE name <> '';
 INSERT INTO segments
     SELECT game, board, pg_temp.indexable(table_key), pg_temp.indexable(substr(table_key, strpos(table_key, '|'))),
         CASE WHEN octet_length(table_key) > 1700 THEN table_key END

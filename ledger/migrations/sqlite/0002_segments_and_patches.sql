@@ -17,7 +17,7 @@ CREATE TABLE segments (
     long_key TEXT,
     PRIMARY KEY (game, board, table_key)
 ) STRICT;
-CREATE INDEX segments_by_name ON segments (board, game, name);
+CREATE INDEX segments_by_name ON segments (board, name, game) WHERE name <> '';
 INSERT INTO segments
     SELECT game, board, table_key, substr(table_key, instr(table_key, '|')), NULL
     FROM standings WHERE table_key LIKE '%|%' GROUP BY game, board, table_key;

@@ -1,104 +1,74 @@
-//! A connection to one Redis or a cluster, made when it is first needed and again after it fails.
+//! A connection to Redis, made when it is first needed and again after it fails.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use redis::aio::{ConnectionLike, MultiplexedConnection};
-use redis::cluster::ClusterClient;
-use redis::cluster_async::ClusterConnection;
-use redis::io::tcp::TcpSettings;
-use redis::{
-    AsyncConnectionConfig, Client, Cmd, IntoConnectionInfo, Pipeline, RedisFuture, RedisResult, Value,
-};
+use redis::aio::ConnectionLike;
+use redis::{Cmd, Pipeline, RedisError, RedisFuture, RedisResult, Value};
 use tokio::sync::OnceCell;
 
-use crate::{RankerError, Result};
+use super::address::{Address, Open};
+use crate::Result;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
-const RESPONSE_TIMEOUT: Duration = Duration::from_secs(3);
-
-#[derive(Clone)]
-enum Server {
-    Single(Arc<Client>),
-    Cluster(Arc<ClusterClient>),
-}
-
-#[derive(Clone)]
-enum Open {
-    Single(MultiplexedConnection),
-    Cluster(ClusterConnection),
-}
+/// For all the steps of finding a primary, or of a cluster's retries.
+const WAIT_MAX: Duration = Duration::from_secs(5);
+/// Errors that are about a request. Any other, such as READONLY, is about the server, and by now the
+/// address may lead to a better one.
+const REQUEST_ERRORS: [&str; 5] = ["ERR", "NOPERM", "NOSCRIPT", "OOM", "WRONGTYPE"];
 
 pub(crate) struct Connection {
-    server: Server,
+    address: Address,
     /// Holds a failed attempt too, so that callers who waited for it fail with it, not each in turn.
     attempt: parking_lot::Mutex<Arc<OnceCell<RedisResult<Open>>>>,
 }
 
+/// The client gives a server's error as a value.
+fn faults_the_server(value: &Value) -> bool {
+    matches!(value, Value::ServerError(error) if !REQUEST_ERRORS.contains(&error.code()))
+}
+
+/// Hosted Redis often forbids a command, or removes it.
+pub(super) fn is_withheld(error: &RedisError) -> bool {
+    matches!(error.code(), Some("NOPERM" | "ERR"))
+}
+
+/// Boxed, since connecting has a large state that few requests need.
+fn in_time<T>(reply: impl Future<Output = RedisResult<T>>) -> impl Future<Output = RedisResult<T>> {
+    let reply = Box::pin(reply);
+    async { tokio::time::timeout(WAIT_MAX, reply).await.map_err(io::Error::from)? }
+}
+
 impl Connection {
     pub(crate) fn new(url: &str) -> Result<Self> {
-        let tcp = TcpSettings::default().set_nodelay(true);
-        let server = match url.split_once("://") {
-            Some(("redis" | "rediss", _)) => url
-                .into_connection_info()
-                .and_then(|info| Client::open(info.set_tcp_settings(tcp)))
-                .map(|client| Server::Single(Arc::new(client))),
-            Some((scheme @ ("redis+cluster" | "rediss+cluster"), rest)) => {
-                let scheme = scheme.trim_end_matches("+cluster");
-                let (login, hosts) = rest.split_at(rest.rfind('@').map_or(0, |at| at + 1));
-                ClusterClient::builder(hosts.split(',').map(|host| format!("{scheme}://{login}{host}")))
-                    .tcp_settings(tcp)
-                    .connection_timeout(CONNECT_TIMEOUT)
-                    .response_timeout(RESPONSE_TIMEOUT)
-                    .retries(3)
-                    .min_retry_wait(20)
-                    .max_retry_wait(200)
-                    .build()
-                    .map(|client| Server::Cluster(Arc::new(client)))
-            }
-            _ => return Err(RankerError::Url(String::new())),
-        };
-        Ok(Self {
-            server: server.map_err(|error| RankerError::Url(format!(" ({error})")))?,
-            attempt: Default::default(),
-        })
+        Ok(Self { address: Address::parse(url)?, attempt: Default::default() })
     }
 
     pub(super) fn fork(&self) -> Self {
-        Self { server: self.server.clone(), attempt: Default::default() }
+        Self { address: self.address.clone(), attempt: Default::default() }
     }
 
-    /// Redis's estimate, from a sample of the key's members.
-    pub(crate) async fn memory_usage(&self, key: &str) -> Result<u64> {
-        let usage: Option<u64> = redis::cmd("MEMORY")
-            .arg("USAGE")
-            .arg(key)
-            .arg("SAMPLES")
-            .arg(500)
-            .query_async(&mut &*self)
-            .await?;
-        Ok(usage.unwrap_or(0))
-    }
-
-    async fn connect(&self) -> RedisResult<Open> {
-        match &self.server {
-            Server::Single(client) => {
-                let config = AsyncConnectionConfig::new()
-                    .set_connection_timeout(Some(CONNECT_TIMEOUT))
-                    .set_response_timeout(Some(RESPONSE_TIMEOUT));
-                client.get_multiplexed_async_connection_with_config(&config).await.map(Open::Single)
-            }
-            Server::Cluster(client) => client.get_async_connection().await.map(Open::Cluster),
+    /// Redis's estimate, from a sample of the key's members. None if it will not say.
+    pub(crate) async fn memory_usage(&self, key: &str) -> Result<Option<u64>> {
+        let mut usage = redis::cmd("MEMORY");
+        match usage.arg(("USAGE", key, "SAMPLES", 500)).query_async::<Option<u64>>(&mut &*self).await {
+            Err(error) if is_withheld(&error) => Ok(None),
+            usage => Ok(Some(usage?.unwrap_or(0))),
         }
     }
 
-    async fn send<T>(&self, request: impl AsyncFnOnce(Open) -> RedisResult<T>) -> RedisResult<T> {
+    async fn send<T>(
+        &self,
+        request: impl AsyncFnOnce(Open) -> RedisResult<T>,
+        is_unfit: impl FnOnce(&T) -> bool,
+    ) -> RedisResult<T> {
         let attempt = self.attempt.lock().clone();
-        let reply = match attempt.get_or_init(|| self.connect()).await.clone() {
-            Ok(open) => request(open).await,
+        let reply = match attempt.get_or_init(|| in_time(self.address.connect())).await.clone() {
+            Ok(open @ Open::Single(_)) => request(open).await,
+            Ok(open) => in_time(request(open)).await,
             Err(error) => Err(error),
         };
-        if reply.is_err() {
+        if reply.as_ref().map_or(true, is_unfit) {
             let mut current = self.attempt.lock();
             if Arc::ptr_eq(&current, &attempt) {
                 *current = Arc::default();
@@ -110,10 +80,11 @@ impl Connection {
 
 impl ConnectionLike for &Connection {
     fn req_packed_command<'a>(&'a mut self, command: &'a Cmd) -> RedisFuture<'a, Value> {
-        Box::pin(self.send(async move |open| match open {
+        let request = async move |open| match open {
             Open::Single(mut open) => open.req_packed_command(command).await,
             Open::Cluster(mut open) => open.req_packed_command(command).await,
-        }))
+        };
+        Box::pin(self.send(request, faults_the_server))
     }
 
     fn req_packed_commands<'a>(
@@ -122,16 +93,15 @@ impl ConnectionLike for &Connection {
         offset: usize,
         count: usize,
     ) -> RedisFuture<'a, Vec<Value>> {
-        Box::pin(self.send(async move |open| match open {
+        let request = async move |open| match open {
             Open::Single(mut open) => open.req_packed_commands(pipeline, offset, count).await,
             Open::Cluster(mut open) => open.req_packed_commands(pipeline, offset, count).await,
-        }))
+        };
+        Box::pin(self.send(request, |values: &Vec<Value>| values.iter().any(faults_the_server)))
     }
 
+    /// The client does not act on this.
     fn get_db(&self) -> i64 {
-        match &self.server {
-            Server::Single(client) => client.get_connection_info().redis_settings().db(),
-            Server::Cluster(_) => 0,
-        }
+        0
     }
 }

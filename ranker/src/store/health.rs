@@ -3,7 +3,15 @@
 use redis::{InfoDict, Value};
 
 use super::Connection;
+use super::connection::is_withheld;
 use crate::{RankerError, Result};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Health {
+    pub takes_writes: bool,
+    /// None where INFO is not allowed.
+    pub nodes: Option<Vec<NodeHealth>>,
+}
 
 /// One server, or one primary of a cluster.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,8 +41,17 @@ fn objection(info: &InfoDict, through_cluster: bool) -> Option<String> {
     }
 }
 
-pub(super) async fn nodes(connection: &Connection) -> Result<Vec<NodeHealth>> {
-    let answers: Vec<(String, String)> = match redis::cmd("INFO").query_async(&mut &*connection).await? {
+pub(super) async fn ask(connection: &Connection) -> Result<Health> {
+    let nodes = match redis::cmd("INFO").query_async(&mut &*connection).await {
+        Err(error) if is_withheld(&error) => None,
+        info => Some(nodes(info?)?),
+    };
+    let probe = redis::Script::new(include_str!("lua/probe.lua"));
+    Ok(Health { takes_writes: probe.invoke_async(&mut &*connection).await == Ok(true), nodes })
+}
+
+fn nodes(info: Value) -> Result<Vec<NodeHealth>> {
+    let answers: Vec<(String, String)> = match info {
         of_each @ Value::Map(_) => redis::from_redis_value(of_each),
         one => redis::from_redis_value(one).map(|info| vec![(String::new(), info)]),
     }

@@ -1,6 +1,7 @@
 //! The sorted-set interface. A shard is a set for each table, plus one position for them all, and
 //! each call on it is atomic.
 
+mod address;
 mod connection;
 mod health;
 mod keys;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use scoregate_model::{Player, Position, TableKey};
 
 pub(crate) use self::connection::Connection;
-pub use self::health::NodeHealth;
+pub use self::health::{Health, NodeHealth};
 pub use self::keys::{RegistryKey, ShardKey};
 use self::memory::MemoryStore;
 use self::redis::RedisStore;
@@ -128,11 +129,11 @@ impl Store {
         })
     }
 
-    /// Empty for the in-process store.
-    pub async fn nodes(&self) -> Result<Vec<NodeHealth>> {
+    /// The in-process store has no nodes.
+    pub async fn health(&self) -> Result<Health> {
         match &self.0 {
-            Backend::Memory(_) => Ok(Vec::new()),
-            Backend::Redis(store) => health::nodes(&store.connection).await,
+            Backend::Memory(_) => Ok(Health { takes_writes: true, nodes: Some(Vec::new()) }),
+            Backend::Redis(store) => health::ask(&store.connection).await,
         }
     }
 
@@ -186,9 +187,12 @@ impl Store {
         on_backend!(self, read(shard, query))
     }
 
-    /// What a table takes in a shard, as the store estimates it.
-    pub async fn memory_bytes(&self, shard: &ShardKey, table: &TableKey) -> Result<u64> {
-        on_backend!(self, memory_bytes(shard, table))
+    /// What a table takes in a shard, as the store estimates it. None if it will not say.
+    pub async fn memory_bytes(&self, shard: &ShardKey, table: &TableKey) -> Result<Option<u64>> {
+        match &self.0 {
+            Backend::Memory(store) => store.memory_bytes(shard, table).map(Some),
+            Backend::Redis(store) => store.memory_bytes(shard, table).await,
+        }
     }
 
     pub(crate) async fn drop_tables(&self, shard: &ShardKey, tables: &[TableKey]) -> Result<()> {

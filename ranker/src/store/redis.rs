@@ -176,9 +176,11 @@ impl RedisStore {
         query.tables.iter().map(|_| reply.answer(query.probes).ok_or(RankerError::Lost)).collect()
     }
 
-    pub(super) async fn memory_bytes(&self, shard: &ShardKey, table: &TableKey) -> Result<u64> {
+    pub(super) async fn memory_bytes(&self, shard: &ShardKey, table: &TableKey) -> Result<Option<u64>> {
         let [ranks, index] = shard.table(table);
-        Ok(self.connection.memory_usage(&ranks).await? + self.connection.memory_usage(&index).await?)
+        Ok([self.connection.memory_usage(&ranks).await?, self.connection.memory_usage(&index).await?]
+            .into_iter()
+            .sum())
     }
 
     pub(super) async fn drop_tables(&self, shard: &ShardKey, tables: &[TableKey]) -> Result<()> {

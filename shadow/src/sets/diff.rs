@@ -166,7 +166,7 @@ pub async fn compare_sets(
         )),
     };
     measures.verdict = if reason.is_some() { DiffVerdict::Inconclusive } else { measures.verdict };
-    // Hosted Redis often withholds MEMORY, and the diff stands without it.
+
     let cost = async |side: &Sets| {
         side.sets.memory_bytes().await.ok().map(|memory_bytes| Cost { memory_bytes, ..Cost::default() })
     };

@@ -113,7 +113,9 @@ impl Report {
             ),
             row(
                 "Memory",
-                self.cost.map(|cost| cost.as_ref().map_or(NOTHING.into(), |cost| size(cost.memory_bytes))),
+                self.cost.map(|cost| {
+                    cost.as_ref().and_then(|cost| cost.memory_bytes).map_or(NOTHING.into(), size)
+                }),
             ),
         ];
         for kind in ["rank", "top", "around"] {

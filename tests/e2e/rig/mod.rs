@@ -2,16 +2,18 @@
 
 mod chromium;
 mod client;
+mod proxy;
 mod site;
 mod trap;
 
+pub(crate) use scoregate_testbed::{Postgres, Redis, eventually, new_database, wait_until};
 use serde_json::{Value, json};
 
 pub(crate) use self::chromium::Chromium;
 pub(crate) use self::client::{Answer, Client};
+pub(crate) use self::proxy::Proxy;
 pub(crate) use self::site::{Gateway, Ran, Site, Storage};
 pub(crate) use self::trap::Trap;
-pub(crate) use scoregate_testbed::{Postgres, Redis, eventually, new_database, wait_until};
 
 /// A board named `main` that sums `points`.
 pub(crate) const SUM: &str = "[boards.main]\nstat = 'points'\noperator = 'sum'\n";

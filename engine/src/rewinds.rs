@@ -1,0 +1,57 @@
+//! A ledger that has gone back, as after a failover to a replica that was behind: dropping what was
+//! derived from the lost entries, and saying in the log itself that they are lost.
+
+use std::sync::Arc;
+
+use scoregate_ledger::{Head, Session};
+use scoregate_model::{Millis, Position, Seq};
+
+use crate::{Game, Result};
+
+/// The log once reached `through`. Whatever was written after `seen_at` may be of the new log.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Loss {
+    pub(crate) through: Seq,
+    pub(crate) seen_at: Millis,
+}
+
+/// What this gateway knew before it read a head.
+#[derive(Clone, Copy)]
+pub(crate) struct Known {
+    position: Position,
+    seen_at: Millis,
+    catalog: Seq,
+}
+
+impl Game {
+    pub(crate) fn known(&self) -> Known {
+        Known { position: self.feed.head(), seen_at: self.feed.moved_at(), catalog: self.catalog().seq }
+    }
+
+    /// Starts over if `head` does not follow from what was known.
+    pub(crate) async fn notice_rewind(&self, known: Known, head: &Head, session: &mut Session) -> Result<()> {
+        if head.catalog_seq < known.catalog || session.has_lost(known.position, head).await? {
+            let catalog = session.catalog(head.catalog_seq).await?;
+            tracing::warn!(game = self.name(), from = %known.position.seq, to = %head.position.seq, "the ledger has gone back");
+            self.feed
+                .note_loss(Loss { through: known.position.seq.max(known.catalog), seen_at: known.seen_at });
+            self.feed.rewind(head.position);
+            self.start_over(Arc::new(catalog));
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn announce_loss(&self) -> Result<()> {
+        let Some(loss) = self.feed.loss() else { return Ok(()) };
+        if let Some(rewind) = self.record_loss(loss).await? {
+            let (game, lost) = (self.name(), (rewind.through_seq.0 - rewind.after_seq.0) as u64);
+            tracing::error!(
+                game, after_seq = rewind.after_seq.0, through_seq = rewind.through_seq.0, since = %rewind.since,
+                "acknowledged entries are lost; have results sent again, and repeat decisions"
+            );
+            metrics::counter!("scoregate_lost_entries_total", "game" => game.to_owned()).increment(lost);
+        }
+        self.feed.forget_loss();
+        Ok(())
+    }
+}
