@@ -13,7 +13,7 @@ groups:
         labels: { severity: page }
         annotations: { summary: "A Redis is down, full or read-only" }
       - alert: ScoregateLedgerRewound
-        expr: increase(scoregate_lost_entries_total[1h]) > 0
+        expr: increase(scoregate_lost_entries_total[1h]) > 0 or (scoregate_lost_entries_total > 0 unless scoregate_lost_entries_total offset 1h)
         labels: { severity: page }
         annotations: { summary: "The ledger has lost acknowledged results of {{ $labels.game }}; have them sent again" }
       - alert: ScoregateSubmissionsRefused

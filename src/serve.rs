@@ -18,6 +18,7 @@ pub(crate) async fn run(source: &Source) -> Result<Outcome> {
     let listener = listen(address).await?;
     stores.vet().await.map_err(|error| config.explain(&error))?;
     let ledger = Ledger::open(&config.ledger).await.context("cannot open the ledger")?;
+    scoregate_gateway::start_counting();
     let engine = Engine::new(ledger, stores, config.settings());
     let served = async {
         define_games(&engine, &config).await?;

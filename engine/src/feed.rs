@@ -2,15 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
 
 use parking_lot::Mutex;
 use scoregate_ledger::{GameLog, LedgerError};
-use scoregate_model::{Commit, Millis, Position, Seq};
+use scoregate_model::{Commit, Position, Seq};
 use tokio::sync::watch;
 
-use crate::rewinds::Loss;
-use crate::wall_time;
+use crate::rewinds::{Loss, Sighting};
 
 const RECENT_CHANGES_MAX: usize = 100_000;
 const CHANGES_A_STEP: usize = 4_000;
@@ -19,11 +17,10 @@ pub(crate) struct Feed {
     pub(crate) log: GameLog,
     head: watch::Sender<Position>,
     recent: Mutex<Recent>,
-    /// The game's catalog is known to be the one in force as far as this entry. Followers can learn of later
-    /// ones, a promotion among them, before the catalog has been read again.
-    vouched: AtomicI64,
-    opened_at: Millis,
-    moved_at: AtomicI64,
+    observed: Mutex<Sighting>,
+    /// The log is known to lead here, and the game's catalog to be the one in force. Followers can learn of later
+    /// entries first, and a promotion may be among them, or they may be of a log that has gone back.
+    vouched: Mutex<Sighting>,
     /// One that the log does not tell of yet.
     loss: Mutex<Option<Loss>>,
 }
@@ -41,23 +38,28 @@ fn weight(commit: &Commit) -> usize {
 
 impl Feed {
     pub(crate) fn new(log: GameLog, head: Position) -> Self {
-        let (now, vouched) = (wall_time(), head.seq.0.into());
-        let (head, recent, loss) = (watch::Sender::new(head), Mutex::default(), Mutex::default());
-        Self { log, head, recent, vouched, opened_at: now, moved_at: now.0.into(), loss }
+        let [observed, vouched] = [Sighting::of(head); 2].map(Mutex::new);
+        Self {
+            log,
+            head: watch::Sender::new(head),
+            recent: Mutex::default(),
+            observed,
+            vouched,
+            loss: Mutex::default(),
+        }
     }
 
-    /// When the head was learned of.
-    pub(crate) fn moved_at(&self) -> Millis {
-        Millis(self.moved_at.load(Ordering::Relaxed))
+    /// The positions that the log must still lead through.
+    pub(crate) fn sightings(&self) -> Vec<Sighting> {
+        let (vouched, observed) = (*self.vouched.lock(), *self.observed.lock());
+        let adds_nothing = vouched.position == observed.position || vouched.position.seq == Seq(0);
+        if adds_nothing { vec![observed] } else { vec![vouched, observed] }
     }
 
     pub(crate) fn note_loss(&self, loss: Loss) {
-        self.loss.lock().get_or_insert(loss);
-    }
-
-    /// Sorted sets that are ahead of the log tell of a loss that no running gateway saw.
-    pub(crate) fn note_sets_ahead(&self, through: Seq) {
-        self.note_loss(Loss { through, seen_at: self.opened_at });
+        let mut noted = self.loss.lock();
+        let Loss { through, seen_at } = noted.unwrap_or(loss);
+        *noted = Some(Loss { through: through.max(loss.through), seen_at: seen_at.min(loss.seen_at) });
     }
 
     pub(crate) fn loss(&self) -> Option<Loss> {
@@ -81,20 +83,23 @@ impl Feed {
             let is_newer = position.seq > head.seq;
             if is_newer {
                 *head = position;
-                self.moved_at.store(wall_time().0, Ordering::Relaxed);
+                *self.observed.lock() = Sighting::of(position);
             }
             is_newer
         });
     }
 
     pub(crate) fn vouched(&self) -> Seq {
-        Seq(self.vouched.load(Ordering::Acquire))
+        self.vouched.lock().position.seq
     }
 
     /// For a caller who has had the game adopt the catalog of this position.
     pub(crate) fn vouch(&self, position: Position) {
         self.observe(position);
-        self.vouched.fetch_max(position.seq.0, Ordering::Release);
+        let mut vouched = self.vouched.lock();
+        if position.seq > vouched.position.seq {
+            *vouched = Sighting::of(position);
+        }
     }
 
     /// Reads the head from the ledger, which other gateways may have moved.
@@ -110,9 +115,9 @@ impl Feed {
 
     pub(crate) fn rewind(&self, position: Position) {
         self.forget_recent();
-        self.vouched.store(0, Ordering::Release);
-        self.moved_at.store(wall_time().0, Ordering::Relaxed);
-        self.head.send_replace(position);
+
+        *self.vouched.lock() = Sighting::of(Position::default());
+        self.head.send_modify(|head| (*head, *self.observed.lock()) = (position, Sighting::of(position)));
     }
 
     pub(crate) fn publish(&self, commit: Commit) {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use scoregate_ledger::LedgerError;
-use scoregate_model::{Board, Layout, Position, Seq, TableKey};
+use scoregate_model::{Board, Layout, Millis, Position, Seq, TableKey};
 use scoregate_ranker::{Generation, RankerError, Registry};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
@@ -15,7 +15,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::engine::Shared;
 use crate::feed::Feed;
+use crate::rewinds::Loss;
 use crate::supervisor::keep_running;
+use crate::wall_time;
 
 const CHECK_EVERY: Duration = Duration::from_millis(500);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
@@ -87,6 +89,8 @@ pub(crate) struct Follower {
     live: AtomicBool,
     doubt: Notify,
     pub(crate) hurry: Notify,
+    /// When the sets were last known to be of this log.
+    agreed_at: Mutex<Millis>,
     /// How far the search for cleared periods has come.
     pub(crate) searched: Mutex<TableKey>,
     stop: CancellationToken,
@@ -109,6 +113,7 @@ impl Follower {
             live: AtomicBool::new(false),
             doubt: Notify::new(),
             hurry: Notify::new(),
+            agreed_at: Mutex::new(wall_time()),
             searched: Mutex::default(),
             stop: shared.stop.child_token(),
         });
@@ -212,8 +217,9 @@ impl Follower {
         let mut positions = generation.check().await?;
         let head = self.feed.refresh().await?;
         let furthest = positions.iter().map(|position| position.seq).max().unwrap_or_default();
+        // This may be the only trace of entries that no running gateway saw.
         if furthest > self.feed.head().seq {
-            self.feed.note_sets_ahead(furthest);
+            self.feed.note_loss(Loss { through: furthest, seen_at: *self.agreed_at.lock() });
         }
         self.catch_up(&generation, &mut positions, head).await?;
         self.report(&positions, |status| (status.serving, status.error) = (Some(generation.clone()), None));
@@ -250,6 +256,7 @@ impl Follower {
     }
 
     fn report(&self, positions: &[Position], also: impl FnOnce(&mut Status)) {
+        *self.agreed_at.lock() = wall_time();
         self.status.send_modify(|status| {
             status.position = positions.iter().map(|position| position.seq).min().unwrap_or_default();
             status.reached = status.reached.max(status.position);

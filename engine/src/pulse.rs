@@ -43,6 +43,13 @@ impl Beats {
 pub(crate) struct Owed(Option<Arc<Pulse>>);
 
 impl Owed {
+    /// For a request that failed by what was in it.
+    pub(crate) fn waive(mut self) {
+        if let Some(pulse) = self.0.take() {
+            pulse.beats.lock().unanswered -= 1;
+        }
+    }
+
     pub(crate) fn settle(mut self) {
         let Some(pulse) = self.0.take() else { return };
         let (mut beats, now) = (pulse.beats.lock(), Some(Instant::now()));

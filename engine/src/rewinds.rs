@@ -6,7 +6,7 @@ use std::sync::Arc;
 use scoregate_ledger::{Head, Session};
 use scoregate_model::{Millis, Position, Seq};
 
-use crate::{Game, Result};
+use crate::{Game, Result, wall_time};
 
 /// The log once reached `through`. Whatever was written after `seen_at` may be of the new log.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,26 +15,41 @@ pub(crate) struct Loss {
     pub(crate) seen_at: Millis,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Sighting {
+    pub(crate) position: Position,
+    pub(crate) at: Millis,
+}
+
+impl Sighting {
+    pub(crate) fn of(position: Position) -> Self {
+        Self { position, at: wall_time() }
+    }
+}
+
 /// What this gateway knew before it read a head.
-#[derive(Clone, Copy)]
 pub(crate) struct Known {
-    position: Position,
-    seen_at: Millis,
+    sightings: Vec<Sighting>,
     catalog: Seq,
 }
 
 impl Game {
     pub(crate) fn known(&self) -> Known {
-        Known { position: self.feed.head(), seen_at: self.feed.moved_at(), catalog: self.catalog().seq }
+        Known { sightings: self.feed.sightings(), catalog: self.catalog().seq }
     }
 
     /// Starts over if `head` does not follow from what was known.
     pub(crate) async fn notice_rewind(&self, known: Known, head: &Head, session: &mut Session) -> Result<()> {
-        if head.catalog_seq < known.catalog || session.has_lost(known.position, head).await? {
+        let mut has_gone_back = head.catalog_seq < known.catalog;
+        for Sighting { position, at } in known.sightings {
+            if session.has_lost(position, head).await? {
+                self.feed.note_loss(Loss { through: position.seq, seen_at: at });
+                has_gone_back = true;
+            }
+        }
+        if has_gone_back {
             let catalog = session.catalog(head.catalog_seq).await?;
-            tracing::warn!(game = self.name(), from = %known.position.seq, to = %head.position.seq, "the ledger has gone back");
-            self.feed
-                .note_loss(Loss { through: known.position.seq.max(known.catalog), seen_at: known.seen_at });
+            tracing::warn!(game = self.name(), head = head.position.seq.0, "the ledger has gone back");
             self.feed.rewind(head.position);
             self.start_over(Arc::new(catalog));
         }

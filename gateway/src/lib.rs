@@ -23,12 +23,12 @@ mod webhooks;
 use std::sync::Arc;
 use std::time::Duration;
 
-use scoregate_engine::Engine;
-use tokio::net::TcpListener;
-
 pub use boards::entries::EntryJson;
 pub use keys::{KeySettings, Keys, Role, new_secret};
+pub use metrics::start_counting;
 use problem::Problem;
+use scoregate_engine::Engine;
+use tokio::net::TcpListener;
 pub use webhooks::{WebhookSettings, Webhooks};
 
 struct Gateway {

@@ -59,7 +59,12 @@ static COUNTED: LazyLock<PrometheusHandle> = LazyLock::new(|| {
     handle
 });
 
-/// Starts counting, and folds samples into their buckets, where they would otherwise pile up unscraped.
+/// What an engine counts before this call is lost.
+pub fn start_counting() {
+    LazyLock::force(&COUNTED);
+}
+
+/// Folds samples into their buckets, where they would otherwise pile up unscraped.
 pub(crate) async fn keep() {
     loop {
         COUNTED.run_upkeep();

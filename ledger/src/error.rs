@@ -41,6 +41,12 @@ impl LedgerError {
     pub fn is_lasting(&self) -> bool {
         !matches!(self, Self::Standby | Self::Unavailable(_) | Self::Outrun)
     }
+
+    /// Whether it was a value that was refused, which says nothing of other requests.
+    pub fn is_about_the_data(&self) -> bool {
+        let Self::Refused(sqlx::Error::Database(error)) = self else { return false };
+        error.code().is_some_and(|code| ["22", "23", "54"].iter().any(|class| code.starts_with(class)))
+    }
 }
 
 fn is_refusal(error: &dyn DatabaseError) -> bool {

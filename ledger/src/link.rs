@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{ConnectOptions, Connection as _, PgConnection};
+use sqlx::{ConnectOptions, Connection as _, Executor as _, FromRow, PgConnection};
 use tokio::sync::Mutex;
 
 use crate::{LedgerError, Result};
@@ -41,6 +41,9 @@ struct Backend {
 }
 
 const STARTED: &str = "(extract(epoch FROM backend_start) * 1000000)::bigint";
+
+/// A role that a session has taken on cannot see even that session's activity.
+const AS_LOGIN: &str = "SET ROLE NONE";
 
 pub(crate) struct Link {
     connection: PgConnection,
@@ -90,11 +93,12 @@ impl Server {
         within(CONNECT_TIME_MAX, async {
             let (era, mut connection) = (self.era.load(Relaxed), self.open().await?);
             let about = format!(
-                "SELECT pid, {STARTED}, pg_is_in_recovery(), current_setting('server_encoding')
-                 FROM pg_stat_get_activity(pg_backend_pid())"
+                "{AS_LOGIN}; SELECT pid, {STARTED}, pg_is_in_recovery(), current_setting('server_encoding')
+                 FROM pg_stat_get_activity(pg_backend_pid()); RESET ROLE"
             );
-            let (pid, started, is_standby, encoding): (_, _, bool, String) =
-                sqlx::query_as(sqlx::AssertSqlSafe(about)).fetch_one(&mut connection).await?;
+            let about = connection.fetch_all(sqlx::raw_sql(sqlx::AssertSqlSafe(about))).await?;
+            let about = about.first().ok_or(sqlx::Error::RowNotFound)?;
+            let (pid, started, is_standby, encoding): (_, _, bool, String) = FromRow::from_row(about)?;
             if is_standby {
                 return Err(LedgerError::Standby);
             }
@@ -114,6 +118,7 @@ impl Server {
         while misses < MISSES_MAX {
             tokio::time::sleep(ASK_EVERY).await;
             let is_last = misses + 1 == MISSES_MAX;
+            let _turn = self.asking.lock().await;
             misses = match within(ASKING_TIME_MAX, self.is_working(backend, is_last)).await {
                 // A server that turns a connection away, as a full one does, is at least there.
                 Ok(true) | Err(sqlx::Error::Database(_)) => 0,
@@ -125,10 +130,10 @@ impl Server {
 
     /// `or_end` ends a backend that is not, which frees its locks.
     async fn is_working(&self, backend: Backend, or_end: bool) -> sqlx::Result<bool> {
-        let _turn = self.asking.lock().await;
         let mut connection = self.open().await?;
+        connection.execute(AS_LOGIN).await?;
         let ask = format!(
-            "SELECT CASE WHEN wait_event_type IS DISTINCT FROM 'Client' THEN true
+            "SELECT CASE WHEN wait_event IS DISTINCT FROM 'ClientRead' THEN true
                          WHEN $3 THEN pg_terminate_backend(pid) IS NULL ELSE false END
              FROM pg_stat_get_activity($1) WHERE {STARTED} = $2"
         );

@@ -20,7 +20,7 @@ const LINK_AGE_MAX: Duration = Duration::from_secs(30 * 60);
 /// Every statement here is a walk down a known index, so the planner is told to consider nothing else.
 const SETTINGS: &str = "
     SET idle_in_transaction_session_timeout = '10s';
-    SET idle_session_timeout = '5min';
+    SET idle_session_timeout = '1min';
     SET lock_timeout = '15s';
     SET statement_timeout = '60s';
     SET default_transaction_isolation = 'read committed';

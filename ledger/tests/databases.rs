@@ -67,8 +67,14 @@ async fn a_commit_of_any_size_reads_back_as_it_was_written() {
         let (log, events) = (ledger.game("game").await.unwrap(), (0..1_023).map(result).collect::<Vec<_>>());
         append(&log, events.clone(), 0).await.unwrap();
         let mut session = log.read().await.unwrap();
+        let numbered = events.into_iter().zip(1..).map(|(event, seq)| match event {
+            Event::Result(result) => {
+                Event::Result(Box::new(RecordedResult { seq: Some(Seq(seq)), ..*result }))
+            }
+            other => other,
+        });
         assert!(
-            session.entries(Seq(0), 2_000).await.unwrap().into_iter().map(|entry| entry.event).eq(events)
+            session.entries(Seq(0), 2_000).await.unwrap().into_iter().map(|entry| entry.event).eq(numbered)
         );
         let ids: Vec<_> =
             (1_000..2_000).map(|id| log.key().result(&id.to_string().as_str().into())).collect();

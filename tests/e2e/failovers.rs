@@ -59,11 +59,7 @@ fn a_failover_to_a_replica_that_was_behind_is_announced_once_and_new_events_are_
     let site = Site::on(&proxy.url, &redis.url(), &format!("{}{SUM}{CAP}", endpoint.settings));
     let gateways = [site.serve(), site.serve()];
     let kept = gateways[0].submit(result("kept", "a", 1, 0))["seq"].as_i64().unwrap();
-    let standby = postgres.ask("standby");
-    let to_standby = Proxy::before(&proxy.server_url);
-    to_standby.lead_to(standby.parse().unwrap());
-    assert_has(&site.run(&format!("serve --ledger {}", to_standby.url)).exits(2).err, "standby");
-
+    postgres.ask("standby");
     postgres.ask("lag");
     gateways[0].submit_all([result("lost", "b", 2, 1), result("x", "x", 500, 2), result("y", "y", 500, 3)]);
     endpoint.taken(2);
@@ -82,10 +78,18 @@ fn a_failover_to_a_replica_that_was_behind_is_announced_once_and_new_events_are_
     );
     assert_ne!(taken[0]["id"], taken[3]["id"]);
     let lost = |gateway: &Gateway| gateway.metric(r#"scoregate_lost_entries_total{game="arena"}"#).unwrap();
-    assert_eq!(gateways.iter().map(lost).sum::<f64>(), 3.0);
+    wait_until("they are counted", || gateways.iter().map(lost).sum::<f64>() == 3.0);
     assert_has(&site.read("gateway.log"), "acknowledged entries are lost");
     assert_eq!(gateways[1].submit(result("lost", "b", 2, 1))["duplicate"], false);
     assert_eq!(gateways[1].top(), "1:b=2 2:a=1");
+}
+
+#[test]
+fn a_standby_is_refused_at_the_start() {
+    let mut postgres = Postgres::start();
+    let proxy = Proxy::before(&postgres.ask("database"));
+    proxy.lead_to(postgres.ask("standby").parse().unwrap());
+    assert_has(&Site::on(&proxy.url, "memory", SUM).run("serve").exits(2).err, "leads to a standby");
 }
 
 #[test]

@@ -166,6 +166,20 @@ fn a_redis_that_withholds_info_and_memory_serves_and_is_diffed() {
 }
 
 #[test]
+fn a_login_that_takes_on_the_owners_role_serves() {
+    let database = new_database();
+    let name = database.rsplit('/').next().unwrap();
+    let site = Site::on(&database.replace("scoregate@", &format!("{name}_login@")), "memory", SUM);
+    site.shell(&format!(
+        "psql -c 'CREATE ROLE {name}_owner; CREATE ROLE {name}_login LOGIN NOINHERIT IN ROLE {name}_owner;
+            ALTER ROLE {name}_login SET role = {name}_owner; GRANT ALL ON SCHEMA public TO {name}_owner' {database}"
+    ));
+    let gateway = site.serve();
+    gateway.play("a=1");
+    assert_eq!(gateway.top(), "1:a=1");
+}
+
+#[test]
 fn a_database_that_cannot_hold_every_name_is_refused() {
     let (first, site) = (new_database(), Site::on("", "memory", SUM));
     site.shell(&format!(

@@ -186,6 +186,7 @@ fn boards_go_back_with_a_restored_ledger_and_lost_results_can_be_sent_again() {
     site.shell(&format!("pg_dump --format custom --file backup {}", site.ledger));
     gateway.play("b=2 c=3");
     assert_eq!(gateway.top(), "1:c=3 2:b=2 3:a=1");
+    gateway.wait_for_layout("wide");
     gateway.stop();
 
     site.shell(&format!("pg_restore --clean --single-transaction --dbname {} backup", site.ledger));

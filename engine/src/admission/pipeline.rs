@@ -37,7 +37,13 @@ impl Gathered {
                 owed.settle();
                 reply.send(Ok(receipts)).ok();
             }),
-            Err(error) => replies.for_each(|(reply, _)| drop(reply.send(Err(error.clone())))),
+            Err(error) => replies.for_each(|(reply, owed)| {
+                match &error {
+                    EngineError::Ledger(cause) if cause.is_about_the_data() => owed.waive(),
+                    _ => drop(owed),
+                }
+                reply.send(Err(error.clone())).ok();
+            }),
         }
     }
 
