@@ -10,6 +10,8 @@ from .servers import PATIENCE_SECONDS, Stuck
 
 # Shorter than some freezes, so that a retry can overtake its first attempt.
 TIMEOUT_SECONDS = 1.5
+# A promotion makes a diff, which begins again if its caller hangs up.
+DIFF_SECONDS = 15
 ID_PREFIX = "result-"
 
 
@@ -104,6 +106,7 @@ class Client:
         time.sleep(0.3)
 
     def promote(self, layout: str | None = None) -> None:
+        self.timeout = max(self.timeout, DIFF_SECONDS)
         path = f"/boards/total/layouts/{layout or self.random.choice(LAYOUTS)}/promote"
         answer = self.call("POST", path, {}, (200, 409))
         self.history.promotions += "seq" in answer

@@ -19,7 +19,9 @@ const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);
 const PING_TIME_MAX: Duration = Duration::from_secs(1);
 /// A connection that has answered this lately has proved itself, and a ping would cost a round trip.
 const FRESH_FOR: Duration = Duration::from_millis(50);
-const ASK_EVERY: Duration = Duration::from_millis(2_500);
+const ASK_AFTER: Duration = Duration::from_secs(3);
+/// Silent sessions that queue for a game's lock get it one after another, and each costs up to two of these.
+const ASK_EVERY: Duration = Duration::from_secs(1);
 const ASKING_TIME_MAX: Duration = Duration::from_secs(2);
 /// Once is not enough, since the statement or its answer may have been on its way.
 const MISSES_MAX: u32 = 2;
@@ -114,9 +116,9 @@ impl Server {
 
     /// Ends once the backend has been found waiting for us, while we wait for it.
     async fn silence(&self, backend: Backend) {
-        let mut misses = 0;
+        let (mut misses, mut pause) = (0, ASK_AFTER);
         while misses < MISSES_MAX {
-            tokio::time::sleep(ASK_EVERY).await;
+            tokio::time::sleep(std::mem::replace(&mut pause, ASK_EVERY)).await;
             let is_last = misses + 1 == MISSES_MAX;
             let _turn = self.asking.lock().await;
             misses = match within(ASKING_TIME_MAX, self.is_working(backend, is_last)).await {
