@@ -390,6 +390,31 @@ fn an_expression_that_divides_by_zero_or_overflows_is_flagged() {
 }
 
 #[test]
+fn decimals_that_divide_by_zero_or_overflow_are_flagged_too() {
+    let ratio = "double(stats.points) / double(stats.level)";
+    let (failed, guarded) = (Some("divides by zero"), format!("stats.level > 0 && {ratio} > 20.0"));
+    for (when, points, why) in [
+        (format!("{ratio} > 20.0"), 500, failed),
+        (format!("{ratio} > 20.0"), 0, failed),
+        (format!("{ratio} < 0.5"), 500, failed),
+        ("double(stats.points) * 1e307 < 0.0".into(), 500, Some("overflows")),
+        (guarded, 500, None),
+        (format!("{}stats.points < 0", "1 + ".repeat(24)), 500, None),
+    ] {
+        let rule = format!("[rules.ratio]\nkind = 'expression'\nwhen = '{when}'\naction = 'reject'");
+        let sent = json!({ "id": 1, "player": "a", "stats": { "points": points, "level": 0 } });
+        let receipt = Gateway::embedded(&format!("{SUM}{rule}")).submit(sent);
+        let actions = column(&receipt["findings"], "action");
+        assert_eq!(
+            (text(&receipt["verdict"]), actions),
+            ("accepted".into(), why.map_or("", |_| "flag").into()),
+            "{when}"
+        );
+        assert_has(&column(&receipt["findings"], "message"), why.unwrap_or_default());
+    }
+}
+
+#[test]
 fn results_that_a_rule_could_not_judge_are_counted() {
     let rules = "[games.arena.rules]
         a = { kind = 'cap', stat = 'level', max = 9 }

@@ -14,7 +14,8 @@ use crate::{
 const DEPTH_MAX: u16 = 24;
 const VARIABLES: [&str; 7] = ["stats", "tags", "duration_ms", "account_age_ms", "outcome", "team", "history"];
 
-static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+static ENVIRONMENT: LazyLock<Arc<Env>> =
+    LazyLock::new(|| Arc::new(super::arithmetic::checked(Env::stdlib())));
 
 #[derive(Clone, Debug)]
 pub struct Expression {
@@ -178,6 +179,7 @@ impl Expression {
                     Err(
                         ExecutionError::NoSuchKey(_)
                         | ExecutionError::DivisionByZero(_)
+                        | ExecutionError::Overflow(_, Value::Float(_), _)
                         | ExecutionError::RemainderByZero(_),
                     ),
                     _,

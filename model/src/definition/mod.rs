@@ -1,6 +1,7 @@
 //! A game's definition: its stats, boards, layouts and rules. The same types are read from the
 //! configuration and kept in the log.
 
+mod arithmetic;
 mod board;
 mod expression;
 mod layout;
