@@ -15,9 +15,9 @@ const CHANGES_A_STEP: usize = 4_000;
 
 pub(crate) struct Feed {
     pub(crate) log: GameLog,
-    head: watch::Sender<Position>,
+    head: watch::Sender<Sighting>,
     recent: Mutex<Recent>,
-    observed: Mutex<Sighting>,
+
     /// The log is known to lead here, and the game's catalog to be the one in force. Followers can learn of later
     /// entries first, and a promotion may be among them, or they may be of a log that has gone back.
     vouched: Mutex<Sighting>,
@@ -38,20 +38,19 @@ fn weight(commit: &Commit) -> usize {
 
 impl Feed {
     pub(crate) fn new(log: GameLog, head: Position) -> Self {
-        let [observed, vouched] = [Sighting::of(head); 2].map(Mutex::new);
+        let seen = Sighting::of(head);
         Self {
             log,
-            head: watch::Sender::new(head),
+            head: watch::Sender::new(seen),
             recent: Mutex::default(),
-            observed,
-            vouched,
+            vouched: Mutex::new(seen),
             loss: Mutex::default(),
         }
     }
 
     /// The positions that the log must still lead through.
     pub(crate) fn sightings(&self) -> Vec<Sighting> {
-        let (vouched, observed) = (*self.vouched.lock(), *self.observed.lock());
+        let (vouched, observed) = (*self.vouched.lock(), *self.head.borrow());
         let adds_nothing = vouched.position == observed.position || vouched.position.seq == Seq(0);
         if adds_nothing { vec![observed] } else { vec![vouched, observed] }
     }
@@ -71,19 +70,18 @@ impl Feed {
     }
 
     pub(crate) fn head(&self) -> Position {
-        *self.head.borrow()
+        self.head.borrow().position
     }
 
-    pub(crate) fn watch(&self) -> watch::Receiver<Position> {
+    pub(crate) fn watch(&self) -> watch::Receiver<Sighting> {
         self.head.subscribe()
     }
 
     pub(crate) fn observe(&self, position: Position) {
         self.head.send_if_modified(|head| {
-            let is_newer = position.seq > head.seq;
+            let is_newer = position.seq > head.position.seq;
             if is_newer {
-                *head = position;
-                *self.observed.lock() = Sighting::of(position);
+                *head = Sighting::of(position);
             }
             is_newer
         });
@@ -117,7 +115,7 @@ impl Feed {
         self.forget_recent();
 
         *self.vouched.lock() = Sighting::of(Position::default());
-        self.head.send_modify(|head| (*head, *self.observed.lock()) = (position, Sighting::of(position)));
+        self.head.send_replace(Sighting::of(position));
     }
 
     pub(crate) fn publish(&self, commit: Commit) {

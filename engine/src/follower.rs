@@ -225,7 +225,7 @@ impl Follower {
         self.report(&positions, |status| (status.serving, status.error) = (Some(generation.clone()), None));
         let mut checked = Instant::now();
         loop {
-            let head = *heads.borrow_and_update();
+            let head = heads.borrow_and_update().position;
             let began = Instant::now();
             if self.step(&generation, &mut positions, head).await? {
                 self.report(&positions, |_| ());

@@ -235,7 +235,7 @@ impl Generation {
         pending: Pending<'_>,
     ) -> Result<Position> {
         const COMPANIONS_AT_ONCE: usize = 256;
-        let (mut writes, table_count) = (Vec::new(), pending.len());
+        let (mut writes, mut companions) = (Vec::new(), Vec::new());
         for (table, rows) in pending {
             let own = self.for_table(table);
             let mut write = TableWrite { table: table.clone(), ..TableWrite::default() };
@@ -250,22 +250,19 @@ impl Generation {
             writes.push(write);
         }
         if self.ranks == Ranks::Dense {
-            for run in 0..writes.len().div_ceil(COMPANIONS_AT_ONCE) {
-                let tables =
-                    writes.iter().take(table_count).skip(run * COMPANIONS_AT_ONCE).take(COMPANIONS_AT_ONCE);
-                let asked = tables.map(|write| async move {
+            for tables in writes.chunks(COMPANIONS_AT_ONCE) {
+                let asked = tables.iter().map(|write| async move {
                     self.for_table(&write.table).companion_write(write, from).await
                 });
-                match try_join_all(asked.collect::<Vec<_>>())
-                    .await?
-                    .into_iter()
-                    .collect::<Result<Vec<_>, _>>()
-                {
-                    Ok(companions) => writes.extend(companions),
-                    Err(elsewhere) => return Ok(elsewhere),
+                for companion in try_join_all(asked.collect::<Vec<_>>()).await? {
+                    match companion {
+                        Ok(companion) => companions.push(companion),
+                        Err(elsewhere) => return Ok(elsewhere),
+                    }
                 }
             }
         }
+        writes.append(&mut companions);
         self.store.apply(&self.shards[shard], self.codec.shape(), from, to, &writes).await
     }
 
