@@ -202,14 +202,21 @@ fn boards_go_back_with_a_restored_ledger_and_lost_results_can_be_sent_again() {
 }
 
 #[test]
-fn a_sqlite_backup_taken_while_serving_is_whole() {
+fn a_sqlite_backup_ends_under_steady_writes_and_is_whole() {
     let mut gateway = Gateway::embedded(SUM);
     let site = gateway.site.clone();
     gateway.play("a=1");
     let manual = std::fs::read_to_string(source("docs/operations.md")).unwrap();
     let documented = manual.split('`').find(|code| code.starts_with("sqlite3 ")).unwrap();
-    assert_has(documented, "VACUUM INTO");
-    site.shell(&documented.replace("scoregate.db", "ledger.db"));
+    // A copy that begins again at each write can end only if the file is small.
+    site.sql("CREATE TABLE ballast (bytes); INSERT INTO ballast VALUES (zeroblob(150000000))");
+    let backup = format!("timeout 30 {}", documented.replace("scoregate.db", "ledger.db"));
+    std::thread::scope(|scope| {
+        let backing_up = scope.spawn(|| site.shell(&backup));
+        while !backing_up.is_finished() {
+            gateway.play("a=0");
+        }
+    });
     gateway.play("b=2");
     gateway.kill();
     site.shell("rm ledger.db* && cp backup.db ledger.db");
