@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use schemars::JsonSchema;
 use scoregate_engine::{Clock, Ledger, Settings, Stores};
-use scoregate_gateway::{KeySettings, Keys, WebhookSettings, Webhooks};
+use scoregate_gateway::{KeySettings, Keys};
 use scoregate_model::{Catalog, DefinitionError, GameDefinition, Span, with_nearest_name};
+use scoregate_webhooks::{WebhookSettings, Webhooks};
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 

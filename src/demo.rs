@@ -11,7 +11,6 @@ use scoregate_engine::shadow::Report;
 use scoregate_engine::{Engine, Ledger, Stores};
 use scoregate_gateway::Keys;
 use scoregate_loadtest::Traffic;
-
 use serde_json::{Value, json};
 
 use crate::boards::{Page, Row};
@@ -40,9 +39,9 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
         Engine::new(Ledger::scratch().await?, Stores::open("memory", &config.rankers)?, config.settings());
     serve::define_games(&engine, &config).await?;
     say(format!("Scoregate's demo is listening on {url}\n"))?;
-    let timeout = config.request_timeout.duration();
+
     let outcome = tokio::select! {
-        () = scoregate_gateway::serve(listener, engine.clone(), keys, timeout, std::future::pending()) => Ok(()),
+        () = serve::serve(listener, &engine, keys, &config, std::future::pending()) => Ok(()),
         played = play(&url) => played,
         () = stopping => Ok(()),
     };

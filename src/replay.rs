@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use scoregate_engine::replay::{self, Summary};
-use scoregate_engine::{Actor, Apply, Clock, Engine, EngineError, Ledger, Settings, Stores, wall_time};
+use scoregate_engine::{
+    Actor, Apply, Clock, Engine, EngineError, Ledger, Settings, Stores, Summary, replay, wall_time,
+};
 use scoregate_gateway::EntryJson;
 use scoregate_model::{Catalog, grouped};
 use serde_json::json;
@@ -81,14 +82,14 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
         }
         let game = engine.game(name)?;
         if args.ledger.is_some() {
-            file.vet(async |id| match game.result(id).await {
+            file.vet(async |id| match game.desk.result(id).await {
                 Err(EngineError::Unknown { .. }) => Ok(false),
                 found => Ok(found.map(|_| true)?),
             })
             .await?;
         }
         let refused = |line, error| refusals.add(bar, || format!("{}, line {line}: {error}", file.name));
-        replay::run(&game, file.rows("Replaying")?, args.top, refused).await
+        replay(&game, file.rows("Replaying")?, args.top, refused).await
     };
     let summary = tokio::select! {
         summary = replaying => summary,

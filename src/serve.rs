@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use scoregate_engine::{Actor, Apply, Engine, EngineError, Ledger};
+use scoregate_gateway::{Gateway, Keys};
 use tokio::net::TcpListener;
 
 use crate::config::{Checked, Config, Source};
@@ -23,15 +24,14 @@ pub(crate) async fn run(source: &Source) -> Result<Outcome> {
     let served = async {
         define_games(&engine, &config).await?;
         engine.open_all_games().await?;
-        let _deliveries = webhooks.start(&engine).context("cannot set up the webhooks")?;
+        webhooks.start(&engine).context("cannot set up the webhooks")?;
         if keys.is_open() {
             tracing::warn!("there are no keys, so any program on this machine may do anything");
         }
         // Until here a signal ends the process at once, which a slow start must allow.
         let stopping = stop_signal()?;
         say(format!("Scoregate is listening on http://{}", listener.local_addr()?))?;
-        scoregate_gateway::serve(listener, engine.clone(), keys, config.request_timeout.duration(), stopping)
-            .await;
+        serve(listener, &engine, keys, &config, stopping).await;
         Ok(())
     };
     let served: Result<()> = served.await;
@@ -39,6 +39,18 @@ pub(crate) async fn run(source: &Source) -> Result<Outcome> {
         tracing::warn!("stopping without waiting any longer for the ledger");
     }
     served.map(|()| Outcome::Same)
+}
+
+/// The API, with the console beside it.
+pub(crate) async fn serve(
+    listener: TcpListener,
+    engine: &Engine,
+    keys: Keys,
+    config: &Config,
+    shutdown: impl Future<Output = ()>,
+) {
+    let gateway = Gateway::new(engine.clone(), keys, config.request_timeout.duration());
+    scoregate_gateway::serve(listener, gateway, scoregate_console::routes(), shutdown).await;
 }
 
 pub(crate) async fn listen(address: SocketAddr) -> Result<TcpListener> {

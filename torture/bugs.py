@@ -14,12 +14,12 @@ BUGS = {
         "if self.commit.to.token % 200 != 0 { self.session.commit().await?; }",
     ),
     "stale-cache": (
-        "engine/src/admission/state.rs",
+        "engine/src/write/state.rs",
         "player.inspect(|player| self.accounts.forget(player));",
         "drop(player);",
     ),
     "cached-top-ignores-min-seq": (
-        "engine/src/boards.rs",
+        "engine/src/query/boards.rs",
         "cached.as_of_seq >= seq",
         "cached.as_of_seq.0 + 50 >= seq.0",
     ),

@@ -1,61 +1,30 @@
 //! The running system: admission to the log, the followers that keep sorted sets up with it, and
-//! the reads and jobs built on both.
+//! the reads and jobs built on both. Each folder is a room, and docs/architecture.md maps them.
 
-mod admission;
-mod audit;
-mod bans;
-mod boards;
-mod build;
-mod copying;
-mod cursor;
-mod desk;
-mod engine;
-mod erasure;
-mod error;
-mod export;
-mod feed;
-mod follower;
+mod backtest;
+mod base;
 mod game;
-mod kept;
-mod layouts;
-mod notices;
-mod past;
+mod outbox;
 mod periods;
-mod pulse;
-mod ranking;
-pub mod replay;
-mod rewinds;
-mod scope;
-mod settling;
-mod snapshots;
-mod source;
-mod standings;
-mod supervisor;
-mod tuning;
-mod upkeep;
-mod waits;
+mod players;
+mod projection;
+mod query;
+mod review;
+mod verify;
+mod write;
 
-pub use admission::{
-    Actor, Apply, Claiming, Command, Defined, Flags, NewExemption, NewOpening, Opened, Settled,
-};
-pub use audit::{Audit, LayoutAudit};
-pub use boards::{Between, BoardEntry, Paging, Table, Whence};
-pub use desk::*;
-pub use engine::{Clock, Engine, Settings, Stores, wall_time};
-pub use error::{EngineError, Kind};
-pub use export::Export;
-pub use follower::LayoutState;
-pub use game::Game;
-pub use kept::{About, Kept, KeptEntry, KeptTable, Move, Moves, Which, Winnings};
-pub use layouts::{LayoutStatus, Layouts, Promoted};
-pub use notices::Notice;
-pub use periods::{PeriodState, PeriodView, Periods, Segments};
-pub use scope::Scope;
-pub use scoregate_ledger::{Claims, Ledger, QueueFilter};
+pub use scoregate_ledger::{Claims, Lease, Ledger, QueueFilter, SignIns, wall_time};
 pub use scoregate_ranker::PackedSpan;
 pub use scoregate_ranker::store::Health;
 pub use scoregate_shadow as shadow;
-pub use standings::{PlayerStandings, TableStanding};
-pub use tuning::*;
 
-type Result<T, E = EngineError> = std::result::Result<T, E>;
+pub use self::backtest::*;
+pub use self::base::*;
+pub use self::game::*;
+pub use self::outbox::*;
+pub use self::periods::*;
+pub use self::projection::*;
+pub use self::query::*;
+pub use self::review::*;
+pub use self::verify::*;
+pub use self::write::*;

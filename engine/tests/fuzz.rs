@@ -97,18 +97,21 @@ fn a_cursor_is_refused_or_gives_true_rows() {
             .map(|n| json!({ "id": n, "player": n, "at": "2026-01-01T00:00:00Z", "stats": { "s": 6 - n } }));
         let results =
             results.map(|result| Submission::from_json(&serde_json::value::to_raw_value(&result).unwrap()));
-        game.submit(results.collect(), Flags { backfill: true, atomic: true }).await.unwrap();
+        game.writer.submit(results.collect(), Flags { backfill: true, atomic: true }).await.unwrap();
         for board in ["exact", "packed"] {
-            let min_seq = Some(game.settle(board, "2026-01-01", Actor::default()).await.unwrap().seq);
+            let min_seq =
+                Some(game.settlements.settle(board, "2026-01-01", Actor::default()).await.unwrap().seq);
             samples.push(
-                game.top(board, &Scope { min_seq, ..scope.clone() }, Paging::new(None, 2))
+                game.boards
+                    .top(board, &Scope { min_seq, ..scope.clone() }, Paging::new(None, 2))
                     .await
                     .unwrap()
                     .next
                     .clone(),
             );
             samples.push(
-                game.kept_table(board, &scope, (Kept::Settlement, None), Paging::new(None, 2))
+                game.settlements
+                    .kept_table(board, &scope, (Kept::Settlement, None), Paging::new(None, 2))
                     .await
                     .unwrap()
                     .next,
@@ -121,12 +124,15 @@ fn a_cursor_is_refused_or_gives_true_rows() {
         |bytes| {
             let (paging, scope) = (|| Paging::new(Some(URL_SAFE_NO_PAD.encode(bytes)), 2), Scope::default());
             for board in ["exact", "packed"] {
-                if let Ok(page) = runtime.block_on(game.top(board, &scope, paging())) {
+                if let Ok(page) = runtime.block_on(game.boards.top(board, &scope, paging())) {
                     assert!(page.entries.iter().all(|entry| entry.rank.to_string() == entry.player.as_str()));
                 }
-                if let Ok(page) =
-                    runtime.block_on(game.kept_table(board, &scope, (Kept::Settlement, None), paging()))
-                {
+                if let Ok(page) = runtime.block_on(game.settlements.kept_table(
+                    board,
+                    &scope,
+                    (Kept::Settlement, None),
+                    paging(),
+                )) {
                     assert!(
                         page.entries.len() <= 2
                             && page.entries.iter().all(|entry| entry.rank as i64 == 6 - entry.standing.score)

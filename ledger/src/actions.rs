@@ -2,7 +2,7 @@
 
 use scoregate_model::{Entry, Player, PlayerNumber, Seq};
 
-use crate::log::{COLUMN_COUNT, COLUMNS, PLAYER_NAME, entry, name};
+use crate::log::{COLUMNS, Named, PLAYER_NAME};
 use crate::sql::Param::{self, Int};
 use crate::{Result, Session};
 
@@ -17,19 +17,20 @@ pub struct StoredAction {
 
 impl Session {
     async fn actions_where(&mut self, clauses: &str, params: &[Param<'_>]) -> Result<Vec<StoredAction>> {
+        #[derive(sqlx::FromRow)]
+        struct Found {
+            #[sqlx(flatten)]
+            named: Named,
+            undone_by: Option<Seq>,
+            parts: i64,
+        }
         let sql = format!(
-            "SELECT {COLUMNS}, {PLAYER_NAME}, t.undone_by,
-                    (SELECT count(*) FROM log o WHERE o.action = t.seq AND o.game = $1)
+            "SELECT {COLUMNS}, {PLAYER_NAME} AS name, t.undone_by,
+                    (SELECT count(*) FROM log o WHERE o.action = t.seq AND o.game = $1) AS parts
              FROM log t WHERE t.game = $1 AND {clauses}"
         );
-        let rows = self.query(&sql, params).await?;
-        let actions = rows.iter().map(|row| {
-            Ok(StoredAction {
-                entry: entry(row)?,
-                player: name(row, COLUMN_COUNT)?,
-                undone_by: row.get::<Option<i64>>(COLUMN_COUNT + 1)?.map(Seq),
-                parts: row.get::<i64>(COLUMN_COUNT + 2)? as u64,
-            })
+        let actions = self.query(&sql, params).await?.into_iter().map(|Found { named, undone_by, parts }| {
+            Ok(StoredAction { entry: named.row.entry()?, player: named.name, undone_by, parts: parts as u64 })
         });
         actions.collect()
     }
@@ -59,13 +60,12 @@ impl Session {
     /// The entries of the action that begins at `first` which have not been undone.
     pub async fn parts_in_force(&mut self, first: Seq) -> Result<Vec<Seq>> {
         let sql = "SELECT seq FROM log WHERE action = $2 AND game = $1 AND undone_by IS NULL";
-        self.query(sql, &[Int(first.0)]).await?.iter().map(|row| row.get(0).map(Seq)).collect()
+        self.column(sql, &[Int(first.0)]).await
     }
 
     /// For a writer that holds the head row.
     pub async fn mark_undone(&mut self, seq: Seq, by: Seq) -> Result<()> {
-        self.query("UPDATE log SET undone_by = $3 WHERE game = $1 AND seq = $2", &[Int(seq.0), Int(by.0)])
-            .await
-            .map(drop)
+        let sql = "UPDATE log SET undone_by = $3 WHERE game = $1 AND seq = $2";
+        self.execute(sql, &[Int(seq.0), Int(by.0)]).await.map(drop)
     }
 }

@@ -2,9 +2,9 @@
 
 use scoregate_model::{Case, CaseId, CaseStatus, Claim, Millis, Player, PlayerNumber, Stake};
 
-use crate::log::{PLAYER_NAME, name};
+use crate::log::PLAYER_NAME;
 use crate::sql::Param::{Int, Text};
-use crate::sql::{Input, Insert, Lookup, Row, pack};
+use crate::sql::{Input, Insert, Lookup, Packed, pack};
 use crate::{Result, Session, Writer};
 
 const COLUMNS: &str = "t.body, t.stake, t.claimed_by, t.claimed_until";
@@ -43,10 +43,10 @@ pub enum Claims {
     FreeFor(String),
 }
 
-fn case_row(row: &Row) -> Result<CaseRow> {
-    let until = Millis(row.get(3)?);
-    let claim = row.get::<Option<String>>(2)?.map(|by| Claim { by, until });
-    Ok(CaseRow { case: row.unpack(0)?, stake: row.unpack_nullable(1)?, claim, player: name(row, 4)? })
+type Stored = (Packed<Case>, Option<Packed<Stake>>, Option<String>, Millis, Option<Player>);
+
+fn case_row((Packed(case), stake, claimant, until, player): Stored) -> CaseRow {
+    CaseRow { case, stake: stake.map(|stake| stake.0), claim: claimant.map(|by| Claim { by, until }), player }
 }
 
 fn priority(stake: Option<&Stake>) -> i64 {
@@ -89,7 +89,7 @@ impl Writer {
 
     pub async fn set_claim(&mut self, case: CaseId, claim: &Claim) -> Result<()> {
         let sql = "UPDATE cases SET claimed_by = $3, claimed_until = $4 WHERE id = $2 AND game = $1";
-        self.query(sql, &[Int(case.0), Text(&claim.by), Int(claim.until.0)]).await.map(drop)
+        self.execute(sql, &[Int(case.0), Text(&claim.by), Int(claim.until.0)]).await.map(drop)
     }
 }
 
@@ -101,7 +101,12 @@ impl Session {
         keys: impl Iterator<Item = i64>,
     ) -> Result<Vec<CaseRow>> {
         let lookup = Lookup { select: &format!("{COLUMNS}, {PLAYER_NAME}"), table: "cases", matching, first };
-        self.lookup(lookup, &[], Input::default().ints("key", keys)).await?.iter().map(case_row).collect()
+        Ok(self
+            .lookup(lookup, &[], Input::default().ints("key", keys))
+            .await?
+            .into_iter()
+            .map(case_row)
+            .collect())
     }
 
     pub async fn cases_by_id(&mut self, ids: &[CaseId]) -> Result<Vec<CaseRow>> {
@@ -131,7 +136,7 @@ impl Session {
         let sql = format!(
             "SELECT {COLUMNS}, {PLAYER_NAME} FROM cases t WHERE game = $1 AND id > $2 {filter} ORDER BY id LIMIT $3"
         );
-        self.query(&sql, &params).await?.iter().map(case_row).collect()
+        Ok(self.query(&sql, &params).await?.into_iter().map(case_row).collect())
     }
 
     /// Open cases by what is at stake and then by age; others newest first.
@@ -165,16 +170,13 @@ impl Session {
                  ORDER BY {order} LIMIT $4 OFFSET $5
              ) t ORDER BY {order}"
         );
-        self.query(&sql, &params).await?.iter().map(case_row).collect()
+        Ok(self.query(&sql, &params).await?.into_iter().map(case_row).collect())
     }
 
     /// Counts no further than `limit`.
     pub async fn count_open_cases(&mut self, limit: i64) -> Result<u64> {
         let sql = "SELECT count(*) FROM (SELECT 1 FROM cases WHERE status = 'open' AND game = $1 LIMIT $2) t";
-        self.query(sql, &[Int(limit)])
-            .await?
-            .first()
-            .map_or(Ok(0), |row| row.get::<i64>(0).map(|count| count as u64))
+        Ok(self.column::<i64>(sql, &[Int(limit)]).await?.pop().unwrap_or(0) as u64)
     }
 
     /// The open cases that were rated longest ago, and before `cutoff`.
@@ -183,19 +185,15 @@ impl Session {
             "SELECT {COLUMNS}, {PLAYER_NAME} FROM cases t WHERE status = 'open' AND game = $1 AND rated_at < $2
              ORDER BY rated_at LIMIT $3"
         );
-        self.query(&sql, &[Int(cutoff.0), Int(limit)]).await?.iter().map(case_row).collect()
+        Ok(self.query(&sql, &[Int(cutoff.0), Int(limit)]).await?.into_iter().map(case_row).collect())
     }
 
     /// How many cases of a status each combination of rules has.
     pub async fn case_counts(&mut self, status: CaseStatus) -> Result<Vec<(Vec<String>, u64)>> {
         let sql = "SELECT rules, count(*) FROM cases WHERE status = $2 AND game = $1 GROUP BY rules";
-        let rows = self.query(sql, &[Text(status.name())]).await?;
-        let counts = rows.iter().map(|row| {
-            Ok((
-                row.get::<&str>(0)?.split_whitespace().map(String::from).collect(),
-                row.get::<i64>(1)? as u64,
-            ))
-        });
-        counts.collect()
+        let rows = self.query::<(String, i64)>(sql, &[Text(status.name())]).await?.into_iter();
+        Ok(rows
+            .map(|(rules, count)| (rules.split_whitespace().map(String::from).collect(), count as u64))
+            .collect())
     }
 }

@@ -1,9 +1,9 @@
 //! The standings that recent commits changed, which is all that followers read.
 
-use scoregate_model::{Commit, Millis, Position, Seq};
+use scoregate_model::{Commit, Millis, Position};
 
 use crate::sql::Param::Int;
-use crate::sql::{Input, Insert, pack_tightly};
+use crate::sql::{Input, Insert, Packed, pack_tightly};
 use crate::{GameLog, Result, Session};
 
 pub(crate) fn insert(commit: &Commit, recorded_at: Millis) -> Insert {
@@ -22,7 +22,7 @@ impl Session {
     /// Whether a recorded commit begins at `from`, which shows that it is a position of this log.
     pub async fn leads_to_head(&mut self, from: Position) -> Result<bool> {
         let sql = "SELECT from_seq FROM commits WHERE game = $1 AND from_seq = $2 AND from_token = $3";
-        Ok(!self.query(sql, &[Int(from.seq.0), Int(from.token)]).await?.is_empty())
+        self.execute(sql, &[Int(from.seq.0), Int(from.token)]).await
     }
 
     /// The commits that begin within `entries` of `from`; none at the head. Gives `None` if there is no
@@ -34,14 +34,12 @@ impl Session {
         let sql = "SELECT from_seq, from_token, to_seq, to_token, changes FROM commits
                    WHERE game = $1 AND from_seq >= $2 AND from_seq < $3 ORDER BY from_seq";
         let rows = self.query(sql, &[Int(from.seq.0), Int(from.seq.0.saturating_add(entries))]).await?;
-        let commits = rows.iter().map(|row| {
-            Ok(Commit {
-                from: Position { seq: Seq(row.get(0)?), token: row.get(1)? },
-                to: Position { seq: Seq(row.get(2)?), token: row.get(3)? },
-                changes: row.unpack(4)?,
-            })
+        let commits = rows.into_iter().map(|(seq, token, to_seq, to_token, Packed(changes))| Commit {
+            from: Position { seq, token },
+            to: Position { seq: to_seq, token: to_token },
+            changes,
         });
-        let commits = commits.collect::<Result<Vec<_>>>()?;
+        let commits: Vec<_> = commits.collect();
         Ok(commits.first().is_some_and(|first| first.from == from).then_some(commits))
     }
 }
@@ -52,17 +50,11 @@ impl GameLog {
         const COMMITS_A_STEP: i64 = 200;
         loop {
             let oldest = "SELECT to_seq, recorded_at FROM commits WHERE game = $1 ORDER BY from_seq LIMIT $2";
-            let mut expired = None;
-            for row in self.read().await?.query(oldest, &[Int(COMMITS_A_STEP)]).await? {
-                if row.get::<i64>(1)? >= cutoff.0 {
-                    break;
-                }
-                expired = Some(row.get(0)?);
-            }
-            let Some(through) = expired else { return Ok(()) };
-            let mut session = self.transaction().await?;
-            session.query("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through)]).await?;
-            session.commit().await?;
+            let rows: Vec<(i64, Millis)> = self.read().await?.query(oldest, &[Int(COMMITS_A_STEP)]).await?;
+            let Some(&(through, _)) = rows.iter().take_while(|(_, at)| *at < cutoff).last() else {
+                return Ok(());
+            };
+            self.write_one("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through)]).await?;
         }
     }
 }

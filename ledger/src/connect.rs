@@ -12,6 +12,7 @@ use sqlx::{ConnectOptions, Row as _, SqlitePool};
 use tempfile::TempDir;
 use tracing::Dispatch;
 
+use crate::host::{Host, Stepper, System};
 use crate::link::Server;
 use crate::sql::Connection;
 use crate::{LedgerError, Result, migrations, pool};
@@ -24,6 +25,7 @@ pub(crate) const CONNECTIONS_A_POOL: u32 = 8;
 pub struct Ledger {
     writers: Pool,
     readers: Pool,
+    pub(crate) host: Arc<dyn Host>,
     _lock: Option<Arc<File>>,
     _scratch: Option<Arc<TempDir>>,
 }
@@ -32,6 +34,24 @@ pub struct Ledger {
 enum Pool {
     Postgres(pool::Pool),
     Sqlite(SqlitePool),
+    Stepped(Arc<dyn Stepper>),
+}
+
+impl Pool {
+    /// `begin` starts a transaction, as PostgreSQL and as SQLite put it.
+    async fn lend(&self, begin: Option<(&'static str, &'static str)>) -> Result<Connection> {
+        Ok(match (self, begin) {
+            (Self::Postgres(pool), None) => Connection::Postgres(pool.lend().await?),
+            (Self::Postgres(pool), Some((begin, _))) => Connection::Postgres(pool.begin(begin).await?),
+            (Self::Sqlite(pool), None) => Connection::Sqlite(pool.acquire().await?),
+            (Self::Sqlite(pool), Some((_, begin))) => {
+                Connection::SqliteTransaction(pool.begin_with(begin).await?)
+            }
+            (Self::Stepped(stepper), _) => {
+                Connection::Stepped(stepper.lend(begin.map(|begin| begin.1)).await?)
+            }
+        })
+    }
 }
 
 enum Address {
@@ -87,6 +107,15 @@ fn lock_beside(file: &Path) -> Result<File> {
 }
 
 impl Ledger {
+    fn new(writers: Pool, readers: Pool) -> Self {
+        Self { writers, readers, host: Arc::new(System), _lock: None, _scratch: None }
+    }
+
+    /// For a simulation. The tables must be up to date.
+    pub fn stepped(host: Arc<dyn Stepper>) -> Self {
+        Self { host: host.clone(), ..Self::new(Pool::Stepped(host.clone()), Pool::Stepped(host)) }
+    }
+
     /// Checks a URL without connecting.
     pub fn check_url(url: &str) -> Result<()> {
         Address::parse(url).map(drop)
@@ -125,7 +154,7 @@ impl Ledger {
         link.run(Duration::MAX, migrations::on_postgres).await?;
         link.close().await;
         let pool = || Pool::Postgres(pool::Pool::new(server.clone()));
-        Ok(Self { writers: pool(), readers: pool(), _lock: None, _scratch: None })
+        Ok(Self::new(pool(), pool()))
     }
 
     async fn sqlite(options: SqliteConnectOptions) -> Result<Self> {
@@ -146,12 +175,7 @@ impl Ledger {
         let writers = pool(1).connect_with(writing).await?;
         migrations::on_sqlite(&writers).await?;
         let readers = pool(CONNECTIONS_A_POOL).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
-        Ok(Self {
-            writers: Pool::Sqlite(writers),
-            readers: Pool::Sqlite(readers),
-            _lock: None,
-            _scratch: None,
-        })
+        Ok(Self::new(Pool::Sqlite(writers), Pool::Sqlite(readers)))
     }
 
     /// Waits for work in progress, and leaves a SQLite ledger as one file.
@@ -160,15 +184,13 @@ impl Ledger {
             match pool {
                 Pool::Postgres(pool) => pool.close().await,
                 Pool::Sqlite(pool) => pool.close().await,
+                Pool::Stepped(_) => {}
             }
         }
     }
 
     pub(crate) async fn reader(&self) -> Result<Connection> {
-        Ok(match &self.readers {
-            Pool::Postgres(pool) => Connection::Postgres(pool.lend().await?),
-            Pool::Sqlite(pool) => Connection::Sqlite(pool.acquire().await?),
-        })
+        self.readers.lend(None).await
     }
 
     /// SQLite's write-ahead log keeps old pages until it is emptied. False if readers held that up.
@@ -186,12 +208,7 @@ impl Ledger {
     }
 
     pub(crate) async fn steady_reader(&self) -> Result<Connection> {
-        Ok(match &self.readers {
-            Pool::Postgres(pool) => {
-                Connection::Postgres(pool.begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
-            }
-            Pool::Sqlite(pool) => Connection::SqliteTransaction(pool.begin().await?),
-        })
+        self.readers.lend(Some(("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "BEGIN"))).await
     }
 
     pub(crate) fn has_writers_to_spare(&self) -> bool {
@@ -200,16 +217,10 @@ impl Ledger {
 
     /// For a commit that needs a transaction only where it cannot be one statement.
     pub(crate) async fn writer(&self) -> Result<Connection> {
-        match &self.writers {
-            Pool::Postgres(pool) => Ok(Connection::Postgres(pool.lend().await?)),
-            Pool::Sqlite(_) => self.transaction().await,
-        }
+        if self.is_postgres() { self.writers.lend(None).await } else { self.transaction().await }
     }
 
     pub(crate) async fn transaction(&self) -> Result<Connection> {
-        Ok(match &self.writers {
-            Pool::Postgres(pool) => Connection::Postgres(pool.begin("BEGIN").await?),
-            Pool::Sqlite(pool) => Connection::SqliteTransaction(pool.begin_with("BEGIN IMMEDIATE").await?),
-        })
+        self.writers.lend(Some(("BEGIN", "BEGIN IMMEDIATE"))).await
     }
 }

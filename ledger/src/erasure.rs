@@ -4,7 +4,7 @@ use scoregate_model::{IdHash, Millis, PlayerNumber, PlayerStatus, Seq};
 
 use crate::log::PLAYER_NAME;
 use crate::sql::Param::{Bytes, Int, MaybeInt, Text};
-use crate::sql::{Input, Lookup, Session, pack};
+use crate::sql::{Input, Lookup, Packed, Session, pack};
 use crate::{GameLog, Result, Writer};
 
 impl Writer {
@@ -17,14 +17,14 @@ impl Writer {
                 SELECT 1 FROM log o WHERE o.action = log.action AND o.game = $1 AND o.player + 0 <> $2 LIMIT 1
             ) IS NULL",
         ] {
-            self.query(sql, &[Int(player.0)]).await?;
+            self.execute(sql, &[Int(player.0)]).await?;
         }
         self.wipe_snapshots(player).await
     }
 
     /// A segment's name is made of tags, so it goes from a snapshot with the last of its players.
     async fn wipe_snapshots(&mut self, player: PlayerNumber) -> Result<()> {
-        self.query("UPDATE copies SET state = 2 WHERE state <> 1 AND game = $1 AND is_snapshot = 1", &[])
+        self.execute("UPDATE copies SET state = 2 WHERE state <> 1 AND game = $1 AND is_snapshot = 1", &[])
             .await?;
         let emptied = format!(
             "SELECT r.copy, r.table_key FROM copied_rows r
@@ -35,19 +35,19 @@ impl Writer {
                     WHERE t.copy = r.copy AND t.table_key = r.table_key AND {PLAYER_NAME} IS NOT NULL LIMIT 1
                 ) IS NULL"
         );
-        for row in self.query(&emptied, &[Int(player.0)]).await? {
+        for (copy, table) in self.query::<(i64, String)>(&emptied, &[Int(player.0)]).await? {
             let sql = "DELETE FROM copied_rows WHERE copy = $2 AND game = $1 AND table_key = $3";
-            self.query(sql, &[Int(row.get(0)?), Text(row.get(1)?)]).await?;
+            self.execute(sql, &[Int(copy), Text(&table)]).await?;
         }
         Ok(())
     }
 
     /// Remembers by a name's hash whether its player is banned, and until when.
     pub async fn keep_ban(&mut self, name: IdHash, status: &PlayerStatus) -> Result<()> {
-        self.query("DELETE FROM erased_bans WHERE name_hash = $2 AND game = $1", &[Bytes(&name.0)]).await?;
+        self.execute("DELETE FROM erased_bans WHERE name_hash = $2 AND game = $1", &[Bytes(&name.0)]).await?;
         if status.banned {
             let until = MaybeInt(status.banned_until.map(|until| until.0));
-            self.query(
+            self.execute(
                 "INSERT INTO erased_bans (game, name_hash, until) VALUES ($1, $2, $3)",
                 &[Bytes(&name.0), until],
             )
@@ -62,12 +62,11 @@ impl Writer {
         let sql = format!(
             "SELECT DISTINCT action, erasable FROM log WHERE action IS NOT NULL AND game + 0 = $1 AND {place} > 0"
         );
-        for row in self.query(&sql, &[Bytes(text.as_bytes())]).await? {
-            let note = row.unpack::<String>(1)?;
+        for (action, Packed::<String>(note)) in self.query(&sql, &[Bytes(text.as_bytes())]).await? {
             if let Some(new) = Some(rewrite(&note)).filter(|new| *new != note) {
                 let sql =
                     "UPDATE log SET erasable = $3 WHERE action = $2 AND game = $1 AND erasable IS NOT NULL";
-                self.query(sql, &[Int(row.get(0)?), Bytes(&pack(&new))]).await?;
+                self.execute(sql, &[Int(action), Bytes(&pack(&new))]).await?;
             }
         }
         Ok(())
@@ -86,19 +85,15 @@ impl Session {
         let input = Input::default()
             .ints("n", 0..names.len() as i64)
             .blobs("hash", names.iter().map(|name| name.0.to_vec()));
-        let rows = self.lookup(lookup, &[], input).await?;
-        rows.iter()
-            .map(|row| Ok((row.get::<i64>(0)? as usize, row.get::<Option<i64>>(1)?.map(Millis))))
-            .collect()
+        let rows = self.lookup::<(i64, _)>(lookup, &[], input).await?;
+        Ok(rows.into_iter().map(|(place, until)| (place as usize, until)).collect())
     }
 }
 
 impl GameLog {
     /// Forgets the recorded changes up to an entry, since they name players. False if a copy may be left.
     pub async fn purge_commits(&self, through: Seq) -> Result<bool> {
-        let mut session = self.transaction().await?;
-        session.query("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through.0)]).await?;
-        session.commit().await?;
+        self.write_one("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through.0)]).await?;
         self.ledger.drop_old_pages().await
     }
 }

@@ -31,15 +31,19 @@ pub enum LedgerError {
     Refused(sqlx::Error),
     /// Nothing was written.
     #[error("the log has moved on, or already holds one of these ids")]
-    Outrun,
+    WriteConflict,
     #[error("the ledger holds something that cannot be read: {0}")]
     Corrupt(String),
 }
 
 impl LedgerError {
+    pub fn corrupt(cause: impl ToString) -> Self {
+        Self::Corrupt(cause.to_string())
+    }
+
     /// Whether only a person can put it right, so that trying again is of no use.
     pub fn is_lasting(&self) -> bool {
-        !matches!(self, Self::Standby | Self::Unavailable(_) | Self::Outrun)
+        !matches!(self, Self::Standby | Self::Unavailable(_) | Self::WriteConflict)
     }
 
     /// Whether it was a value that was refused, which says nothing of other requests.
@@ -64,9 +68,15 @@ fn is_refusal(error: &dyn DatabaseError) -> bool {
 impl From<sqlx::Error> for LedgerError {
     fn from(error: sqlx::Error) -> Self {
         match error.as_database_error() {
-            Some(cause) if cause.is_unique_violation() => Self::Outrun,
+            Some(cause) if cause.is_unique_violation() => Self::WriteConflict,
             Some(cause) if is_refusal(cause) => Self::Refused(error),
             _ => Self::Unavailable(error),
         }
+    }
+}
+
+impl From<std::io::Error> for LedgerError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Unavailable(error.into())
     }
 }

@@ -10,10 +10,13 @@ use crate::{Result, Session};
 /// How many results each rule could not judge, by day and rule.
 pub type Unjudged = BTreeMap<(i64, String), i64>;
 
+#[derive(sqlx::FromRow)]
 pub struct RuleDay {
     pub rule: String,
     pub day: i64,
+    #[sqlx(try_from = "i64")]
     pub findings: u64,
+    #[sqlx(try_from = "i64")]
     pub unjudged: u64,
 }
 
@@ -39,13 +42,6 @@ pub(crate) fn insert(entries: &[Entry], unjudged: &Unjudged) -> Insert {
 
 impl Session {
     pub async fn finding_counts(&mut self) -> Result<Vec<RuleDay>> {
-        let rows = self
-            .query("SELECT rule, day, findings, unjudged FROM finding_counts WHERE game = $1", &[])
-            .await?;
-        let days = rows.iter().map(|row| {
-            let (findings, unjudged) = (row.get::<i64>(2)? as u64, row.get::<i64>(3)? as u64);
-            Ok(RuleDay { rule: row.get(0)?, day: row.get(1)?, findings, unjudged })
-        });
-        days.collect()
+        self.query("SELECT rule, day, findings, unjudged FROM finding_counts WHERE game = $1", &[]).await
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use scoregate_model::{CaseId, HashKey, Millis, PlayerNumber, Position, Seq};
 
 use crate::sql::Param::{Bytes, Int, Text};
-use crate::sql::{Connection, Kept};
+use crate::sql::{Connection, Kept, Param};
 use crate::{Ledger, LedgerError, Result, Session, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,27 +33,26 @@ pub struct GameLog {
 
 impl Ledger {
     pub async fn game_names(&self) -> Result<Vec<String>> {
-        let mut session = Session::new(self.reader().await?, 0);
-        let rows = session.query("SELECT name FROM games WHERE id > $1 AND head_seq > 0", &[]).await?;
-        rows.iter().map(|row| row.get(0)).collect()
+        let sql = "SELECT name FROM games WHERE id > $1 AND head_seq > 0";
+        Session::new(self.reader().await?, 0).column(sql, &[]).await
     }
 
     /// Opens a game, which is added with an empty log if it is new.
     pub async fn game(&self, name: &str) -> Result<GameLog> {
         let mut session = Session::new(self.transaction().await?, 0);
         let find = "SELECT id, hash_key FROM games WHERE id > $1 AND name = $2";
-        let mut rows = session.query(find, &[Text(name)]).await?;
+        let mut rows: Vec<(i64, Vec<u8>)> = session.query(find, &[Text(name)]).await?;
         if rows.is_empty() {
             let add = "INSERT INTO games (head_seq, name, hash_key, head_time) VALUES ($1, $2, $3, $4)
                        ON CONFLICT (name) DO NOTHING";
-            session.query(add, &[Text(name), Bytes(&rand::random::<[u8; 32]>()), Int(Millis::MIN.0)]).await?;
+            let key = [(); 4].map(|()| self.host.random().to_be_bytes());
+            session.execute(add, &[Text(name), Bytes(key.as_flattened()), Int(Millis::MIN.0)]).await?;
             rows = session.query(find, &[Text(name)]).await?;
         }
         session.commit().await?;
-        let row = rows.first().ok_or_else(game_is_gone)?;
-        let key =
-            row.get::<&[u8]>(1)?.try_into().map_err(|_| LedgerError::Corrupt("a game's hash key".into()))?;
-        Ok(GameLog { ledger: self.clone(), game: row.get(0)?, key: HashKey(key), turn: Arc::default() })
+        let (game, key) = rows.pop().ok_or_else(game_is_gone)?;
+        let key = HashKey(key.try_into().map_err(|_| LedgerError::corrupt("a game's hash key"))?);
+        Ok(GameLog { ledger: self.clone(), game, key, turn: Arc::default() })
     }
 }
 
@@ -64,6 +63,14 @@ fn game_is_gone() -> LedgerError {
 impl GameLog {
     pub fn key(&self) -> &HashKey {
         &self.key
+    }
+
+    pub fn now(&self) -> Millis {
+        self.ledger.host.now()
+    }
+
+    pub fn random(&self) -> i64 {
+        self.ledger.host.random()
     }
 
     pub async fn read(&self) -> Result<Session> {
@@ -80,18 +87,18 @@ impl GameLog {
         let mut session = self.transaction().await?;
         // On SQLite the transaction itself is the lock.
         let head = session.head_row(if session.is_postgres() { "FOR NO KEY UPDATE" } else { "" }).await?;
-        Ok(Writer { session, aside: None, head, key: self.key.clone() })
+        Ok(Writer { session, aside: None, head, key: self.key.clone(), token: self.random() })
     }
 
     /// A writer that takes no lock and assumes `head`, which may be that of a commit still under way.
-    /// If the log turns out to be elsewhere, its commit fails as [`LedgerError::Outrun`].
+    /// If the log turns out to be elsewhere, its commit fails as [`LedgerError::WriteConflict`].
     pub fn write_after(&self, head: Head) -> Writer {
         let session = Session::new(Connection::Deferred(self.ledger.clone(), self.turn.clone()), self.game);
         let aside = self
             .ledger
             .is_postgres()
             .then(|| Session::new(Connection::Borrowed(self.ledger.clone()), self.game));
-        Writer { session, aside, head, key: self.key.clone() }
+        Writer { session, aside, head, key: self.key.clone(), token: self.random() }
     }
 
     /// Gives back the connection that commits without the lock keep between them.
@@ -99,9 +106,10 @@ impl GameLog {
         self.turn.lock().await.take();
     }
 
-    /// For a single statement, whose locks then cannot be left held by a gateway that falls silent.
-    pub(crate) async fn one_write(&self) -> Result<Session> {
-        Ok(Session::new(self.ledger.writer().await?, self.game))
+    /// Commits a single statement, whose locks then cannot be left held by a gateway that falls silent. True if
+    /// it returned a row.
+    pub(crate) async fn write_one(&self, sql: &str, params: &[Param<'_>]) -> Result<bool> {
+        Session::new(self.ledger.writer().await?, self.game).commit_one(sql, params).await
     }
 
     pub(crate) async fn transaction(&self) -> Result<Session> {
@@ -119,15 +127,16 @@ impl Session {
             "SELECT head_seq, commit_token, head_time, catalog_seq, last_player, last_case, wake_at, erased_seq
              FROM games WHERE id = $1 {lock}"
         );
-        let row = self.query(&sql, &[]).await?.pop().ok_or_else(game_is_gone)?;
+        let (seq, token, time, catalog_seq, last_player, last_case, wake_at, erased_seq) =
+            self.query(&sql, &[]).await?.pop().ok_or_else(game_is_gone)?;
         Ok(Head {
-            position: Position { seq: Seq(row.get(0)?), token: row.get(1)? },
-            time: Millis(row.get(2)?),
-            catalog_seq: Seq(row.get(3)?),
-            last_player: PlayerNumber(row.get(4)?),
-            last_case: CaseId(row.get(5)?),
-            erased_seq: Seq(row.get(7)?),
-            wake_at: row.get::<Option<i64>>(6)?.map(Millis),
+            position: Position { seq, token },
+            time,
+            catalog_seq,
+            last_player,
+            last_case,
+            erased_seq,
+            wake_at,
         })
     }
 }

@@ -168,8 +168,11 @@ impl Link {
             () = self.server.silence(self.backend) => Err(unanswered("the connection has gone silent").into()),
         };
         self.answered_at = Instant::now();
-        self.state =
-            if matches!(answer, Ok(_) | Err(LedgerError::Outrun)) { State::Idle } else { State::Broken };
+        self.state = if matches!(answer, Ok(_) | Err(LedgerError::WriteConflict)) {
+            State::Idle
+        } else {
+            State::Broken
+        };
         answer
     }
 

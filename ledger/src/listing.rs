@@ -1,14 +1,14 @@
 //! The rows of a board's tables, a page at a time.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
 use scoregate_model::{BoardId, Millis, Player, PlayerNumber, Standing, TableKey, Tally};
 
 use crate::log::PLAYER_NAME;
 use crate::sql::Param::{Int, Key};
-use crate::sql::{Row, Session};
-use crate::table_keys::{TABLE_KEY, table_key};
+use crate::sql::{Packed, Session};
+use crate::table_keys::TABLE_KEY;
 use crate::{LedgerError, PlayerRow, Result};
 
 /// A row that a table shows.
@@ -20,14 +20,14 @@ pub struct ListedRow {
     pub standing: Standing,
 }
 
-fn listed_row(row: &Row) -> Result<ListedRow> {
-    let standing = row.unpack::<Tally>(2)?.standing();
-    Ok(ListedRow {
-        table: table_key(row, 0)?,
-        number: PlayerNumber(row.get(1)?),
-        player: row.get::<&str>(3)?.into(),
-        standing: standing.ok_or_else(|| LedgerError::Corrupt("a listed total is out of range".into()))?,
-    })
+type Stored = (TableKey, PlayerNumber, Packed<Tally>, Option<Player>);
+
+fn listed_row((table, number, Packed(tally), player): Stored) -> Result<ListedRow> {
+    let (standing, player) = tally
+        .standing()
+        .zip(player)
+        .ok_or_else(|| LedgerError::corrupt("a listed row has no name or total"))?;
+    Ok(ListedRow { table, number, player, standing })
 }
 
 /// Pages go by table and then by player number. Only in one steady session are they of one position.
@@ -61,7 +61,7 @@ impl Listing {
         Self { board, after, segments: Some(segments), is_in_segments: true }
     }
 
-    async fn next_rows(&mut self, session: &mut Session, more: &str, wanted: &str) -> Result<Vec<Row>> {
+    async fn next_rows(&mut self, session: &mut Session, name: &str, wanted: &str) -> Result<Vec<Stored>> {
         loop {
             let (table, player) = &self.after;
             let mut params =
@@ -74,12 +74,12 @@ impl Listing {
                 None => "table_key = $3 AND player > $4 ORDER BY player",
             };
             let sql = format!(
-                "SELECT {TABLE_KEY}, player, tally {more} FROM standings t
+                "SELECT {TABLE_KEY}, player, tally, {name} FROM standings t
                 WHERE game = $1 AND board = $2 AND {wanted} AND {rest} LIMIT $5"
             );
-            let rows = session.query(&sql, &params).await?;
+            let rows: Vec<Stored> = session.query(&sql, &params).await?;
             match (rows.last(), &self.segments) {
-                (Some(last), _) => self.after = (table_key(last, 0)?, PlayerNumber(last.get(1)?)),
+                (Some((table, player, ..)), _) => self.after = (table.clone(), *player),
                 (None, Some([first, _])) if !self.is_in_segments => {
                     (self.after, self.is_in_segments) = ((first.clone(), PlayerNumber(0)), true);
                     continue;
@@ -92,8 +92,8 @@ impl Listing {
 
     /// None past the end.
     pub async fn next_page(&mut self, session: &mut Session) -> Result<Option<Vec<ListedRow>>> {
-        let rows = self.next_rows(session, &format!(", {PLAYER_NAME}"), "listed <> 0").await?;
-        (!rows.is_empty()).then(|| rows.iter().map(listed_row).collect()).transpose()
+        let rows = self.next_rows(session, PLAYER_NAME, "listed <> 0").await?;
+        (!rows.is_empty()).then(|| rows.into_iter().map(listed_row).collect()).transpose()
     }
 
     /// As [`Self::next_page`], but `standing` says who is on the page, whether they are listed or not.
@@ -102,27 +102,21 @@ impl Listing {
         session: &mut Session,
         standing: impl Fn(&PlayerRow, &Tally) -> Option<Standing>,
     ) -> Result<Option<Vec<ListedRow>>> {
-        let rows = self.next_rows(session, "", "tally IS NOT NULL").await?;
-        let mut numbers = rows.iter().map(|row| row.get(1).map(PlayerNumber)).collect::<Result<Vec<_>>>()?;
-        numbers.sort_unstable();
-        numbers.dedup();
-        let players = session.players_by_number(&numbers).await?;
+        let rows = self.next_rows(session, "NULL", "tally IS NOT NULL").await?;
+        let numbers = BTreeSet::from_iter(rows.iter().map(|row| row.1));
+        let players = session.players_by_number(&Vec::from_iter(numbers)).await?;
         let players: HashMap<_, _> = players.iter().map(|player| (player.number, player)).collect();
-        let mut page = Vec::with_capacity(rows.len());
-        for row in &rows {
-            let number = PlayerNumber(row.get(1)?);
-            if let Some(player) = players.get(&number)
-                && let Some(standing) = standing(player, &row.unpack(2)?)
-            {
-                page.push(ListedRow {
-                    table: table_key(row, 0)?,
-                    number,
-                    player: player.name.clone(),
-                    standing,
-                });
-            }
-        }
-        Ok((!rows.is_empty()).then_some(page))
+        let has_rows = !rows.is_empty();
+        let page = rows.into_iter().filter_map(|(table, number, Packed(tally), _)| {
+            let player = players.get(&number)?;
+            Some(ListedRow {
+                table,
+                number,
+                standing: standing(player, &tally)?,
+                player: player.name.clone(),
+            })
+        });
+        Ok(has_rows.then(|| page.collect()))
     }
 }
 
@@ -139,6 +133,6 @@ impl Session {
             WHERE game = $1 AND board = $2 AND table_key = $3 AND player BETWEEN $4 AND $5 AND listed <> 0"
         );
         let params = [Int(board.0), Key(table.as_str()), Int(players.start().0), Int(players.end().0)];
-        self.query(&sql, &params).await?.iter().map(listed_row).collect()
+        self.query(&sql, &params).await?.into_iter().map(listed_row).collect()
     }
 }

@@ -4,14 +4,14 @@ use scoregate_model::{
     CaseId, Catalog, DecisionKind, DeviceHash, Entry, Event, Finding, HashKey, MatchHash, Millis, Player,
     PlayerNumber, RecordedResult, ResultState, Seq,
 };
+use sqlx::FromRow;
 
 use crate::sql::Param::Int;
-use crate::sql::{Input, Insert, Lookup, Row, pack};
+use crate::sql::{Input, Insert, Lookup, Packed, Param, pack};
 use crate::{LedgerError, Result, Session};
 
-/// What [`entry`] and [`stored_result`] read, in their order.
+/// Those of a [`LogRow`].
 pub(crate) const COLUMNS: &str = "t.seq, t.time, t.body, t.erasable, t.state, t.case_id, t.later_findings";
-pub(crate) const COLUMN_COUNT: usize = 7;
 
 /// A state's stored code is its place here.
 const STATES: [ResultState; 4] =
@@ -32,28 +32,55 @@ pub(crate) fn code(state: ResultState) -> Option<i64> {
     STATES.iter().position(|known| *known == state).map(|code| code as i64)
 }
 
-pub(crate) fn entry(row: &Row) -> Result<Entry> {
-    let (seq, mut event) = (Seq(row.get(0)?), row.unpack(2)?);
-    match &mut event {
-        Event::Result(result) => (result.seq, result.text) = (Some(seq), row.unpack_nullable(3)?),
-        Event::Decision(decision) => decision.note = row.unpack_nullable(3)?,
-        Event::Exemption(exemption) => exemption.note = row.unpack_nullable(3)?,
-        Event::Period(event) => event.note = row.unpack_nullable(3)?,
-        _ => {}
-    }
-    Ok(Entry { seq, time: Millis(row.get(1)?), event })
+#[derive(FromRow)]
+pub(crate) struct LogRow {
+    seq: Seq,
+    time: Millis,
+    body: Packed<Event>,
+    erasable: Option<Vec<u8>>,
+    state: Option<i64>,
+    case_id: Option<CaseId>,
+    later_findings: Option<Packed<Vec<Finding>>>,
 }
 
-pub(crate) fn stored_result(row: &Row) -> Result<StoredResult> {
-    let Entry { seq, time, event } = entry(row)?;
-    match (event, STATES.get(row.get::<i64>(4)? as usize)) {
-        (Event::Result(result), Some(&state)) => {
-            let (case, later_findings) =
-                (row.get::<Option<i64>>(5)?.map(CaseId), row.unpack_nullable(6)?.unwrap_or_default());
-            Ok(StoredResult { seq, received_at: time, result: *result, state, case, later_findings })
-        }
-        _ => Err(LedgerError::Corrupt(format!("entry {seq} is indexed as a result, and is not one"))),
+/// With one more column, which is called `name`.
+#[derive(FromRow)]
+pub(crate) struct Named<T = Option<Player>> {
+    #[sqlx(flatten)]
+    pub(crate) row: LogRow,
+    pub(crate) name: T,
+}
+
+impl LogRow {
+    fn state(&self) -> Option<ResultState> {
+        STATES.get(self.state? as usize).copied()
     }
+
+    pub(crate) fn entry(self) -> Result<Entry> {
+        let Self { seq, time, body: Packed(mut event), erasable, .. } = self;
+        match &mut event {
+            Event::Result(result) => (result.seq, result.text) = (Some(seq), unpack(erasable)?),
+            Event::Decision(decision) => decision.note = unpack(erasable)?,
+            Event::Exemption(exemption) => exemption.note = unpack(erasable)?,
+            Event::Period(event) => event.note = unpack(erasable)?,
+            _ => {}
+        }
+        Ok(Entry { seq, time, event })
+    }
+
+    pub(crate) fn result(mut self) -> Result<StoredResult> {
+        let (seq, case, later) = (self.seq, self.case_id, self.later_findings.take());
+        let (Some(state), Entry { time, event: Event::Result(result), .. }) = (self.state(), self.entry()?)
+        else {
+            return Err(LedgerError::Corrupt(format!("entry {seq} is indexed as a result, and is not one")));
+        };
+        let later_findings = later.map_or(Vec::new(), |packed| packed.0);
+        Ok(StoredResult { seq, received_at: time, result: *result, state, case, later_findings })
+    }
+}
+
+fn unpack<T: serde::de::DeserializeOwned>(bytes: Option<Vec<u8>>) -> Result<Option<T>> {
+    bytes.map(|bytes| rmp_serde::from_slice(&bytes).map_err(LedgerError::corrupt)).transpose()
 }
 
 fn is_settlement(event: &Event) -> bool {
@@ -127,38 +154,36 @@ impl Session {
         for (code, state) in (0..).zip(STATES) {
             let seqs = states.iter().filter(|change| change.1 == state).map(|change| change.0.0);
             let sql = format!("UPDATE log SET state = $2 WHERE game = $1 AND seq {listed}");
-            self.query_each(&sql, &[Int(code)], Input::default().ints("seq", seqs)).await?;
+            self.query_each::<()>(&sql, &[Int(code)], Input::default().ints("seq", seqs)).await?;
         }
         Ok(())
     }
 
+    pub(crate) async fn entries_where(&mut self, clauses: &str, params: &[Param<'_>]) -> Result<Vec<Entry>> {
+        let sql = format!("SELECT {COLUMNS} FROM log t WHERE game = $1 AND {clauses} ORDER BY seq");
+        self.query(&sql, params).await?.into_iter().map(LogRow::entry).collect()
+    }
+
     /// Up to `limit` entries that follow `after`.
     pub async fn entries(&mut self, after: Seq, limit: i64) -> Result<Vec<Entry>> {
-        let sql =
-            format!("SELECT {COLUMNS} FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3 ORDER BY seq");
-        self.query(&sql, &[Int(after.0), Int(after.0 + limit)]).await?.iter().map(entry).collect()
+        self.entries_where("seq > $2 AND seq <= $3", &[Int(after.0), Int(after.0 + limit)]).await
     }
 
     /// As [`Self::entries`], without the results.
     pub async fn other_entries(&mut self, after: Seq, limit: i64) -> Result<Vec<Entry>> {
-        let sql = format!(
-            "SELECT {COLUMNS} FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3 AND state IS NULL ORDER BY seq"
-        );
-        self.query(&sql, &[Int(after.0), Int(after.0 + limit)]).await?.iter().map(entry).collect()
+        self.entries_where("seq > $2 AND seq <= $3 AND state IS NULL", &[Int(after.0), Int(after.0 + limit)])
+            .await
     }
 
     pub async fn catalog_entries(&mut self, through: Seq) -> Result<Vec<Entry>> {
-        let sql = format!(
-            "SELECT {COLUMNS} FROM log t WHERE in_catalog = 1 AND game = $1 AND seq <= $2 ORDER BY seq"
-        );
-        self.query(&sql, &[Int(through.0)]).await?.iter().map(entry).collect()
+        self.entries_where("in_catalog = 1 AND seq <= $2", &[Int(through.0)]).await
     }
 
     /// The catalog as it stood at `through`.
     pub async fn catalog(&mut self, through: Seq) -> Result<Catalog> {
         let mut catalog = Catalog::default();
         for entry in self.catalog_entries(through).await? {
-            catalog.record(&entry).map_err(|error| LedgerError::Corrupt(error.to_string()))?;
+            catalog.record(&entry).map_err(LedgerError::corrupt)?;
         }
         Ok(catalog)
     }
@@ -168,40 +193,36 @@ impl Session {
         &mut self,
         players: &[PlayerNumber],
     ) -> Result<Vec<(Entry, Option<ResultState>)>> {
-        let lookup = Lookup {
-            select: COLUMNS,
-            table: "log",
-            matching: "t.player = i.player AND t.game = $1",
-            first: "",
-        };
         let rows = self
-            .lookup(lookup, &[], Input::default().ints("player", players.iter().map(|player| player.0)))
+            .log_rows(("t.player = i.key AND t.game = $1", ""), &[], players.iter().map(|player| player.0))
             .await?;
-        let state = |row: &Row| row.get::<Option<i64>>(4).map(|code| STATES.get(code? as usize).copied());
-        let mut entries =
-            rows.iter().map(|row| Ok((entry(row)?, state(row)?))).collect::<Result<Vec<_>>>()?;
-        entries.sort_by_key(|(entry, _)| entry.seq);
-        Ok(entries)
+        rows.into_iter().map(|row| (row.state(), row)).map(|(state, row)| Ok((row.entry()?, state))).collect()
+    }
+
+    /// The `first` rows that are `matching` each key, all in log order.
+    pub(crate) async fn log_rows(
+        &mut self,
+        (matching, first): (&str, &str),
+        params: &[Param<'_>],
+        keys: impl Iterator<Item = i64>,
+    ) -> Result<Vec<LogRow>> {
+        let lookup = Lookup { select: COLUMNS, table: "log", matching, first };
+        let mut rows: Vec<LogRow> = self.lookup(lookup, params, Input::default().ints("key", keys)).await?;
+        rows.sort_by_key(|row| row.seq);
+        Ok(rows)
     }
 
     /// What each entry in (`after`, `through`] is about.
     pub async fn touched(&mut self, after: Seq, through: Seq) -> Result<Vec<Touch>> {
         let sql = format!(
-            "SELECT {PLAYER_NAME}, device, match_hash, state FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3"
+            "SELECT {PLAYER_NAME} AS player, device, match_hash AS game_match, state IS NOT NULL AS is_result
+            FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3"
         );
-        let rows = self.query(&sql, &[Int(after.0), Int(through.0)]).await?;
-        let touched = rows.iter().map(|row| {
-            Ok(Touch {
-                player: name(row, 0)?,
-                device: row.get::<Option<i64>>(1)?.map(DeviceHash),
-                game_match: row.get::<Option<i64>>(2)?.map(MatchHash),
-                is_result: row.get::<Option<i64>>(3)?.is_some(),
-            })
-        });
-        touched.collect()
+        self.query(&sql, &[Int(after.0), Int(through.0)]).await
     }
 }
 
+#[derive(FromRow)]
 pub struct Touch {
     pub player: Option<Player>,
     pub device: Option<DeviceHash>,
@@ -212,7 +233,3 @@ pub struct Touch {
 /// The name of the player whose number is `t.player`.
 pub(crate) const PLAYER_NAME: &str =
     "(SELECT p.name FROM players p WHERE p.number = t.player AND p.game = $1)";
-
-pub(crate) fn name(row: &Row, index: usize) -> Result<Option<Player>> {
-    Ok(row.get::<Option<&str>>(index)?.map(Player::from))
-}

@@ -6,7 +6,7 @@ use scoregate_model::{Board, BoardId, CaseId, Millis, Period, PlayerNumber, Seq,
 use serde::{Deserialize, Serialize};
 
 use crate::sql::Param::{self, Int};
-use crate::sql::{Input, Insert, Lookup, Row, pack};
+use crate::sql::{Input, Insert, Lookup, Packed, pack};
 use crate::{Result, Session, Writer};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,25 +59,20 @@ pub(crate) fn insert(marks: &PeriodMarks, seq: Seq, now: Millis) -> Insert {
     Insert { table: "periods", input, on_conflict }
 }
 
-fn period_row(row: &Row) -> Result<PeriodRow> {
-    Ok(PeriodRow {
-        start: Millis(row.get(0)?),
-        changed_seq: Seq(row.get(1)?),
-        revise_seq: Seq(row.get(2)?),
-        changed_at: Millis(row.get(3)?),
-        checked_seq: Seq(row.get(4)?),
-        cleared_seq: Some(Seq(row.get(5)?)).filter(|seq| seq.0 > 0),
-        settlement: row.unpack_nullable(6)?,
-    })
-}
+const COLUMNS: &str = "t.board, t.start, t.changed_seq, t.revise_seq, t.changed_at, t.checked_seq, nullif(t.cleared_seq, 0), t.settlement";
 
-const COLUMNS: &str =
-    "t.start, t.changed_seq, t.revise_seq, t.changed_at, t.checked_seq, t.cleared_seq, t.settlement";
+type Stored = (BoardId, Millis, Seq, Seq, Millis, Seq, Option<Seq>, Option<Packed<Settlement>>);
+
+fn period_row(row: Stored) -> PeriodRow {
+    let (_, start, changed_seq, revise_seq, changed_at, checked_seq, cleared_seq, settlement) = row;
+    let settlement = settlement.map(|packed| packed.0);
+    PeriodRow { start, changed_seq, revise_seq, changed_at, checked_seq, cleared_seq, settlement }
+}
 
 impl Session {
     async fn periods_where(&mut self, clauses: &str, params: &[Param<'_>]) -> Result<Vec<PeriodRow>> {
         let sql = format!("SELECT {COLUMNS} FROM periods t WHERE game = $1 AND board = $2 AND {clauses}");
-        self.query(&sql, params).await?.iter().map(period_row).collect()
+        Ok(self.query(&sql, params).await?.into_iter().map(period_row).collect())
     }
 
     /// Those with no standing yet are left out.
@@ -86,21 +81,18 @@ impl Session {
         wanted: &[(BoardId, Millis)],
     ) -> Result<BTreeMap<(BoardId, Millis), PeriodRow>> {
         let matching = "t.game = $1 AND t.board = i.board AND t.start = i.start";
-        let lookup = Lookup { select: &format!("{COLUMNS}, t.board"), table: "periods", matching, first: "" };
+        let lookup = Lookup { select: COLUMNS, table: "periods", matching, first: "" };
         let input = Input::default()
             .ints("board", wanted.iter().map(|key| key.0.0))
             .ints("start", wanted.iter().map(|key| key.1.0));
-        let rows = self.lookup(lookup, &[], input).await?;
-        rows.iter().map(|row| Ok(((BoardId(row.get(7)?), Millis(row.get(0)?)), period_row(row)?))).collect()
+        let rows = self.lookup::<Stored>(lookup, &[], input).await?;
+        Ok(rows.into_iter().map(|row| ((row.0, row.1), period_row(row))).collect())
     }
 
     /// A period with no standing yet gets a blank row.
     pub async fn period(&mut self, board: BoardId, start: Millis) -> Result<PeriodRow> {
-        Ok(self
-            .periods_where("start = $3", &[Int(board.0), Int(start.0)])
-            .await?
-            .pop()
-            .unwrap_or(PeriodRow { start, ..PeriodRow::default() }))
+        let row = self.periods_where("start = $3", &[Int(board.0), Int(start.0)]).await?.pop();
+        Ok(row.unwrap_or(PeriodRow { start, ..PeriodRow::default() }))
     }
 
     /// Newest first.
@@ -130,18 +122,14 @@ impl Session {
         let lookup = Lookup { select: "i.id", table: "log", matching, first: "LIMIT 1" };
         let input = Input::default().ints("id", cases.iter().map(|case| case.0));
         let rows = self.lookup(lookup, &[Int(period.start.0), Int(period.end.0)], input).await?;
-        rows.iter().map(|row| row.get(0).map(CaseId)).collect()
+        Ok(rows.into_iter().map(|(case,)| case).collect())
     }
 
     /// The players whom an entry past `after` could have given a case, or a part in the period.
     pub async fn players_stirred(&mut self, after: Seq, period: &Period) -> Result<Vec<PlayerNumber>> {
         let sql = "SELECT DISTINCT player + 0 FROM log WHERE game = $1 AND seq > $2 AND player + 0 > 0
             AND (state IS NULL OR case_id + 0 > 0 OR at + 0 < $3)";
-        self.query(sql, &[Int(after.0), Int(period.end.0)])
-            .await?
-            .iter()
-            .map(|row| row.get(0).map(PlayerNumber))
-            .collect()
+        self.column(sql, &[Int(after.0), Int(period.end.0)]).await
     }
 }
 

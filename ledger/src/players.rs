@@ -2,9 +2,9 @@
 
 use scoregate_model::{DeviceHash, Millis, Player, PlayerNumber, PlayerState};
 
-use crate::log::{PLAYER_NAME, name};
+use crate::log::PLAYER_NAME;
 use crate::sql::Param::Int;
-use crate::sql::{Input, Insert, Lookup, Row, pack_tightly};
+use crate::sql::{Input, Insert, Lookup, Packed, pack_tightly};
 use crate::{Result, Session};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,7 +14,7 @@ pub struct PlayerRow {
     pub state: PlayerState,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::FromRow)]
 pub struct Seat {
     pub device: DeviceHash,
     pub player: PlayerNumber,
@@ -22,14 +22,6 @@ pub struct Seat {
     pub seat: i64,
     /// A reviewer has approved this player on this device.
     pub cleared: bool,
-}
-
-fn player_row(row: &Row) -> Result<PlayerRow> {
-    Ok(PlayerRow {
-        number: PlayerNumber(row.get(0)?),
-        name: row.get::<&str>(1)?.into(),
-        state: row.unpack(2)?,
-    })
 }
 
 pub(crate) fn insert(players: &[PlayerRow]) -> Insert {
@@ -70,39 +62,31 @@ impl Session {
 
     async fn players(&mut self, matching: &str, input: Input) -> Result<Vec<PlayerRow>> {
         let lookup = Lookup { select: "t.number, t.name, t.state", table: "players", matching, first: "" };
-        self.lookup(lookup, &[], input).await?.iter().map(player_row).collect()
+        let rows = self.lookup(lookup, &[], input).await?.into_iter();
+        Ok(rows.map(|(number, name, Packed(state))| PlayerRow { number, name, state }).collect())
     }
 
     pub(crate) async fn next_to_wake(&mut self, limit: usize) -> Result<Vec<(Millis, PlayerNumber)>> {
         let sql = "SELECT wake_at, number FROM players WHERE wake_at IS NOT NULL AND game = $1 ORDER BY wake_at LIMIT $2";
-        let rows = self.query(sql, &[Int(limit as i64)]).await?;
-        rows.iter().map(|row| Ok((Millis(row.get(0)?), PlayerNumber(row.get(1)?)))).collect()
+        self.query(sql, &[Int(limit as i64)]).await
     }
 
     pub async fn seats(&mut self, pairs: &[(PlayerNumber, DeviceHash)]) -> Result<Vec<Seat>> {
         let matching = "t.player = i.player AND t.game = $1 AND t.device = i.device";
-        let lookup =
-            Lookup { select: "t.device, t.player, t.seat, t.cleared", table: "seats", matching, first: "" };
+        let select = "t.device, t.player, t.seat, t.cleared <> 0 AS cleared";
+        let lookup = Lookup { select, table: "seats", matching, first: "" };
         let input = Input::default()
             .ints("player", pairs.iter().map(|pair| pair.0.0))
             .ints("device", pairs.iter().map(|pair| pair.1.0));
-        let rows = self.lookup(lookup, &[], input).await?;
-        let seats = rows.iter().map(|row| {
-            let (device, player) = (DeviceHash(row.get(0)?), PlayerNumber(row.get(1)?));
-            Ok(Seat { device, player, seat: row.get(2)?, cleared: row.get::<i64>(3)? != 0 })
-        });
-        seats.collect()
+        self.lookup(lookup, &[], input).await
     }
 
     /// How many players each device has had. One with none is left out.
     pub async fn seat_counts(&mut self, devices: &[DeviceHash]) -> Result<Vec<(DeviceHash, i64)>> {
         let first = "ORDER BY t.seat DESC LIMIT 1";
         let lookup =
-            Lookup { select: "t.device, t.seat", table: "seats", matching: "t.device = i.device", first };
-        let rows = self
-            .lookup(lookup, &[], Input::default().ints("device", devices.iter().map(|device| device.0)))
-            .await?;
-        rows.iter().map(|row| Ok((DeviceHash(row.get(0)?), row.get::<i64>(1)? + 1))).collect()
+            Lookup { select: "t.device, t.seat + 1", table: "seats", matching: "t.device = i.device", first };
+        self.lookup(lookup, &[], Input::default().ints("device", devices.iter().map(|device| device.0))).await
     }
 
     /// For each player, the device and the name of others on their devices: the first `limit` seats of up to `limit` devices.
@@ -119,9 +103,7 @@ impl Session {
             first: "ORDER BY t.device LIMIT $2",
         };
         let input = Input::default().ints("player", players.iter().map(|player| player.0));
-        let rows = self.lookup(own, &[Int(limit)], input).await?;
-        let own =
-            rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect::<Result<Vec<(i64, i64)>>>()?;
+        let own: Vec<(i64, i64)> = self.lookup(own, &[Int(limit)], input).await?;
 
         let select = format!("i.player, {PLAYER_NAME}, i.device");
         let matching = "t.device = i.device AND t.player <> i.player";
@@ -129,11 +111,7 @@ impl Session {
         let input = Input::default()
             .ints("player", own.iter().map(|seat| seat.0))
             .ints("device", own.iter().map(|seat| seat.1));
-        let mut linked = Vec::new();
-        for row in self.lookup(others, &[Int(limit)], input).await? {
-            let (player, device) = (PlayerNumber(row.get(0)?), DeviceHash(row.get(2)?));
-            linked.extend(name(&row, 1)?.map(|other| (player, device, other)));
-        }
-        Ok(linked)
+        let rows = self.lookup::<(_, Option<_>, _)>(others, &[Int(limit)], input).await?.into_iter();
+        Ok(rows.filter_map(|(player, other, device)| Some((player, device, other?))).collect())
     }
 }

@@ -3,18 +3,13 @@
 use scoregate_model::{BoardId, LayoutId, Millis, ReportId};
 
 use crate::sql::Param::{Int, Text};
-use crate::sql::Row;
 use crate::{LedgerError, Result, Session, Writer};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, sqlx::FromRow)]
 pub struct StoredReport {
     pub id: ReportId,
     pub board: BoardId,
     pub json: String,
-}
-
-fn stored_report(row: &Row) -> Result<StoredReport> {
-    Ok(StoredReport { id: ReportId(row.get(0)?), json: row.get(1)?, board: BoardId(row.get(2)?) })
 }
 
 impl Writer {
@@ -26,8 +21,8 @@ impl Writer {
         json: &str,
     ) -> Result<ReportId> {
         let sql = "INSERT INTO reports (game, board, layout, created_at, body) VALUES ($1, $2, $3, $4, $5) RETURNING id";
-        let row = self.query(sql, &[Int(board.0), Int(layout.0), Int(at.0), Text(json)]).await?.pop();
-        row.ok_or_else(|| LedgerError::Corrupt("a report got no id".into()))?.get(0).map(ReportId)
+        let id = self.column(sql, &[Int(board.0), Int(layout.0), Int(at.0), Text(json)]).await?.pop();
+        id.ok_or_else(|| LedgerError::corrupt("a report got no id"))
     }
 
     /// Deletes all but a layout's newest reports and those that are `named`.
@@ -39,10 +34,9 @@ impl Writer {
         named: &[ReportId],
     ) -> Result<()> {
         let sql = "SELECT id FROM reports WHERE game = $1 AND board = $2 AND layout = $3 ORDER BY id DESC LIMIT 1000 OFFSET $4";
-        for row in self.query(sql, &[Int(board.0), Int(layout.0), Int(kept)]).await? {
-            let id = ReportId(row.get(0)?);
+        for id in self.column(sql, &[Int(board.0), Int(layout.0), Int(kept)]).await? {
             if !named.contains(&id) {
-                self.query("DELETE FROM reports WHERE id = $2 AND game = $1", &[Int(id.0)]).await?;
+                self.execute("DELETE FROM reports WHERE id = $2 AND game = $1", &[Int(id.0)]).await?;
             }
         }
         Ok(())
@@ -50,21 +44,20 @@ impl Writer {
 
     /// The first few reports after `after` whose JSON holds `text`.
     pub async fn reports_holding(&mut self, text: &str, after: ReportId) -> Result<Vec<StoredReport>> {
-        let sql = "SELECT id, body, board FROM reports WHERE id > $3 AND game = $1 AND replace(body, $2, '') <> body ORDER BY id LIMIT 100";
-        self.query(sql, &[Text(text), Int(after.0)]).await?.iter().map(stored_report).collect()
+        let sql = "SELECT id, body AS json, board FROM reports WHERE id > $3 AND game = $1 AND replace(body, $2, '') <> body ORDER BY id LIMIT 100";
+        self.query(sql, &[Text(text), Int(after.0)]).await
     }
 
     pub async fn rewrite_report(&mut self, id: ReportId, json: &str) -> Result<()> {
-        self.query("UPDATE reports SET body = $3 WHERE id = $2 AND game = $1", &[Int(id.0), Text(json)])
-            .await
-            .map(drop)
+        let sql = "UPDATE reports SET body = $3 WHERE id = $2 AND game = $1";
+        self.execute(sql, &[Int(id.0), Text(json)]).await.map(drop)
     }
 }
 
 impl Session {
     pub async fn report(&mut self, board: BoardId, id: ReportId) -> Result<Option<StoredReport>> {
-        let sql = "SELECT id, body, board FROM reports WHERE game = $1 AND board = $2 AND id = $3";
-        self.query(sql, &[Int(board.0), Int(id.0)]).await?.first().map(stored_report).transpose()
+        let sql = "SELECT id, body AS json, board FROM reports WHERE game = $1 AND board = $2 AND id = $3";
+        Ok(self.query(sql, &[Int(board.0), Int(id.0)]).await?.pop())
     }
 
     /// A layout's reports from before `before`, newest first.
@@ -76,12 +69,8 @@ impl Session {
         limit: i64,
     ) -> Result<Vec<StoredReport>> {
         let sql =
-            "SELECT id, body, board FROM reports WHERE game = $1 AND board = $2 AND layout = $3 AND id < $4
+            "SELECT id, body AS json, board FROM reports WHERE game = $1 AND board = $2 AND layout = $3 AND id < $4
                    ORDER BY id DESC LIMIT $5";
-        self.query(sql, &[Int(board.0), Int(layout.0), Int(before.0), Int(limit)])
-            .await?
-            .iter()
-            .map(stored_report)
-            .collect()
+        self.query(sql, &[Int(board.0), Int(layout.0), Int(before.0), Int(limit)]).await
     }
 }

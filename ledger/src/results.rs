@@ -2,10 +2,10 @@
 
 use scoregate_model::{CaseId, Finding, IdHash, MatchHash, Millis, Player, PlayerNumber, ResultState, Seq};
 
-use crate::log::{COLUMN_COUNT, COLUMNS, PLAYER_NAME, code, name, stored_result};
+use crate::log::{COLUMNS, LogRow, Named, PLAYER_NAME, code};
 use crate::sql::Param::{Bytes, Int, MaybeInt};
 use crate::sql::{Input, Lookup, pack};
-use crate::{LedgerError, Result, Session, StoredResult};
+use crate::{Result, Session, StoredResult};
 
 /// Whose results a [`Stretch`] asks for.
 #[derive(Clone, Copy)]
@@ -21,25 +21,29 @@ pub struct Stretch {
     pub to: (Millis, Seq),
 }
 
+fn results(rows: Vec<LogRow>) -> Result<Vec<StoredResult>> {
+    rows.into_iter().map(LogRow::result).collect()
+}
+
 impl Session {
     /// The results that have these ids, each with its player's name unless that was erased.
     pub async fn results_by_id(
         &mut self,
         ids: &[IdHash],
     ) -> Result<Vec<(IdHash, StoredResult, Option<Player>)>> {
-        let select = format!("{COLUMNS}, t.id_hash, {PLAYER_NAME}");
-        let lookup = Lookup { select: &select, table: "log", matching: "t.id_hash = i.id_hash", first: "" };
-        let rows = self
-            .lookup(lookup, &[], Input::default().blobs("id_hash", ids.iter().map(|id| id.0.to_vec())))
-            .await?;
-        let found = rows.iter().map(|row| {
-            let id = row
-                .get::<&[u8]>(COLUMN_COUNT)?
-                .try_into()
-                .map_err(|_| LedgerError::Corrupt("an id's hash".into()))?;
-            Ok((IdHash(id), stored_result(row)?, name(row, COLUMN_COUNT + 1)?))
-        });
-        found.collect()
+        #[derive(sqlx::FromRow)]
+        struct Found {
+            #[sqlx(flatten)]
+            named: Named,
+            n: i64,
+        }
+        let select = &format!("{COLUMNS}, {PLAYER_NAME} AS name, i.n");
+        let lookup = Lookup { select, table: "log", matching: "t.id_hash = i.id_hash", first: "" };
+        let input = Input::default()
+            .ints("n", 0..ids.len() as i64)
+            .blobs("id_hash", ids.iter().map(|id| id.0.to_vec()));
+        let rows = self.lookup(lookup, &[], input).await?.into_iter();
+        rows.map(|Found { named, n }| Ok((ids[n as usize], named.row.result()?, named.name))).collect()
     }
 
     /// A match's results after `after`, in log order, with their players' names.
@@ -50,21 +54,16 @@ impl Session {
         limit: i64,
     ) -> Result<Vec<(StoredResult, Option<Player>)>> {
         let sql = format!(
-            "SELECT {COLUMNS}, {PLAYER_NAME} FROM log t WHERE match_hash = $2 AND seq > $3 ORDER BY seq LIMIT $4"
+            "SELECT {COLUMNS}, {PLAYER_NAME} AS name FROM log t WHERE match_hash = $2 AND seq > $3 ORDER BY seq LIMIT $4"
         );
         let rows = self.query(&sql, &[Int(game_match.0), Int(after.0), Int(limit)]).await?;
-        rows.iter().map(|row| Ok((stored_result(row)?, name(row, COLUMN_COUNT)?))).collect()
+        rows.into_iter().map(|Named { row, name }| Ok((row.result()?, name))).collect()
     }
 
     /// The first `limit` results of each case, in log order.
     pub async fn results_of_cases(&mut self, cases: &[CaseId], limit: i64) -> Result<Vec<StoredResult>> {
-        let matching = "t.case_id = i.case_id AND t.game = $1";
-        let lookup = Lookup { select: COLUMNS, table: "log", matching, first: "ORDER BY t.seq LIMIT $2" };
-        let input = Input::default().ints("case_id", cases.iter().map(|case| case.0));
-        let rows = self.lookup(lookup, &[Int(limit)], input).await?;
-        let mut results = rows.iter().map(stored_result).collect::<Result<Vec<_>>>()?;
-        results.sort_by_key(|stored| stored.seq);
-        Ok(results)
+        let wanted = ("t.case_id = i.key AND t.game = $1", "ORDER BY t.seq LIMIT $2");
+        results(self.log_rows(wanted, &[Int(limit)], cases.iter().map(|case| case.0)).await?)
     }
 
     /// For each stretch, its first `limit` results in time order. A device's also hold what its first
@@ -88,7 +87,7 @@ impl Session {
                 "{owned} AND (t.at, t.seq) >= (i.from_at, i.from_seq) AND (t.at, t.seq) < (i.to_at, i.to_seq)
                  AND t.state <> $3"
             );
-            let (select, first) = (&format!("{COLUMNS}, i.n"), "ORDER BY t.at, t.seq LIMIT $2");
+            let (select, first) = (&format!("{COLUMNS}, i.n AS name"), "ORDER BY t.at, t.seq LIMIT $2");
             let input = Input::default()
                 .ints("n", 0..stretches.len() as i64)
                 .ints("owner", stretches.iter().map(|stretch| stretch.owner))
@@ -97,11 +96,9 @@ impl Session {
                 .ints("to_at", stretches.iter().map(|stretch| stretch.to.0.0))
                 .ints("to_seq", stretches.iter().map(|stretch| stretch.to.1.0));
             let params = [Int(limit), MaybeInt(code(ResultState::Rejected))];
-            for row in self
-                .lookup(Lookup { select, table: "log", matching: &matching, first }, &params, input)
-                .await?
-            {
-                pages[row.get::<i64>(COLUMN_COUNT)? as usize].push(stored_result(&row)?);
+            let lookup = Lookup { select, table: "log", matching: &matching, first };
+            for Named::<i64> { row, name: place } in self.lookup(lookup, &params, input).await? {
+                pages[place as usize].push(row.result()?);
             }
         }
         for page in &mut pages {
@@ -116,17 +113,13 @@ impl Session {
         let sql = format!(
             "SELECT {COLUMNS} FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3 AND state IS NOT NULL ORDER BY seq"
         );
-        self.query(&sql, &[Int(after.0), Int(after.0 + count)]).await?.iter().map(stored_result).collect()
+        results(self.query(&sql, &[Int(after.0), Int(after.0 + count)]).await?)
     }
 
     pub async fn results_at(&mut self, seqs: &[Seq]) -> Result<Vec<StoredResult>> {
-        let lookup =
-            Lookup { select: COLUMNS, table: "log", matching: "t.game = $1 AND t.seq = i.seq", first: "" };
-        let rows =
-            self.lookup(lookup, &[], Input::default().ints("seq", seqs.iter().map(|seq| seq.0))).await?;
-        let mut results = rows.iter().map(stored_result).collect::<Result<Vec<_>>>()?;
-        results.sort_by_key(|stored| stored.seq);
-        Ok(results)
+        results(
+            self.log_rows(("t.game = $1 AND t.seq = i.key", ""), &[], seqs.iter().map(|seq| seq.0)).await?,
+        )
     }
 
     /// A player's results from before an (`at`, seq), the last played first.
@@ -140,11 +133,7 @@ impl Session {
             "SELECT {COLUMNS} FROM log t WHERE player = $2 AND game = $1 AND (at, seq) < ($3, $4)
              ORDER BY at DESC, seq DESC LIMIT $5"
         );
-        self.query(&sql, &[Int(player.0), Int(at.0), Int(seq.0), Int(limit)])
-            .await?
-            .iter()
-            .map(stored_result)
-            .collect()
+        results(self.query(&sql, &[Int(player.0), Int(at.0), Int(seq.0), Int(limit)]).await?)
     }
 
     /// The first `limit` results of each match, in log order.
@@ -153,18 +142,8 @@ impl Session {
         matches: &[MatchHash],
         limit: i64,
     ) -> Result<Vec<StoredResult>> {
-        let lookup = Lookup {
-            select: COLUMNS,
-            table: "log",
-            matching: "t.match_hash = i.hash",
-            first: "ORDER BY t.seq LIMIT $2",
-        };
-        let rows = self
-            .lookup(lookup, &[Int(limit)], Input::default().ints("hash", matches.iter().map(|hash| hash.0)))
-            .await?;
-        let mut results = rows.iter().map(stored_result).collect::<Result<Vec<_>>>()?;
-        results.sort_by_key(|stored| stored.seq);
-        Ok(results)
+        let wanted = ("t.match_hash = i.key", "ORDER BY t.seq LIMIT $2");
+        results(self.log_rows(wanted, &[Int(limit)], matches.iter().map(|hash| hash.0)).await?)
     }
 
     /// For a writer that holds the head row.
@@ -175,8 +154,7 @@ impl Session {
         later_findings: &[Finding],
     ) -> Result<()> {
         let sql = "UPDATE log SET case_id = $3, later_findings = $4 WHERE game = $1 AND seq = $2";
-        self.query(sql, &[Int(seq.0), MaybeInt(case.map(|case| case.0)), Bytes(&pack(&later_findings))])
-            .await
-            .map(drop)
+        let params = [Int(seq.0), MaybeInt(case.map(|case| case.0)), Bytes(&pack(&later_findings))];
+        self.execute(sql, &params).await.map(drop)
     }
 }

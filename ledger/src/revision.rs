@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use scoregate_model::{Player, PlayerNumber, TableKey};
+use scoregate_model::{Player, PlayerNumber, Standing, TableKey};
 
-use crate::log::{PLAYER_NAME, name};
+use crate::log::PLAYER_NAME;
 use crate::patch::Pieces;
 use crate::sql::Param::{Int, Key};
-use crate::sql::{Input, Lookup, Row, Session};
-use crate::table_keys::{TABLE_KEY, table_key};
+use crate::sql::{Input, Lookup, Packed, Session};
+use crate::table_keys::TABLE_KEY;
 use crate::{CopiedRow, CopyId, Patch, Result, StoredCopy};
 
 const ROWS_A_SEARCH: u64 = 2_000;
@@ -39,21 +39,19 @@ fn columns() -> String {
     format!("t.place, t.rank, t.player, t.standing, {TABLE_KEY}, {PLAYER_NAME}")
 }
 
-fn named_row(row: &Row) -> Result<NamedRow> {
-    let (place, rank) = (row.get::<i64>(0)? as u64, row.get::<i64>(1)? as u64);
-    let copied = CopiedRow { place, rank, number: PlayerNumber(row.get(2)?), standing: row.unpack(3)? };
-    Ok(NamedRow { row: copied, table: table_key(row, 4)?, player: name(row, 5)? })
+type Stored = (i64, i64, PlayerNumber, Packed<Standing>, TableKey, Option<Player>);
+
+fn named_row((place, rank, number, Packed(standing), table, player): Stored) -> NamedRow {
+    NamedRow { row: CopiedRow { place: place as u64, rank: rank as u64, number, standing }, table, player }
 }
 
 impl Revision {
     pub async fn open(session: &mut Session, copy: &StoredCopy) -> Result<Self> {
         let mut revision = Self::whole(copy.base);
         if copy.base != copy.id {
-            for row in session
-                .query("SELECT patch FROM copies WHERE id = $2 AND game = $1", &[Int(copy.id.0)])
-                .await?
-            {
-                revision.patch = row.unpack(0)?;
+            let sql = "SELECT patch FROM copies WHERE id = $2 AND game = $1";
+            for Packed(patch) in session.column(sql, &[Int(copy.id.0)]).await? {
+                revision.patch = patch;
             }
         }
         Ok(revision)
@@ -69,8 +67,8 @@ impl Revision {
             return Ok(Cow::Borrowed(pieces));
         }
         let sql = "SELECT place FROM copied_rows WHERE copy = $2 AND game = $1 AND table_key = $3 ORDER BY place DESC LIMIT 1";
-        let last = session.query(sql, &[Int(self.base.0), Key(table.as_str())]).await?.pop();
-        Ok(Cow::Owned(Pieces::whole(last.map_or(Ok(0), |row| row.get::<i64>(0))? as u64)))
+        let last = session.column::<i64>(sql, &[Int(self.base.0), Key(table.as_str())]).await?.pop();
+        Ok(Cow::Owned(Pieces::whole(last.unwrap_or(0) as u64)))
     }
 
     pub async fn total(&self, session: &mut Session, table: &TableKey) -> Result<u64> {
@@ -81,13 +79,12 @@ impl Revision {
     async fn patched(
         &self,
         session: &mut Session,
-        from_base: &[Row],
+        from_base: Vec<Stored>,
         only: Option<&TableKey>,
         wanted: impl Fn(&CopiedRow) -> bool,
     ) -> Result<Vec<NamedRow>> {
         let mut rows = Vec::with_capacity(from_base.len());
-        for named in from_base.iter().map(named_row) {
-            let named = named?;
+        for named in from_base.into_iter().map(named_row) {
             rows.extend(match self.patch.0.get(&named.table) {
                 Some(pieces) => pieces.carry(named.row).map(|row| NamedRow { row, ..named }),
                 None => Some(named),
@@ -135,7 +132,7 @@ impl Revision {
                 format!("SELECT {select} FROM copied_rows t WHERE {own} AND place >= $4 AND place < $5");
             session.query(&sql, &params).await?
         };
-        self.patched(session, &from_base, Some(table), |row| places.contains(&row.place)).await
+        self.patched(session, from_base, Some(table), |row| places.contains(&row.place)).await
     }
 
     /// The rows past a place of one table, and then those of the tables that follow it, as the checksum takes them.
@@ -163,12 +160,8 @@ impl Revision {
                 break;
             }
             let end = next.map_or(PAST_EVERY_KEY, TableKey::as_str);
-            for row in session
-                .query(&sql, &[Int(self.base.0), Key(passed.as_str()), Key(end), Int(room as i64)])
-                .await?
-            {
-                rows.push(named_row(&row)?);
-            }
+            let params = [Int(self.base.0), Key(passed.as_str()), Key(end), Int(room as i64)];
+            rows.extend(session.query(&sql, &params).await?.into_iter().map(named_row));
             if let Some(next) = next {
                 rows.extend(self.rows(session, next, 1..1 + limit - rows.len() as u64).await?);
                 passed = next;
@@ -192,7 +185,7 @@ impl Revision {
         let from_base = session
             .lookup(Lookup { select: &columns(), table: "copied_rows", matching, first: "" }, &params, input)
             .await?;
-        self.patched(session, &from_base, table, |row| players.binary_search(&row.number).is_ok()).await
+        self.patched(session, from_base, table, |row| players.binary_search(&row.number).is_ok()).await
     }
 
     pub async fn ranks(

@@ -2,7 +2,6 @@
 
 use scoregate_model::{Event, Millis, Position, Seq};
 
-use crate::log::{COLUMNS, entry};
 use crate::sql::Param::Int;
 use crate::{Head, Result, Session};
 
@@ -15,23 +14,19 @@ impl Session {
         }
         let sql = "SELECT from_seq, from_token FROM commits WHERE game = $1 AND from_seq <= $2
                    ORDER BY from_seq DESC LIMIT 1";
-        let Some(row) = self.query(sql, &[Int(known.seq.0)]).await?.pop() else { return Ok(false) };
-        Ok(Position { seq: Seq(row.get(0)?), token: row.get(1)? } != known)
+        let before = self.query(sql, &[Int(known.seq.0)]).await?.pop();
+        Ok(before.is_some_and(|(seq, token)| Position { seq, token } != known))
     }
 
     /// The last entry up to `through` that was written by `time`, with its own time.
     pub async fn last_entry_by(&mut self, through: Seq, time: Millis) -> Result<Option<(Seq, Millis)>> {
         let sql = "SELECT seq, time FROM log WHERE game = $1 AND seq <= $2 AND time <= $3 ORDER BY seq DESC LIMIT 1";
-        let row = self.query(sql, &[Int(through.0), Int(time.0)]).await?.pop();
-        row.map(|row| Ok((Seq(row.get(0)?), Millis(row.get(1)?)))).transpose()
+        Ok(self.query(sql, &[Int(through.0), Int(time.0)]).await?.pop())
     }
 
     pub async fn has_rewind_after(&mut self, after: Seq) -> Result<bool> {
-        let sql = format!(
-            "SELECT {COLUMNS} FROM log t WHERE notice = 1 AND game = $1 AND seq > $2 AND player IS NULL ORDER BY seq"
-        );
         let entries =
-            self.query(&sql, &[Int(after.0)]).await?.iter().map(entry).collect::<Result<Vec<_>>>()?;
+            self.entries_where("notice = 1 AND seq > $2 AND player IS NULL", &[Int(after.0)]).await?;
         Ok(entries.iter().any(|entry| matches!(entry.event, Event::Rewind(_))))
     }
 }

@@ -6,7 +6,7 @@ use scoregate_model::{BoardId, PlayerNumber, TableKey};
 
 use crate::sql::Param::{Int, Key};
 use crate::sql::{Input, Insert, Lookup, Session};
-use crate::table_keys::{TABLE_KEY, table_key};
+use crate::table_keys::TABLE_KEY;
 use crate::{Result, Writer};
 
 /// One segment of one period.
@@ -47,15 +47,13 @@ impl Session {
         let input = Input::default()
             .ints("board", wanted.iter().map(|(board, _)| board.0))
             .keys("table_key", wanted.iter().map(|(_, table)| table.as_str()));
-        let rows = self.lookup(lookup, &[], input).await?;
-        rows.iter().map(|row| Ok((BoardId(row.get(0)?), table_key(row, 1)?))).collect()
+        self.lookup(lookup, &[], input).await
     }
 
     /// How many segments lie beside a table of everybody.
     pub async fn segment_count(&mut self, board: BoardId, overall: &TableKey) -> Result<u64> {
         let sql = "SELECT segments FROM segment_counts WHERE game = $1 AND board = $2 AND period_key = $3";
-        let rows = self.query(sql, &[Int(board.0), Key(overall.as_str())]).await?;
-        rows.first().map_or(Ok(0), |row| row.get::<i64>(0).map(|count| count as u64))
+        Ok(self.column::<i64>(sql, &[Int(board.0), Key(overall.as_str())]).await?.pop().unwrap_or(0) as u64)
     }
 
     /// The segments of a table's period that come after it, and in which somebody is listed.
@@ -73,7 +71,7 @@ impl Session {
             ORDER BY table_key LIMIT $5"
         );
         let params = [Int(board.0), Key(from.as_str()), Key(end.as_str()), Int(limit as i64)];
-        self.query(&sql, &params).await?.iter().map(|row| table_key(row, 0)).collect()
+        self.column(&sql, &params).await
     }
 
     /// As [`Self::segments_past`], over all periods, with each segment in just one of them.
@@ -96,8 +94,7 @@ impl Session {
             SELECT (SELECT {TABLE_KEY} {own} AND t.name = found.name ORDER BY t.name LIMIT 1)
             FROM found WHERE step > 0 AND found.name IS NOT NULL ORDER BY step"
         );
-        let rows = self.query(&sql, &[Int(board.0), Key(past.segment()), Int(limit as i64)]).await?;
-        rows.iter().map(|row| table_key(row, 0)).collect()
+        self.column(&sql, &[Int(board.0), Key(past.segment()), Int(limit as i64)]).await
     }
 }
 
@@ -107,11 +104,11 @@ impl Writer {
         let (own, mut emptied) = ("game = $1 AND board = $2 AND table_key = $3", Vec::new());
         for (segment @ (board, table), player) in rows {
             let params = [Int(board.0), Key(table.as_str()), Int(player.0)];
-            self.query(&format!("DELETE FROM standings WHERE {own} AND player = $4"), &params).await?;
+            self.execute(&format!("DELETE FROM standings WHERE {own} AND player = $4"), &params).await?;
             let sql = format!(
                 "DELETE FROM segments WHERE {own} AND (SELECT 1 FROM standings WHERE {own} LIMIT 1) IS NULL RETURNING board"
             );
-            emptied.extend(self.query(&sql, &params[..2]).await?.first().map(|_| segment.clone()));
+            emptied.extend(self.execute(&sql, &params[..2]).await?.then(|| segment.clone()));
         }
         self.insert(count(&emptied, -1)).await
     }

@@ -7,17 +7,19 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sqlx::error::BoxDynError;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{
-    AssertSqlSafe, Decode, PgConnection, Postgres, Row as _, Sqlite, SqliteConnection, Transaction, Type,
+    AssertSqlSafe, Database, Decode, FromRow, PgConnection, Row as _, Sqlite, SqliteConnection, Transaction,
+    Type,
 };
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::pool::Lent;
 use crate::table_keys::indexable;
-use crate::{Ledger, LedgerError, Result};
+use crate::{Ledger, LedgerError, Loan, Result};
 
 /// A connection to one game's part of the ledger.
 pub struct Session {
@@ -37,6 +39,7 @@ pub(crate) enum Connection {
     Postgres(Lent),
     Sqlite(PoolConnection<Sqlite>),
     SqliteTransaction(Transaction<'static, Sqlite>),
+    Stepped(Box<dyn Loan>),
 }
 
 #[derive(Clone, Copy)]
@@ -142,32 +145,48 @@ impl Session {
     pub(crate) fn is_postgres(&self) -> bool {
         match &self.connection {
             Connection::Deferred(ledger, _) | Connection::Borrowed(ledger) => ledger.is_postgres(),
-            Connection::Postgres(_) => true,
-            Connection::Sqlite(_) | Connection::SqliteTransaction(_) => false,
+            other => matches!(other, Connection::Postgres(_)),
         }
     }
 
     /// `params` are `$2` onwards.
-    pub(crate) async fn query(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
+    pub(crate) async fn query<T: Columns>(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<T>> {
         self.run(sql, params, &Input::default()).await
     }
 
-    pub(crate) async fn query_each(
+    pub(crate) async fn column<T>(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<T>>
+    where
+        (T,): Columns,
+    {
+        Ok(self.query(sql, params).await?.into_iter().map(|(value,)| value).collect())
+    }
+
+    /// True if it returned a row.
+    pub(crate) async fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<bool> {
+        Ok(!self.query::<()>(sql, params).await?.is_empty())
+    }
+
+    pub(crate) async fn commit_one(mut self, sql: &str, params: &[Param<'_>]) -> Result<bool> {
+        let has_row = self.execute(sql, params).await?;
+        self.commit().await.map(|()| has_row)
+    }
+
+    pub(crate) async fn query_each<T: Columns>(
         &mut self,
         sql: &str,
         params: &[Param<'_>],
         input: Input,
-    ) -> Result<Vec<Row>> {
+    ) -> Result<Vec<T>> {
         if input.rows == 0 { Ok(Vec::new()) } else { self.run(sql, params, &input).await }
     }
 
     /// Written so that neither planner can do anything but probe an index once for each input row.
-    pub(crate) async fn lookup(
+    pub(crate) async fn lookup<T: Columns>(
         &mut self,
         lookup: Lookup<'_>,
         params: &[Param<'_>],
         input: Input,
-    ) -> Result<Vec<Row>> {
+    ) -> Result<Vec<T>> {
         let Lookup { select, table, matching, first } = lookup;
         let matches = format!("FROM {table} t WHERE {matching} {first}");
         let join = match (self.is_postgres(), first) {
@@ -187,7 +206,7 @@ impl Session {
         let sql = format!(
             "{insert} INTO {table} (game, {names}) SELECT $1, {names} FROM input WHERE true {on_conflict}"
         );
-        self.query_each(&sql, &[], input).await.map(drop)
+        self.query_each::<()>(&sql, &[], input).await.map(drop)
     }
 
     /// Makes the inserts only if `guard`, which returns the game's `id`, returns it. On PostgreSQL
@@ -199,7 +218,7 @@ impl Session {
         inserts: Vec<Insert>,
     ) -> Result<bool> {
         if !self.is_postgres() {
-            if self.query(guard, params).await?.is_empty() {
+            if !self.execute(guard, params).await? {
                 return Ok(false);
             }
             for insert in inserts {
@@ -217,7 +236,7 @@ impl Session {
             );
             arrays.columns.extend(input.columns);
         }
-        Ok(!self.run(&(sql + " SELECT id FROM guard"), params, &arrays).await?.is_empty())
+        Ok(!self.run::<()>(&(sql + " SELECT id FROM guard"), params, &arrays).await?.is_empty())
     }
 
     pub(crate) async fn commit(self) -> Result<()> {
@@ -229,12 +248,13 @@ impl Session {
                     *turn = Some(connection);
                 }
             }
+            Connection::Stepped(loan) => loan.commit().await?,
             Connection::Sqlite(_) | Connection::Deferred(..) | Connection::Borrowed(_) => {}
         }
         Ok(())
     }
 
-    async fn run(&mut self, sql: &str, params: &[Param<'_>], input: &Input) -> Result<Vec<Row>> {
+    async fn run<T: Columns>(&mut self, sql: &str, params: &[Param<'_>], input: &Input) -> Result<Vec<T>> {
         let params = [&[Param::Int(self.game)], params].concat();
         self.connect().await?;
         let mut borrowed = match &self.connection {
@@ -244,10 +264,15 @@ impl Session {
         match borrowed.as_mut().unwrap_or(&mut self.connection) {
             Connection::Deferred(..) | Connection::Borrowed(_) => unreachable!("it has just been connected"),
             Connection::Postgres(lent) => {
-                lent.run(|connection| on_postgres(connection, sql, &params, input)).await
+                parse(lent.run(|connection| on_postgres(connection, sql, &params, input)).await?)
             }
-            Connection::Sqlite(connection) => on_sqlite(connection, sql, &params, input).await,
-            Connection::SqliteTransaction(connection) => on_sqlite(connection, sql, &params, input).await,
+            Connection::Sqlite(connection) => parse(on_sqlite(connection, sql, &params, input).await?),
+            Connection::SqliteTransaction(connection) => {
+                parse(on_sqlite(connection, sql, &params, input).await?)
+            }
+            Connection::Stepped(loan) => {
+                parse(futures_executor::block_on(on_sqlite(loan.turn(sql).await?, sql, &params, input))?)
+            }
         }
     }
 }
@@ -275,7 +300,7 @@ async fn on_postgres(
     sql: &str,
     params: &[Param<'_>],
     input: &Input,
-) -> Result<Vec<Row>> {
+) -> Result<Vec<PgRow>> {
     let sql = if input.names.is_empty() {
         sql.to_owned()
     } else {
@@ -289,7 +314,7 @@ async fn on_postgres(
         }
         Column::Blobs(values) => query.bind(values),
     });
-    Ok(query.fetch_all(connection).await?.into_iter().map(Row::Postgres).collect())
+    Ok(query.fetch_all(connection).await?)
 }
 
 async fn on_sqlite(
@@ -297,15 +322,10 @@ async fn on_sqlite(
     sql: &str,
     params: &[Param<'_>],
     input: &Input,
-) -> Result<Vec<Row>> {
+) -> Result<Vec<SqliteRow>> {
     const ROWS_A_STATEMENT_MAX: usize = 256;
     if input.columns.is_empty() {
-        return Ok(bound!(sql, params, identity)
-            .fetch_all(connection)
-            .await?
-            .into_iter()
-            .map(Row::Sqlite)
-            .collect());
+        return Ok(bound!(sql, params, identity).fetch_all(connection).await?);
     }
     // sqlx gives each `?` the next argument, so `unused` steps over those that `$n` refers to.
     let unused = vec!["?"; params.len()].join(",");
@@ -329,35 +349,39 @@ async fn on_sqlite(
                 Column::Blobs(values) => query.bind(values[index].as_deref()),
             });
         }
-        output.extend(query.fetch_all(&mut *connection).await?.into_iter().map(Row::Sqlite));
+        output.extend(query.fetch_all(&mut *connection).await?);
         done += count;
     }
     Ok(output)
 }
 
-pub(crate) enum Row {
-    Postgres(PgRow),
-    Sqlite(SqliteRow),
+/// What a row of either database can be read as.
+pub(crate) trait Columns: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow> {}
+
+impl<T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, SqliteRow>> Columns for T {}
+
+fn parse<R: sqlx::Row, T: for<'r> FromRow<'r, R>>(rows: Vec<R>) -> Result<Vec<T>> {
+    rows.iter().map(|row| T::from_row(row).map_err(LedgerError::corrupt)).collect()
 }
 
-impl Row {
-    pub(crate) fn get<'r, T>(&'r self, index: usize) -> Result<T>
-    where
-        T: Decode<'r, Postgres> + Type<Postgres> + Decode<'r, Sqlite> + Type<Sqlite>,
-    {
-        let value = match self {
-            Self::Postgres(row) => row.try_get(index),
-            Self::Sqlite(row) => row.try_get(index),
-        };
-        value.map_err(|error| LedgerError::Corrupt(error.to_string()))
-    }
+/// A column that holds MessagePack.
+pub(crate) struct Packed<T>(pub(crate) T);
 
-    pub(crate) fn unpack<T: DeserializeOwned>(&self, index: usize) -> Result<T> {
-        rmp_serde::from_slice(self.get(index)?).map_err(|error| LedgerError::Corrupt(error.to_string()))
+impl<D: Database, T> Type<D> for Packed<T>
+where
+    Vec<u8>: Type<D>,
+{
+    fn type_info() -> D::TypeInfo {
+        Vec::<u8>::type_info()
     }
+}
 
-    pub(crate) fn unpack_nullable<T: DeserializeOwned>(&self, index: usize) -> Result<Option<T>> {
-        self.get::<Option<&[u8]>>(index)?.map(|_| self.unpack(index)).transpose()
+impl<'r, D: Database, T: DeserializeOwned> Decode<'r, D> for Packed<T>
+where
+    &'r [u8]: Decode<'r, D>,
+{
+    fn decode(value: D::ValueRef<'r>) -> Result<Self, BoxDynError> {
+        Ok(Self(rmp_serde::from_slice(Decode::<D>::decode(value)?)?))
     }
 }
 

@@ -3,8 +3,8 @@
 use scoregate_model::{Board, BoardId, Catalog, Millis, PlayerNumber, TableKey, Tally};
 
 use crate::sql::Param::{Int, Key};
-use crate::sql::{Input, Insert, Lookup, Row, pack_tightly};
-use crate::table_keys::{TABLE_KEY, table_key};
+use crate::sql::{Input, Insert, Lookup, Packed, Param, pack_tightly};
+use crate::table_keys::TABLE_KEY;
 use crate::{Result, Session};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,21 +32,26 @@ pub(crate) fn insert(rows: &[TallyRow]) -> Insert {
     Insert { table: "standings", input, on_conflict: replace }
 }
 
-fn columns() -> String {
-    format!("t.board, {TABLE_KEY}, t.player, t.tally, t.listed")
-}
-
-fn tally_row(row: &Row) -> Result<TallyRow> {
-    Ok(TallyRow {
-        board: BoardId(row.get(0)?),
-        table: table_key(row, 1)?,
-        player: PlayerNumber(row.get(2)?),
-        tally: row.unpack_nullable(3)?,
-        listed: row.get::<i64>(4)? != 0,
-    })
-}
-
 impl Session {
+    async fn tallies_matching(
+        &mut self,
+        matching: &str,
+        params: &[Param<'_>],
+        input: Input,
+    ) -> Result<Vec<TallyRow>> {
+        let select = &format!("t.board, {TABLE_KEY}, t.player, t.tally, t.listed <> 0");
+        let rows =
+            self.lookup(Lookup { select, table: "standings", matching, first: "" }, params, input).await?;
+        let rows = rows.into_iter().map(|(board, table, player, tally, listed)| TallyRow {
+            board,
+            table,
+            player,
+            tally: Option::map(tally, |Packed(tally)| tally),
+            listed,
+        });
+        Ok(rows.collect())
+    }
+
     pub async fn tallies(&mut self, wanted: &[(BoardId, TableKey, PlayerNumber)]) -> Result<Vec<TallyRow>> {
         let matching =
             "t.game = $1 AND t.board = i.board AND t.table_key = i.table_key AND t.player = i.player";
@@ -54,11 +59,7 @@ impl Session {
             .ints("board", wanted.iter().map(|key| key.0.0))
             .keys("table_key", wanted.iter().map(|key| key.1.as_str()))
             .ints("player", wanted.iter().map(|key| key.2.0));
-        self.lookup(Lookup { select: &columns(), table: "standings", matching, first: "" }, &[], input)
-            .await?
-            .iter()
-            .map(tally_row)
-            .collect()
+        self.tallies_matching(matching, &[], input).await
     }
 
     /// These players' rows in every table of every board.
@@ -74,12 +75,7 @@ impl Session {
         let mut rows = self.tallies(&overall).await?;
         let matching = "t.player = i.player AND t.game = $1 AND t.table_key <> ''";
         let input = Input::default().ints("player", players.iter().map(|player| player.0));
-        for row in self
-            .lookup(Lookup { select: &columns(), table: "standings", matching, first: "" }, &[], input)
-            .await?
-        {
-            rows.push(tally_row(&row)?);
-        }
+        rows.extend(self.tallies_matching(matching, &[], input).await?);
         Ok(rows)
     }
 
@@ -97,16 +93,10 @@ impl Session {
         if !board.ranking.segment_by.is_empty() {
             let matching = "t.player = i.player AND t.game = $1 AND t.table_key <> '' AND t.board + 0 = $2
                 AND t.table_key || '' >= $3 AND t.table_key || '' < $4";
-            let (lookup, [first, end]) = (
-                Lookup { select: &columns(), table: "standings", matching, first: "" },
-                overall.segment_bounds(),
-            );
+            let [first, end] = overall.segment_bounds();
             let input = Input::default().ints("player", players.iter().map(|player| player.0));
-            for row in
-                self.lookup(lookup, &[Int(board.id.0), Key(first.as_str()), Key(end.as_str())], input).await?
-            {
-                rows.push(tally_row(&row)?);
-            }
+            let params = [Int(board.id.0), Key(first.as_str()), Key(end.as_str())];
+            rows.extend(self.tallies_matching(matching, &params, input).await?);
         }
         Ok(rows)
     }
@@ -120,7 +110,7 @@ impl Session {
             "DELETE FROM periods",
             "UPDATE copies SET state = 2",
         ] {
-            self.query(&format!("{change} WHERE game = $1 AND board = $2"), &[Int(board.0)]).await?;
+            self.execute(&format!("{change} WHERE game = $1 AND board = $2"), &[Int(board.0)]).await?;
         }
         Ok(())
     }

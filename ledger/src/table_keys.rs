@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use scoregate_model::TableKey;
 use sha2::{Digest, Sha256};
 
-use crate::Result;
-use crate::sql::{Input, Row, Session};
+use crate::sql::{Input, Session};
 
 const INDEXED_BYTES_MAX: usize = 1_700;
 const CHARS_KEPT: usize = 400;
@@ -21,10 +20,6 @@ pub(crate) fn indexable(key: &str) -> Cow<'_, str> {
     }
     format!("{}\u{1}{}", key.chars().take(CHARS_KEPT).collect::<String>(), hex::encode(Sha256::digest(key)))
         .into()
-}
-
-pub(crate) fn table_key(row: &Row, index: usize) -> Result<TableKey> {
-    Ok(row.get::<&str>(index)?.into())
 }
 
 impl Input {

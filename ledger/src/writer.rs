@@ -27,6 +27,12 @@ pub struct Writes {
     pub unjudged: Unjudged,
 }
 
+impl Writes {
+    pub fn of(event: Event) -> Self {
+        Self { events: vec![event], ..Self::default() }
+    }
+}
+
 /// If its commit succeeds, nothing that it read had changed under it.
 pub struct Writer {
     pub(crate) session: Session,
@@ -34,6 +40,8 @@ pub struct Writer {
     pub(crate) aside: Option<Session>,
     pub(crate) head: Head,
     pub(crate) key: HashKey,
+    /// That of the position which it will commit.
+    pub(crate) token: i64,
 }
 
 /// A commit that is ready to be sent.
@@ -79,7 +87,7 @@ impl Writer {
             }
         }
         if !entries.is_empty() {
-            head.position.token = rand::random();
+            head.position.token = self.token;
             head.time = time;
         }
         head.last_player = writes.players.iter().map(|player| player.number).fold(head.last_player, Ord::max);
@@ -156,7 +164,7 @@ impl Sealed {
             Int(head.erased_seq.0),
         ];
         if !self.session.insert_if(advance, &values, self.inserts).await? {
-            return Err(LedgerError::Outrun);
+            return Err(LedgerError::WriteConflict);
         }
         self.session.commit().await?;
         Ok((head, self.commit))

@@ -54,7 +54,7 @@ async fn the_database_itself_refuses_an_id_twice_and_the_commit_leaves_no_trace(
             Writes { events: (0..511).map(result).chain([result("a")]).collect(), ..Writes::default() };
         let head = log.read().await.unwrap().head().await.unwrap();
         let unlocked = log.write_after(head).commit(late_repeat, Millis(0), Millis(0)).await;
-        assert!(matches!(unlocked, Err(LedgerError::Outrun)));
+        assert!(matches!(unlocked, Err(LedgerError::WriteConflict)));
         assert_eq!(log.read().await.unwrap().entries(Seq(0), 1_000).await.unwrap().len(), 1);
         assert_eq!(append(&log, vec![result("b")], 0).await.unwrap().seq, Seq(2));
         assert_eq!(append(&other_game, vec![result("a")], 0).await.unwrap().seq, Seq(1));

@@ -16,8 +16,7 @@ pub struct Catalog {
     pub definition: GameDefinition,
     pub boards: BTreeMap<String, Board>,
     pub rules: Vec<Rule>,
-    /// The last entry that changed them.
-    pub rules_seq: Seq,
+
     pub exemptions: BTreeMap<Exempt, Vec<Exemption>>,
     /// Ids are handed out in log order and then name order, so every gateway arrives at the same ones.
     last_id: i64,
@@ -190,9 +189,6 @@ impl Catalog {
     pub fn record(&mut self, entry: &Entry) -> Result<(), DefinitionError> {
         match &entry.event {
             Event::Definition(change) => {
-                if change.definition.rules != self.definition.rules {
-                    self.rules_seq = entry.seq;
-                }
                 *self = self.with_definition(&change.definition)?;
                 for board in self.boards.values_mut().filter(|board| board.added_at.is_none()) {
                     (board.added_at, board.added_seq) = (Some(entry.time), Some(entry.seq));

@@ -70,6 +70,8 @@ numbers! {
     ReportId,
     DeviceHash,
     MatchHash,
+    /// What an outlier rule keeps a record of. Rules that differ only in their name or their limits share one.
+    RecordId,
 }
 
 texts! {

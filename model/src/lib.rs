@@ -2,6 +2,8 @@
 
 mod case;
 mod catalog;
+#[cfg(feature = "columns")]
+mod columns;
 mod definition;
 mod entry;
 mod finding;
@@ -30,12 +32,12 @@ pub use entry::{
 pub use finding::{Action, Finding, Mode, Receipt, ResultState, Verdict};
 pub use ids::{
     BoardId, CaseId, DeviceHash, HashKey, IdHash, LayoutId, MatchHash, Player, PlayerNumber, Position,
-    ReportId, ResultId, Seq, TableKey,
+    RecordId, ReportId, ResultId, Seq, TableKey,
 };
 pub use period::{Period, Schedule};
 pub use player::{Career, PlayerState, PlayerStatus, Probation, Record, Terms};
 pub use spreadsheet::{from_spreadsheet_text, spreadsheet_text};
-pub use standing::{Change, Commit, Standing, Tally};
+pub use standing::{Change, Commit, Standing, Tally, percentile};
 pub use submission::{Draft, Field, InvalidField, Opaque, Outcome, Stats, Submission, Tags, parse_integer};
 pub use time::{Millis, Span};
 pub use wording::{counted, did_you_mean, grouped, printable, quoted, with_nearest_name};

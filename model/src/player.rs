@@ -1,11 +1,11 @@
 //! What is kept about a player, apart from their standings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseId, Millis, Period, Seq, Span};
+use crate::{CaseId, Millis, Period, RecordId, Seq, Span};
 
 /// What can keep a player off the boards.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,12 +141,15 @@ impl PlayerState {
 /// A summary of a player's counted results, so that no rule has to read them all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Career {
-    /// It holds only while the catalog's `rules_seq` is this.
-    pub rules_seq: Seq,
+    /// Above 0 in format 1, which kept records by their rule's place. Such a career is folded again.
+    pub by_place_since: Seq,
     pub results: u64,
     pub stats: BTreeMap<CompactString, Record>,
-    /// For each outlier rule, by its place among the rules and by the value of its tag.
-    pub records: BTreeMap<(usize, CompactString), Record>,
+    /// For outlier rules, by the value of the rule's tag.
+    pub records: BTreeMap<(RecordId, CompactString), Record>,
+    /// The records that have taken in every counted result.
+    #[serde(default)]
+    pub kept: BTreeSet<RecordId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

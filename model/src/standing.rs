@@ -203,3 +203,9 @@ pub struct Commit {
     pub to: Position,
     pub changes: Vec<Change>,
 }
+
+/// The least value that at least this share of a list, which must not be empty, does not exceed.
+pub fn percentile(values: &mut [i64], percent: f64) -> i64 {
+    let rank = (values.len() as f64 * percent / 100.0 - 1e-9).ceil() as usize;
+    *values.select_nth_unstable(rank.clamp(1, values.len()) - 1).1
+}

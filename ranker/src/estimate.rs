@@ -1,12 +1,13 @@
 //! Ranks that are guessed from the player's own shard, to save asking the others.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use scoregate_model::{Player, RankBy, TableKey};
+use tokio::time::Instant;
 
 use crate::read::Located;
 use crate::store::{Anchor, Probe};

@@ -4,7 +4,7 @@
 //! Its fields: `generation:NAME` for each that may have keys, `serving:LAYOUT`, and `lease:LAYOUT`,
 //! which keeps gateways from all building at once.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use scoregate_model::{Board, Layout, LayoutId};
@@ -21,7 +21,7 @@ pub struct Registry {
 }
 
 struct Snapshot {
-    fields: HashMap<String, String>,
+    fields: BTreeMap<String, String>,
     now: Duration,
 }
 
@@ -71,13 +71,18 @@ impl Registry {
             .map(|name| self.generation(name, board, layout)))
     }
 
-    /// Registers a generation to build, unless someone else is building one.
-    pub async fn begin_build(&self, board: &Board, layout: &Layout) -> Result<Option<Generation>> {
+    /// Registers a generation to build, unless someone else is building one. `nonce` must be random.
+    pub async fn begin_build(
+        &self,
+        board: &Board,
+        layout: &Layout,
+        nonce: u32,
+    ) -> Result<Option<Generation>> {
         let snapshot = self.snapshot().await?;
         if snapshot.leased(layout.id).is_some() {
             return Ok(None);
         }
-        let name = format!("{}:{}:{:08x}", board.name, layout.name, rand::random::<u32>());
+        let name = format!("{}:{}:{nonce:08x}", board.name, layout.name);
         let (lease, about) = (lease_field(layout.id), format!("{} {}", layout.id, layout.sharding.shards()));
         let fields =
             [(&*lease, Some(&*snapshot.lease_for(&name))), (&format!("generation:{name}"), Some(&about))];

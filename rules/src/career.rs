@@ -1,9 +1,11 @@
 //! What a player has achieved before, and results that are far better than that.
 
-use compact_str::CompactString;
-use scoregate_model::{Career, Check, Direction, Record, RecordedResult, Rule, Seq};
+use std::collections::BTreeMap;
 
-pub fn needs_career(rules: &[Rule]) -> bool {
+use compact_str::CompactString;
+use scoregate_model::{Career, Check, Direction, Record, RecordId, RecordedResult, Rule, Seq};
+
+pub(crate) fn is_needed(rules: &[Rule]) -> bool {
     rules.iter().any(|rule| match &rule.check {
         Check::Outlier { .. } => true,
         Check::Expression(when) => when.reads_history(),
@@ -11,25 +13,32 @@ pub fn needs_career(rules: &[Rule]) -> bool {
     })
 }
 
-pub fn career_of<'a>(
-    rules: &[Rule],
-    rules_seq: Seq,
-    counted: impl Iterator<Item = &'a RecordedResult>,
-) -> Career {
-    let mut career = Career { rules_seq, ..Career::default() };
+fn records(rules: &[Rule]) -> impl Iterator<Item = RecordId> {
+    rules.iter().filter_map(|rule| match rule.check {
+        Check::Outlier { record, .. } => Some(record),
+        _ => None,
+    })
+}
+
+/// Whether the player's results must be read again, which only a rule that asks for a new record brings about.
+pub fn lacks_career(rules: &[Rule], career: Option<&Career>) -> bool {
+    let serves = |career: &Career| {
+        career.by_place_since == Seq(0) && records(rules).all(|record| career.kept.contains(&record))
+    };
+    is_needed(rules) && !career.is_some_and(serves)
+}
+
+pub fn career_of<'a>(rules: &[Rule], counted: impl Iterator<Item = &'a RecordedResult>) -> Career {
+    let mut career = Career { kept: records(rules).collect(), ..Career::default() };
     counted.for_each(|result| extend(&mut career, rules, result));
     career
 }
 
 /// The record that an outlier rule keeps for a result of this kind, and the result's value.
-pub(crate) fn record_key(
-    place: usize,
-    rule: &Rule,
-    result: &RecordedResult,
-) -> Option<((usize, CompactString), i64)> {
-    let Check::Outlier { stat, by, .. } = &rule.check else { return None };
+pub(crate) fn record_key(rule: &Rule, result: &RecordedResult) -> Option<((RecordId, CompactString), i64)> {
+    let Check::Outlier { stat, by, record, .. } = &rule.check else { return None };
     let group = by.as_ref().map_or(Some(""), |tag| result.tag(tag)).filter(|_| rule.filter.admits(result))?;
-    Some(((place, group.into()), result.stat(stat)?))
+    Some(((*record, group.into()), result.stat(stat)?))
 }
 
 pub(crate) fn extend(career: &mut Career, rules: &[Rule], result: &RecordedResult) {
@@ -41,7 +50,10 @@ pub(crate) fn extend(career: &mut Career, rules: &[Rule], result: &RecordedResul
             .and_modify(|record| record.include(value))
             .or_insert(Record::of(value));
     }
-    for (key, value) in rules.iter().enumerate().filter_map(|(place, rule)| record_key(place, rule, result)) {
+    // A record that no rule asks for misses this result, and so is of no more use.
+    career.kept.retain(|kept| records(rules).any(|record| record == *kept));
+    career.records.retain(|(record, _), _| career.kept.contains(record));
+    for (key, value) in BTreeMap::from_iter(rules.iter().filter_map(|rule| record_key(rule, result))) {
         career.records.entry(key).and_modify(|record| record.include(value)).or_insert(Record::of(value));
     }
 }
@@ -49,7 +61,7 @@ pub(crate) fn extend(career: &mut Career, rules: &[Rule], result: &RecordedResul
 pub(crate) fn outlier(
     career: &Career,
     rule: &Rule,
-    (key, value): ((usize, CompactString), i64),
+    (key, value): ((RecordId, CompactString), i64),
 ) -> Option<String> {
     let Check::Outlier { stat, min_history, factor, direction, .. } = &rule.check else { return None };
 

@@ -128,11 +128,8 @@ impl Subject<'_> {
         if let Some(device) = self.device {
             device.remember(rules, seq, result, result.verdict.into());
         }
-        if let Some(career) = player
-            .career
-            .as_mut()
-            .filter(|_| result.verdict == Verdict::Accepted && career::needs_career(rules))
-        {
+        player.career.take_if(|_| !career::is_needed(rules));
+        if let Some(career) = player.career.as_mut().filter(|_| result.verdict == Verdict::Accepted) {
             career::extend(career, rules, result);
         }
         if let Some(roster) = Played::of(result).and_then(|played| self.rosters.get_mut(&played.game_match)) {
@@ -175,9 +172,7 @@ impl Subject<'_> {
                     .then(|| format!("the account is {age} old, under the minimum of {min_age}"))
                     .into()
             }
-            Check::Outlier { .. } => {
-                career::outlier(career, rule, career::record_key(place, rule, result)?).into()
-            }
+            Check::Outlier { .. } => career::outlier(career, rule, career::record_key(rule, result)?).into(),
             Check::Pair { window, max } => {
                 let this = Played::of(result)?;
                 let matches = self.history.matches_near(place, result.at, *window).chain([&this]);

@@ -10,7 +10,7 @@ mod history;
 mod pair;
 mod rate;
 
-pub use career::{career_of, needs_career};
+pub use career::{career_of, lacks_career};
 pub use count::{count, overdraft, overflow};
 pub use decide::{Judgement, Subject};
 pub use history::{DeviceHistory, Gap, History, Moment, PlayerHistory};

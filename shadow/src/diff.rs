@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::HashSet;
 use scoregate_ledger::{GameLog, Listing};
 use scoregate_model::{Board, Change, Encoding, Layout, Millis, RankBy, Seq, Sharding, TableKey};
 use scoregate_ranker::{Codec, Generation};
+use tokio::time::Instant;
 
 use crate::capture::{Capture, capture, read_listed, read_segments};
 use crate::compare::{self, Stored};

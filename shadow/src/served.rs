@@ -2,12 +2,12 @@
 //! what finds a faulty merge of shards, and measures the error of estimated ranks.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use foldhash::HashMap;
 use hdrhistogram::Histogram;
 use scoregate_model::{Player, RankBy, Ranks, Seq, limits};
 use scoregate_ranker::{Codec, Member, Page, RankerError, Start};
+use tokio::time::Instant;
 
 use crate::capture::{Capture, Damage};
 use crate::history::{History, Values};

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use scoregate_engine::replay::Row;
+use scoregate_engine::ReplayedRow as Row;
 use scoregate_model::{ResultId, Submission};
 
 use self::error::{FileError, RowFault};

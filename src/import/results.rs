@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use scoregate_client::{Client, Error, Verdict};
-use scoregate_engine::replay::Counts;
+use scoregate_engine::Counts;
 use scoregate_model::ResultId;
 use serde::de::IgnoredAny;
 use serde_json::json;

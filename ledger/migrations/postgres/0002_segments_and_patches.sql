@@ -60,3 +60,14 @@ CREATE TABLE erased_bans (
     until BIGINT,
     name_hash BYTEA PRIMARY KEY
 );
+
+-- Which gateway is doing a piece of work that only one need do.
+CREATE TABLE leases (
+    game BIGINT NOT NULL,
+    holder BIGINT NOT NULL,
+    held_until BIGINT NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (game, name)
+);
+ALTER TABLE subscribers DROP COLUMN holder, DROP COLUMN held_until;
+ALTER TABLE schedules DROP COLUMN holder, DROP COLUMN held_until;

@@ -45,3 +45,15 @@ CREATE TABLE erased_bans (
     until INTEGER,
     name_hash BLOB PRIMARY KEY
 ) STRICT;
+
+CREATE TABLE leases (
+    game INTEGER NOT NULL,
+    holder INTEGER NOT NULL,
+    held_until INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    PRIMARY KEY (game, name)
+) STRICT;
+ALTER TABLE subscribers DROP COLUMN holder;
+ALTER TABLE subscribers DROP COLUMN held_until;
+ALTER TABLE schedules DROP COLUMN holder;
+ALTER TABLE schedules DROP COLUMN held_until;

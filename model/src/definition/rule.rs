@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{DefinitionError, Expression, GameDefinition, TagFilter, positive, refuse_unused, required};
-use crate::{Action, Finding, HashKey, Mode, Span, grouped, limits};
+use crate::{Action, Finding, HashKey, Mode, RecordId, Span, grouped, limits};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
@@ -49,6 +49,7 @@ pub enum Check {
         factor: f64,
         direction: Direction,
         by: Option<String>,
+        record: RecordId,
     },
     Pair {
         window: Span,
@@ -296,7 +297,10 @@ impl RuleSettings {
         }
         let (stat, direction) =
             (required(self.stat.clone(), "stat", owner)?, self.direction.unwrap_or_default());
-        Ok(Check::Outlier { stat, min_history, factor, direction, by: self.by.clone() })
+        let kept = serde_json::json!([stat, self.by, self.filter]).to_string();
+        let hash = blake3::hash(kept.as_bytes());
+        let record = RecordId(i64::from_be_bytes(std::array::from_fn(|place| hash.as_bytes()[place])));
+        Ok(Check::Outlier { stat, min_history, factor, direction, by: self.by.clone(), record })
     }
 
     fn pair(&self) -> Result<Check, DefinitionError> {

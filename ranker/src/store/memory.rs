@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use scoregate_model::{Position, TableKey};
+use tokio::time::Instant;
 
 use super::{Anchor, Answer, Found, Names, Probe, Query, RegistryKey, Shape, ShardKey, Swap, TableWrite};
 use crate::member::Bytes;
@@ -17,6 +18,7 @@ use crate::{Item, Member, RankerError, Result};
 pub(super) struct MemoryStore {
     shards: RwLock<HashMap<ShardKey, Arc<RwLock<Shard>>>>,
     registries: Mutex<HashMap<RegistryKey, BTreeMap<String, String>>>,
+    first_asked: OnceLock<Instant>,
 }
 
 #[derive(Default)]
@@ -150,7 +152,7 @@ impl MemoryStore {
 
     pub(super) fn registry(&self, key: &RegistryKey) -> Result<(Vec<(String, String)>, Duration)> {
         let fields = self.registries.lock().get(key).cloned().unwrap_or_default();
-        Ok((fields.into_iter().collect(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()))
+        Ok((fields.into_iter().collect(), self.first_asked.get_or_init(Instant::now).elapsed()))
     }
 
     pub(super) fn swap(&self, key: &RegistryKey, swap: Swap<'_>) -> Result<bool> {

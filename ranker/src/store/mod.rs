@@ -13,6 +13,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use scoregate_model::{Player, Position, TableKey};
 
 pub(crate) use self::connection::Connection;
@@ -94,19 +95,23 @@ pub struct Swap<'a> {
     pub fields: &'a [(&'a str, Option<&'a str>)],
 }
 
+/// Comes before each call, and can delay or fail it.
+type Turns = dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync;
+
 #[derive(Clone)]
 pub struct Store(Backend);
 
 #[derive(Clone)]
 enum Backend {
-    Memory(Arc<MemoryStore>),
+    Memory(Arc<MemoryStore>, Option<Arc<Turns>>),
     Redis(Arc<RedisStore>),
 }
 
 macro_rules! on_backend {
     ($store:expr, $method:ident($($argument:expr),*)) => {
         match &$store.0 {
-            Backend::Memory(store) => store.$method($($argument),*),
+            Backend::Memory(store, None) => store.$method($($argument),*),
+            Backend::Memory(store, Some(turn)) => turn().await.and_then(|()| store.$method($($argument),*)),
             Backend::Redis(store) => store.$method($($argument),*).await,
         }
     };
@@ -116,23 +121,27 @@ impl Store {
     /// Checks the URL. Redis is not contacted until it is needed.
     pub fn open(url: &str) -> Result<Self> {
         Ok(Self(match url {
-            "memory" => Backend::Memory(Arc::default()),
+            "memory" => Backend::Memory(Arc::default(), None),
             _ => Backend::Redis(Arc::new(RedisStore::open(url)?)),
         }))
     }
 
     /// The same data through a connection of its own.
     pub fn fork(&self) -> Self {
-        Self(match &self.0 {
-            Backend::Memory(store) => Backend::Memory(store.clone()),
-            Backend::Redis(store) => Backend::Redis(Arc::new(store.fork())),
-        })
+        let Backend::Redis(store) = &self.0 else { return self.clone() };
+        Self(Backend::Redis(Arc::new(store.fork())))
+    }
+
+    /// An in-process store's data, as one engine of a simulation reaches it.
+    pub fn stepped(&self, turns: Arc<Turns>) -> Self {
+        let Backend::Memory(store, _) = &self.0 else { return self.clone() };
+        Self(Backend::Memory(store.clone(), Some(turns)))
     }
 
     /// The in-process store has no nodes.
     pub async fn health(&self) -> Result<Health> {
         match &self.0 {
-            Backend::Memory(_) => Ok(Health { takes_writes: true, nodes: Some(Vec::new()) }),
+            Backend::Memory(..) => Ok(Health { takes_writes: true, nodes: Some(Vec::new()) }),
             Backend::Redis(store) => health::ask(&store.connection).await,
         }
     }
@@ -150,7 +159,7 @@ impl Store {
     /// A few tables at random. The in-process store loses none, and gives none.
     pub(crate) async fn sample(&self, shard: &ShardKey) -> Result<Vec<TableKey>> {
         match &self.0 {
-            Backend::Memory(_) => Ok(Vec::new()),
+            Backend::Memory(..) => Ok(Vec::new()),
             Backend::Redis(store) => store.sample(shard).await,
         }
     }
@@ -190,7 +199,7 @@ impl Store {
     /// What a table takes in a shard, as the store estimates it. None if it will not say.
     pub async fn memory_bytes(&self, shard: &ShardKey, table: &TableKey) -> Result<Option<u64>> {
         match &self.0 {
-            Backend::Memory(store) => store.memory_bytes(shard, table).map(Some),
+            Backend::Memory(store, _) => store.memory_bytes(shard, table).map(Some),
             Backend::Redis(store) => store.memory_bytes(shard, table).await,
         }
     }
@@ -203,7 +212,7 @@ impl Store {
         on_backend!(self, remove(shard))
     }
 
-    /// A registry's fields, and the store's own time since the Unix epoch.
+    /// A registry's fields, and the time by the store's own clock.
     pub async fn registry(&self, key: &RegistryKey) -> Result<(Vec<(String, String)>, Duration)> {
         on_backend!(self, registry(key))
     }

@@ -1,0 +1,172 @@
+//! One case, with all that is needed to decide it.
+
+use maud::{Markup, html};
+use scoregate_engine::{ActionView, CaseSummary, CaseView, Command, EngineError, Kind, Outcomes, Profile};
+use scoregate_gateway::{Raw, Role};
+use scoregate_model::{CaseId, CaseStatus, Catalog, Mode, Ruling, Seq, counted, grouped};
+use serde::Deserialize;
+
+use super::act;
+use super::queue::Filters;
+use crate::frame::parts::{badge, card, key};
+use crate::frame::{Failure, Page, Visitor, parts, plot};
+
+const RESULTS_SHOWN: u64 = 100;
+
+/// A ruling's value in a form, its verb, and what it does.
+pub(super) fn wording(ruling: Ruling) -> (&'static str, &'static str, &'static str) {
+    match ruling {
+        Ruling::Approve => ("approve", "Approve", "Held results count, and rejected ones stay so."),
+        Ruling::Void => ("void", "Void", "The results in the case stop counting."),
+        Ruling::Ban => ("ban", "Ban", "The player leaves every board."),
+    }
+}
+
+pub(super) async fn page(visitor: Visitor) -> Page {
+    let (game, Filters { rule, .. }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    let view = game.desk.case(CaseId(visitor.caller.id(Kind::Case)?), RESULTS_SHOWN).await?;
+    let (case, catalog) = (&view.summary, game.catalog());
+    // The plot must reach the case even if the player has gone on playing.
+    let shown_until = view.results.iter().map(|result| result.at).max().map(|at| (at, Seq(i64::MAX)));
+    let (profile, outcomes, population, opponents, decision) = tokio::try_join!(
+        async {
+            match &case.player {
+                Some(player) => game.desk.profile(player, shown_until).await.map(Some),
+                None => Ok(None),
+            }
+        },
+        async {
+            if case.status == CaseStatus::Open { game.desk.outcomes(case.id).await } else { Ok(Vec::new()) }
+        },
+        game.desk.population(),
+        game.desk.opponents(&view.results),
+        async {
+            match case.decision {
+                Some(seq) => game.desk.action(seq).await.map(Some),
+                None => Ok::<_, EngineError>(None),
+            }
+        },
+    )?;
+
+    let content = html! {
+        header.heading {
+            div {
+                h1 { (visitor.player(case.player.as_ref())) " " span.muted { "case " (case.id) } " " (badge(case.status.name())) }
+                p.muted {
+                    "Opened " (parts::age(case.opened_at)) " · " (counted(case.result_count, "result"))
+                    @if let Some(profile) = &profile { " · first seen " (parts::age(profile.first_seen)) " · " (parts::status(&profile.status)) }
+                }
+            }
+            div.row {
+                @if case.status == CaseStatus::Open { (claim(&visitor, case)) }
+                a.button href=(visitor.link("next", &[("after", &case.id.to_string()), ("rule", &rule)])) data-key="n" { "Next " (key("n")) }
+            }
+        }
+        div.columns {
+            div {
+                (card("Why it is here", findings(&view, &catalog, profile.as_ref())))
+                @if let Some(profile) = &profile { (plot::of_case(&view, profile, &catalog, &population)) }
+            }
+            div {
+                @if let Some(decision) = decision { (card("Decision", decided(&visitor, &decision))) }
+                @else { (card("Decide", decision_form(&visitor, case, &outcomes, &rule))) }
+                @if let Some(profile) = &profile {
+                    @if !opponents.is_empty() { (card("Met more than once in these matches", html! {
+                        dl.facts { @for (opponent, times) in &opponents { dt { (visitor.player(Some(opponent))) } dd { (counted(*times, "time")) } } }
+                    })) }
+                    (card("Accounts on the same devices", visitor.linked(&profile.linked)))
+                    (card("Other cases", visitor.past_cases(&profile.cases.iter().filter(|other| other.id != case.id).collect::<Vec<_>>())))
+                }
+            }
+        }
+        (card("Results in this case", html! {
+            @if case.result_count > RESULTS_SHOWN { p.muted { "The first " (RESULTS_SHOWN) ". A decision covers all " (grouped(case.result_count)) "." } }
+            (visitor.results(&view.results, true))
+        }))
+    };
+    visitor.page(&game, "queue", &format!("Case {}", case.id), content).await
+}
+
+fn decided(visitor: &Visitor, decision: &ActionView) -> Markup {
+    html! { div.stack {
+        p { strong { (decision.by.as_deref().unwrap_or("A reviewer")) } " " (decision.summary) " " span.muted { (parts::age(decision.time)) } }
+        @if let Some(note) = &decision.note { p.wrap { bdi { (note) } } }
+        @if decision.can_be_undone { (visitor.undo(decision, false)) }
+    } }
+}
+
+fn claim(visitor: &Visitor, case: &CaseSummary) -> Markup {
+    let (action, label) = match &case.claim {
+        None => ("claim", "Claim"),
+        Some(claim) if claim.by == visitor.name() => ("release", "Release"),
+        Some(_) => ("take_over", "Take over"),
+    };
+    html! {
+        @if let (Some(claimant), Some(claim)) = (visitor.claimant(case), &case.claim) { span.muted { "Claimed by " (claimant) " until " (parts::time(claim.until)) } }
+        (visitor.action(action, &case.id.to_string(), html! { button data-key="c" { (label) " " (key("c")) } }))
+    }
+}
+
+fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Markup {
+    let all = || view.results.iter().flat_map(|result| &result.findings);
+    let rules: std::collections::BTreeSet<_> =
+        all().map(|finding| &finding.rule).chain(&view.summary.rules).collect();
+    let is_whole = view.summary.result_count <= RESULTS_SHOWN;
+    html! {
+        ul.findings { @for name in rules {
+            @let own: Vec<_> = all().filter(|finding| finding.rule == *name).collect();
+            @let rule = catalog.rules.iter().find(|rule| rule.name == *name);
+            @if let Some(last) = own.last() { li {
+                p { strong { (parts::finding(&last.message)) }
+                    @if let Some(peak) = rule.zip(profile).and_then(|(rule, profile)| plot::peak(rule, view, profile)) { " They reached " (grouped(peak)) "." }
+                }
+                p.muted { span.tag { (name) } " " (badge(last.action)) @if last.mode == Mode::Observe { " (only observed)" } " on " (counted(own.len() as u64, "result")) @if !is_whole { " of the first " (RESULTS_SHOWN) } }
+            } } @else {
+                    li { p { span.tag { (name) } " fired on later results than the first " (RESULTS_SHOWN) "." } }
+                }
+        } }
+    }
+}
+
+fn decision_form(visitor: &Visitor, case: &CaseSummary, outcomes: &[Outcomes], rule: &str) -> Markup {
+    let headings: Vec<_> =
+        ["If you"].into_iter().chain(outcomes.iter().map(|board| board.board.as_str())).collect();
+    visitor.post(&format!("cases/{}", case.id), &[("version", &case.version.to_string()), ("rule", rule)], html! {
+        // Enter in the note would otherwise press the first decision.
+        button hidden disabled {}
+        (parts::table(&headings, html! {
+            tr { th.muted scope="row" { "do nothing" } @for board in outcomes { td.wrap { (parts::place(board.now.as_ref())) } } }
+            @for ruling in [Ruling::Approve, Ruling::Void, Ruling::Ban] {
+                @let (value, verb, effect) = wording(ruling);
+                tr {
+                    th scope="row" { button.ruling.(value) name="decision" value=(value) data-key=(value[..1]) title=(effect) { (verb) " " (key(&value[..1])) } }
+                    @for board in outcomes { td.wrap { @match ruling {
+                        Ruling::Approve => (parts::place(board.approved.as_ref())),
+                        Ruling::Void => (parts::place(board.voided.as_ref())),
+                        Ruling::Ban => (parts::place(None)),
+                    } } }
+                }
+            }
+        }))
+        input.note name="note" data-key="m" placeholder="Why? (kept in the audit trail)" aria-label="Note" autocomplete="off";
+    })
+}
+
+pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
+    #[derive(Deserialize)]
+    struct Form {
+        decision: Ruling,
+        version: i64,
+        note: Option<String>,
+        #[serde(default)]
+        rule: String,
+    }
+    let (game, case) = (visitor.caller.game(Role::Review)?, CaseId(visitor.caller.id(Kind::Case)?));
+    let Form { decision, version, note, rule } = visitor.form(&body)?;
+    let done = game
+        .writer
+        .decide(Command::Case { case, ruling: decision, version }, visitor.caller.actor(note))
+        .await;
+    let done = done.map_err(|error| Failure::from(error).back_to(&visitor.case_link(case, &rule)))?;
+    Ok(act::onwards(&visitor.link("next", &[("rule", &rule)]), done))
+}

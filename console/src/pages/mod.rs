@@ -1,0 +1,70 @@
+//! A file for each page or form, and the paths that lead there.
+
+mod act;
+mod boards;
+mod bulk;
+mod case;
+mod export;
+mod player;
+mod queue;
+mod rules;
+mod shadows;
+mod sign_in;
+mod trail;
+mod voiding;
+
+use axum::Router;
+use axum::http::{HeaderValue, header};
+use axum::middleware::map_response;
+use axum::response::Response;
+use axum::routing::{get, post};
+use scoregate_gateway::App;
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; \
+                      base-uri 'none'; frame-ancestors 'none'";
+
+pub fn routes() -> Router<App> {
+    let asset = |kind: &'static str, content: &'static str| {
+        get(async move || ([(header::CONTENT_TYPE, kind)], content))
+    };
+    let of_a_game = [
+        ("queue", get(queue::page)),
+        ("queue.csv", get(export::queue)),
+        ("next", get(queue::next)),
+        ("search", get(queue::search)),
+        ("bulk", post(bulk::decide)),
+        ("cases/{id}", get(case::page).post(case::decide)),
+        ("player", get(player::page)),
+        ("act", post(act::act)),
+        ("boards", get(boards::page)),
+        ("shadows", get(shadows::page).post(shadows::run)),
+        ("reports/{board}/{id}", get(shadows::report)),
+        ("rules", get(rules::page)),
+        ("void", get(voiding::page).post(voiding::run)),
+        ("trail", get(trail::page)),
+        ("trail.csv", get(export::trail)),
+    ];
+    let router = of_a_game.into_iter().fold(Router::new(), |router, (path, handlers)| {
+        router.route(&format!("/console/{{game}}/{path}"), handlers)
+    });
+    router
+        .route("/", get(sign_in::home))
+        .route("/sign-in", post(sign_in::sign_in))
+        .route("/sign-out", post(sign_in::sign_out))
+        .route("/assets/console.css", asset("text/css", include_str!("../../assets/console.css")))
+        .route("/assets/console.js", asset("text/javascript", include_str!("../../assets/console.js")))
+        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../../assets/icon.svg")))
+        .layer(map_response(harden))
+}
+
+async fn harden(mut response: Response) -> Response {
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

@@ -1,0 +1,102 @@
+//! One player.
+
+use maud::{Markup, html};
+use scoregate_engine::Profile;
+use scoregate_gateway::Role;
+use scoregate_model::{Millis, Player, Seq};
+use serde::Deserialize;
+
+use crate::frame::parts::card;
+use crate::frame::{Page, Visitor, parts, plot};
+
+const RESULTS_SHOWN: usize = 50;
+
+pub(super) async fn page(visitor: Visitor) -> Page {
+    #[derive(Deserialize)]
+    struct Params {
+        name: String,
+        until: Option<Millis>,
+        before: Option<Seq>,
+    }
+    let (game, Params { name, until, before }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    let player = Player::parse(&name)?;
+    let (profile, population) =
+        tokio::try_join!(game.desk.profile(&player, until.zip(before)), game.desk.population())?;
+    let (shown, older) = profile.results.split_at(profile.results.len().min(RESULTS_SHOWN));
+    let content = html! {
+        header.heading {
+            div {
+                h1 { bdi { (player) } " " (parts::status(&profile.status)) }
+                p.muted {
+                    "First seen " (parts::age(profile.first_seen))
+                    @if let Some(until) = profile.exempt_until { " · has an exemption until " (parts::time(until)) }
+                }
+            }
+            a.button href=(visitor.link("rules", &[("player", &name)])) { "Exempt…" }
+        }
+        div.columns {
+            div {
+                (card("Boards", html! {
+                    @if profile.boards.is_empty() { p.muted { "No result of theirs counts." } }
+                    dl.facts { @for (board, scope, place) in &profile.boards {
+                        dt { a href=(visitor.table_link(board, scope, &[("player", if place.listed { &name } else { "" })])) { (board) }
+                            @for value in scope.tags.values() { " " span.tag { bdi { (value) } } } }
+                        dd { (parts::place(Some(place))) }
+                    } }
+                }))
+                (plot::of_stats([].into_iter(), &profile, &game.catalog(), &population))
+            }
+            div {
+                (card("Act", forms(&visitor, &profile)))
+                (card("Cases", visitor.past_cases(&profile.cases.iter().collect::<Vec<_>>())))
+                (card("Accounts on the same devices", visitor.linked(&profile.linked)))
+            }
+        }
+        @if !profile.actions.is_empty() { (card("Decisions", visitor.actions(&profile.actions))) }
+        (card("Results", visitor.results(shown, true)))
+        @if let Some(next) = older.first() { a.button href=(visitor.link("player", &[("name", &name), ("until", &next.at.to_string()), ("before", &next.seq.next().to_string())])) { "Older results" } }
+    };
+    visitor.page(&game, "", &name, content).await
+}
+
+fn forms(visitor: &Visitor, profile: &Profile) -> Markup {
+    let (name, banned) = (profile.player.as_str(), profile.status.banned);
+    html! {
+        (visitor.action(if banned { "unban" } else { "ban" }, name, html! { div.row {
+            input.grow name="note" placeholder="Why?" aria-label="Note";
+            @if banned { button.primary { "Unban" } } @else {
+                label.inline { "Until" input type="date" name="until" title="Midnight UTC; leave it empty for good"; }
+                button.ban { "Ban" }
+            }
+        } }))
+        @if profile.status.probation_until.is_some() {
+            (end_probation(visitor, name))
+        } @else if let Some(until) = profile.unpaid_until.filter(|_| profile.status.listed()) {
+            @let was_ban = profile.terms.served_ban == Some(until);
+            details {
+                summary { "Their " @if was_ban { "ban" } @else { "probation" } " ran out at " (parts::time(until)) }
+                p.muted {
+                    "It keeps them out of the settlements of the periods that ended before then. "
+                    @if was_ban { "Undoing the ban, below," } @else { "Ending it" } " revises those."
+                }
+                @if !was_ban { (end_probation(visitor, name)) }
+            }
+        }
+        @if visitor.caller.has(Role::Admin) {
+            details {
+                summary { "Erase this player" }
+                p.muted { "Their name, result ids, tags and notes are wiped, and they leave every board. This cannot be undone." }
+                (visitor.action("erase", name, html! { div.row {
+                    input.grow name="confirmation" required placeholder="Type their name" aria-label="The player's name, to confirm" autocomplete="off";
+                    button.ban { "Erase for good" }
+                } }))
+            }
+        }
+    }
+}
+
+fn end_probation(visitor: &Visitor, name: &str) -> Markup {
+    visitor.action("end_probation", name, html! {
+        div.row.further { input.grow name="note" placeholder="Why?" aria-label="Why the probation ends"; button { "End probation" } }
+    })
+}

@@ -1,0 +1,173 @@
+//! The list of cases, and finding one.
+
+use axum::response::{IntoResponse, Redirect};
+use maud::{Markup, html};
+use scoregate_engine::{CaseSummary, Claims, QueueFilter};
+use scoregate_gateway::Role;
+use scoregate_model::{CaseId, CaseStatus, Seq, grouped, limits};
+use serde::Deserialize;
+
+use super::act;
+use crate::frame::parts::{NOTHING, badge, key};
+use crate::frame::{Page, Visitor, parts};
+
+const CASES_A_PAGE: u32 = 50;
+const PRIZE_RANKS: u64 = 10;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Filters {
+    status: Option<CaseStatus>,
+    pub(super) rule: String,
+    /// `mine`, `free` or empty.
+    claims: String,
+    offset: u32,
+}
+
+impl Filters {
+    pub(super) fn of(&self, visitor: &Visitor) -> QueueFilter {
+        let claims = match self.claims.as_str() {
+            "mine" => Claims::HeldBy(visitor.name()),
+            "free" => Claims::FreeFor(visitor.name()),
+            _ => Claims::Any,
+        };
+        QueueFilter {
+            status: self.status.unwrap_or(CaseStatus::Open),
+            rule: Some(self.rule.clone()).filter(|rule| !rule.is_empty()),
+            claims,
+            before: None,
+        }
+    }
+
+    fn pairs(&self) -> [(&str, &str); 3] {
+        [("status", self.status.map_or("", CaseStatus::name)), ("rule", &self.rule), ("claims", &self.claims)]
+    }
+}
+
+pub(super) async fn page(visitor: Visitor) -> Page {
+    let (game, filters) = (visitor.caller.game(Role::Review)?, visitor.query::<Filters>()?);
+    let filter = filters.of(&visitor);
+    let mut cases = game.desk.queue(&filter, filters.offset, CASES_A_PAGE + 1).await?;
+    let has_more = cases.len() as u32 > CASES_A_PAGE;
+    cases.truncate(CASES_A_PAGE as usize);
+    let is_open = filter.status == CaseStatus::Open;
+    let at = |offset: u32| {
+        parts::with_query(&visitor.link("queue", &filters.pairs()), &[("offset", &offset.to_string())])
+    };
+
+    let content = html! {
+        header.heading {
+            div { h1 { "Queue" } p.muted { @if is_open { "Cases that hold up a settlement come first, then the best rank at stake, then the oldest." } @else { "Newest first." } } }
+            div.row {
+                a.button href=(visitor.link("queue.csv", &filters.pairs())) { "Export" }
+                a.button.primary href=(visitor.link("next", &[("rule", &filters.rule)])) data-key="n" { "Review next " (key("n")) }
+            }
+        }
+        form.row.filters action=(visitor.link("queue", &[])) {
+            label.inline { "Status" select name="status" {
+                @for status in [CaseStatus::Open, CaseStatus::Approved, CaseStatus::Voided, CaseStatus::Banned] {
+                    option selected[status == filter.status] { (status.name()) }
+                }
+            } }
+            label.inline { "Rule" select name="rule" {
+                option value="" { "any" }
+                @for rule in &game.catalog().rules { option selected[rule.name == filters.rule] { (rule.name) } }
+            } }
+            label.inline { "Claim" select name="claims" {
+                @for (value, label) in [("", "any"), ("free", "not somebody else's"), ("mine", "mine")] {
+                    option value=(value) selected[value == filters.claims] { (label) }
+                }
+            } }
+            button { "Filter" }
+        }
+        section.card.flush {
+            @if cases.is_empty() { p.empty { @if is_open { "Nothing is waiting for review." } @else { "No case fits." } } }
+            @else if is_open {
+                (visitor.post("bulk", &filters.pairs(), html! {
+                    (rows(&visitor, &cases, &filters.rule, true))
+                    div.row.bulk {
+                        label.inline { "Decide" select name="scope" {
+                            option value="selected" { "the selected cases" }
+                            option value="filtered" { "all that fit the filters, up to " (grouped(limits::PAGE)) }
+                        } }
+                        @for (decision, label) in [("approve", "Approve…"), ("void", "Void…"), ("ban", "Ban…")] {
+                            button name="decision" value=(decision) data-key=(decision[..1]) { (label) }
+                        }
+                    }
+                }))
+            } @else { (rows(&visitor, &cases, &filters.rule, false)) }
+        }
+        nav.row aria-label="Pages of the queue" {
+            @if filters.offset > 0 { a.button href=(at(filters.offset.saturating_sub(CASES_A_PAGE))) { "Previous" } }
+            @if has_more { a.button href=(at(filters.offset.saturating_add(CASES_A_PAGE))) { "Next" } }
+        }
+    };
+    visitor.page(&game, "queue", "Queue", content).await
+}
+
+pub(super) fn rows(visitor: &Visitor, cases: &[CaseSummary], rule: &str, selectable: bool) -> Markup {
+    let headings = ["", "Player", "At stake", "Rules", ">Results", "Opened", "Status"];
+    parts::table(
+        &headings[usize::from(!selectable)..],
+        html! {
+            @for case in cases { tr {
+                @if selectable { td.pick { input type="checkbox" name="case" value={ (case.id) ":" (case.version) } aria-label={ "Select case " (case.id) }; } }
+                td { a.case href=(visitor.case_link(case.id, rule)) data-row {
+                    bdi { (case.player.as_ref().map_or("erased player", |player| player.as_str())) } " " span.muted { "case " (case.id) }
+                } }
+                td { @if let Some(stake) = &case.stake {
+                    @if let Some(rank) = stake.rank { strong.prize[rank <= PRIZE_RANKS] { "#" (grouped(rank)) } span.muted { " on " } }
+                    span.muted { (stake.board) }
+                    @if stake.holds_up_settlement { " " span.tag { "settlement waits" } }
+                } @else { span.muted { (NOTHING) } } }
+                td.wrap { @for rule in &case.rules { span.tag { (rule) } " " } }
+                td.number { (grouped(case.result_count)) }
+                td { (parts::age(case.opened_at)) }
+                td { (badge(case.status.name())) @if let Some(claimant) = visitor.claimant(case) { span.muted { " claimed by " (claimant) } } }
+            } }
+        },
+    )
+}
+
+/// Goes to the case that follows `after`, or to the first, passing over those that others have claimed.
+pub(super) async fn next(visitor: Visitor) -> Page {
+    #[derive(Deserialize)]
+    struct Params {
+        after: Option<CaseId>,
+        done: Option<Seq>,
+    }
+    let (game, Params { after, done }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    let filters = Filters { claims: "free".into(), ..visitor.query()? };
+    let cases = game
+        .desk
+        .queue(&filters.of(&visitor), 0, if after.is_some() { limits::PAGE as u32 } else { 1 })
+        .await?;
+    let following = cases.iter().skip_while(|case| Some(case.id) != after).nth(1).or(cases.first());
+    let page = following.map_or_else(
+        || visitor.link("queue", &[("rule", &filters.rule)]),
+        |case| visitor.case_link(case.id, &filters.rule),
+    );
+    Ok(act::onwards(&page, done))
+}
+
+pub(super) async fn search(visitor: Visitor) -> Page {
+    #[derive(Deserialize)]
+    struct Params {
+        q: String,
+    }
+    let (game, Params { q }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    let mut found = game.desk.search(&q).await?;
+    if found.players.is_empty() {
+        found = game.desk.search(q.trim()).await?;
+    }
+    if let (Some(only), 1, []) = (found.players.first(), found.players.len(), &found.cases[..]) {
+        return Ok(Redirect::to(&visitor.link("player", &[("name", only.as_str())])).into_response());
+    }
+    let content = html! {
+        header.heading { h1 { "Search for " bdi { (q) } } }
+        @if found.players.is_empty() { section.card { p.empty { "No player, result or match has exactly this name. Capitals matter." } } }
+        @else { (parts::card("Players", html! { p.row { @for player in &found.players { (visitor.player(Some(player))) } } })) }
+        @if !found.cases.is_empty() { (parts::card("Their cases", rows(&visitor, &found.cases, "", false))) }
+    };
+    visitor.page(&game, "", "Search", content).await
+}

@@ -1,0 +1,247 @@
+//! Judges the log again under other rules, in memory. People's decisions happen as they did.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
+use scoregate_model::{
+    CaseStatus, Catalog, Decision, DecisionKind, DefinitionError, DeviceHash, Entry, Event, Finding, Millis,
+    PlayerNumber, PlayerState, Probation, RecordedResult, ResultState, Rule, Seq,
+};
+use scoregate_rules::{DeviceHistory, History, PlayerHistory, Rosters, Subject};
+
+use crate::base::Result;
+use crate::players::{Bench, LoggedResult, PlayerLog, States};
+
+#[derive(Clone, Default)]
+pub(super) struct Tried {
+    pub(super) state: PlayerState,
+    history: PlayerHistory,
+    has_open_case: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Trial {
+    /// Every version of every rule that applies at some point, in order of name.
+    rules: Vec<Rule>,
+    /// The rules under trial. They apply to the whole log, in place of any of the same name.
+    tried: Vec<Rule>,
+    tried_names: BTreeSet<String>,
+    /// As of the entry being judged.
+    catalog: Catalog,
+    applies: Vec<bool>,
+    pub(super) players: HashMap<PlayerNumber, Tried>,
+    devices: HashMap<DeviceHash, DeviceHistory>,
+    cleared: HashSet<(PlayerNumber, DeviceHash)>,
+    rosters: Rosters,
+    /// By entry, from the first. None for one that is not a result.
+    states: Vec<Option<ResultState>>,
+    /// What each result that gives a probation would give.
+    probations: HashMap<Seq, Probation>,
+    /// The entry that voided what the next one corrects. Whether that is to go depends on the trial's verdict.
+    replacement: Option<Decision>,
+    /// How many results each rule could not judge, by its name.
+    pub(super) unjudged: BTreeMap<String, u64>,
+}
+
+impl Trial {
+    /// A rule that `proposed` leaves as it is now applies only as it did at the time, unless `retroactive`.
+    pub(super) fn new(
+        catalog_entries: &[Entry],
+        proposed: Vec<Rule>,
+        retroactive: bool,
+    ) -> Result<Self, DefinitionError> {
+        let (mut present, mut rules) = (Catalog::default(), Vec::<Rule>::new());
+        for entry in catalog_entries {
+            present.record(entry)?;
+            rules.extend(
+                present.rules.iter().filter(|rule| !rules.contains(rule)).cloned().collect::<Vec<_>>(),
+            );
+        }
+        let differs = |rule: &&Rule| retroactive || present.rules.contains(rule) != proposed.contains(rule);
+        let ever = if retroactive { &rules } else { &present.rules };
+        let tried_names: BTreeSet<_> =
+            ever.iter().chain(&proposed).filter(differs).map(|rule| rule.name.clone()).collect();
+        let tried: Vec<_> =
+            proposed.iter().filter(|rule| tried_names.contains(&rule.name)).cloned().collect();
+        rules.retain(|rule| !tried_names.contains(&rule.name));
+        rules.extend(tried.clone());
+        rules.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Self { rules, tried, tried_names, ..Self::default() })
+    }
+
+    pub(super) fn is_tried(&self, finding: &Finding) -> bool {
+        self.tried_names.contains(&finding.rule)
+    }
+
+    pub(super) fn state(&self, seq: Seq) -> Option<ResultState> {
+        *self.states.get(seq.0 as usize - 1)?
+    }
+
+    /// Takes the next entry. For a result, returns it as it would have been recorded. `pasts` must hold
+    /// the player of a correction, or of a decision that changed results.
+    pub(super) fn step(
+        &mut self,
+        entry: &Entry,
+        pasts: &BTreeMap<PlayerNumber, PlayerLog>,
+    ) -> Result<Option<RecordedResult>> {
+        self.states.push(None);
+        match &entry.event {
+            Event::Result(recorded) => {
+                return self.judge(entry, recorded, pasts.get(&recorded.player)).map(Some);
+            }
+            Event::Decision(decision) if decision.kind == DecisionKind::Replacement => {
+                self.replacement = Some(*decision.clone())
+            }
+            Event::Decision(decision) => self.follow(decision, pasts.get(&decision.player), entry.time),
+            Event::Opening(opening) => self.meet(opening.player, opening.achieved_at),
+            _ => {
+                self.catalog.record(entry)?;
+                self.applies = self
+                    .rules
+                    .iter()
+                    .map(|rule| self.tried.contains(rule) || self.catalog.rules.contains(rule))
+                    .collect();
+            }
+        }
+        Ok(None)
+    }
+
+    fn meet(&mut self, player: PlayerNumber, first_seen: Millis) {
+        // An inherited ban comes before its player's first result.
+        let unseen = || PlayerState { first_seen: Millis::MAX, ..PlayerState::default() };
+        let tried =
+            self.players.entry(player).or_insert_with(|| Tried { state: unseen(), ..Tried::default() });
+        if tried.state.first_seen == Millis::MAX {
+            tried.state.first_seen = first_seen;
+        }
+    }
+
+    /// A player's log so far, as the trial has had it.
+    fn as_tried(&self, past: &PlayerLog) -> PlayerLog {
+        let mut past = past.clone();
+        past.openings.retain(|_, (seq, _)| seq.0 < self.states.len() as i64);
+        past.results.retain(|seq, LoggedResult { result, state, .. }| {
+            (result.probation, result.status) =
+                (self.probations.get(seq).copied().unwrap_or_default(), Default::default());
+            self.state(*seq).map(|tried| *state = tried).is_some()
+        });
+        past
+    }
+
+    fn judge(
+        &mut self,
+        entry: &Entry,
+        recorded: &RecordedResult,
+        past: Option<&PlayerLog>,
+    ) -> Result<RecordedResult> {
+        let (mut result, named) =
+            (recorded.clone(), recorded.text.as_ref().and_then(|text| text.replaces.as_ref()));
+        let old = past.zip(recorded.original).and_then(|(past, original)| {
+            Some(
+                past.line(original)
+                    .find(|(_, old)| old.result.text.as_ref().is_some_and(|text| Some(&text.id) == named))?
+                    .0,
+            )
+        });
+        // An erased correction names nothing, and in format 1 each voided its original whatever its verdict.
+        if let Some(replacement) = self.replacement.take().filter(|_| old.is_none()) {
+            self.follow(&replacement, past, entry.time);
+        }
+        let mut tried = past.filter(|_| old.is_some()).map(|past| self.as_tried(past));
+        self.meet(result.player, result.at);
+        for id in PlayerHistory::default().matches_needed(&self.rules, &result) {
+            self.rosters.entry(id).or_default();
+        }
+        let (rules, device) = (&self.rules[..], result.linking_device());
+        let player = self.players.entry(result.player).or_default();
+        player
+            .state
+            .career
+            .get_or_insert_with(|| Box::new(scoregate_rules::career_of(rules, [].into_iter())));
+        let mut subject = Subject {
+            player: &mut player.state,
+            history: &mut player.history,
+            device: device.map(|device| self.devices.entry(device).or_default()),
+            device_cleared: device.is_some_and(|device| self.cleared.contains(&(result.player, device))),
+            rosters: &mut self.rosters,
+        };
+        let mut replaced = States::new();
+        if recorded.text.is_some() {
+            let bench = Bench { catalog: &self.catalog, rules, now: entry.time };
+            let as_recorded = |_: Option<&_>, _| {
+                Ok(recorded.findings.iter().find(|finding| finding.is_built_in()).cloned())
+            };
+            let (judgement, states) = bench.judge(
+                &mut subject,
+                |place| self.applies[place],
+                &result,
+                old.zip(tried.as_mut()),
+                as_recorded,
+            )?;
+            for &place in &judgement.unjudged {
+                *self.unjudged.entry(rules[place].name.clone()).or_default() += 1;
+            }
+            subject.conclude(rules, judgement, (entry.seq, &mut result), entry.time);
+            replaced = states;
+        } else if let Some(device) = subject.device {
+            // An erased result cannot be judged again, but it still had its place on its device.
+            device.remember(rules, entry.seq, recorded, recorded.verdict.into());
+        }
+        self.probations.extend((!result.probation.is_none()).then_some((entry.seq, result.probation)));
+        let has_finding = result.findings.iter().any(Finding::opens_case);
+        result.opened_case = has_finding && !player.has_open_case;
+        player.has_open_case |= has_finding;
+        self.states[entry.seq.0 as usize - 1] = Some(result.verdict.into());
+        tried.inspect(|past| self.adopt_states(past, &replaced));
+        Ok(result)
+    }
+
+    /// Takes over the states that these results have in a log which was tried.
+    fn adopt_states(&mut self, past: &PlayerLog, changed: &States) {
+        for &(seq, _) in changed {
+            let LoggedResult { result, state, .. } = &past.results[&seq];
+            self.states[seq.0 as usize - 1] = Some(*state);
+            let device = result.linking_device().and_then(|device| self.devices.get_mut(&device));
+            device.into_iter().for_each(|device| device.remember(&self.rules, seq, result, *state));
+        }
+    }
+
+    fn follow(&mut self, decision: &Decision, past: Option<&PlayerLog>, now: Millis) {
+        self.meet(decision.player, Millis::MAX);
+        let (player, effects) = (self.players.entry(decision.player).or_default(), &decision.effects);
+        let state = &mut player.state;
+        state.expire(now);
+        if let Some(step) = effects.status {
+            (state.status.banned, state.status.banned_until) = (step.to.banned, step.to.banned_until);
+            state.status.restricted |= step.to.restricted && !step.from.restricted;
+        }
+        if let Some(step) = effects.terms {
+            state.terms.waived = step.to.waived;
+            state.set_probation(state.terms.probation, now);
+        }
+        player.has_open_case |= matches!(decision.kind, DecisionKind::Referral { .. });
+        if let Some((_, step)) = effects.case {
+            player.has_open_case = step.to == CaseStatus::Open;
+            player.state.status.restricted &= player.has_open_case;
+        }
+        self.cleared.extend(effects.cleared_devices.iter().map(|&device| (decision.player, device)));
+        for &device in &effects.uncleared_devices {
+            self.cleared.remove(&(decision.player, device));
+        }
+
+        let Some(past) = past.filter(|_| !effects.results.is_empty()) else { return };
+        let before = effects.results.iter().filter_map(|&(seq, step)| Some((seq, self.state(seq)?, step)));
+        // Where the trial gave another verdict, a void still voids and an approval still counts.
+        let changed = before.filter(|&(_, state, step)| match step.to {
+            _ if state == step.from => true,
+            ResultState::Voided => state != ResultState::Rejected,
+            ResultState::Counted => state == ResultState::Held,
+            _ => false,
+        });
+        let (states, mut past) =
+            (changed.map(|(seq, _, step)| (seq, step.to)).collect(), self.as_tried(past));
+        let Tried { state, history, .. } = self.players.entry(decision.player).or_default();
+        Bench { catalog: &self.catalog, rules: &self.rules, now }.restate(state, history, &mut past, &states);
+        self.adopt_states(&past, &states);
+    }
+}

@@ -1,0 +1,92 @@
+//! Every way in which the engine can refuse or fail.
+
+use std::sync::Arc;
+
+use scoregate_ledger::LedgerError;
+use scoregate_model::{CaseId, CaseStatus, DefinitionError, InvalidField, ResultId, did_you_mean, quoted};
+
+pub(crate) type Result<T, E = EngineError> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error("there is no {kind} {name}{hint}")]
+    Unknown { kind: Kind, name: String, hint: String },
+    #[error(transparent)]
+    Invalid(#[from] InvalidField),
+    #[error(transparent)]
+    Definition(#[from] DefinitionError),
+    #[error("the id {} was already used for a result with another {field}", quoted(id.as_str()))]
+    Conflict { id: ResultId, field: String },
+    #[error("not recorded, because another result of this atomic batch was refused")]
+    BatchAborted,
+    #[error("case {case} is now at version {version}; read it again before deciding")]
+    StaleCase { case: CaseId, version: i64 },
+    #[error("case {case} is already {}", status.name())]
+    CaseClosed { case: CaseId, status: CaseStatus },
+    #[error("case {case} is claimed by {} until {}", claim.by, claim.until)]
+    Claimed { case: CaseId, claim: scoregate_model::Claim },
+    #[error("the open {0} could change the table; decide them, or finalize with despite_cases")]
+    OpenCases(scoregate_model::OpenCases),
+    #[error("the player has been erased")]
+    Erased,
+    /// A decision that the state of a result or a total does not allow.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{reason}")]
+    GateShut { reason: String, report: Option<Arc<scoregate_shadow::Report>> },
+    #[error("too much is waiting to be done; send this again shortly")]
+    Overloaded,
+    #[error("the gateway is shutting down")]
+    Stopping,
+    #[error("the game's writer is being restarted; sending this again is safe")]
+    Interrupted,
+    #[error("board {board} cannot be read just now: {reason}")]
+    BoardUnavailable { board: String, reason: String },
+    /// A write that fails this way may or may not have been committed.
+    #[error(transparent)]
+    Ledger(Arc<LedgerError>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Game,
+    Board,
+    Layout,
+    Player,
+    Result,
+    Match,
+    Case,
+    Decision,
+    Report,
+    Job,
+    Period,
+    Settlement,
+    Revision,
+    Snapshot,
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl EngineError {
+    pub fn unknown(kind: Kind, name: impl ToString) -> Self {
+        Self::unknown_among(kind, &name.to_string(), [""; 0])
+    }
+
+    pub(crate) fn unknown_among<T: AsRef<str>>(
+        kind: Kind,
+        name: &str,
+        valid: impl IntoIterator<Item = T>,
+    ) -> Self {
+        Self::Unknown { kind, name: quoted(name), hint: did_you_mean(name, valid) }
+    }
+}
+
+impl From<LedgerError> for EngineError {
+    fn from(error: LedgerError) -> Self {
+        Self::Ledger(Arc::new(error))
+    }
+}

@@ -1,0 +1,18 @@
+//! What every room may use. It knows of no game.
+
+mod actor;
+mod error;
+mod paging;
+mod settings;
+mod supervisor;
+mod watched;
+
+pub use self::actor::Actor;
+pub(crate) use self::error::Result;
+pub use self::error::{EngineError, Kind};
+pub use self::paging::{Between, Paging, Whence};
+pub(crate) use self::paging::{not_of_this_list, page_number, within};
+pub use self::settings::{Clock, Settings};
+pub(crate) use self::supervisor::HeavyWork;
+pub use self::supervisor::Supervisor;
+pub(crate) use self::watched::Watched;

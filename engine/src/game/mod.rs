@@ -1,0 +1,68 @@
+//! Puts the rooms together: a game, and the engine that holds every game of a ledger.
+
+mod engine;
+mod replay;
+mod upkeep;
+
+use std::sync::Arc;
+
+use scoregate_ledger::GameLog;
+use scoregate_model::{Catalog, Seq};
+
+pub use self::engine::Engine;
+pub use self::replay::{Counts, ReplayedRow, Summary, replay};
+use crate::backtest::Backtester;
+use crate::base::{HeavyWork, Result};
+use crate::outbox::Outbox;
+use crate::periods::Settlements;
+use crate::projection::Projections;
+use crate::query::BoardReader;
+use crate::review::ReviewDesk;
+use crate::verify::Verifier;
+use crate::write::WriterHandle;
+
+pub struct Game {
+    pub projections: Arc<Projections>,
+    pub writer: WriterHandle,
+    pub boards: BoardReader,
+    pub settlements: Settlements,
+    pub verifier: Verifier,
+    pub backtester: Backtester,
+    pub desk: ReviewDesk,
+    pub outbox: Outbox,
+}
+
+impl Game {
+    async fn start(name: &str, log: GameLog, engine: &Engine) -> Result<Arc<Self>> {
+        let (settings, supervisor) = (engine.settings, engine.supervisor());
+        let projections = Projections::start(name, &log, engine.stores(), supervisor).await?;
+        let writer = WriterHandle::start(&projections, settings.clock, supervisor);
+        let (boards, heavy_work) = (BoardReader::new(&projections, settings.top_cache), HeavyWork::default());
+        let settlements = Settlements::new(&projections, &writer);
+        let game = Arc::new(Self {
+            verifier: Verifier::new(&projections, &writer, &heavy_work),
+            backtester: Backtester::new(&projections, &writer, &heavy_work),
+            desk: ReviewDesk::new(&projections, &writer, &boards, &settlements),
+            outbox: Outbox::new(&projections),
+            projections,
+            writer,
+            boards,
+            settlements,
+        });
+        let kept = game.clone();
+        supervisor.run("upkeep", move || upkeep::run(kept.clone(), settings, heavy_work.clone()));
+        Ok(game)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.projections.name
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.projections.catalog()
+    }
+
+    pub fn head(&self) -> Seq {
+        self.projections.head()
+    }
+}

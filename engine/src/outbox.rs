@@ -1,0 +1,125 @@
+//! What the log has to announce, and a subscriber's place in it.
+
+use std::sync::Arc;
+
+use scoregate_ledger::{GameLog, Lease};
+use scoregate_model::{
+    CaseStatus, Catalog, Entry, Event, Millis, PeriodEvent, PeriodStep, Player, Seq, Span,
+};
+use serde_json::{Value, json};
+
+use crate::base::Result;
+use crate::projection::Projections;
+
+const NOTICES_A_PAGE: i64 = 50;
+
+#[derive(Clone, Debug)]
+pub struct Notice {
+    pub seq: Seq,
+    /// The same whenever this notice is sent, and different from that of any other game's.
+    pub id: String,
+    pub kind: &'static str,
+    pub time: Millis,
+    pub data: Value,
+}
+
+impl Notice {
+    pub const KINDS: [&str; 7] = [
+        "case.opened",
+        "case.decided",
+        "case.reopened",
+        "period.settled",
+        "period.revised",
+        "period.finalized",
+        "ledger.rewound",
+    ];
+}
+
+pub struct Outbox {
+    log: GameLog,
+    projections: Arc<Projections>,
+}
+
+impl Outbox {
+    pub(crate) fn new(projections: &Arc<Projections>) -> Self {
+        Self { log: projections.feed.log.clone(), projections: projections.clone() }
+    }
+
+    /// Keeps other gateways from telling a subscriber the same.
+    pub fn lease(&self, subscriber: &str, lasts: Span) -> Lease {
+        Lease::new(&self.log, format!("subscriber {subscriber}"), lasts)
+    }
+
+    /// How far a subscriber has been told. A new one begins at `start`.
+    pub async fn told(&self, subscriber: &str, start: Seq) -> Result<Seq> {
+        let (told, start) =
+            (self.log.read().await?.subscriber(subscriber).await?, start.min(self.projections.head()));
+        if told.is_none() {
+            self.log.move_subscriber(subscriber, start, None).await?;
+        }
+        Ok(told.unwrap_or(start))
+    }
+
+    pub async fn mark_told(&self, subscriber: &str, notice: &Notice) -> Result<()> {
+        Ok(self.log.move_subscriber(subscriber, notice.seq, Some(notice.time)).await?)
+    }
+
+    pub async fn notices(&self, after: Seq) -> Result<Vec<Notice>> {
+        let entries = self.log.read().await?.notices(after, NOTICES_A_PAGE).await?;
+        let (mut catalog, mut notices) = (self.projections.catalog(), Vec::new());
+        for (entry, player) in entries {
+            let told = match &entry.event {
+                Event::Period(event) => {
+                    if catalog.board_by_id(event.board).is_none() {
+                        catalog = self.log.read().await?.catalog(entry.seq).await?.into();
+                    }
+                    about_a_period(event, &catalog)
+                }
+                Event::Rewind(rewind) => Some(("ledger.rewound", json!(rewind))),
+                _ => about_a_case(&entry, player),
+            };
+            let Some((kind, mut data)) = told else { continue };
+            (data["game"], data["seq"]) = (json!(self.projections.name), json!(entry.seq));
+            let id = format!("msg_{:08x}_{}_{}", self.log.key().fingerprint(), entry.time.0, entry.seq);
+            notices.push(Notice { seq: entry.seq, id, kind, time: entry.time, data });
+        }
+        Ok(notices)
+    }
+}
+
+fn about_a_case(entry: &Entry, player: Option<Player>) -> Option<(&'static str, Value)> {
+    let (case, before, status) = entry.event.case_step()?;
+    let mut data = json!({ "case": case, "player": player, "status": status });
+    match &entry.event {
+        Event::Result(result) => data["findings"] = json!(result.findings),
+        Event::Decision(decision) if before.is_none() => {
+            data["findings"] =
+                decision.effects.findings.iter().take(1).map(|(_, finding)| json!(finding)).collect();
+        }
+        Event::Decision(decision) => (data["by"], data["note"]) = (json!(decision.by), json!(decision.note)),
+        _ => {}
+    }
+    let kind = match (before, status) {
+        (None, _) => "case.opened",
+        (_, CaseStatus::Open) => "case.reopened",
+        _ => "case.decided",
+    };
+    Some((kind, data))
+}
+
+fn about_a_period(event: &PeriodEvent, catalog: &Catalog) -> Option<(&'static str, Value)> {
+    let board = catalog.board_by_id(event.board)?;
+    let (kind, mut data) = match &event.step {
+        PeriodStep::Settled { revision, as_of_seq, checksum } => (
+            if *revision == 1 { "period.settled" } else { "period.revised" },
+            json!({ "revision": revision, "as_of_seq": as_of_seq, "checksum": checksum }),
+        ),
+        PeriodStep::Finalized { revision, despite } => {
+            ("period.finalized", json!({ "revision": revision, "despite_cases": despite.first }))
+        }
+        PeriodStep::Cleared => return None,
+    };
+    (data["board"], data["period"], data["by"]) =
+        (json!(board.name), json!(board.period_of(event.period)), json!(event.by));
+    Some((kind, data))
+}

@@ -1,0 +1,325 @@
+//! Reads of settlements and snapshots, all from the ledger.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use scoregate_ledger::{CopiedRow, NamedRow, Revision, Series, Session, StoredCopy};
+use scoregate_model::{Board, InvalidField, Millis, Period, Player, PlayerNumber, Seq, Standing, limits};
+use serde::{Deserialize, Serialize};
+
+use super::Settlements;
+use crate::base::{Between, EngineError, Kind, Paging, Result, Whence, within};
+use crate::query::{Scope, Target, cursor};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kept {
+    Settlement,
+    Snapshot,
+}
+
+/// A revision, as a caller names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Which {
+    Final,
+    Newest,
+    Number(i64),
+}
+
+impl FromStr for Which {
+    type Err = InvalidField;
+
+    fn from_str(text: &str) -> Result<Self, InvalidField> {
+        match text {
+            "final" => Ok(Self::Final),
+            "newest" => Ok(Self::Newest),
+            _ => text
+                .parse()
+                .map(Self::Number)
+                .map_err(|_| InvalidField::new("revision", "must be a number, final or newest")),
+        }
+    }
+}
+
+/// Which revision of a settlement, or which snapshot, an answer is of.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct About {
+    pub as_of_seq: Seq,
+    pub period: Option<Period>,
+    pub revision: i64,
+    /// This is the revision that prizes are paid on.
+    #[serde(rename = "final")]
+    pub is_final: bool,
+    pub final_revision: Option<i64>,
+    pub newest_revision: i64,
+    /// Every one that is kept, newest first.
+    pub revisions: Vec<i64>,
+    /// The table may have changed since the newest revision.
+    pub outdated: bool,
+    pub created_at: Millis,
+    pub checksum: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct KeptTable {
+    pub about: About,
+    /// None on a page of every segment.
+    pub total: Option<u64>,
+    pub entries: Vec<KeptEntry>,
+    pub next: Option<String>,
+    pub previous: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct KeptEntry {
+    /// Its segment's. Empty on the table of everybody.
+    pub tags: BTreeMap<String, String>,
+    pub place: u64,
+    pub rank: u64,
+    /// None once erased.
+    pub player: Option<Player>,
+    pub number: PlayerNumber,
+    pub standing: Standing,
+}
+
+/// One player's rows in a settlement, each with the size of its table.
+#[derive(Clone, Debug)]
+pub struct Winnings {
+    pub about: About,
+    pub entries: Vec<(KeptEntry, u64)>,
+}
+
+/// Who has another rank than in the revision before.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Moves {
+    pub period: Option<Period>,
+    pub revision: i64,
+    /// Those who left come first, and then the rest by their new rank.
+    pub moved: Vec<Move>,
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Move {
+    pub player: Option<Player>,
+    pub from: Option<u64>,
+    pub to: Option<u64>,
+}
+
+fn entry(board: &Board, NamedRow { table, row, player }: NamedRow) -> KeptEntry {
+    let CopiedRow { place, rank, number, standing } = row;
+    KeptEntry { tags: board.tags_of(&table), place, rank, player, number, standing }
+}
+
+struct Opened {
+    about: About,
+    revision: Revision,
+    previous: Option<StoredCopy>,
+}
+
+/// Unasked, it is the final revision if there is one, and otherwise the newest.
+async fn open(
+    session: &mut Session,
+    target: &Target<'_>,
+    kept: Kept,
+    which: Option<Which>,
+) -> Result<Opened> {
+    let series =
+        Series { board: target.board.id, period: target.table.period(), is_snapshot: kept == Kept::Snapshot };
+    let row = match (series.period, kept) {
+        (Some(start), Kept::Settlement) => Some(session.period(series.board, start).await?),
+        _ => None,
+    };
+    let copies = session.copies(series).await?;
+    let unknown = if kept == Kept::Settlement { Kind::Settlement } else { Kind::Snapshot };
+    let newest_revision = copies
+        .first()
+        .ok_or_else(|| EngineError::unknown(unknown, target.board.label(&target.table)))?
+        .revision;
+    let final_revision = row.as_ref().and_then(|row| row.settlement.as_ref()?.final_revision);
+    let revision = match which {
+        None => final_revision.unwrap_or(newest_revision),
+        Some(Which::Final) => final_revision.ok_or_else(|| EngineError::unknown(Kind::Revision, "final"))?,
+        Some(Which::Newest) => newest_revision,
+        Some(Which::Number(number)) => number,
+    };
+    let place = copies.iter().position(|copy| copy.revision == revision);
+    let place = place.ok_or_else(|| EngineError::unknown(Kind::Revision, revision))?;
+    let about = About {
+        as_of_seq: copies[place].as_of_seq,
+        period: target.period.clone(),
+        revision,
+        is_final: final_revision == Some(revision),
+        final_revision,
+        newest_revision,
+        revisions: copies.iter().map(|copy| copy.revision).collect(),
+        outdated: row.is_some_and(|row| !row.is_up_to_date()),
+        created_at: copies[place].published_at,
+        checksum: copies[place].checksum.clone(),
+    };
+    Ok(Opened {
+        about,
+        revision: Revision::open(session, &copies[place]).await?,
+        previous: copies.get(place + 1).cloned(),
+    })
+}
+
+/// How many rows come before a range, and how many before its end.
+async fn bounds(
+    session: &mut Session,
+    revision: &Revision,
+    target: &Target<'_>,
+    between: &Between,
+) -> Result<(u64, u64)> {
+    let order = target.board.ranking.order;
+    let side = |row: &CopiedRow| match between {
+        Between::Ranks(ranks) => row.rank.cmp(&row.rank.clamp(*ranks.start(), *ranks.end())),
+        Between::Scores(scores) => {
+            order.compare(row.standing.score, row.standing.score.clamp(*scores.start(), *scores.end()))
+        }
+    };
+    let before = revision.count_ahead(session, &target.table, |row| side(row).is_lt()).await?;
+    Ok((before, revision.count_ahead(session, &target.table, |row| side(row).is_le()).await?))
+}
+
+impl Settlements {
+    /// A page of one table. A cursor keeps to the revision that gave it.
+    pub async fn kept_table(
+        &self,
+        board: &str,
+        scope: &Scope,
+        (kept, which): (Kept, Option<Which>),
+        paging: Paging,
+    ) -> Result<KeptTable> {
+        let Paging { whence, limit, between } = paging;
+        within("limit", limit, 1..=limits::PAGE)?;
+        let view = self.projections.view_through(scope.min_seq).await?;
+        let target = &cursor::pin(scope, &whence).target(view.board(board)?, self.log.now())?;
+        let (which, after, through) = match whence {
+            Whence::Offset(offset) => (which, offset, u64::MAX),
+            Whence::Cursor(cursor) => cursor::read_in_copy(target, &cursor)
+                .map(|(revision, after, through)| (Some(Which::Number(revision)), after, through))?,
+        };
+        // A snapshot can be dropped while it is read.
+        let mut session = self.log.read_steadily().await?;
+        let Opened { about, revision, .. } = open(&mut session, target, kept, which).await?;
+        let total = revision.total(&mut session, &target.table).await?;
+        let (first, last) = match &between {
+            Some(between) => bounds(&mut session, &revision, target, between).await?,
+            None => (0, total),
+        };
+        let clamp = |place: u64| place.min(last).max(first);
+        let (after, through) = if through == u64::MAX {
+            (clamp(after), clamp(clamp(after) + limit))
+        } else {
+            (clamp(clamp(through).saturating_sub(limit)), clamp(through))
+        };
+        let rows = revision.rows(&mut session, &target.table, after + 1..through + 1).await?;
+        Ok(KeptTable {
+            total: Some(total),
+            entries: rows.into_iter().map(|named| entry(target.board, named)).collect(),
+            next: (through < last).then(|| cursor::write_in_copy(target, about.revision, through, u64::MAX)),
+            previous: (after > first).then(|| cursor::write_in_copy(target, about.revision, 0, after)),
+            about,
+        })
+    }
+
+    /// A page of all of a settlement's tables, in the order that its checksum takes them.
+    pub async fn settled_rows(
+        &self,
+        board: &str,
+        scope: &Scope,
+        which: Option<Which>,
+        Paging { whence, limit, .. }: Paging,
+    ) -> Result<KeptTable> {
+        within("limit", limit, 1..=limits::PAGE)?;
+        let view = self.projections.view_through(scope.min_seq).await?;
+        let target = &cursor::pin(scope, &whence).whole_period(view.board(board)?, self.log.now())?;
+        let (which, table, place) = match whence {
+            Whence::Offset(_) => (which, target.table.clone(), 0),
+            Whence::Cursor(cursor) => cursor::read_in_period(target, &cursor)
+                .map(|(revision, table, place)| (Some(Which::Number(revision)), table, place))?,
+        };
+        let mut session = self.log.read_steadily().await?;
+        let Opened { about, revision, .. } = open(&mut session, target, Kept::Settlement, which).await?;
+        let mut rows = revision.rows_past(&mut session, &table, place, limit + 1).await?;
+        let has_more = rows.len() as u64 > limit;
+        rows.truncate(limit as usize);
+        let next = rows
+            .last()
+            .filter(|_| has_more)
+            .map(|last| cursor::write_in_period(target, (about.revision, &last.table, last.row.place)));
+        let entries = rows.into_iter().map(|named| entry(target.board, named)).collect();
+        Ok(KeptTable { about, total: None, entries, next, previous: None })
+    }
+
+    /// In the segment that the scope names, or else in every table.
+    pub async fn winnings(
+        &self,
+        board: &str,
+        scope: &Scope,
+        which: Option<Which>,
+        player: &Player,
+    ) -> Result<Winnings> {
+        let view = self.projections.view_through(scope.min_seq).await?;
+        let board = view.board(board)?;
+        let target = &if scope.tags.is_empty() {
+            scope.whole_period(board, self.log.now())
+        } else {
+            scope.target(board, self.log.now())
+        }?;
+        let mut session = self.log.read_steadily().await?;
+        let Opened { about, revision, .. } = open(&mut session, target, Kept::Settlement, which).await?;
+        let number = session.players_by_name(&[player]).await?.pop().map(|row| row.number);
+        let (only, mut entries) = (Some(&target.table).filter(|table| table.is_segment()), Vec::new());
+        for named in revision.rows_of(&mut session, only, number.as_slice()).await? {
+            let total = revision.total(&mut session, &named.table).await?;
+            entries.push((entry(board, named), total));
+        }
+        Ok(Winnings { about, entries })
+    }
+
+    /// Of the newest revision unless another is named. The first has none.
+    pub async fn moves(
+        &self,
+        board: &str,
+        scope: &Scope,
+        which: Option<Which>,
+        Paging { whence, limit, .. }: Paging,
+    ) -> Result<Moves> {
+        within("limit", limit, 1..=limits::PAGE)?;
+        let view = self.projections.view_through(scope.min_seq).await?;
+        let target = &cursor::pin(scope, &whence).target(view.board(board)?, self.log.now())?;
+        let (which, mut in_old, mut in_new) = match whence {
+            Whence::Offset(_) => (which.unwrap_or(Which::Newest), 0, 0),
+            Whence::Cursor(cursor) => cursor::read_in_copy(target, &cursor)
+                .map(|(revision, old, new)| (Which::Number(revision), old, new))?,
+        };
+        let mut session = self.log.read().await?;
+        let Opened { about, revision: new, previous } =
+            open(&mut session, target, Kept::Settlement, Some(which)).await?;
+        let mut moved = Vec::new();
+        if let Some(previous) = previous {
+            let old = Revision::open(&mut session, &previous).await?;
+            if in_new == 0 {
+                for left in old.moved_rows(&mut session, (&new, true), &target.table, (in_old, limit)).await?
+                {
+                    in_old = left.named.row.place;
+                    moved.push(Move { player: left.named.player, from: Some(left.named.row.rank), to: None });
+                }
+            }
+            let room = limit - moved.len() as u64;
+            for shifted in new.moved_rows(&mut session, (&old, false), &target.table, (in_new, room)).await? {
+                in_new = shifted.named.row.place;
+                moved.push(Move {
+                    player: shifted.named.player,
+                    from: shifted.other_rank,
+                    to: Some(shifted.named.row.rank),
+                });
+            }
+        }
+        let next = (moved.len() as u64 == limit)
+            .then(|| cursor::write_in_copy(target, about.revision, in_old, in_new));
+        Ok(Moves { period: about.period, revision: about.revision, moved, next })
+    }
+}

@@ -1,0 +1,52 @@
+//! What becomes of a period: the wait for its cases, its settlement and revisions, its snapshots, and reads of those.
+
+mod closing;
+mod copying;
+mod kept;
+mod listing;
+mod settling;
+mod snapshots;
+mod waits;
+
+use std::sync::Arc;
+
+use scoregate_ledger::GameLog;
+use scoregate_model::Span;
+
+pub use self::closing::Settled;
+pub use self::kept::{About, Kept, KeptEntry, KeptTable, Move, Moves, Which, Winnings};
+pub use self::listing::{PeriodState, PeriodView, Periods, Segments};
+pub(crate) use self::waits::{Wait, Waits};
+use crate::base::Result;
+use crate::projection::Projections;
+use crate::write::WriterHandle;
+
+/// Another gateway takes over from a maker who has been silent for this long, and later deletes their copy.
+const COPYING_LEASE: Span = Span(3_000);
+const COPY_SILENCE_MAX: Span = Span(60_000);
+
+pub struct Settlements {
+    log: GameLog,
+    projections: Arc<Projections>,
+    writer: WriterHandle,
+    pub(crate) waits: Waits,
+    /// Held while a settlement or a snapshot is being made.
+    copying: tokio::sync::Mutex<()>,
+}
+
+impl Settlements {
+    pub(crate) fn new(projections: &Arc<Projections>, writer: &WriterHandle) -> Self {
+        let (log, waits) = (projections.feed.log.clone(), Waits::new(projections));
+        Self {
+            log,
+            projections: projections.clone(),
+            writer: writer.clone(),
+            waits,
+            copying: Default::default(),
+        }
+    }
+
+    pub(crate) async fn sweep_copies(&self) -> Result<()> {
+        Ok(self.log.sweep_copies(self.log.now() - COPY_SILENCE_MAX).await?)
+    }
+}

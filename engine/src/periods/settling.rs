@@ -1,0 +1,195 @@
+//! Takes each period that is over from its settlement to its clearing.
+
+use std::time::Duration;
+
+use scoregate_ledger::{Listing, Patch, PeriodRow, Series};
+use scoregate_model::{Board, InvalidField, Millis, Period, Settle, Span};
+
+use super::closing::{Closing, Finalizing, Ranked, Settled};
+use super::waits::Wait;
+use super::{COPYING_LEASE, Settlements, copying};
+use crate::base::{Actor, EngineError, Result};
+use crate::projection::View;
+use crate::query::{Sorted, find_period};
+
+/// A period is left alone until it has not changed for this long, so that one action gives one revision.
+const QUIET: Span = Span(1_000);
+const ATTEMPTS: usize = 3;
+/// About what a copy's row takes, with its indexes.
+const ROW_BYTES: i64 = 150;
+const LEASE_POLL: Duration = Duration::from_millis(100);
+
+fn named_period<'a>(view: &'a View, board: &str, wanted: &str, now: Millis) -> Result<(&'a Board, Period)> {
+    let all_time =
+        || InvalidField::new("period", format!("the board {board} is all-time, so it is never settled"));
+    let board = view.board(board)?;
+    Ok((board, find_period(board, Some(wanted), now)?.ok_or_else(all_time)?))
+}
+
+fn series_of(board: &Board, period: &Period) -> Series {
+    Series { board: board.id, period: Some(period.start), is_snapshot: false }
+}
+
+impl Settlements {
+    /// Settles a period now, whatever it was waiting for. An unchanged table keeps its revision.
+    pub async fn settle(&self, board: &str, period: &str, actor: Actor) -> Result<Settled> {
+        let actor = actor.checked()?;
+        let view = self.projections.fresh_view().await?;
+        let (board, period) = named_period(&view, board, period, self.log.now())?;
+        if self.log.now() < board.closes_at(&period) {
+            return Err(EngineError::Refused(format!(
+                "the period {} is not over: it takes results until {}",
+                period.name,
+                board.closes_at(&period)
+            )));
+        }
+        // An erasure changes the table, but not what was settled.
+        let row = self.log.read().await?.period(board.id, period.start).await?;
+        if let Some(settlement) = row.settlement.as_ref().filter(|_| row.is_up_to_date()) {
+            return Ok(Settled { seq: self.projections.head(), revision: settlement.revision });
+        }
+        let (_turn, mut lease) =
+            (self.copying.lock().await, self.log.copying_lease(series_of(board, &period), COPYING_LEASE));
+        while !lease.hold().await? {
+            tokio::time::sleep(LEASE_POLL).await;
+        }
+        lease.release_after(self.revise(board, &period, false, actor)).await?.ok_or(EngineError::Overloaded)
+    }
+
+    /// Marks the newest revision as the one that prizes are paid on, unless an open case could change them.
+    pub async fn finalize(
+        &self,
+        board: &str,
+        period: &str,
+        (revision, despite_cases): (i64, bool),
+        actor: Actor,
+    ) -> Result<Settled> {
+        let view = self.projections.fresh_view().await?;
+        let (board, period) = named_period(&view, board, period, self.log.now())?;
+        for _ in 0..ATTEMPTS {
+            // All the cases are gone through here, and under the head lock only those that have changed since.
+            let mut session = self.log.read().await?;
+            let found_at = session.head().await?.position.seq;
+            let cases = match session.period(board.id, period.start).await?.settlement {
+                Some(settlement) if settlement.final_revision.is_some() => Default::default(),
+                _ => Wait::begin(&self.waits, &mut session, board, &period).await?.all_cases().await?,
+            };
+            drop(session);
+            let prize_ranks = board.upkeep.prize_ranks;
+            let closing =
+                Closing::Finalize(Finalizing { revision, despite_cases, cases, found_at, prize_ranks });
+            if let Some(settled) = self.close_period((board.id, period.start), closing, actor.clone()).await?
+            {
+                return Ok(settled);
+            }
+        }
+        Err(EngineError::Overloaded)
+    }
+
+    async fn revise(
+        &self,
+        board: &Board,
+        period: &Period,
+        waits_for_cases: bool,
+        actor: Actor,
+    ) -> Result<Option<Settled>> {
+        let series = series_of(board, period);
+        // A commit that was under way as the period closed belongs in the first revision, but a table
+        // that never stops changing must still get one.
+        for attempt in 1..=ATTEMPTS {
+            let (copy, mut session) = (self.log.begin_copy(series).await?, self.log.read_steadily().await?);
+            let as_of_seq = session.head().await?.position.seq;
+            if waits_for_cases
+                && Wait::begin(&self.waits, &mut session, board, period).await?.any_case().await?.is_some()
+            {
+                break;
+            }
+            let (ties, copies) =
+                (session.period(board.id, period.start).await?.ties(board), session.copies(series).await?);
+
+            // Each patch repeats the last, so once they outweigh a copy the next ones had better start afresh.
+            let patched = |base| {
+                copies.iter().filter(|copy| copy.base == base).map(|copy| copy.patch_bytes).sum::<i64>()
+            };
+            let listing = Listing::of_period(board.id, series.period);
+            let mut sorted = Sorted::read(session, board, ties, listing, Some(period)).await?;
+            let compared = match copies.first() {
+                Some(newest) => Some((
+                    copying::compare(&self.log, (newest.base, period.start), &mut sorted).await?,
+                    newest,
+                )),
+                None => None,
+            };
+            let (checksum, rows) = match compared {
+                Some(((checksum, _), newest)) if checksum == newest.checksum => (checksum, None),
+                Some(((checksum, Some(patch)), newest))
+                    if patched(newest.base) < ROW_BYTES * sorted.total as i64 =>
+                {
+                    (checksum, Some((newest.base, patch)))
+                }
+                _ => (copying::store(&self.log, copy, &mut sorted).await?, Some((copy, Patch::default()))),
+            };
+            let ranked = Ranked { as_of_seq, checksum, ties, copy, rows, insist: attempt == ATTEMPTS };
+            let settled =
+                self.close_period((board.id, period.start), Closing::Settle(ranked), actor.clone()).await?;
+
+            if settled.is_some() {
+                return Ok(settled);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Settles and revises the periods that are due, and clears those that have been kept long enough.
+    pub(crate) async fn tend_periods(&self) -> Result<()> {
+        let catalog = self.projections.catalog();
+        for board in catalog.boards.values() {
+            let Some(schedule) = &board.ranking.schedule else { continue };
+            let mut rows = self.log.read().await?.uncleared_periods(board.id).await?;
+            // One in which nobody played has no row, and is settled all the same.
+            let last_closed = schedule.find("previous", self.log.now() - board.upkeep.grace);
+            if let Some(period) = last_closed.filter(|period| {
+                Some(period.end) > board.added_at && rows.iter().all(|row| row.start != period.start)
+            }) {
+                rows.push(self.log.read().await?.period(board.id, period.start).await?);
+            }
+            let waiting = self.waits.still_waiting(&mut self.log.read().await?, board, &rows).await?;
+            for row in rows.iter().filter(|row| row.cleared_seq.is_none() && !waiting.contains(&row.start)) {
+                if let Some(period) =
+                    board.period_of(row.start).filter(|period| board.closes_at(period) <= self.log.now())
+                {
+                    self.tend_period(board, &period, row).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn tend_period(&self, board: &Board, period: &Period, row: &PeriodRow) -> Result<()> {
+        let series = series_of(board, period);
+        let waits_for_cases = match (&row.settlement, board.upkeep.settle) {
+            (Some(settlement), _) if row.is_up_to_date() => {
+                if settlement.settled_at + board.upkeep.keep <= self.log.now() {
+                    self.drop_snapshots(Series { is_snapshot: true, ..series }, 0).await?;
+                    self.close_period((board.id, period.start), Closing::Clear, Actor::default()).await?;
+                }
+                return Ok(());
+            }
+            (None, Settle::Manual) => return Ok(()),
+            (settlement, mode) => settlement.is_none() && mode == Settle::Reviewed,
+        };
+        let mut session = self.log.read().await?;
+        let must_wait = row.changed_at > self.log.now() - QUIET
+            || (waits_for_cases
+                && Wait::begin(&self.waits, &mut session, board, period).await?.any_case().await?.is_some());
+        drop(session);
+        if !must_wait {
+            let (_turn, mut lease) =
+                (self.copying.lock().await, self.log.copying_lease(series, COPYING_LEASE));
+            if lease.hold().await? {
+                lease.release_after(self.revise(board, period, waits_for_cases, Actor::default())).await?;
+            }
+        }
+        Ok(())
+    }
+}

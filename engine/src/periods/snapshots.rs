@@ -1,0 +1,64 @@
+//! Keeps copies of a board's current tables, at an interval.
+
+use scoregate_ledger::{Listing, Patch, Series, StoredCopy};
+use scoregate_model::Board;
+
+use super::{COPYING_LEASE, Settlements, copying};
+use crate::base::Result;
+use crate::query::{Sorted, find_period};
+
+impl Settlements {
+    pub(crate) async fn take_snapshots(&self) -> Result<()> {
+        let catalog = self.projections.catalog();
+        for board in catalog.boards.values() {
+            let (Some(snapshots), Ok(period)) =
+                (board.upkeep.snapshots, find_period(board, None, self.log.now()))
+            else {
+                continue;
+            };
+            let series =
+                Series { board: board.id, period: period.map(|period| period.start), is_snapshot: true };
+            let last = self.log.read().await?.copies(series).await?.into_iter().next();
+            if last.as_ref().is_some_and(|last| last.published_at + snapshots.every > self.log.now()) {
+                continue;
+            }
+            let (_turn, mut lease) =
+                (self.copying.lock().await, self.log.copying_lease(series, COPYING_LEASE));
+            if lease.hold().await? {
+                lease
+                    .release_after(self.take_snapshot(
+                        board,
+                        series,
+                        last.map_or(1, |last| last.revision + 1),
+                    ))
+                    .await?;
+                self.drop_snapshots(series, snapshots.keep as usize).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn take_snapshot(&self, board: &Board, series: Series, revision: i64) -> Result<()> {
+        let (id, mut session) = (self.log.begin_copy(series).await?, self.log.read_steadily().await?);
+        let (as_of_seq, listing) =
+            (session.head().await?.position.seq, Listing::of_period(board.id, series.period));
+        let mut sorted = Sorted::read(session, board, board.live().ties, listing, None).await?;
+        let (checksum, mut writer) =
+            (copying::store(&self.log, id, &mut sorted).await?, self.log.write().await?);
+        if writer.copies(series).await?.iter().all(|copy| copy.revision < revision) {
+            let published_at = self.log.now();
+            let copy =
+                StoredCopy { id, base: id, patch_bytes: 0, revision, as_of_seq, published_at, checksum };
+            writer.publish_copy(&copy, &Patch::default()).await?;
+        }
+        Ok(writer.finish().await?)
+    }
+
+    pub(super) async fn drop_snapshots(&self, series: Series, kept: usize) -> Result<()> {
+        let copies = self.log.read().await?.copies(series).await?;
+        for copy in copies.iter().skip(kept) {
+            self.log.discard_snapshot(copy.id).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,26 @@
+//! All that is known of one player, and what results and decisions make of it. Nothing here commits.
+
+mod account;
+mod bans;
+mod judgement;
+mod log;
+mod mismatch;
+mod tallies;
+
+use scoregate_ledger::{CaseRow, PlayerRow, Session};
+use scoregate_model::{CaseId, Player};
+
+pub(crate) use self::account::{Account, Stored};
+pub(crate) use self::judgement::{Bench, States};
+pub(crate) use self::log::{LoggedResult, PlayerLog, is_voidable, pages};
+pub(crate) use self::mismatch::{Mismatch, derive};
+pub(crate) use self::tallies::{Tallies, check_range};
+use crate::base::{EngineError, Kind, Result};
+
+pub(crate) async fn player_named(session: &mut Session, name: &Player) -> Result<PlayerRow> {
+    session.players_by_name(&[name]).await?.pop().ok_or_else(|| EngineError::unknown(Kind::Player, name))
+}
+
+pub(crate) async fn case_numbered(session: &mut Session, id: CaseId) -> Result<CaseRow> {
+    session.cases_by_id(&[id]).await?.pop().ok_or_else(|| EngineError::unknown(Kind::Case, id))
+}

@@ -1,0 +1,114 @@
+//! How each layout is doing, and taking cleared periods out of it.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use scoregate_model::Seq;
+use serde::{Deserialize, Serialize};
+
+use super::Projections;
+use super::follower::{Follower, LayoutState, Status};
+use crate::base::Result;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Layouts {
+    pub live: String,
+    pub layouts: Vec<LayoutStatus>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LayoutStatus {
+    pub name: String,
+    pub settings: String,
+    pub state: LayoutState,
+    pub as_of_seq: Seq,
+    /// In entries of the log.
+    pub lag: u64,
+    /// From 0 to 1, while this gateway is building it.
+    pub progress: Option<f64>,
+    pub error: Option<String>,
+}
+
+impl Projections {
+    pub fn layouts(&self, board: &str) -> Result<Layouts> {
+        let view = self.view();
+        let board = view.board(board)?;
+        let layouts = board.layouts.values().map(|layout| {
+            let status = view.follower(layout).status.get().clone();
+            LayoutStatus {
+                name: layout.name.clone(),
+                settings: layout.to_string(),
+                state: status.state(),
+                as_of_seq: status.position,
+                lag: (self.head().0 - status.position.0).max(0) as u64,
+                progress: status.progress,
+                error: status.error,
+            }
+        });
+        Ok(Layouts { live: board.live().name.clone(), layouts: layouts.collect() })
+    }
+
+    pub fn check_layout(&self, board: &str, layout: &str) -> Result<()> {
+        self.view().layout(board, layout).map(drop)
+    }
+
+    /// A board whose live layout cannot be read, if there is one.
+    pub fn unready_board(&self) -> Option<(String, LayoutState)> {
+        let view = self.view();
+        view.catalog.boards.values().find_map(|board| {
+            let status = view.follower(board.live()).status.get();
+            (!status.is_readable()).then(|| (board.name.clone(), status.state()))
+        })
+    }
+
+    /// Whether no follower that is at work still needs the changes up to an entry.
+    pub(crate) fn have_passed(&self, seq: Seq) -> bool {
+        self.view().followers.values().all(|follower| {
+            let status = follower.status.get();
+            status.state() == LayoutState::Failing || (status.position >= seq && status.progress.is_none())
+        })
+    }
+
+    /// Waits for each layout to reach the head, unless it is failing after so long.
+    pub(crate) async fn catch_up(&self, patience: Duration) {
+        let (view, head) = (self.view(), self.head());
+        let has_caught_up = |status: &Status| status.state() == LayoutState::Ready && status.position >= head;
+        for Follower { status, .. } in view.followers.values().map(|follower| &**follower) {
+            while !status.wait(patience, has_caught_up).await && status.get().error.is_none() {}
+        }
+    }
+
+    /// Builds a new generation beside the one that serves, and returns once that has taken over.
+    pub async fn rebuild(&self, board: &str, layout: &str) -> Result<()> {
+        let view = self.view();
+        view.follower(view.layout(board, layout)?.1).rebuild().await
+    }
+
+    /// Unlinks the sets of periods that the log has cleared.
+    pub(crate) async fn drop_cleared_tables(&self) -> Result<()> {
+        for follower in self.view().followers.values() {
+            while follower.board.ranking.schedule.is_some() && self.drop_cleared_page(follower).await? {}
+        }
+        Ok(())
+    }
+
+    /// Looks at the next few periods in a layout's store, so that the cost does not grow with their number.
+    /// True if it unlinked any. A store that is down is tried again next time, and holds up no other.
+    async fn drop_cleared_page(&self, follower: &Follower) -> Result<bool> {
+        const TABLES_A_PAGE: usize = 128;
+        let Some(generation) = follower.status.get().serving.clone() else { return Ok(false) };
+        let after = follower.searched.lock().clone();
+        let Ok(tables) = generation.periods(&after, TABLES_A_PAGE).await else { return Ok(false) };
+        *follower.searched.lock() = tables.get(TABLES_A_PAGE - 1).cloned().unwrap_or_default();
+        let periods: Vec<_> =
+            tables.iter().filter_map(|table| Some((follower.board.id, table.period()?))).collect();
+        let mut cleared = self.log.read().await?.periods_among(&periods).await?;
+        cleared.retain(|_, row| row.cleared_seq.is_some());
+        for row in cleared.values() {
+            if generation.drop_period(row.start).await.is_err() {
+                return Ok(false);
+            }
+        }
+        Ok(!cleared.is_empty())
+    }
+}

@@ -1,0 +1,140 @@
+//! Ranks rows of the ledger in bounded memory, with no help from the sorted sets.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use grenad::{MergeFunction, Merger, MergerIter, Reader};
+use scoregate_ledger::{CopiedRow, LedgerError, Listing, Session};
+use scoregate_model::{Board, Encoding, Period, Player, Ranks, Sharding, Standing, TableKey, Ties};
+use scoregate_ranker::{Codec, Member};
+
+use crate::base::Result;
+
+const TABLE_BYTES: usize = size_of::<u32>();
+/// Rows are sorted in runs of this size, each of which goes to a temporary file.
+const RUN_BYTES: usize = 32 << 20;
+/// From here on, sorting would hold up the other tasks of its thread.
+const ROWS_SORTED_ASIDE: u64 = 10_000;
+
+/// The board's whole order, as bytes that compare as the rows do.
+pub(crate) fn exact_codec(board: &Board, ties: Ties) -> Codec {
+    Codec::of(board.ranking.orders().collect(), Encoding::Exact, Sharding::None, ties)
+}
+
+/// A key holds its player's name, so no two are the same.
+struct Distinct;
+
+impl MergeFunction for Distinct {
+    type Error = std::convert::Infallible;
+
+    fn merge<'a>(&self, _: &[u8], values: &[Cow<'a, [u8]>]) -> Result<Cow<'a, [u8]>, Self::Error> {
+        Ok(values[0].clone())
+    }
+}
+
+fn unusable(error: impl ToString) -> LedgerError {
+    io::Error::other(format!("a temporary file: {}", error.to_string())).into()
+}
+
+fn sorting<T>(rows: u64, work: impl FnOnce() -> T) -> T {
+    if rows < ROWS_SORTED_ASIDE { work() } else { tokio::task::block_in_place(work) }
+}
+
+/// The rows of a listing, ranked table by table.
+pub(crate) struct Sorted {
+    runs: Vec<Arc<File>>,
+    /// None before the first page.
+    merged: Option<MergerIter<Arc<File>, Distinct>>,
+    codec: Codec,
+    style: Ranks,
+    pub(crate) tables: Vec<TableKey>,
+    pub(crate) total: u64,
+    /// The last row that was given back, and its table.
+    last: Option<(usize, CopiedRow)>,
+}
+
+pub(crate) struct RankedRow {
+    /// Its table's place in [`Sorted::tables`].
+    pub(crate) table: usize,
+    pub(crate) row: CopiedRow,
+    /// Rows are in the order of these.
+    pub(crate) key: Vec<u8>,
+}
+
+impl Sorted {
+    /// `session` must be steady. Given a period, the rows are of those who are paid in it, listed or not.
+    pub(crate) async fn read(
+        mut session: Session,
+        board: &Board,
+        ties: Ties,
+        mut listing: Listing,
+        paid_in: Option<&Period>,
+    ) -> Result<Self> {
+        let (codec, (runs, merged, tables, total, last)) = (exact_codec(board, ties), Default::default());
+        let mut sorted = Self { runs, merged, codec, style: board.ranking.ranks, tables, total, last };
+        let mut sorter = grenad::Sorter::builder(Distinct);
+        sorter.dump_threshold(RUN_BYTES).max_nb_chunks(usize::MAX);
+        let mut sorter = sorter.build();
+        while let Some(page) = match paid_in {
+            Some(period) => {
+                listing
+                    .next_page_by(&mut session, |player, tally| board.paid(period, &player.state, tally))
+                    .await?
+            }
+            None => listing.next_page(&mut session).await?,
+        } {
+            sorted.total += page.len() as u64;
+            sorting(sorted.total, || {
+                page.into_iter().try_for_each(|row| {
+                    sorted.tables.extend((sorted.tables.last() != Some(&row.table)).then_some(row.table));
+                    let key = sorted.key(sorted.tables.len() - 1, &row.player, &row.standing);
+                    sorter
+                        .insert(key, rmp_serde::to_vec(&(row.number, row.standing)).map_err(unusable)?)
+                        .map_err(unusable)
+                })
+            })?;
+        }
+        let runs = sorting(sorted.total, || sorter.into_reader_cursors()).map_err(unusable)?;
+        Ok(Self { runs: runs.into_iter().map(|run| Arc::new(run.into_inner())).collect(), ..sorted })
+    }
+
+    pub(crate) fn key(&self, table: usize, player: &Player, standing: &Standing) -> Vec<u8> {
+        [&(table as u32).to_be_bytes()[..], &self.codec.encode(player, standing).member.bytes].concat()
+    }
+
+    pub(crate) fn player(&self, ranked: &RankedRow) -> Player {
+        self.codec.player(&Member { score: 0.0, bytes: ranked.key[TABLE_BYTES..].into() })
+    }
+
+    pub(crate) fn rewind(&mut self) {
+        (self.merged, self.last) = (None, None);
+    }
+
+    /// None past the end.
+    pub(crate) fn next_page(&mut self) -> Result<Option<Vec<RankedRow>>, LedgerError> {
+        if self.merged.is_none() {
+            let (mut merger, runs) = (Merger::builder(Distinct), self.runs.iter());
+            let runs: Result<Vec<_>, _> = runs.map(|run| Reader::new(run.clone())?.into_cursor()).collect();
+            merger.extend(runs.map_err(unusable)?);
+            self.merged = Some(merger.build().into_stream_merger_iter().map_err(unusable)?);
+        }
+        let mut page = Vec::new();
+        while let Some(merged) = self.merged.as_mut().filter(|_| page.len() < Listing::ROWS_A_PAGE)
+            && let Some((key, value)) = merged.next().map_err(unusable)?
+        {
+            let (number, standing): (_, Standing) = rmp_serde::from_slice(value).map_err(unusable)?;
+            let table = key.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes) as usize);
+            let last = self.last.as_ref().filter(|last| last.0 == table).map(|last| &last.1);
+            let place = last.map_or(1, |last| last.place + 1);
+            let is_tied = last.is_some_and(|last| {
+                (last.standing.score, &last.standing.then) == (standing.score, &standing.then)
+            });
+            let rank = self.style.following(last.map_or(0, |last| last.rank), place, is_tied);
+            let (_, row) = self.last.insert((table, CopiedRow { place, rank, number, standing }));
+            page.push(RankedRow { table, row: row.clone(), key: key.into() });
+        }
+        Ok(Some(page).filter(|page| !page.is_empty()))
+    }
+}

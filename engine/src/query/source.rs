@@ -1,0 +1,149 @@
+//! Where a read is answered: by the live layout, or for a period that has left it, from the ledger.
+//! An answer is true of the position that it names, or is not given.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use scoregate_ledger::{Listing, PeriodRow};
+use scoregate_model::{Encoding, Layout, Millis, Position, RankBy, Seq, Sharding, TableKey};
+use scoregate_ranker::{Generation, Page, RankerError};
+use tokio::time::{Instant, timeout_at};
+
+use super::BoardReader;
+use super::scope::Target;
+use crate::base::{EngineError, Result};
+use crate::projection::View;
+
+/// How long a read waits for its board to catch up or be rebuilt.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// A page, with its rows' ranks in the board's style.
+pub(crate) struct Answer {
+    pub(crate) page: Page,
+    pub(crate) ranks: Vec<u64>,
+    pub(crate) as_of_seq: Seq,
+}
+
+async fn ask<F: Future<Output = Result<Page, RankerError>>>(
+    generation: Arc<Generation>,
+    table: &TableKey,
+    read: &impl Fn(Arc<Generation>) -> F,
+) -> Result<Answer, RankerError> {
+    let own = match generation.for_table(table) {
+        Cow::Owned(own) => Arc::new(own),
+        Cow::Borrowed(_) => generation.clone(),
+    };
+    let page = read(own.clone()).await?;
+    Ok(Answer { ranks: own.styled_ranks(table, &page).await?, as_of_seq: page.as_of(), page })
+}
+
+impl BoardReader {
+    pub(super) async fn read<F: Future<Output = Result<Page, RankerError>>>(
+        &self,
+        view: &View,
+        target: &Target<'_>,
+        min_seq: Option<Seq>,
+        read: impl Fn(Arc<Generation>) -> F,
+    ) -> Result<Answer> {
+        let live = self.read_live(view, target, min_seq.unwrap_or_default(), &read).await;
+        match target.period.as_ref().filter(|period| period.end <= self.log.now()) {
+            // Asked afterwards, since the sets of an ended period can go at any moment.
+            Some(period) => {
+                Ok(Box::pin(self.read_old(view.era, target, period.start, &read)).await?.map_or(live, Ok)?)
+            }
+            None => live,
+        }
+    }
+
+    /// None if the live layout has the period as it was settled.
+    async fn read_old<F: Future<Output = Result<Page, RankerError>>>(
+        &self,
+        era: u64,
+        target: &Target<'_>,
+        start: Millis,
+        read: &impl Fn(Arc<Generation>) -> F,
+    ) -> Result<Option<Answer>> {
+        let (board, as_of_seq) = (target.board, self.projections.head());
+        let PeriodRow { settlement, cleared_seq, changed_seq, .. } =
+            self.log.read().await?.period(board.id, start).await?;
+        let Some(settlement) =
+            settlement.filter(|settlement| cleared_seq.is_some() || settlement.ties != board.live().ties)
+        else {
+            return Ok(None);
+        };
+        let layout = Layout {
+            ties: settlement.ties,
+            encoding: Encoding::Exact,
+            sharding: Sharding::None,
+            rank_by: RankBy::Count,
+            ..board.live().clone()
+        };
+        let key = (era, board.id, target.table.clone(), changed_seq);
+        let (generation, _) = self
+            .old_tables
+            .try_get_with(key, self.load(target, &layout))
+            .await
+            .map_err(Arc::unwrap_or_clone)?;
+        let answer =
+            ask(generation, &target.table, read).await.map_err(|error| unavailable(target, error))?;
+        Ok(Some(Answer { as_of_seq, ..answer }))
+    }
+
+    async fn load(&self, target: &Target<'_>, layout: &Layout) -> Result<(Arc<Generation>, u32)> {
+        let (failed, at) = (|error| unavailable(target, error), Position::default());
+        let generation = Generation::private(&target.board.ranking, layout).map_err(failed)?;
+        generation.create(at).await.map_err(failed)?;
+        let (mut session, mut rows) = (self.log.read_steadily().await?, 0);
+        let mut listing = Listing::of(target.board.id, &target.table);
+        while let Some(page) = listing.next_page(&mut session).await? {
+            let standings = page.iter().map(|row| (&row.table, &row.player, &row.standing));
+            generation.load(at, at, standings).await.map_err(failed)?;
+            rows += page.len() as u32;
+        }
+        Ok((Arc::new(generation), rows))
+    }
+
+    async fn read_live<F: Future<Output = Result<Page, RankerError>>>(
+        &self,
+        view: &View,
+        target: &Target<'_>,
+        min_seq: Seq,
+        read: &impl Fn(Arc<Generation>) -> F,
+    ) -> Result<Answer> {
+        let follower = view.follower(target.board.live());
+        let (deadline, mut failures) = (Instant::now() + PATIENCE, 0);
+        loop {
+            let changed = follower.status.changed();
+            let (serving, reached) = {
+                let status = follower.status.get();
+                (status.serving.clone(), status.reached)
+            };
+            if let Some(generation) = serving.filter(|_| reached >= min_seq) {
+                match timeout_at(deadline, ask(generation, &target.table, read)).await {
+                    Ok(Ok(answer)) if answer.as_of_seq >= reached => return Ok(answer),
+                    // The first failure may be only that of a connection which Redis had closed.
+                    Ok(Err(RankerError::Unavailable(_))) if failures == 0 => {
+                        failures += 1;
+                        continue;
+                    }
+                    Ok(Err(
+                        error @ (RankerError::Unavailable(_) | RankerError::Full(_) | RankerError::Denied),
+                    )) => {
+                        return Err(unavailable(target, error));
+                    }
+                    Ok(_) => follower.doubt(),
+                    Err(_) => return Err(unavailable(target, "its store is not answering")),
+                }
+            }
+            follower.hurry.notify_one();
+            if timeout_at(deadline, changed).await.is_err() {
+                return Err(unavailable(target, follower.status.get().obstacle()));
+            }
+        }
+    }
+}
+
+fn unavailable(target: &Target<'_>, reason: impl ToString) -> EngineError {
+    EngineError::BoardUnavailable { board: target.board.name.clone(), reason: reason.to_string() }
+}

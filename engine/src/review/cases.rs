@@ -1,0 +1,170 @@
+//! Cases, and the ways to find them.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use schemars::JsonSchema;
+use scoregate_ledger::{CaseRow, QueueFilter, Session};
+use scoregate_model::{
+    CaseId, CaseStatus, Claim, GameDefinition, InvalidField, Millis, Player, Seq, Stake, limits,
+};
+use serde::Serialize;
+
+use super::ReviewDesk;
+use super::results::ResultView;
+use crate::base::{Result, page_number, within};
+use crate::players::case_numbered;
+
+const RESULTS_OF_A_LISTED_CASE: u64 = 100;
+pub(super) const LINKED_SEATS: i64 = 25;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CaseSummary {
+    pub id: CaseId,
+    /// None once erased.
+    pub player: Option<Player>,
+    pub status: CaseStatus,
+    pub version: i64,
+    pub opened_at: Millis,
+    pub rules: BTreeSet<String>,
+    pub result_count: u64,
+    pub stake: Option<Stake>,
+    pub claim: Option<Claim>,
+    /// The entry that closed it.
+    pub decision: Option<Seq>,
+}
+
+impl CaseSummary {
+    fn new(row: CaseRow, now: Millis) -> Self {
+        let claim = row.claim(now).cloned();
+        let CaseRow { case, player, stake, .. } = row;
+        Self {
+            id: case.id,
+            player,
+            status: case.status,
+            version: case.version,
+            opened_at: case.opened_at,
+            rules: case.rules,
+            result_count: case.result_count,
+            stake: stake.filter(|_| case.status == CaseStatus::Open),
+            claim,
+            decision: case.decision,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CaseView {
+    #[serde(flatten)]
+    pub summary: CaseSummary,
+    /// The first of them, if there are very many.
+    pub results: Vec<ResultView>,
+    pub linked: BTreeSet<Player>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CasePage {
+    pub cases: Vec<CaseView>,
+    pub next: Option<String>,
+}
+
+/// The players whom a name, a result's id or a match's id leads to, and their cases.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    pub players: BTreeSet<Player>,
+    pub cases: Vec<CaseSummary>,
+}
+
+impl ReviewDesk {
+    pub(super) fn summaries(&self, rows: Vec<CaseRow>) -> Vec<CaseSummary> {
+        rows.into_iter().map(|row| CaseSummary::new(row, self.log.now())).collect()
+    }
+
+    /// Oldest first.
+    pub async fn cases(
+        &self,
+        status: Option<CaseStatus>,
+        cursor: Option<&str>,
+        limit: u64,
+    ) -> Result<CasePage> {
+        within("limit", limit, 1..=limits::PAGE)?;
+        let after = page_number(cursor, 0)?;
+        let mut session = self.log.read().await?;
+        let mut rows = session.cases(status, CaseId(after), limit as i64 + 1).await?;
+        let next = (rows.len() as u64 > limit).then(|| rows[limit as usize - 1].case.id.to_string());
+        rows.truncate(limit as usize);
+        Ok(CasePage { cases: self.case_views(&mut session, rows, RESULTS_OF_A_LISTED_CASE).await?, next })
+    }
+
+    pub async fn case(&self, id: CaseId, results_max: u64) -> Result<CaseView> {
+        let mut session = self.log.read().await?;
+        let row = case_numbered(&mut session, id).await?;
+        Ok(self.case_views(&mut session, vec![row], results_max).await?.remove(0))
+    }
+
+    pub async fn case_summaries(&self, ids: &[CaseId]) -> Result<Vec<CaseSummary>> {
+        Ok(self.summaries(self.log.read().await?.cases_by_id(ids).await?))
+    }
+
+    pub async fn queue(&self, filter: &QueueFilter, offset: u32, limit: u32) -> Result<Vec<CaseSummary>> {
+        within("limit", limit.into(), 1..=limits::PAGE)?;
+        filter.rule.iter().try_for_each(|rule| {
+            GameDefinition::check_name(rule).map_err(|error| InvalidField::new("rule", error.message))
+        })?;
+        let rows = self.log.read().await?.queue(filter, self.log.now(), offset.into(), limit.into()).await?;
+        Ok(self.summaries(rows))
+    }
+
+    pub async fn count_open_cases(&self, limit: u32) -> Result<u64> {
+        Ok(self.log.read().await?.count_open_cases(limit.into()).await?)
+    }
+
+    /// When the oldest open case was opened.
+    pub async fn oldest_open_case(&self) -> Result<Option<Millis>> {
+        let oldest = self.log.read().await?.cases(Some(CaseStatus::Open), CaseId(0), 1).await?.pop();
+        Ok(oldest.map(|row| row.case.opened_at))
+    }
+
+    pub async fn search(&self, text: &str) -> Result<Found> {
+        let (mut session, key) = (self.log.read().await?, self.log.key());
+        let mut numbers: BTreeSet<_> =
+            session.players_by_name(&[&Player::parse(text)?]).await?.iter().map(|row| row.number).collect();
+        let of_id = session.results_by_id(&[key.result(&text.into())]).await?;
+        numbers.extend(of_id.iter().map(|found| found.1.result.player));
+        let of_match =
+            session.results_of_matches(&[key.game_match(text)], limits::PAIR_ROSTER as i64).await?;
+        numbers.extend(of_match.iter().map(|stored| stored.result.player));
+        let rows = session.players_by_number(&Vec::from_iter(numbers)).await?;
+        let cases = session.cases_of(&rows.iter().map(|row| row.number).collect::<Vec<_>>()).await?;
+        Ok(Found { players: rows.into_iter().map(|row| row.name).collect(), cases: self.summaries(cases) })
+    }
+
+    /// The cases were read first, so a view never shows a version newer than its results.
+    async fn case_views(
+        &self,
+        session: &mut Session,
+        rows: Vec<CaseRow>,
+        results_max: u64,
+    ) -> Result<Vec<CaseView>> {
+        let ids: Vec<_> = rows.iter().map(|row| row.case.id).collect();
+        let named: BTreeSet<_> =
+            rows.iter().filter(|row| row.player.is_some()).map(|row| row.case.player).collect();
+        let mut results: HashMap<_, Vec<_>> = HashMap::default();
+        for stored in session.results_of_cases(&ids, results_max as i64).await? {
+            results.entry(stored.case).or_default().push(stored);
+        }
+        let mut linked: HashMap<_, BTreeSet<_>> = HashMap::default();
+        for (player, _, other) in session.linked_players(&Vec::from_iter(named), LINKED_SEATS).await? {
+            linked.entry(player).or_default().insert(other);
+        }
+        let views = rows.into_iter().map(|row| {
+            let own = results.remove(&Some(row.case.id)).unwrap_or_default();
+            CaseView {
+                results: self.views(own.into_iter().map(|stored| (stored, row.player.clone()))),
+                linked: linked.get(&row.case.player).cloned().unwrap_or_default(),
+                summary: CaseSummary::new(row, self.log.now()),
+            }
+        });
+        Ok(views.collect())
+    }
+}

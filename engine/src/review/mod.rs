@@ -1,0 +1,45 @@
+//! What the risk team reads, and the work that keeps its queue in order.
+
+mod cases;
+mod profile;
+mod results;
+mod rule_stats;
+mod stakes;
+mod trail;
+mod voiding;
+
+use std::sync::Arc;
+
+use scoregate_ledger::GameLog;
+
+pub use self::cases::{CasePage, CaseSummary, CaseView, Found};
+pub use self::profile::{LinkedPlayer, Profile, Spread};
+pub use self::results::ResultView;
+pub use self::rule_stats::{ExemptionView, RuleStats};
+pub use self::stakes::{Outcomes, Place};
+pub use self::trail::ActionView;
+pub use self::voiding::{ResultFilter, Swept};
+use crate::periods::{Settlements, Waits};
+use crate::projection::Projections;
+use crate::query::BoardReader;
+use crate::write::WriterHandle;
+
+pub struct ReviewDesk {
+    log: GameLog,
+    projections: Arc<Projections>,
+    writer: WriterHandle,
+    boards: BoardReader,
+    waits: Waits,
+}
+
+impl ReviewDesk {
+    pub(crate) fn new(
+        projections: &Arc<Projections>,
+        writer: &WriterHandle,
+        boards: &BoardReader,
+        settlements: &Settlements,
+    ) -> Self {
+        let (log, waits) = (projections.feed.log.clone(), settlements.waits.clone());
+        Self { log, projections: projections.clone(), writer: writer.clone(), boards: boards.clone(), waits }
+    }
+}

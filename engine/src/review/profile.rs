@@ -1,0 +1,147 @@
+//! All that a reviewer may want to know of one player.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use scoregate_model::{
+    CaseId, DeviceHash, Exempt, Millis, Player, PlayerStatus, ResultState, Seq, Terms, percentile,
+};
+
+use super::ReviewDesk;
+use super::cases::{CaseSummary, LINKED_SEATS};
+use super::results::ResultView;
+use super::stakes::Place;
+use super::trail::ActionView;
+use crate::base::Result;
+use crate::players::{Account, player_named};
+use crate::query::Scope;
+
+const RECENT_RESULTS: i64 = 300;
+const OPPONENTS_A_MATCH: i64 = 24;
+const OPPONENTS_SHOWN: usize = 5;
+const POPULATION_ENTRIES: i64 = 2_000;
+
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub player: Player,
+    pub status: PlayerStatus,
+    pub first_seen: Millis,
+    /// They are out of the settlement of every period that ends before this.
+    pub unpaid_until: Option<Millis>,
+    pub terms: Terms,
+    pub exempt_until: Option<Millis>,
+    /// Each board with the scope of one of its tables.
+    pub boards: Vec<(String, Scope, Place)>,
+    /// The last played first.
+    pub results: Vec<ResultView>,
+    pub cases: Vec<CaseSummary>,
+    pub linked: Vec<LinkedPlayer>,
+    pub actions: Vec<ActionView>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LinkedPlayer {
+    pub player: Player,
+    pub devices: BTreeSet<DeviceHash>,
+    pub status: PlayerStatus,
+    pub first_seen: Millis,
+    pub open_case: Option<CaseId>,
+}
+
+/// How one stat is spread over everybody's recent results.
+#[derive(Clone, Copy, Debug)]
+pub struct Spread {
+    pub low: i64,
+    pub median: i64,
+    pub high: i64,
+}
+
+impl ReviewDesk {
+    /// With the results played last, before a time and an entry if those are given.
+    pub async fn profile(&self, player: &Player, until: Option<(Millis, Seq)>) -> Result<Profile> {
+        let (view, mut session) = (self.projections.view(), self.log.read().await?);
+        let rows = vec![player_named(&mut session, player).await?];
+        let account = Account::load(&mut session, &view.catalog, rows).await?.remove(0);
+        let (row, exemptions) =
+            (&account.row, view.catalog.exemptions.get(&Exempt::Player(account.row.number)));
+        let results = session
+            .results_before(row.number, until.unwrap_or((Millis::MAX, Seq(i64::MAX))), RECENT_RESULTS)
+            .await?;
+        let (cases, actions) =
+            (session.cases_of(&[row.number]).await?, session.actions_on(row.number).await?);
+        let mut devices: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (_, device, other) in session.linked_players(&[row.number], LINKED_SEATS).await? {
+            devices.entry(other).or_default().insert(device);
+        }
+        let others = session.players_by_name(&devices.keys().collect::<Vec<_>>()).await?;
+        drop(session);
+
+        let places =
+            self.tables_in_play(&view.catalog, &account.tallies, &[]).into_iter().map(async |target| {
+                Some((target.board.name.clone(), target.scope(), self.place(&view, &target, &account).await?))
+            });
+        let boards =
+            futures_util::future::join_all(places.collect::<Vec<_>>()).await.into_iter().flatten().collect();
+        let linked = others.into_iter().map(|other| LinkedPlayer {
+            devices: devices.remove(&other.name).unwrap_or_default(),
+            player: other.name,
+            status: other.state.status,
+            first_seen: other.state.first_seen,
+            open_case: other.state.open_case,
+        });
+        Ok(Profile {
+            player: player.clone(),
+            status: row.state.status,
+            first_seen: row.state.first_seen,
+            unpaid_until: row.state.unpaid_until(),
+            terms: row.state.terms,
+            exempt_until: exemptions.into_iter().flatten().filter_map(|own| own.until).max(),
+            boards,
+            results: self.views(results.into_iter().map(|stored| (stored, Some(player.clone())))),
+            cases: self.summaries(cases),
+            linked: linked.collect(),
+            actions: actions.into_iter().map(|action| ActionView::new(action, &view.catalog)).collect(),
+        })
+    }
+
+    /// The few players whom these results' player met most often in them, and more than once.
+    pub async fn opponents(&self, results: &[ResultView]) -> Result<Vec<(Player, u64)>> {
+        let own: BTreeMap<_, _> =
+            results.iter().filter_map(|result| Some((result.game_match.as_deref()?, result))).collect();
+        let hashes: Vec<_> = own.keys().map(|id| self.log.key().game_match(id)).collect();
+        let (mut session, mut met) = (self.log.read().await?, BTreeMap::<_, BTreeSet<_>>::new());
+        for other in session.results_of_matches(&hashes, OPPONENTS_A_MATCH).await? {
+            let Some(text) = &other.result.text else { continue };
+            let Some(mine) = text.game_match.as_deref().and_then(|id| own.get(id)) else { continue };
+            if mine.seq != other.seq && (text.team.is_none() || text.team.as_deref() != mine.team.as_deref())
+            {
+                met.entry(other.result.player).or_default().insert(mine.seq);
+            }
+        }
+        met.retain(|_, matches| matches.len() > 1);
+        let rows = session.players_by_number(&met.keys().copied().collect::<Vec<_>>()).await?;
+        let mut opponents: Vec<_> =
+            rows.into_iter().map(|row| (row.name, met[&row.number].len() as u64)).collect();
+        opponents.sort_by_key(|opponent| std::cmp::Reverse(opponent.1));
+        opponents.truncate(OPPONENTS_SHOWN);
+        Ok(opponents)
+    }
+
+    /// The 5th, 50th and 95th percentiles of each stat, over the counted results among the last entries.
+    pub async fn population(&self) -> Result<BTreeMap<String, Spread>> {
+        let after = Seq((self.projections.head().0 - POPULATION_ENTRIES).max(0));
+        let mut values: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let recent = self.log.read().await?.results_after(after, POPULATION_ENTRIES).await?;
+        for stored in recent.into_iter().filter(|stored| stored.state == ResultState::Counted) {
+            stored
+                .result
+                .stats
+                .into_iter()
+                .for_each(|(stat, value)| values.entry(stat).or_default().push(value));
+        }
+        let spreads = values.into_iter().map(|(stat, mut values)| {
+            let [low, median, high] = [5.0, 50.0, 95.0].map(|percent| percentile(&mut values, percent));
+            (stat.into(), Spread { low, median, high })
+        });
+        Ok(spreads.collect())
+    }
+}

@@ -1,0 +1,140 @@
+//! Results, straight from the ledger.
+
+use schemars::JsonSchema;
+use scoregate_ledger::StoredResult;
+use scoregate_model::{
+    CaseId, Catalog, DeviceHash, Finding, Millis, Outcome, Player, ResultId, ResultState, ResultText, Seq,
+    Stats, Tags, Verdict, limits,
+};
+use serde::Serialize;
+
+use super::ReviewDesk;
+use crate::base::{EngineError, Kind, Result, not_of_this_list, page_number, within};
+use crate::players::player_named;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ResultView {
+    pub id: ResultId,
+    pub seq: Seq,
+    pub player: Option<Player>,
+    pub at: Millis,
+    pub received_at: Millis,
+    pub stats: Stats,
+    #[serde(rename = "match")]
+    pub game_match: Option<String>,
+    pub duration_ms: Option<i64>,
+    /// The device's keyed hash, which is all that is kept of it.
+    pub device_hash: Option<String>,
+    pub account_created_at: Option<Millis>,
+    pub team: Option<String>,
+    pub outcome: Option<Outcome>,
+    pub tags: Tags,
+    pub version: Option<i64>,
+    pub replaces: Option<ResultId>,
+    /// The boards whose period had closed.
+    pub late: Vec<String>,
+    /// The boards that had no room for its segment.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unsegmented: Vec<String>,
+    pub verdict: Verdict,
+    pub state: ResultState,
+    pub findings: Vec<Finding>,
+    pub case: Option<CaseId>,
+}
+
+impl ResultView {
+    fn new(stored: StoredResult, player: Option<Player>, catalog: &Catalog) -> Self {
+        let StoredResult { seq, received_at, result, state, case, later_findings } = stored;
+        // A board that has since been dropped and added again is another board.
+        let [late, unsegmented] = [&result.late, &result.unsegmented].map(|names| {
+            catalog
+                .boards
+                .values()
+                .filter(|board| board.is_among(names, &result))
+                .map(|board| board.name.clone())
+                .collect()
+        });
+        let ResultText { id, game_match, team, tags, replaces } = result.text.unwrap_or_default();
+        Self {
+            id,
+            seq,
+            player,
+            at: result.at,
+            received_at,
+            stats: result.stats,
+            game_match: game_match.map(String::from),
+            duration_ms: result.duration_ms,
+            device_hash: result.device.map(DeviceHash::hex),
+            account_created_at: result.account_created_at,
+            team: team.map(String::from),
+            outcome: result.outcome,
+            tags,
+            version: result.version,
+            replaces,
+            late,
+            unsegmented,
+            verdict: result.verdict,
+            state,
+            findings: [result.findings, later_findings].concat(),
+            case,
+        }
+    }
+}
+
+impl ReviewDesk {
+    pub(super) fn views(
+        &self,
+        named: impl IntoIterator<Item = (StoredResult, Option<Player>)>,
+    ) -> Vec<ResultView> {
+        let catalog = self.projections.catalog();
+        named.into_iter().map(|(stored, player)| ResultView::new(stored, player, &catalog)).collect()
+    }
+
+    pub async fn result(&self, id: &ResultId) -> Result<ResultView> {
+        let found = self.log.read().await?.results_by_id(&[self.log.key().result(id)]).await?.pop();
+        found
+            .filter(|found| found.2.is_some())
+            .map(|(_, stored, player)| ResultView::new(stored, player, &self.projections.catalog()))
+            .ok_or_else(|| EngineError::unknown(Kind::Result, id))
+    }
+
+    /// A page of a match's results in log order, and the cursor of the next.
+    pub async fn results_of_match(
+        &self,
+        id: &str,
+        cursor: Option<&str>,
+    ) -> Result<(Vec<ResultView>, Option<String>)> {
+        let after = page_number(cursor, 0)?;
+        let (hash, limit) = (self.log.key().game_match(id), limits::PAGE as usize);
+        let mut found = self.log.read().await?.results_of_match(hash, Seq(after), limit as i64 + 1).await?;
+        if found.is_empty() {
+            return Err(EngineError::unknown(Kind::Match, id));
+        }
+        let next = (found.len() > limit).then(|| found[limit - 1].0.seq.to_string());
+        found.truncate(limit);
+        Ok((self.views(found), next))
+    }
+
+    /// A page of a player's results, the last played first, and the cursor of the next.
+    pub async fn results_of_player(
+        &self,
+        player: &Player,
+        cursor: Option<&str>,
+        limit: u64,
+    ) -> Result<(Vec<ResultView>, Option<String>)> {
+        within("limit", limit, 1..=limits::PAGE)?;
+        let parse = |cursor: &str| {
+            cursor
+                .split_once('_')
+                .and_then(|(at, seq)| Some((Millis(at.parse().ok()?), Seq(seq.parse().ok()?))))
+        };
+        let before = cursor.map_or(Some((Millis::MAX, Seq(i64::MAX))), parse).ok_or_else(not_of_this_list)?;
+        let mut session = self.log.read().await?;
+        let row = player_named(&mut session, player).await?;
+        let mut found = session.results_before(row.number, before, limit as i64 + 1).await?;
+        let has_more = found.len() as u64 > limit;
+        found.truncate(limit as usize);
+        let next = found.last().filter(|_| has_more).map(|last| format!("{}_{}", last.result.at.0, last.seq));
+        Ok((self.views(found.into_iter().map(|stored| (stored, Some(player.clone())))), next))
+    }
+}

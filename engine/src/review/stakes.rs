@@ -1,0 +1,206 @@
+//! What hangs on a case: the ranks that each decision would give, and from those the queue's order.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use scoregate_ledger::StoredResult;
+use scoregate_model::{Case, CaseId, Catalog, Millis, ResultState, Settle, Span, Stake, TableKey, Tally};
+
+use super::ReviewDesk;
+use crate::base::Result;
+use crate::periods::Wait;
+use crate::players::{Account, PlayerLog, Tallies, case_numbered, is_voidable};
+use crate::projection::View;
+use crate::query::Target;
+
+const TABLES_SHOWN: usize = 12;
+const CASES_A_STEP: i64 = 250;
+const HELD_RESULTS_RATED: i64 = 200;
+/// Ranks drift, so a case that has not changed is rated again after this long.
+const RATING_LASTS: Span = Span(60_000);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub score: i64,
+    /// None while the board cannot be read.
+    pub rank: Option<u64>,
+    pub listed: bool,
+}
+
+/// Where a player is on one board, and where deciding their case would put them.
+#[derive(Clone, Debug)]
+pub struct Outcomes {
+    pub board: String,
+    pub now: Option<Place>,
+    pub approved: Option<Place>,
+    pub voided: Option<Place>,
+}
+
+impl ReviewDesk {
+    /// The player's tables that are running, or in which one of these results was played.
+    pub(super) fn tables_in_play<'a>(
+        &self,
+        catalog: &'a Catalog,
+        tallies: &Tallies,
+        results: &[StoredResult],
+    ) -> Vec<Target<'a>> {
+        let times: Vec<_> = results.iter().map(|stored| stored.result.at).chain([self.log.now()]).collect();
+        let cells = tallies.cells().iter().filter(|cell| cell.tally.is_some());
+        let mut tables: Vec<_> = cells
+            .filter_map(|cell| Some(Target::of(catalog.board_by_id(cell.board)?, &cell.table)))
+            .collect();
+        tables.retain(|target| {
+            target.period.as_ref().is_none_or(|period| times.iter().any(|&at| period.holds(at)))
+        });
+        tables.sort_by_key(|target| (&target.board.name, std::cmp::Reverse(target.table.period())));
+        tables.truncate(TABLES_SHOWN);
+        tables
+    }
+
+    pub(super) async fn place(&self, view: &View, target: &Target<'_>, account: &Account) -> Option<Place> {
+        let (Account { row, .. }, tally) = (account, account.tallies.get(target.board.id, &target.table)?);
+        let (standing, listed) =
+            (tally.standing()?, row.state.status.listed() && target.board.ranking.listed(tally).is_some());
+        let answer = self.boards.would_rank(view, target, None, &[(&row.name, &standing)]).await;
+        Some(Place {
+            score: standing.score,
+            rank: answer.ok().and_then(|mut answer| answer.ranks.pop()),
+            listed,
+        })
+    }
+
+    /// For each table on which it makes or could make a difference. A ban takes the player off them all.
+    pub async fn outcomes(&self, id: CaseId) -> Result<Vec<Outcomes>> {
+        let (view, mut session) = (self.projections.view(), self.log.read().await?);
+        let case = case_numbered(&mut session, id).await?.case;
+        let account = Account::load_one(&mut session, &view.catalog, case.player).await?;
+        let results = session.results_of_cases(&[id], i64::MAX).await?;
+        let mut past = PlayerLog::read_one(&mut session, case.player).await?;
+        drop(session);
+        // Every decision lifts a restriction.
+        let mut approved = account.clone();
+        approved.row.state.status.restricted = false;
+        let (mut voided, mut without) = (approved.clone(), past.clone());
+        approved.approve(&view.catalog, &mut past, &results, self.log.now());
+        for stored in results.iter().filter(|stored| is_voidable(stored)) {
+            without.set_state(stored.seq, ResultState::Voided);
+        }
+        without.review_probation(&mut voided.row.state, self.log.now());
+        voided.tallies = voided.tallies.refolded(&view.catalog, &without);
+        let outcomes =
+            self.tables_in_play(&view.catalog, &approved.tallies, &results).into_iter().map(async |target| {
+                let place = |account| self.place(&view, &target, account);
+                let (now, approved, voided) = tokio::join!(place(&account), place(&approved), place(&voided));
+                Outcomes { board: target.board.label(&target.table), now, approved, voided }
+            });
+        Ok(futures_util::future::join_all(outcomes.collect::<Vec<_>>()).await)
+    }
+
+    /// Rates every case that has changed, and one step's worth of those whose rating is old.
+    pub(crate) async fn rate_cases(&self) -> Result<()> {
+        let mut cutoff = self.log.now() - RATING_LASTS;
+        loop {
+            let due = self.log.read().await?.cases_to_rate(cutoff, CASES_A_STEP).await?;
+            if due.is_empty() {
+                return Ok(());
+            }
+            let is_last = (due.len() as i64) < CASES_A_STEP;
+            let rated = self.stakes(due.into_iter().map(|row| row.case).collect()).await?;
+            let mut writer = self.log.write().await?;
+            writer.rate_cases(&rated, self.log.now()).await?;
+            writer.finish().await?;
+            if is_last {
+                return Ok(());
+            }
+            cutoff = Millis(1);
+        }
+    }
+
+    async fn stakes(&self, cases: Vec<Case>) -> Result<Vec<(Case, Option<Stake>)>> {
+        let (view, mut session) = (self.projections.view(), self.log.read().await?);
+        let rows =
+            session.players_by_number(&cases.iter().map(|case| case.player).collect::<Vec<_>>()).await?;
+        let mut accounts = Account::load(&mut session, &view.catalog, rows).await?;
+        let (ids, mut results) =
+            (Vec::from_iter(cases.iter().map(|case| case.id)), HashMap::<_, Vec<_>>::default());
+        let stored = session.results_of_cases(&ids, HELD_RESULTS_RATED).await?;
+        // Only a correction needs its player's log to be counted.
+        let correcting =
+            stored.iter().filter_map(|stored| stored.result.original.and(Some(stored.result.player)));
+        let mut pasts =
+            PlayerLog::read(&mut session, &Vec::from_iter(BTreeSet::from_iter(correcting))).await?;
+        stored.into_iter().for_each(|stored| results.entry(stored.result.player).or_default().push(stored));
+
+        let (mut to_rank, mut ended) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        for account in &mut accounts {
+            let own = results.remove(&account.row.number).unwrap_or_default();
+            let held = account.tallies.clone();
+            account.approve(
+                &view.catalog,
+                pasts.entry(account.row.number).or_default(),
+                &own,
+                self.log.now(),
+            );
+            for Target { board, table, .. } in self.tables_in_play(&view.catalog, &account.tallies, &own) {
+                let mut both: Vec<&Tally> = [&held, &account.tallies]
+                    .into_iter()
+                    .filter_map(|tallies| tallies.get(board.id, &table))
+                    .collect();
+                both.dedup();
+                let standings = both.into_iter().filter_map(|tally| board.ranking.listed(tally));
+                to_rank.entry((&board.name, table)).or_default().extend(
+                    standings.map(|standing| (account.row.number, account.row.name.clone(), standing)),
+                );
+            }
+            for board in view.catalog.boards.values().filter(|board| board.upkeep.settle == Settle::Reviewed)
+            {
+                let cells = account.tallies.cells().iter().filter(|cell| cell.board == board.id);
+                let times = cells
+                    .filter_map(|cell| cell.table.period())
+                    .chain(own.iter().map(|stored| stored.result.at));
+                for period in
+                    times.filter_map(|at| board.period_of(at)).filter(|period| period.end <= self.log.now())
+                {
+                    ended.entry((board.id, period.start)).or_default().insert(account.row.number);
+                }
+            }
+        }
+        let periods = session.periods_among(&ended.keys().copied().collect::<Vec<_>>()).await?;
+        ended.retain(|period, _| periods.get(period).is_none_or(|row| row.settlement.is_none()));
+        let mut waited_for = Vec::new();
+        for ((board, start), players) in ended {
+            let Some((board, period)) =
+                view.catalog.board_by_id(board).and_then(|board| Some((board, board.period_of(start)?)))
+            else {
+                continue;
+            };
+            let own = cases.iter().filter(|case| players.contains(&case.player)).cloned().collect();
+            let found = Wait::begin(&self.waits, &mut session, board, &period).await?.among(own).await?;
+            waited_for
+                .extend(found.iter().map(|case| (case.player, board.label(&TableKey::new(Some(start), [])))));
+        }
+        drop(session);
+
+        let mut stakes: HashMap<_, Stake> = HashMap::default();
+        for ((board, table), standings) in to_rank {
+            let target = Target::of(&view.catalog.boards[board], &table);
+            let rows: Vec<_> = standings.iter().map(|(_, name, standing)| (name, standing)).collect();
+            for ((player, ..), row) in
+                standings.iter().zip(self.boards.would_rank(&view, &target, None, &rows).await?.page.rows)
+            {
+                if stakes.get(player).is_none_or(|stake| Some(row.rank) < stake.rank) {
+                    // Without the segment, whose tags must not outlive an erasure.
+                    let board = target.board.label(&TableKey::new(table.period(), []));
+                    stakes.insert(*player, Stake { board, rank: Some(row.rank), holds_up_settlement: false });
+                }
+            }
+        }
+        for (player, board) in waited_for {
+            stakes
+                .entry(player)
+                .or_insert(Stake { board, rank: None, holds_up_settlement: true })
+                .holds_up_settlement = true;
+        }
+        Ok(cases.into_iter().map(|case| (case.clone(), stakes.remove(&case.player))).collect())
+    }
+}

@@ -1,0 +1,224 @@
+//! What each kind of decision does to a player.
+
+use std::collections::BTreeMap;
+
+use scoregate_ledger::{Seat, StoredResult, Writer, Writes};
+use scoregate_model::{
+    CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Finding, Millis, PlayerState, ResultState,
+    Ruling, Seq, Transition, Verdict,
+};
+
+use super::erasure::wipe;
+use crate::base::{EngineError, Result};
+use crate::players::{Account, PlayerLog, is_voidable};
+
+/// A decision being worked out.
+pub(crate) struct Draft<'a> {
+    pub(crate) writer: &'a mut Writer,
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) writes: &'a mut Writes,
+    pub(crate) account: Account,
+    pub(crate) effects: Effects,
+    /// The entry that it will be.
+    pub(crate) seq: Seq,
+    pub(crate) now: Millis,
+}
+
+impl Draft<'_> {
+    pub(crate) fn ban(&mut self, until: Option<Millis>) -> DecisionKind {
+        self.account.row.state.ban(until, self.now);
+        DecisionKind::Ban { until }
+    }
+
+    pub(crate) async fn unban(&mut self) -> Result<DecisionKind> {
+        let mut past = PlayerLog::read_one(self.writer, self.account.row.number).await?;
+        past.bans.unban(self.seq, self.now);
+        past.bans.apply(&mut self.account.row.state, self.now);
+        self.return_held_to_review(&past).await.map(|()| DecisionKind::Unban)
+    }
+
+    pub(crate) fn end_probation(&mut self) -> DecisionKind {
+        self.account.row.state.end_probation();
+        DecisionKind::EndProbation
+    }
+
+    /// A ban closes a case with its results still held. Without the ban, somebody must decide them.
+    pub(crate) async fn return_held_to_review(&mut self, past: &PlayerLog) -> Result<()> {
+        if self.account.row.state.status.banned {
+            return Ok(());
+        }
+        let held =
+            past.results.iter().filter(|(_, past)| past.state == ResultState::Held).map(|(seq, _)| *seq);
+        for stored in self.writer.results_at(&held.collect::<Vec<_>>()).await?.into_iter().rev() {
+            match (&mut self.account.open_case, stored.case) {
+                (None, Some(closed)) => self.reopen(closed).await?,
+                (Some(open), own) if own != Some(open.id) => {
+                    open.join(stored.result.findings.iter().chain(&stored.later_findings));
+                    self.writer.amend_result(stored.seq, Some(open.id), &stored.later_findings).await?;
+                    self.effects.joined_case.push(stored.seq);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn set_state(&mut self, result: &StoredResult, to: ResultState) {
+        self.effects
+            .results
+            .extend((result.state != to).then_some((result.seq, Transition { from: result.state, to })));
+    }
+
+    pub(crate) async fn rule_on(&mut self, id: CaseId, ruling: Ruling) -> Result<DecisionKind> {
+        let results = self.writer.results_of_cases(&[id], i64::MAX).await?;
+        match ruling {
+            Ruling::Approve => self.approve(&results).await?,
+            Ruling::Void => drop(self.void(&results).await?),
+            Ruling::Ban => drop(self.ban(None)),
+        }
+        // Even a ban lifts the restriction: with the case closed, nothing else could.
+        self.account.row.state.status.restricted = false;
+        self.close_case(ruling.into());
+        Ok(DecisionKind::Case(ruling))
+    }
+
+    fn close_case(&mut self, status: CaseStatus) {
+        self.account.row.state.open_case = None;
+        if let Some(mut case) = self.account.open_case.take() {
+            (case.status, case.version, case.decision) = (status, case.version + 1, Some(self.seq));
+            self.effects.case = Some((case.id, Transition { from: CaseStatus::Open, to: status }));
+            self.writes.cases.push(case);
+        }
+    }
+
+    async fn approve(&mut self, results: &[StoredResult]) -> Result<()> {
+        let before = PlayerLog::read_one(self.writer, self.account.row.number).await?;
+        let mut past = before.clone();
+        for (seq, finding) in self.account.approve(self.catalog, &mut past, results, self.now) {
+            for held in results.iter().filter(|stored| stored.seq == seq) {
+                self.add_findings(held, held.case, vec![finding.clone()]).await?;
+            }
+        }
+        let states = before.results.iter().zip(past.results.values());
+        self.effects.results.extend(
+            states.filter_map(|((seq, old), new)| Some((*seq, Transition::of(old.state, new.state)?))),
+        );
+        let is_about_a_device = |finding: &Finding| {
+            let mut rules = self.catalog.rules.iter();
+            finding.opens_case()
+                && rules.any(|rule| rule.name == finding.rule && matches!(rule.check, Check::Device { .. }))
+        };
+        let shared = results.iter().filter(|stored| {
+            stored.result.findings.iter().chain(&stored.later_findings).any(is_about_a_device)
+        });
+        let seats: BTreeMap<_, _> =
+            shared.filter_map(|stored| stored.result.device.zip(stored.result.seat)).collect();
+        for (device, seat) in seats {
+            self.effects.cleared_devices.push(device);
+            self.writes.seats.push(Seat { device, player: self.account.row.number, seat, cleared: true });
+        }
+        Ok(())
+    }
+
+    async fn add_findings(
+        &mut self,
+        stored: &StoredResult,
+        case: Option<CaseId>,
+        findings: Vec<Finding>,
+    ) -> Result<()> {
+        self.writer.amend_result(stored.seq, case, &[&stored.later_findings[..], &findings].concat()).await?;
+        self.effects.findings.extend(findings.into_iter().map(|finding| (stored.seq, finding)));
+        Ok(())
+    }
+
+    pub(crate) async fn void(&mut self, results: &[StoredResult]) -> Result<DecisionKind> {
+        for stored in results.iter().filter(|stored| is_voidable(stored)) {
+            self.set_state(stored, ResultState::Voided);
+        }
+        let mut past = PlayerLog::read_one(self.writer, self.account.row.number).await?;
+        self.refold(&mut past).map(|()| DecisionKind::Void)
+    }
+
+    /// Brings the player's probation and tallies into line with the results that this has changed.
+    pub(crate) fn refold(&mut self, past: &mut PlayerLog) -> Result<()> {
+        self.effects.results.iter().for_each(|(seq, step)| past.set_state(*seq, step.to));
+        if !self.effects.results.is_empty() {
+            past.review_probation(&mut self.account.row.state, self.now);
+        }
+        if self.effects.results.iter().any(|(_, step)| [step.from, step.to].contains(&ResultState::Counted)) {
+            self.account.tallies = self.account.tallies.refolded(self.catalog, past);
+            self.account.tallies.check_range(self.catalog)?;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::refold`], for what is not a void, and so may overdraw no balance and count no result twice.
+    pub(crate) fn refold_with_checks(&mut self, past: &mut PlayerLog) -> Result<()> {
+        let before = self.account.tallies.clone();
+        self.refold(past)?;
+        if self.effects.results.iter().any(|(seq, _)| past.clashes(*seq)) {
+            return Err(beside_its_correction());
+        }
+        self.account
+            .tallies
+            .overdraft_since(&before, self.catalog)
+            .map_or(Ok(()), |finding| Err(EngineError::Refused(finding.message)))
+    }
+
+    /// A result that was held is held again for as long as its case can still approve it.
+    pub(crate) fn awaits_review(&self, stored: &StoredResult) -> bool {
+        stored.result.verdict == Verdict::Held
+            && stored.case.is_some()
+            && stored.case == self.account.row.state.open_case
+    }
+
+    pub(crate) async fn restore(&mut self, stored: &StoredResult) -> Result<DecisionKind> {
+        let mut past = PlayerLog::read_one(self.writer, self.account.row.number).await?;
+        if past.replaced.contains(&stored.seq) {
+            return Err(beside_its_correction());
+        } else if stored.state != ResultState::Counted {
+            if self.awaits_review(stored) {
+                self.set_state(stored, ResultState::Held);
+            } else {
+                let steps = past.count_in_its_line(stored.seq).into_iter();
+                self.effects.results.extend(
+                    steps.map(|(seq, from)| (seq, Transition { from, to: past.results[&seq].state })),
+                );
+            }
+            self.refold_with_checks(&mut past)?;
+        }
+        Ok(DecisionKind::Restore)
+    }
+
+    /// The results stay as they are until the case is decided. One that has a case already is left out.
+    pub(crate) async fn refer(
+        &mut self,
+        found: Vec<(StoredResult, Vec<Finding>)>,
+        last_case: &mut CaseId,
+    ) -> Result<DecisionKind> {
+        let (mut id, mut opened) = (CaseId::default(), false);
+        for (stored, findings) in found.into_iter().filter(|(stored, _)| stored.case.is_none()) {
+            let (case, is_new) = self.account.case(last_case, self.now);
+            case.join(&findings);
+            (id, opened) = (case.id, opened || is_new);
+            self.add_findings(&stored, Some(id), findings).await?;
+        }
+        Ok(DecisionKind::Referral { case: id, opened })
+    }
+
+    pub(crate) async fn erase(&mut self) -> Result<DecisionKind> {
+        self.close_case(CaseStatus::Voided);
+        self.account.tallies = self.account.tallies.refolded(self.catalog, &PlayerLog::default());
+        let name = self.writer.key().player(&self.account.row.name);
+        self.writer.keep_ban(name, &self.account.row.state.status).await?;
+        self.account.row.state = PlayerState::default();
+        wipe(self.writer, self.catalog, &self.account.row).await?;
+        Ok(DecisionKind::Erasure)
+    }
+}
+
+fn beside_its_correction() -> EngineError {
+    EngineError::Refused(
+        "the result was replaced, and would count beside its correction; correct that instead".into(),
+    )
+}

@@ -1,0 +1,107 @@
+//! Takes what names an erased player out of the ledger, and out of the places that only copy it: notes and reports.
+
+use std::collections::BTreeSet;
+
+use scoregate_ledger::{LedgerError, PlayerRow, Session, StoredReport, Writer};
+use scoregate_model::{BoardId, Catalog, ReportId, TableKey};
+use scoregate_shadow::Report;
+use serde_json::json;
+
+use crate::base::Result;
+use crate::players::PlayerLog;
+
+const STAND_IN: &str = "(erased)";
+
+pub(crate) async fn wipe(writer: &mut Writer, catalog: &Catalog, player: &PlayerRow) -> Result<()> {
+    let past = PlayerLog::read_one(writer, player.number).await?;
+    let mut played_in = BTreeSet::new();
+    for (board, past) in
+        catalog.boards.values().flat_map(|board| past.results.values().map(move |past| (board, past)))
+    {
+        played_in
+            .extend(board.tables(&past.result).filter(TableKey::is_segment).map(|table| (board.id, table)));
+    }
+    writer
+        .leave_segments(&played_in.iter().map(|segment| (segment.clone(), player.number)).collect::<Vec<_>>())
+        .await?;
+    for kept in writer.segments_among(&Vec::from_iter(played_in.iter().cloned())).await? {
+        played_in.remove(&kept);
+    }
+    writer.wipe(player.number).await?;
+    let name = player.name.as_str();
+    writer.rewrite_notes(name, |note| blanked(note, name)).await?;
+    scrub_reports(writer, &json!(name).to_string()).await?;
+    // One pass finds the reports that name any of the segments which were theirs alone.
+    let names = played_in.iter().map(|(_, table)| table.segment().to_owned());
+    let shared = names
+        .reduce(|a, b| a.chars().zip(b.chars()).take_while(|(a, b)| a == b).map(|pair| pair.0).collect());
+    match shared.map(|start| json!(start).to_string()) {
+        Some(quoted) => scrub_reports(writer, &quoted[1..quoted.len() - 1]).await,
+        None => Ok(()),
+    }
+}
+
+/// A note without a name, wherever that is not part of a longer word.
+fn blanked(note: &str, name: &str) -> String {
+    // Scripts from the CJK blocks on are written without spaces.
+    let is_letter = |edge: Option<char>| edge.is_some_and(|c| c.is_alphanumeric() && c < '\u{2e80}');
+    let runs_on = |a: &str, b: &str| is_letter(a.chars().next_back()) && is_letter(b.chars().next());
+    let (mut blanked, mut copied) = (String::new(), 0);
+    for (start, _) in note.match_indices(name) {
+        let end = start + name.len();
+        if !runs_on(&note[..start], name) && !runs_on(name, &note[end..]) {
+            blanked.extend([&note[copied..start], STAND_IN]);
+            copied = end;
+        }
+    }
+    blanked + &note[copied..]
+}
+
+async fn scrub_reports(writer: &mut Writer, holding: &str) -> Result<()> {
+    let mut after = ReportId(0);
+    loop {
+        let page = writer.reports_holding(holding, after).await?;
+        if page.is_empty() {
+            return Ok(());
+        }
+        for stored in page {
+            after = stored.id;
+            let (board, mut report) = (stored.board, parsed(stored)?);
+            scrub(writer, board, &mut report).await?;
+            writer.rewrite_report(after, &json!(report).to_string()).await?;
+        }
+    }
+}
+
+/// Blanks the players and the segments that the ledger no longer has.
+pub(crate) async fn scrub(session: &mut Session, board: BoardId, report: &mut Report) -> Result<()> {
+    let names: BTreeSet<_> = report.names_mut().map(|name| name.clone()).collect();
+    let known = session.players_by_name(&names.iter().collect::<Vec<_>>()).await?;
+    let known: BTreeSet<_> = known.into_iter().map(|row| row.name).collect();
+    report.names_mut().filter(|name| !known.contains(*name)).for_each(|name| *name = STAND_IN.into());
+
+    let segments: Vec<_> = report.tables_mut().map(|table| (board, table.clone())).collect();
+    let known: BTreeSet<_> =
+        session.segments_among(&segments).await?.into_iter().map(|(_, table)| table).collect();
+    for table in report.tables_mut().filter(|table| table.is_segment() && !known.contains(*table)) {
+        *table = TableKey::new(table.period(), [STAND_IN]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_name_is_blanked_only_where_it_stands_alone() {
+    for (note, name, expected) in [
+        ("alt account of zelda-q, zelda-q's", "zelda-q", "alt account of (erased), (erased)'s"),
+        ("a banana and a", "a", "(erased) banana and (erased)"),
+        ("p1 is not p12", "p1", "(erased) is not p12"),
+        ("这是小明的小号", "小明", "这是(erased)的小号"),
+    ] {
+        assert_eq!(blanked(note, name), expected);
+    }
+}
+
+pub(crate) fn parsed(stored: StoredReport) -> Result<Report> {
+    let report = serde_json::from_str(&stored.json).map_err(LedgerError::corrupt)?;
+    Ok(Report { id: Some(stored.id), ..report })
+}

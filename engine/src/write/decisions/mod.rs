@@ -1,0 +1,196 @@
+//! Commits decisions, each about one player and logged with its concrete effects.
+
+mod draft;
+pub(super) mod erasure;
+pub(super) mod steps;
+mod undo;
+
+use scoregate_ledger::{Writer, Writes};
+use scoregate_model::{
+    CaseId, Claim, Decision, DecisionKind, Effects, Event, Millis, ResultState, Seq, Span,
+};
+
+use self::draft::Draft;
+use self::steps::{Command, Part, Step, look_up, open_case};
+use super::WriterHandle;
+use super::state::Admission;
+use crate::base::{Actor, EngineError, Result};
+use crate::players::Account;
+
+const PLAYERS_A_COMMIT: usize = 100;
+const EXPIRIES_A_COMMIT: usize = 2_000;
+const CLAIM_LASTS: Span = Span(15 * 60_000);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claiming {
+    Take,
+    /// Even from another reviewer.
+    TakeOver,
+    Release,
+}
+
+impl Admission {
+    /// Each part is about a different player. They continue the action that began at `first`, if one
+    /// did. Returns the action's first entry, which is None while nothing has changed.
+    async fn decide(&mut self, parts: Vec<Part>, first: Option<Seq>, actor: Actor) -> Result<Option<Seq>> {
+        let (mut writer, now) = self.begin().await?;
+        let (writes, first) = self.work_out(&mut writer, parts, first, actor, now).await?;
+        if !writes.events.is_empty() {
+            self.commit(writer, writes, now).await?;
+        }
+        Ok(first)
+    }
+
+    /// Fails as [`Self::decide`] would, and changes nothing.
+    async fn rehearse(&mut self, parts: Vec<Part>, first: Seq) -> Result<()> {
+        let (mut writer, now) = self.begin().await?;
+        self.work_out(&mut writer, parts, Some(first), Actor::default(), now).await.map(drop)
+    }
+
+    async fn work_out(
+        &mut self,
+        writer: &mut Writer,
+        parts: Vec<Part>,
+        mut first: Option<Seq>,
+        actor: Actor,
+        now: Millis,
+    ) -> Result<(Writes, Option<Seq>)> {
+        let (head, catalog) = (writer.held_head(), self.catalog.clone());
+        let (mut last_case, mut writes) = (head.last_case, Writes::default());
+        let is_bulk = parts.len() > 1 || first.is_some();
+        for part in parts {
+            let (player, step) = look_up(writer, part, &actor, now).await?;
+            let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
+            let entry = |kind, effects, part_of| {
+                let Actor { by, note } = actor.clone();
+                Event::Decision(Box::new(Decision { note, kind, player, by, effects, part_of }))
+            };
+            let account = match (Account::load_one(writer, &catalog, player).await, &step) {
+                // There is nothing to bring back, but the action shows as undone only once each part does.
+                (Err(EngineError::Erased), &Step::Undo(undone, _)) if is_bulk => {
+                    writer.mark_undone(undone, seq).await?;
+                    writes.events.push(entry(DecisionKind::Undo(undone), Effects::default(), first));
+                    first.get_or_insert(seq);
+                    continue;
+                }
+                (Err(EngineError::Erased), _) if is_bulk => continue,
+                (account, _) => account?,
+            };
+            let (stored, before) = (account.stored(), account.row.state.clone());
+            let (catalog, writes, effects) = (&*catalog, &mut writes, Effects::default());
+            let mut draft = Draft { writer, catalog, writes, account, effects, seq, now };
+            let kind = match step {
+                Step::Rule(case, ruling) => draft.rule_on(case, ruling).await?,
+                Step::Undo(seq, decision) => draft.undo(seq, &decision).await?,
+                Step::Ban(until) => draft.ban(until),
+                Step::Unban => draft.unban().await?,
+                Step::EndProbation => draft.end_probation(),
+                Step::Void(results) => draft.void(&results).await?,
+                Step::Restore(result) => draft.restore(&result).await?,
+                Step::Refer(found) => draft.refer(found, &mut last_case).await?,
+                Step::Erase => draft.erase().await?,
+            };
+            let Draft { mut account, effects, .. } = draft;
+            let effects = effects.between(&before, &account.row.state);
+            // A ban within a longer one changes nothing yet, but stands if that one is undone.
+            let is_within_a_ban =
+                matches!(kind, DecisionKind::Ban { until } if until != before.status.banned_until);
+            if effects == Effects::default()
+                && !is_within_a_ban
+                && !matches!(kind, DecisionKind::Erasure | DecisionKind::Undo(_))
+            {
+                continue;
+            }
+
+            self.accounts.forget(&account.row.name);
+            // A device's history leaves out rejected results, and a roster erased ones.
+            if effects.results.iter().any(|(_, step)| [step.from, step.to].contains(&ResultState::Rejected)) {
+                self.devices.clear();
+            } else if kind == DecisionKind::Erasure {
+                self.rosters.clear();
+            }
+            account.row.state.career.take_if(|_| !effects.results.is_empty());
+            account.touch_case(&stored);
+            account.write_changes(&stored, catalog, writes);
+            // Settled rows outlive an erasure, so it calls for a revision only if it voids a case.
+            if kind == DecisionKind::Erasure && effects.case.is_none() {
+                writes.periods.values_mut().for_each(|revises| *revises = false);
+            }
+
+            let states: Vec<_> = effects.results.iter().map(|(seq, step)| (*seq, step.to)).collect();
+            writer.set_result_states(&states).await?;
+            writes.events.push(entry(kind, effects, first));
+            first.get_or_insert(seq);
+        }
+        Ok((writes, first))
+    }
+
+    async fn claim(&mut self, case: CaseId, claiming: Claiming, actor: Actor) -> Result<Claim> {
+        let (mut writer, now) = self.begin().await?;
+        open_case(&mut writer, case, Some(&actor).filter(|_| claiming != Claiming::TakeOver), now).await?;
+        let claim = Claim {
+            by: actor.name().into(),
+            until: if claiming == Claiming::Release { now } else { now + CLAIM_LASTS },
+        };
+        writer.set_claim(case, &claim).await?;
+        writer.finish().await?;
+        Ok(claim)
+    }
+
+    /// Ends some of the probations and timed bans that have run out. True if more may be due.
+    pub(crate) async fn expire(&mut self) -> Result<bool> {
+        let (mut writer, now) = self.begin().await?;
+        if writer.held_head().wake_at.is_none_or(|at| at > now) {
+            return Ok(false);
+        }
+        let due = writer.take_due_players(now, EXPIRIES_A_COMMIT).await?;
+        let rows = writer.players_by_number(&due).await?;
+        let mut writes = Writes::default();
+        for mut account in Account::load(&mut writer, &self.catalog, rows).await? {
+            self.accounts.forget(&account.row.name);
+            let (stored, before) = (account.stored(), account.row.state.clone());
+            account.row.state.expire(now);
+            account.write_changes(&stored, &self.catalog, &mut writes);
+            let effects = Effects::default().between(&before, &account.row.state);
+            let expiry = Decision::by_nobody(DecisionKind::Expiry, account.row.number, effects);
+            writes.events.push(Event::Decision(Box::new(expiry)));
+        }
+        self.commit(writer, writes, now).await?;
+        Ok(due.len() == EXPIRIES_A_COMMIT)
+    }
+}
+
+impl WriterHandle {
+    /// Returns the entry that holds the decision, or None if it changed nothing.
+    pub async fn decide(&self, command: Command, actor: Actor) -> Result<Option<Seq>> {
+        self.act(vec![Part::Command(command)], actor).await
+    }
+
+    /// Undoes the action that begins at an entry, or the one later part of an action that it is.
+    pub async fn undo(&self, seq: Seq, actor: Actor) -> Result<Option<Seq>> {
+        let mut parts = self.projections.feed.log.read().await?.parts_in_force(seq).await?;
+        // The first goes last, so that the action shows as undone only once all of it is.
+        parts.retain(|&part| part != seq);
+        let parts: Vec<_> = parts.into_iter().chain([seq]).map(Part::Undo).collect();
+        // What takes several commits is tried first, so that a refusal leaves none of it done.
+        for parts in parts.chunks(PLAYERS_A_COMMIT).skip(1) {
+            let parts = parts.to_vec();
+            self.run(move |admission| Box::pin(admission.rehearse(parts, seq))).await?;
+        }
+        self.act(parts, actor).await
+    }
+
+    /// Commits one action a few players at a time, so that results go on being admitted meanwhile.
+    pub(crate) async fn act(&self, parts: Vec<Part>, actor: Actor) -> Result<Option<Seq>> {
+        let (actor, mut first) = (actor.checked()?, None);
+        for parts in parts.chunks(PLAYERS_A_COMMIT) {
+            let (parts, actor) = (parts.to_vec(), actor.clone());
+            first = self.run(move |admission| Box::pin(admission.decide(parts, first, actor))).await?;
+        }
+        Ok(first)
+    }
+
+    pub async fn claim(&self, case: CaseId, claiming: Claiming, actor: Actor) -> Result<Claim> {
+        self.run(move |admission| Box::pin(admission.claim(case, claiming, actor))).await
+    }
+}

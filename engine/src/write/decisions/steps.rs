@@ -1,0 +1,144 @@
+//! What can be decided, and looking up what a command names.
+
+use scoregate_ledger::{StoredResult, Writer};
+use scoregate_model::{
+    Case, CaseId, CaseStatus, Decision, Event, Finding, InvalidField, Millis, Player, PlayerNumber, ResultId,
+    Ruling, Seq,
+};
+
+use crate::base::{Actor, EngineError, Kind, Result};
+use crate::players::{case_numbered, player_named};
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    Case { case: CaseId, ruling: Ruling, version: i64 },
+    UndoCase(CaseId),
+    Ban { player: Player, until: Option<Millis> },
+    Unban(Player),
+    EndProbation(Player),
+    Void(ResultId),
+    Restore(ResultId),
+    Erase(Player),
+}
+
+/// One player's share of an action.
+#[derive(Clone, Debug)]
+pub(crate) enum Part {
+    Command(Command),
+    Undo(Seq),
+    Void(Vec<Seq>),
+    Refer(Vec<(Seq, Vec<Finding>)>),
+}
+
+/// A part, with what it names looked up.
+pub(super) enum Step {
+    Rule(CaseId, Ruling),
+    Undo(Seq, Box<Decision>),
+    Ban(Option<Millis>),
+    Unban,
+    EndProbation,
+    Void(Vec<StoredResult>),
+    Restore(Box<StoredResult>),
+    Refer(Vec<(StoredResult, Vec<Finding>)>),
+    Erase,
+}
+
+pub(super) async fn look_up(
+    writer: &mut Writer,
+    part: Part,
+    actor: &Actor,
+    now: Millis,
+) -> Result<(PlayerNumber, Step)> {
+    let command = match part {
+        Part::Command(command) => command,
+        Part::Undo(seq) => return undoable(writer, seq).await,
+        Part::Void(seqs) => {
+            let results = writer.results_at(&seqs).await?;
+            return Ok((owner(&results), Step::Void(results)));
+        }
+        Part::Refer(found) => {
+            let (seqs, findings): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+            let results = writer.results_at(&seqs).await?;
+            return Ok((owner(&results), Step::Refer(results.into_iter().zip(findings).collect())));
+        }
+    };
+    Ok(match command {
+        Command::Case { case, ruling, version } => {
+            let open = open_case(writer, case, Some(actor), now).await?;
+            if open.version != version {
+                return Err(EngineError::StaleCase { case, version: open.version });
+            }
+            (open.player, Step::Rule(case, ruling))
+        }
+        Command::UndoCase(id) => {
+            let row = case_numbered(writer, id).await?;
+            let undecided =
+                || EngineError::Refused(format!("case {id} is open, so there is no decision to undo"));
+            undoable(writer, row.case.decision.ok_or_else(undecided)?).await?
+        }
+        Command::Ban { player, until } => {
+            check_future(until, now)?;
+            (number_of(writer, &player).await?, Step::Ban(until))
+        }
+        Command::EndProbation(player) => (number_of(writer, &player).await?, Step::EndProbation),
+        Command::Unban(player) => (number_of(writer, &player).await?, Step::Unban),
+        Command::Erase(player) => (number_of(writer, &player).await?, Step::Erase),
+        Command::Void(id) => {
+            result(writer, &id).await.map(|own| (own.result.player, Step::Void(vec![own])))?
+        }
+        Command::Restore(id) => {
+            result(writer, &id).await.map(|own| (own.result.player, Step::Restore(Box::new(own))))?
+        }
+    })
+}
+
+pub(crate) fn check_future(until: Option<Millis>, now: Millis) -> Result<(), InvalidField> {
+    until
+        .filter(|&until| until <= now)
+        .map_or(Ok(()), |until| Err(InvalidField::new("until", format!("{until} is not in the future"))))
+}
+
+fn owner(results: &[StoredResult]) -> PlayerNumber {
+    results.first().map(|stored| stored.result.player).unwrap_or_default()
+}
+
+async fn number_of(writer: &mut Writer, name: &Player) -> Result<PlayerNumber> {
+    Ok(player_named(writer, name).await?.number)
+}
+
+async fn result(writer: &mut Writer, id: &ResultId) -> Result<StoredResult> {
+    let hash = writer.key().result(id);
+    Ok(writer.results_by_id(&[hash]).await?.pop().ok_or_else(|| EngineError::unknown(Kind::Result, id))?.1)
+}
+
+/// Given an actor, it refuses a case that somebody else has claimed.
+pub(super) async fn open_case(
+    writer: &mut Writer,
+    id: CaseId,
+    actor: Option<&Actor>,
+    now: Millis,
+) -> Result<Case> {
+    let row = case_numbered(writer, id).await?;
+    match row.claim(now) {
+        _ if row.case.status != CaseStatus::Open => {
+            Err(EngineError::CaseClosed { case: id, status: row.case.status })
+        }
+        Some(claim) if actor.is_some_and(|actor| actor.name() != claim.by) => {
+            Err(EngineError::Claimed { case: id, claim: claim.clone() })
+        }
+        _ => Ok(row.case),
+    }
+}
+
+async fn undoable(writer: &mut Writer, seq: Seq) -> Result<(PlayerNumber, Step)> {
+    let action = writer.action(seq).await?.ok_or_else(|| EngineError::unknown(Kind::Decision, seq))?;
+    match (action.entry.event, action.undone_by) {
+        (_, Some(undo)) => {
+            Err(EngineError::Refused(format!("decision {seq} was already undone, by entry {undo}")))
+        }
+        (Event::Decision(decision), None) if decision.kind.can_be_undone() => {
+            Ok((decision.player, Step::Undo(seq, decision)))
+        }
+        _ => Err(EngineError::Refused(format!("entry {seq} is not a decision that can be undone"))),
+    }
+}

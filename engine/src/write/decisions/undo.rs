@@ -1,0 +1,112 @@
+//! Reverses a decision. Whatever a later decision has since changed stays as that one left it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use scoregate_ledger::{Seat, StoredResult};
+use scoregate_model::{
+    CaseId, CaseStatus, Decision, DecisionKind, Event, ResultState, Ruling, Seq, Transition, Verdict,
+};
+
+use super::draft::Draft;
+use crate::base::{EngineError, Result};
+use crate::players::{PlayerLog, case_numbered};
+
+impl Draft<'_> {
+    pub(crate) async fn undo(&mut self, seq: Seq, decision: &Decision) -> Result<DecisionKind> {
+        let mut past = PlayerLog::read_one(self.writer, decision.player).await?;
+        let (mut overridden, mut restored) = (past.replaced.clone(), BTreeSet::new());
+        for action in self.writer.actions_on(decision.player).await? {
+            let Event::Decision(other) = action.entry.event else { continue };
+            if action.undone_by.is_some() || !other.kind.can_be_undone() {
+                continue;
+            }
+            let steps = other.effects.results.iter();
+            if action.entry.seq > seq {
+                overridden.extend(steps.map(|(seq, _)| *seq));
+            } else if action.entry.seq < seq && other.kind == DecisionKind::Restore {
+                restored
+                    .extend(steps.filter(|(_, step)| step.to == ResultState::Counted).map(|(seq, _)| *seq));
+            }
+        }
+        let effects = &decision.effects;
+        if let Some((case, _)) = effects.case {
+            // An unban may have reopened it since.
+            if case_numbered(self.writer, case).await?.case.decision == Some(seq) {
+                self.reopen(case).await?;
+            }
+            let was_lifted = effects.status.is_some_and(|step| step.from.restricted && !step.to.restricted);
+            self.account.row.state.status.restricted |=
+                was_lifted && self.account.row.state.open_case == Some(case);
+        }
+        let state = &mut self.account.row.state;
+        match (decision.kind, effects.terms) {
+            (DecisionKind::Ban { .. } | DecisionKind::Unban | DecisionKind::Case(Ruling::Ban), _) => {
+                past.bans.undo(seq);
+                past.bans.apply(state, self.now);
+            }
+            (DecisionKind::EndProbation, Some(step)) if state.terms.waived == step.to.waived => {
+                state.terms.waived = step.from.waived;
+                state.set_probation(state.terms.probation, self.now);
+            }
+            _ => {}
+        }
+        let steps: BTreeMap<_, _> =
+            effects.results.iter().copied().filter(|(seq, _)| !overridden.contains(seq)).collect();
+        for stored in self.writer.results_at(&steps.keys().copied().collect::<Vec<_>>()).await? {
+            // One that counted by an approval stands or falls with its case.
+            let by_approval = stored.result.verdict == Verdict::Held && !restored.contains(&stored.seq);
+            let before = match steps[&stored.seq].from {
+                ResultState::Counted if by_approval => ResultState::Held,
+                before => before,
+            };
+            let state = self.revived(&stored, before).await?;
+            self.set_state(&stored, state);
+        }
+        // Taking out what the last entry put in only goes back to what was.
+        let only_goes_back = past.last_entry == seq
+            && self.effects.results.iter().all(|(_, step)| step.to != ResultState::Counted);
+        let refolded =
+            if only_goes_back { self.refold(&mut past) } else { self.refold_with_checks(&mut past) };
+        refolded
+            .map_err(|refusal| EngineError::Refused(format!("entry {seq} cannot be undone: {refusal}")))?;
+        self.return_held_to_review(&past).await?;
+
+        let cleared: Vec<_> =
+            effects.cleared_devices.iter().map(|&device| (decision.player, device)).collect();
+        self.writes.seats.extend(
+            self.writer.seats(&cleared).await?.into_iter().map(|seat| Seat { cleared: false, ..seat }),
+        );
+        self.effects.uncleared_devices.clone_from(&effects.cleared_devices);
+        self.writer.mark_undone(seq, self.seq).await?;
+        Ok(DecisionKind::Undo(seq))
+    }
+
+    pub(crate) async fn reopen(&mut self, id: CaseId) -> Result<()> {
+        if let Some(newer) = self.account.row.state.open_case {
+            return Err(EngineError::Refused(format!(
+                "the player has case {newer} open, and can have only one; decide that one first"
+            )));
+        }
+        let mut case = case_numbered(self.writer, id).await?.case;
+        self.effects.case = Some((id, Transition { from: case.status, to: CaseStatus::Open }));
+        (case.status, case.version, case.decision) = (CaseStatus::Open, case.version + 1, None);
+        (self.account.row.state.open_case, self.account.open_case) = (Some(id), Some(case));
+        Ok(())
+    }
+
+    /// The state to go back to, given what has become of the result's case meanwhile.
+    async fn revived(&mut self, stored: &StoredResult, before: ResultState) -> Result<ResultState> {
+        Ok(match before {
+            ResultState::Counted | ResultState::Held if self.awaits_review(stored) => ResultState::Held,
+            ResultState::Held => {
+                match self.writer.cases_by_id(stored.case.as_slice()).await?.pop().map(|row| row.case.status)
+                {
+                    Some(CaseStatus::Approved) => ResultState::Counted,
+                    Some(CaseStatus::Voided) => ResultState::Voided,
+                    _ => ResultState::Held,
+                }
+            }
+            _ => before,
+        })
+    }
+}

@@ -1,0 +1,175 @@
+//! The one task that writes a game's log. It takes all that is waiting, loads what that needs,
+//! decides, and commits once. A caller who hangs up cancels nothing.
+
+mod cache;
+mod decisions;
+mod definitions;
+mod exemptions;
+mod filling;
+mod losses;
+mod openings;
+mod pipeline;
+mod pulse;
+mod repair;
+mod results;
+mod state;
+mod task;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use scoregate_model::{
+    GameDefinition, InvalidField, PlayerNumber, Promotion, Receipt, Seq, Submission, limits,
+};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::time::Instant;
+
+pub use self::decisions::Claiming;
+pub(crate) use self::decisions::erasure::{parsed, scrub};
+pub use self::decisions::steps::Command;
+pub(crate) use self::decisions::steps::Part;
+pub use self::definitions::{Apply, Defined};
+pub use self::exemptions::NewExemption;
+pub use self::openings::{NewOpening, Opened};
+use self::pulse::{Owed, Pulse};
+pub(crate) use self::state::Admission;
+use crate::base::{Actor, Clock, EngineError, Result, Supervisor};
+use crate::players::Mismatch;
+use crate::projection::Projections;
+
+const WAITING_RESULTS_MAX: usize = 30_000;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Flags {
+    pub backfill: bool,
+    /// If any result is invalid or conflicts, none is recorded.
+    pub atomic: bool,
+}
+
+/// Results that were sent together. One that could not be parsed keeps its place.
+struct Sent {
+    items: Vec<Result<Submission, InvalidField>>,
+    flags: Flags,
+}
+
+type Receipts = Vec<Result<Receipt>>;
+type Task = Box<dyn for<'a> FnOnce(&'a mut Admission) -> BoxFuture<'a, ()> + Send>;
+
+enum Work {
+    Results(Sent, (oneshot::Sender<Result<Receipts>>, Owed)),
+    /// Anything else, which gets a commit to itself.
+    Task(Task),
+}
+
+struct Request {
+    work: Work,
+    room: OwnedSemaphorePermit,
+    queued_at: Instant,
+}
+
+/// The way to the task. Its queue is bounded by the number of results in it, not of requests.
+#[derive(Clone)]
+pub struct WriterHandle {
+    projections: Arc<Projections>,
+    requests: mpsc::UnboundedSender<Request>,
+    room: Arc<Semaphore>,
+    pulse: Arc<Pulse>,
+}
+
+impl WriterHandle {
+    pub(crate) fn start(projections: &Arc<Projections>, clock: Clock, supervisor: &Supervisor) -> Self {
+        let ((requests, waiting), room) =
+            (mpsc::unbounded_channel(), Arc::new(Semaphore::new(WAITING_RESULTS_MAX)));
+        let handle = Self { projections: projections.clone(), requests, room, pulse: Arc::default() };
+        let (projections, pulse) = (projections.clone(), handle.pulse.clone());
+        let (waiting, stopping) = (Arc::new(tokio::sync::Mutex::new(waiting)), supervisor.stopping.clone());
+        // After a panic it begins again with empty caches, and the requests that were waiting.
+        supervisor.run_to_its_end("writer", move || {
+            task::serve(
+                Admission::new(&projections, clock),
+                pulse.running(),
+                waiting.clone(),
+                stopping.clone(),
+            )
+        });
+        handle
+    }
+
+    async fn ask<T>(&self, size: usize, work: impl FnOnce(oneshot::Sender<Result<T>>) -> Work) -> Result<T> {
+        let room = self.room.clone().try_acquire_many_owned(size.max(1) as u32);
+        let ((reply, answer), room) = (oneshot::channel(), room.map_err(|_| EngineError::Overloaded)?);
+        self.requests
+            .send(Request { work: work(reply), room, queued_at: Instant::now() })
+            .map_err(|_| EngineError::Stopping)?;
+        answer.await.map_err(|_| {
+            if self.requests.is_closed() { EngineError::Stopping } else { EngineError::Interrupted }
+        })?
+    }
+
+    /// Gives a task the writer's state to itself, once every batch before it is answered.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        task: impl for<'a> FnOnce(&'a mut Admission) -> BoxFuture<'a, Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        self.ask(1, |reply| {
+            Work::Task(Box::new(|admission| Box::pin(async { drop(reply.send(task(admission).await)) })))
+        })
+        .await
+    }
+
+    /// Gives each item a receipt or a refusal, in order. A receipt means that the ledger has committed.
+    pub async fn submit(
+        &self,
+        items: Vec<Result<Submission, InvalidField>>,
+        flags: Flags,
+    ) -> Result<Vec<Result<Receipt>>> {
+        self.ask(items.len(), |reply| Work::Results(Sent { items, flags }, (reply, self.pulse.owe()))).await
+    }
+
+    /// From 0 to 1. At 1 more results are refused.
+    pub fn queue_fullness(&self) -> f64 {
+        1.0 - self.room.available_permits() as f64 / WAITING_RESULTS_MAX as f64
+    }
+
+    /// Whether the largest batch might be refused, which is cheaper to learn before it is parsed.
+    pub fn is_crowded(&self) -> bool {
+        self.room.available_permits() < limits::BATCH_RESULTS
+    }
+
+    pub async fn open(&self, openings: Vec<NewOpening>, actor: Actor) -> Result<Vec<Result<Opened>>> {
+        self.run(|admission| Box::pin(admission.open(openings, actor))).await
+    }
+
+    pub(crate) async fn define(
+        &self,
+        definition: GameDefinition,
+        apply: Apply,
+        actor: Actor,
+    ) -> Result<Defined> {
+        self.run(move |admission| Box::pin(admission.define(definition, apply, actor))).await
+    }
+
+    /// Ends the probations and timed bans that have run out.
+    pub(crate) async fn expire(&self) -> Result<()> {
+        while self.run(|admission| Box::pin(admission.expire())).await? {}
+        Ok(())
+    }
+
+    /// `still_holds` is asked under the head lock, so it must not wait.
+    pub(crate) async fn record_promotion(
+        &self,
+        promotion: Promotion,
+        still_holds: impl Fn() -> bool + Send + 'static,
+    ) -> Result<Seq> {
+        self.run(|admission| Box::pin(admission.promote(promotion, still_holds))).await
+    }
+
+    /// Those of these players whose derived rows differ from the log while nothing else can write.
+    pub(crate) async fn confirm_mismatches(
+        &self,
+        players: Vec<PlayerNumber>,
+        repair: Option<Actor>,
+    ) -> Result<Vec<Mismatch>> {
+        self.run(|admission| Box::pin(admission.confirm_mismatches(players, repair))).await
+    }
+}

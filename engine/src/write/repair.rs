@@ -1,0 +1,36 @@
+//! Mends derived rows that differ from the log.
+
+use scoregate_ledger::Writes;
+use scoregate_model::{Decision, DecisionKind, Effects, Event, PlayerNumber};
+
+use super::state::Admission;
+use crate::base::{Actor, Result};
+use crate::players::{Mismatch, derive};
+
+impl Admission {
+    /// A repair is an entry like any other, so that followers and other gateways learn of it.
+    pub(super) async fn confirm_mismatches(
+        &mut self,
+        players: Vec<PlayerNumber>,
+        repair: Option<Actor>,
+    ) -> Result<Vec<Mismatch>> {
+        let (mut writer, now) = self.begin().await?;
+        let mismatches = derive(&mut writer, &self.catalog, &players).await?;
+        let Some(actor) = repair.filter(|_| !mismatches.is_empty()) else { return Ok(mismatches) };
+        let mut writes = Writes::default();
+        for mismatch in mismatches.clone() {
+            self.accounts.forget(&mismatch.player.name);
+            let repair =
+                Decision::by_nobody(DecisionKind::Repair, mismatch.player.number, Effects::default());
+            writes.events.push(Event::Decision(Box::new(Decision { by: actor.by.clone(), ..repair })));
+            writes.players.push(mismatch.player);
+            writes.periods.extend(mismatch.periods.into_iter().map(|period| (period, true)));
+            writes.tallies.extend(mismatch.tallies);
+            writer.set_result_states(&mismatch.result_states).await?;
+            writes.changes.extend(mismatch.changes);
+        }
+        self.devices.clear();
+
+        self.commit(writer, writes, now).await.map(|_| mismatches)
+    }
+}

@@ -1,0 +1,273 @@
+//! Reads all that judging a batch of results needs, in a few set-wide queries.
+
+use compact_str::CompactString;
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
+use scoregate_ledger::{Seat, Segment, Session, StoredResult, Timeline, Writer, Writes};
+use scoregate_model::{Catalog, Check, DeviceHash, MatchHash, Millis, Player, PlayerNumber, limits};
+use scoregate_rules::{DeviceHistory, Roster, Rosters};
+
+use super::corrections::{Corrections, Doomed};
+use super::histories;
+use super::histories::Reader;
+use super::screening::NewResult;
+use crate::base::Result;
+use crate::players::{Account, PlayerLog, Stored};
+use crate::write::cache::Slot;
+use crate::write::state::Admission;
+
+const SEATS_CACHED_MAX: usize = 8;
+
+pub(super) type Ordered<K, V> = IndexMap<K, V, foldhash::fast::RandomState>;
+
+pub(super) struct OpenAccount {
+    pub(super) account: Account,
+    pub(super) stored: Stored,
+    pub(super) slot: Slot<Account>,
+    /// The places of this player's results in the batch.
+    pub(super) results: Vec<usize>,
+}
+
+pub(super) struct OpenDevice {
+    pub(super) history: Option<DeviceHistory>,
+    pub(super) slot: Slot<DeviceHistory>,
+    pub(super) results: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Batch {
+    pub(super) new: Vec<NewResult>,
+    pub(super) accounts: Ordered<Player, OpenAccount>,
+    pub(super) devices: Ordered<DeviceHash, OpenDevice>,
+    /// The players whom a reviewer has approved on a device.
+    pub(super) cleared: HashSet<(PlayerNumber, DeviceHash)>,
+    pub(super) rosters: Rosters,
+    pub(super) roster_slots: Vec<(CompactString, MatchHash, Slot<Roster>)>,
+    pub(super) corrections: Corrections,
+    /// How many results each rule could not judge, by day and the rule's place.
+    pub(super) unjudged: HashMap<(i64, usize), i64>,
+    pub(super) writes: Writes,
+}
+
+impl Batch {
+    /// The segments in which a result would give its player their first row.
+    pub(super) fn segments_joined(&self, catalog: &Catalog) -> Vec<Segment> {
+        let mut joined = Vec::new();
+        for board in catalog.boards.values().filter(|board| !board.ranking.segment_by.is_empty()) {
+            for item in &self.new {
+                let tallies = &self.accounts[&item.player].account.tallies;
+                let tables = board
+                    .tables(&item.result)
+                    .filter(|table| table.is_segment() && tallies.get(board.id, table).is_none());
+                joined.extend(tables.map(|table| (board.id, table)));
+            }
+        }
+        joined
+    }
+}
+
+/// Only a read that touches on the commit under way has to wait for it.
+fn session(writer: &mut Writer, must_wait: bool) -> &mut Session {
+    if must_wait { writer } else { writer.aside() }
+}
+
+impl Admission {
+    /// Takes what it finds out of the caches, so a batch that is dropped leaves nothing there.
+    pub(super) async fn load(&self, writer: &mut Writer, new: Vec<NewResult>, now: Millis) -> Result<Batch> {
+        let mut batch = Batch { accounts: self.open_accounts(writer, &new).await?, new, ..Batch::default() };
+        let newcomers = batch.accounts.values_mut().filter(|open| open.stored.state.is_none());
+        batch.writes.events =
+            Account::inherit_bans(writer, newcomers.map(|open| &mut open.account).collect(), now).await?;
+        self.seat(writer, &mut batch).await?;
+        self.read_tallies(writer, &mut batch).await?;
+        self.read_histories(writer, &mut batch).await?;
+        self.read_careers(writer, &mut batch).await?;
+        self.read_rosters(writer, &mut batch).await?;
+        Ok(batch)
+    }
+
+    async fn open_accounts(
+        &self,
+        writer: &mut Writer,
+        new: &[NewResult],
+    ) -> Result<Ordered<Player, OpenAccount>> {
+        let mut wanted = Ordered::with_capacity_and_hasher(new.len(), Default::default());
+        for (place, item) in new.iter().enumerate() {
+            wanted
+                .entry(&item.player)
+                .or_insert_with(|| (self.accounts.take(&item.player), Vec::new()))
+                .1
+                .push(place);
+        }
+        let uncached: Vec<_> =
+            wanted.iter().filter(|(_, ((account, _), _))| account.is_none()).map(|(&name, _)| name).collect();
+        let session = session(writer, uncached.iter().any(|name| self.pipeline.is_writing(name)));
+        let rows = session.players_by_name(&uncached).await?;
+        for account in Account::load_without_tallies(session, rows).await? {
+            if let Some(((found, _), _)) = wanted.get_mut(&account.row.name) {
+                *found = Some(account);
+            }
+        }
+        let mut last_player = writer.held_head().last_player;
+        let opened = wanted.into_iter().map(|(name, ((known, slot), results))| {
+            let newcomer = || Account::newcomer(name, &mut last_player, new[results[0]].result.at);
+            let (stored, account) = known.map_or_else(newcomer, |account| (account.stored(), account));
+            (name.clone(), OpenAccount { account, stored, slot, results })
+        });
+        Ok(opened.collect())
+    }
+
+    /// Gives each result its player's number, and that player's seat on its device.
+    async fn seat(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
+        let mut seats: Ordered<(PlayerNumber, DeviceHash), Option<Seat>> = Ordered::default();
+        let (mut unread, mut must_wait) = (Vec::new(), false);
+        for (place, item) in batch.new.iter_mut().enumerate() {
+            let open = &batch.accounts[&item.player];
+            item.result.player = open.account.row.number;
+            let Some(hash) = item.result.device.filter(|_| item.links_players) else { continue };
+            let opened = batch.devices.entry(hash).or_insert_with(|| {
+                let (history, slot) = self.devices.take(&hash);
+                OpenDevice { history, slot, results: Vec::new() }
+            });
+            opened.results.push(place);
+            seats.entry((item.result.player, hash)).or_insert_with(|| {
+                let cached = open.account.seats.iter().find(|seat| seat.device == hash).copied();
+                if cached.is_none() && open.stored.state.is_some() {
+                    unread.push((item.result.player, hash));
+                    must_wait |= self.pipeline.is_writing(&item.player);
+                }
+                cached
+            });
+        }
+        for seat in session(writer, must_wait).seats(&unread).await? {
+            seats.insert((seat.player, seat.device), Some(seat));
+        }
+
+        let gaining: Vec<_> = seats.iter().filter(|(_, seat)| seat.is_none()).map(|(key, _)| key.1).collect();
+        let must_wait = gaining.iter().any(|device| self.pipeline.is_seating(device));
+        let mut seat_counts: HashMap<_, _> =
+            session(writer, must_wait).seat_counts(&gaining).await?.into_iter().collect();
+
+        for item in batch.new.iter_mut().filter(|item| item.links_players) {
+            let (player, Some(device)) = (item.result.player, item.result.device) else { continue };
+            let seat = *seats[&(player, device)].get_or_insert_with(|| {
+                let taken = seat_counts.entry(device).or_insert(0);
+                let seat = Seat { device, player, seat: *taken, cleared: false };
+                *taken += 1;
+                batch.writes.seats.push(seat);
+                seat
+            });
+            item.result.seat = Some(seat.seat);
+            batch.cleared.extend(seat.cleared.then_some((player, device)));
+            let cached = &mut batch.accounts[&item.player].account.seats;
+            if !cached.contains(&seat) {
+                cached.truncate(SEATS_CACHED_MAX - 1);
+                cached.insert(0, seat);
+            }
+        }
+        Ok(())
+    }
+
+    /// Those of the tables on which the results would count. A correction can change any of its player's.
+    async fn read_tallies(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
+        let (mut wanted, mut correcting, mut must_wait) = (Vec::new(), Vec::new(), false);
+        for OpenAccount { account, results, .. } in batch.accounts.values_mut() {
+            for item in results.iter().map(|&place| &batch.new[place]) {
+                for board in self.catalog.boards.values() {
+                    for table in board.tables(&item.result) {
+                        if !account.tallies.knows(board.id, &table) {
+                            account.tallies.expect(board.id, table.clone());
+                            wanted.push((board.id, table, account.row.number));
+                            must_wait |= self.pipeline.is_writing(&account.row.name);
+                        }
+                    }
+                }
+            }
+            if results.iter().any(|&place| batch.new[place].replaces.is_some()) {
+                correcting.push(account);
+            }
+        }
+        let numbers: Vec<_> = correcting.iter().map(|account| account.row.number).collect();
+        batch.corrections = Corrections::read(writer, &numbers).await?;
+        Account::complete_tallies(writer, &self.catalog, correcting).await?;
+        let rows = session(writer, must_wait).tallies(&wanted).await?;
+        if !rows.is_empty() {
+            let mut by_number: HashMap<_, _> = batch
+                .accounts
+                .values_mut()
+                .map(|open| (open.account.row.number, &mut open.account.tallies))
+                .collect();
+            for row in rows {
+                by_number.entry(row.player).and_modify(|tallies| tallies.learn(row));
+            }
+        }
+        Ok(())
+    }
+
+    async fn read_histories(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
+        let (rules, new, doomed) =
+            (&self.catalog.rules[..], &batch.new, &batch.corrections.doomed(&batch.new));
+        let (mut apart, mut written) = (Vec::new(), Vec::new());
+        for (name, OpenAccount { account, results, .. }) in &mut batch.accounts {
+            let readers = if self.pipeline.is_writing(name) { &mut written } else { &mut apart };
+            readers.push(Reader { owner: account.row.number.0, history: &mut account.history, results });
+        }
+        histories::read(writer.aside(), Timeline::Player, rules, (new, doomed), apart).await?;
+        histories::read(writer, Timeline::Player, rules, (new, doomed), written).await?;
+
+        let devices = batch.devices.iter_mut().filter_map(|(hash, open)| {
+            let needed =
+                open.results.iter().any(|&place| DeviceHistory::is_needed(rules, &new[place].result));
+            let history = needed.then(|| open.history.get_or_insert_default())?;
+            Some(Reader { owner: hash.0, history, results: &open.results })
+        });
+        histories::read(writer, Timeline::Device, rules, (new, &Doomed::new()), devices.collect()).await
+    }
+
+    /// A player's whole past is read only once after a decision on their results, or for a rule's new record.
+    async fn read_careers(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
+        let rules = &self.catalog.rules;
+        let is_stale = |open: &&mut OpenAccount| {
+            scoregate_rules::lacks_career(rules, open.account.row.state.career.as_deref())
+        };
+        let stale: Vec<_> = batch.accounts.values_mut().filter(is_stale).collect();
+        let known: Vec<_> = stale
+            .iter()
+            .filter(|open| open.stored.state.is_some())
+            .map(|open| open.account.row.number)
+            .collect();
+        let pasts = PlayerLog::read(writer, &known).await?;
+        for OpenAccount { account, .. } in stale {
+            let counted = pasts.get(&account.row.number).into_iter().flat_map(PlayerLog::counted);
+            account.row.state.career = Some(Box::new(scoregate_rules::career_of(rules, counted)));
+        }
+        Ok(())
+    }
+
+    async fn read_rosters(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
+        if !self.catalog.rules.iter().any(|rule| matches!(rule.check, Check::Pair { .. })) {
+            return Ok(());
+        }
+        let mut unread = Vec::new();
+        for item in &batch.new {
+            for id in
+                batch.accounts[&item.player].account.history.matches_needed(&self.catalog.rules, &item.result)
+            {
+                batch.rosters.entry(id).or_insert_with_key(|id| {
+                    let hash = self.log.key().game_match(id);
+                    let (roster, slot) = self.rosters.take(&hash);
+                    batch.roster_slots.push((id.clone(), hash, slot));
+                    unread.extend(roster.is_none().then_some(hash));
+                    roster.unwrap_or_default()
+                });
+            }
+        }
+        for StoredResult { result, .. } in
+            writer.results_of_matches(&unread, limits::PAIR_ROSTER as i64).await?
+        {
+            let id = result.text.as_ref().and_then(|text| text.game_match.as_ref());
+            id.and_then(|id| batch.rosters.get_mut(id)).into_iter().for_each(|roster| roster.add(&result));
+        }
+        Ok(())
+    }
+}

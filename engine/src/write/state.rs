@@ -1,0 +1,172 @@
+//! What admission remembers between commits, and how that is kept true when others write.
+
+use std::sync::Arc;
+
+use scoregate_ledger::{GameLog, Head, Session, Touch, Writer, Writes};
+use scoregate_model::{BoardId, Catalog, DeviceHash, MatchHash, Millis, Player, Position};
+use scoregate_rules::{DeviceHistory, Roster};
+
+use super::cache::Cache;
+use super::pipeline::Pipeline;
+use super::results::segments::Segments;
+use crate::base::{Clock, Result};
+use crate::players::Account;
+use crate::projection::Projections;
+
+const ACCOUNT_CACHE_BYTES: u64 = 320 << 20;
+const DEVICE_CACHE_BYTES: u64 = 64 << 20;
+const ROSTER_CACHE_BYTES: u64 = 64 << 20;
+/// PlayerLog this many of another gateway's entries, starting afresh is cheaper than reading them.
+const FOREIGN_ENTRIES_MAX: i64 = 20_000;
+
+pub(crate) struct Admission {
+    pub(super) projections: Arc<Projections>,
+    pub(super) log: GameLog,
+    pub(super) clock: Clock,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(super) accounts: Cache<Player, Account>,
+    /// Only of devices that are crowded enough for a rule to fire.
+    pub(super) devices: Cache<DeviceHash, DeviceHistory>,
+    pub(super) rosters: Cache<MatchHash, Roster>,
+    /// The head that the caches and the catalog are true of.
+    pub(super) known: Option<Head>,
+
+    pub(super) segments: Segments,
+    pub(super) pipeline: Pipeline,
+}
+
+impl Admission {
+    pub(super) fn new(projections: &Arc<Projections>, clock: Clock) -> Self {
+        Self {
+            projections: projections.clone(),
+            log: projections.feed.log.clone(),
+            clock,
+            catalog: Arc::default(),
+            accounts: Cache::new(ACCOUNT_CACHE_BYTES),
+            devices: Cache::new(DEVICE_CACHE_BYTES),
+            rosters: Cache::new(ROSTER_CACHE_BYTES),
+            known: None,
+            segments: Segments::default(),
+            pipeline: Pipeline::default(),
+        }
+    }
+
+    /// Takes the head lock, and drops from the caches whatever has changed behind this task's back.
+    /// Also gives the time to commit at.
+    pub(crate) async fn begin(&mut self) -> Result<(Writer, Millis)> {
+        let mut writer = self.log.write().await?;
+        let head = writer.held_head();
+        match self.known {
+            Some(known) if known.position == head.position => return Ok((writer, self.now(&head))),
+            Some(_) => self.pipeline.take_care(),
+            None => {}
+        }
+        // Or the commits that follow could pass the old head before anything noticed that it was lost.
+        self.projections.notice_rewind(self.projections.known(), &head, &mut writer).await?;
+        if !self.forget_touched(&mut writer).await? {
+            self.forget_everything();
+            self.catalog = Arc::new(writer.catalog(head.catalog_seq).await?);
+            self.projections.adopt(self.catalog.clone());
+        }
+        self.known = Some(head);
+        // An answer that changes nothing names the head, which must reflect what another gateway did.
+        self.projections.feed.vouch(head.position);
+        Ok((writer, self.now(&head)))
+    }
+
+    /// False if there is no telling what was touched.
+    async fn forget_touched(&mut self, writer: &mut Writer) -> Result<bool> {
+        let head = writer.held_head();
+        let is_near = |known: &Position| head.position.seq.0 - known.seq.0 <= FOREIGN_ENTRIES_MAX;
+        let Some(known) = self.known.map(|known| known.position).filter(is_near) else { return Ok(false) };
+        if head.catalog_seq != self.catalog.seq
+            || head.erased_seq > known.seq
+            || !writer.leads_to_head(known).await?
+        {
+            return Ok(false);
+        }
+        let touched = writer.touched(known.seq, head.position.seq).await?;
+        self.segments.forget_counts();
+        // An approval can take a held result out of its device's history, and a void can empty a segment.
+        if touched.iter().any(|touch| !touch.is_result) {
+            self.devices.clear();
+            self.segments = Segments::default();
+        }
+        for Touch { player, device, game_match, .. } in touched {
+            game_match.inspect(|hash| self.rosters.forget(hash));
+            player.inspect(|player| self.accounts.forget(player));
+            device.inspect(|device| self.devices.forget(device));
+        }
+        Ok(true)
+    }
+
+    pub(super) fn forget_everything(&mut self) {
+        self.accounts.clear();
+        self.devices.clear();
+        self.rosters.clear();
+        self.segments = Segments::default();
+    }
+
+    pub(super) fn now(&self, head: &Head) -> Millis {
+        match self.clock {
+            Clock::Wall => self.log.now().max(head.time),
+            Clock::Replay { .. } => head.time,
+        }
+    }
+
+    pub(crate) async fn commit(&mut self, writer: Writer, writes: Writes, time: Millis) -> Result<Head> {
+        self.commit_under(self.catalog.clone(), writer, writes, time).await
+    }
+
+    /// `catalog` is the one that the commit leaves in force.
+    pub(super) async fn commit_under(
+        &mut self,
+        catalog: Arc<Catalog>,
+        mut writer: Writer,
+        mut writes: Writes,
+        time: Millis,
+    ) -> Result<Head> {
+        spare_cleared(&mut writer, &catalog, &mut writes, time).await?;
+        // What this learns is dropped with it, since the commit may yet fail.
+        if writes.tallies.iter().any(|row| row.table.is_segment()) {
+            std::mem::take(&mut self.segments).record(&mut writer, &mut writes, None).await?;
+        }
+        let (head, commit) = writer.commit(writes, time, self.log.now()).await?;
+        self.known = Some(head);
+        // Before the feed vouches for the entry, or a read that waits for it could find the old catalog.
+        self.projections.adopt(catalog.clone());
+        self.projections.feed.publish(commit);
+        if catalog.seq != self.catalog.seq {
+            // A change of definition alters what the cached values mean.
+            if catalog.definition != self.catalog.definition {
+                self.forget_everything();
+            }
+            self.catalog = catalog;
+        }
+        Ok(head)
+    }
+}
+
+/// A period that has left the sorted sets is not put back there.
+pub(super) async fn spare_cleared(
+    session: &mut Session,
+    catalog: &Catalog,
+    writes: &mut Writes,
+    now: Millis,
+) -> Result<()> {
+    let has_ended = |&(board, start): &(BoardId, Millis)| {
+        catalog
+            .board_by_id(board)
+            .and_then(|board| board.period_of(start))
+            .is_some_and(|period| period.end <= now)
+    };
+    let ended: Vec<_> = writes.periods.keys().copied().filter(has_ended).collect();
+    let mut cleared = session.periods_among(&ended).await?;
+    cleared.retain(|_, row| row.cleared_seq.is_some());
+    if !cleared.is_empty() {
+        writes.changes.retain(|change| {
+            change.table.period().is_none_or(|start| !cleared.contains_key(&(change.board, start)))
+        });
+    }
+    Ok(())
+}

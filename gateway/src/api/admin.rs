@@ -1,0 +1,261 @@
+//! What engineers do: definitions, layouts, diffs, promotions and audits.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::response::{Html, IntoResponse, Response};
+use schemars::JsonSchema;
+use scoregate_engine::shadow::Report;
+use scoregate_engine::{
+    Apply, Audit, Backtest, BacktestOptions, Defined, EngineError, Kind, Layouts, NewOpening, Opened,
+    Promoted, Suggestions,
+};
+use scoregate_model::{GameDefinition, ReportId, limits};
+use serde::{Deserialize, Serialize};
+
+use crate::http::{
+    Admin, Caller, Definer, Described, Items, Job, NoParams, Operation, Params, Problem, Raw, Result, Sent,
+    Wait, parse_json, run_job,
+};
+
+const REPORTS_DEFAULT: u64 = 10;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DefineQuery {
+    /// Also remove what the definition leaves out.
+    #[serde(default)]
+    prune: bool,
+    /// With `prune`, remove even a board that has a final settlement.
+    #[serde(default)]
+    drop_final: bool,
+}
+
+pub(crate) async fn define(
+    Definer(caller, ()): Definer,
+    Params(query): Params<DefineQuery>,
+    Sent(definition): Sent<GameDefinition>,
+) -> Result<Json<Defined>> {
+    let apply = match (query.prune, query.drop_final) {
+        (false, _) => Apply::Merge,
+        (true, false) => Apply::Prune,
+        (true, true) => Apply::PruneFinal,
+    };
+    Ok(Json(caller.app.engine.define(caller.path("game"), definition, apply, caller.actor(None)).await?))
+}
+
+pub(crate) async fn layouts(Admin(caller, game): Admin, _: NoParams) -> Result<Json<Layouts>> {
+    Ok(Json(game.projections.layouts(caller.path("board"))?))
+}
+
+fn board_and_layout(caller: &Caller) -> (String, String) {
+    (caller.path("board").into(), caller.path("layout").into())
+}
+
+pub(crate) async fn diff(Admin(caller, game): Admin, wait: Params<Wait>) -> Result<Job<Arc<Report>>> {
+    let (board, layout) = board_and_layout(&caller);
+    game.projections.check_layout(&board, &layout)?;
+    run_job(&caller, wait, async move { game.verifier.diff(&board, &layout).await }).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with the other `board`")]
+pub(crate) struct Other {
+    board: String,
+}
+
+pub(crate) async fn diff_boards(
+    Admin(caller, game): Admin,
+    wait: Params<Wait>,
+    Sent(other): Sent<Other>,
+) -> Result<Job<Report>> {
+    let board = caller.path("board").to_owned();
+    run_job(&caller, wait, async move { game.verifier.diff_boards(&board, &other.board).await }).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with `openings`")]
+pub(crate) struct Openings<'a> {
+    #[serde(borrow)]
+    #[schemars(with = "Vec<NewOpening>", length(max = limits::BATCH_RESULTS))]
+    openings: Items<'a, { limits::BATCH_RESULTS }>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct OpeningReceipts {
+    receipts: Vec<OpeningReceipt>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+enum OpeningReceipt {
+    Opened(Opened),
+    Refused { error: Problem },
+}
+
+pub(crate) async fn open(
+    Admin(caller, game): Admin,
+    _: NoParams,
+    body: Raw<Openings<'static>>,
+) -> Result<Json<OpeningReceipts>> {
+    let openings = parse_json::<Openings<'_>>(&body.bytes)?.openings.within_limit("openings")?;
+    let parsed: Vec<Result<NewOpening>> =
+        openings.iter().map(|json| parse_json(json.get().as_bytes())).collect();
+    let mut answers =
+        game.writer.open(parsed.iter().flatten().cloned().collect(), caller.actor(None)).await?.into_iter();
+    let receipts = parsed.into_iter().map(|parsed| {
+        let answer = parsed.and_then(|_| Ok(answers.next().ok_or(EngineError::Stopping)??));
+        answer.map_or_else(|error| OpeningReceipt::Refused { error }, OpeningReceipt::Opened)
+    });
+    Ok(Json(OpeningReceipts { receipts: receipts.collect() }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ReportsQuery {
+    before: Option<ReportId>,
+    #[schemars(range(min = 1, max = limits::REPORTS))]
+    limit: Option<u64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Reports {
+    reports: Vec<Report>,
+}
+
+pub(crate) async fn reports(
+    Admin(caller, game): Admin,
+    Params(query): Params<ReportsQuery>,
+) -> Result<Json<Reports>> {
+    let limit = query.limit.unwrap_or(REPORTS_DEFAULT);
+    Ok(Json(Reports {
+        reports: game
+            .verifier
+            .reports(caller.path("board"), caller.path("layout"), query.before, limit)
+            .await?,
+    }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ReportQuery {
+    format: Option<Format>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Format {
+    Json,
+    Html,
+}
+
+pub(crate) struct Formatted(Report, Option<Format>);
+
+impl IntoResponse for Formatted {
+    fn into_response(self) -> Response {
+        match self.1 {
+            Some(Format::Html) => Html(Report::html_page([&self.0])).into_response(),
+            Some(Format::Json) | None => Json(self.0).into_response(),
+        }
+    }
+}
+
+impl Described for Formatted {
+    fn describe(operation: &mut Operation<'_>) {
+        operation.answers::<String>("200", "", "text/html");
+        Json::<Report>::describe(operation);
+    }
+}
+
+pub(crate) async fn report(
+    Admin(caller, game): Admin,
+    Params(query): Params<ReportQuery>,
+) -> Result<Formatted> {
+    Ok(Formatted(
+        game.verifier.report(caller.path("board"), ReportId(caller.id(Kind::Report)?)).await?,
+        query.format,
+    ))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object, which may hold `accept`")]
+pub(crate) struct Promoting {
+    /// A report of the same two layouts, whose causes are allowed.
+    accept: Option<ReportId>,
+}
+
+pub(crate) async fn promote(
+    Admin(caller, game): Admin,
+    _: NoParams,
+    Sent(sent): Sent<Promoting>,
+) -> Result<Json<Promoted>> {
+    Ok(Json(
+        game.verifier
+            .promote(caller.path("board"), caller.path("layout"), sent.accept, caller.actor(None))
+            .await?,
+    ))
+}
+
+pub(crate) async fn rebuild(Admin(caller, game): Admin, wait: Params<Wait>) -> Result<Job<Layouts>> {
+    let (board, layout) = board_and_layout(&caller);
+    game.projections.check_layout(&board, &layout)?;
+    run_job(&caller, wait, async move {
+        game.projections.rebuild(&board, &layout).await.and_then(|()| game.projections.layouts(&board))
+    })
+    .await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object, which may hold `board` and `repair`")]
+pub(crate) struct Auditing {
+    board: Option<String>,
+    #[serde(default)]
+    repair: bool,
+}
+
+pub(crate) async fn audit(
+    Admin(caller, game): Admin,
+    wait: Params<Wait>,
+    Sent(sent): Sent<Auditing>,
+) -> Result<Job<Arc<Audit>>> {
+    let repair = sent.repair.then(|| caller.actor(None));
+    run_job(&caller, wait, async move { game.verifier.audit(sent.board.as_deref(), repair).await }).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with a `definition`")]
+pub(crate) struct Backtesting {
+    definition: GameDefinition,
+    #[serde(default)]
+    retroactive: bool,
+    #[serde(default)]
+    open_cases: bool,
+}
+
+pub(crate) async fn backtest(
+    Admin(caller, game): Admin,
+    wait: Params<Wait>,
+    Sent(sent): Sent<Backtesting>,
+) -> Result<Job<Backtest>> {
+    let options = BacktestOptions {
+        retroactive: sent.retroactive,
+        open_cases: sent.open_cases.then(|| caller.actor(None)),
+    };
+    run_job(&caller, wait, async move { game.backtester.backtest(sent.definition, options).await }).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with a `percentile`")]
+pub(crate) struct Suggesting {
+    #[schemars(range(min = 50, max = 100))]
+    percentile: f64,
+}
+
+pub(crate) async fn suggest(
+    Admin(caller, game): Admin,
+    wait: Params<Wait>,
+    Sent(sent): Sent<Suggesting>,
+) -> Result<Job<Suggestions>> {
+    run_job(&caller, wait, async move { game.backtester.suggest(sent.percentile).await }).await
+}

@@ -1,0 +1,164 @@
+//! The parameters of a board's reads.
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use schemars::JsonSchema;
+use scoregate_engine::{Between, Paging, Scope, Whence, Which};
+use scoregate_model::{InvalidField, Seq, limits};
+use serde::Deserialize;
+
+use super::entries::Int64;
+use crate::http::{App, Described, Operation, Params, Problem, Result, query_text, split_tags};
+
+pub(super) const PAGE_DEFAULT: u64 = 100;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) enum Viewer {
+    /// The player, who is not to learn from the answer that they are hidden.
+    #[serde(rename = "self")]
+    Themselves,
+}
+
+/// A read's parameters, and the table that they name.
+pub(crate) struct Scoped<T>(pub(super) T, pub(super) Scope);
+
+impl<T: JsonSchema> Described for Scoped<T> {
+    fn describe(operation: &mut Operation<'_>) {
+        Params::<T>::describe(operation);
+        operation.json["description"] =
+            "`tags.NAME=VALUE`, for each tag that the board is segmented by, chooses a segment.".into();
+    }
+}
+
+/// Each read takes its own parameters and the common ones. `flatten` would let unknown ones through.
+macro_rules! board_query {
+    ($name:ident { $($(#[$doc:meta])* $field:ident: $type:ty),* $(,)? }) => {
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub(crate) struct $name {
+            $($(#[$doc])* pub(super) $field: Option<$type>,)*
+            /// `current`, `previous`, a season's name, or a date or instant within a period.
+            period: Option<String>,
+            /// The answer reflects at least the receipt with this `seq`.
+            min_seq: Option<Seq>,
+            #[serde(default)]
+            #[allow(dead_code, reason = "every read takes it, and some have no score to send")]
+            pub(super) int64: Int64,
+        }
+
+        impl FromRequestParts<App> for Scoped<$name> {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+                let (rest, tags) = split_tags(&parts.uri)?;
+                let mut query: $name = query_text(&rest)?;
+                let scope = Scope { period: query.period.take(), tags, min_seq: query.min_seq };
+                Ok(Self(query, scope))
+            }
+        }
+    };
+}
+
+board_query!(TopQuery {
+    #[schemars(range(min = 1, max = limits::PAGE))]
+    limit: u64,
+    offset: u64,
+    cursor: String,
+    /// Only players of this rank or worse.
+    #[schemars(range(min = 1))]
+    from_rank: u64,
+    /// Only players of this rank or better, everyone tied at it included.
+    to_rank: u64,
+    min_score: i64,
+    max_score: i64,
+});
+board_query!(RevisionQuery {
+    #[schemars(range(min = 1, max = limits::PAGE))]
+    limit: u64,
+    offset: u64,
+    cursor: String,
+    #[schemars(range(min = 1))]
+    from_rank: u64,
+    to_rank: u64,
+    min_score: i64,
+    max_score: i64,
+    /// A number, `final` or `newest`. Default: the final one if there is one, or else the newest.
+    revision: String
+});
+board_query!(RowsQuery {
+    #[schemars(range(min = 1, max = limits::PAGE))]
+    limit: u64,
+    cursor: String,
+    /// A number, `final` or `newest`. Default: for changes the newest, and for rows as for the settlement.
+    revision: String
+});
+board_query!(WinningsQuery {
+    /// A number, `final` or `newest`. Default: the final one if there is one, or else the newest.
+    revision: String
+});
+board_query!(SegmentsQuery {
+    #[schemars(range(min = 1, max = limits::PAGE))]
+    limit: u64,
+    cursor: String
+});
+board_query!(AroundQuery {
+    /// Rows on each side of the player.
+    #[schemars(range(max = limits::SPAN))]
+    span: u64,
+    r#as: Viewer
+});
+board_query!(RankQuery { r#as: Viewer });
+board_query!(ScoreQuery {
+    score: i64,
+    /// The tie-break columns, separated by commas.
+    then: String
+});
+board_query!(PlainQuery {});
+
+pub(super) fn paging(limit: Option<u64>, offset: Option<u64>, cursor: Option<String>) -> Result<Paging> {
+    let whence = match (cursor, offset) {
+        (Some(_), Some(_)) => return Err(InvalidField::new("offset", "cannot be given with `cursor`").into()),
+        (Some(cursor), None) => Whence::Cursor(cursor),
+        (None, offset) => Whence::Offset(offset.unwrap_or(0)),
+    };
+    Ok(Paging { whence, limit: limit.unwrap_or(PAGE_DEFAULT), between: None })
+}
+
+pub(super) fn which(revision: Option<&str>) -> Result<Option<Which>> {
+    Ok(revision.map(str::parse).transpose()?)
+}
+
+/// For the reads that take a range of ranks or of scores.
+macro_rules! paged_in_ranges {
+    ($($name:ident),*) => {$(
+        impl $name {
+            pub(super) fn paging(self) -> Result<Paging> {
+                let paging = paging(self.limit, self.offset, self.cursor)?;
+                ranged(paging, (self.from_rank, self.to_rank), (self.min_score, self.max_score))
+            }
+        }
+    )*};
+}
+
+paged_in_ranges!(TopQuery, RevisionQuery);
+
+fn ranged(
+    paging: Paging,
+    (from, to): (Option<u64>, Option<u64>),
+    (min, max): (Option<i64>, Option<i64>),
+) -> Result<Paging> {
+    let refuse = |field, reason| Err(InvalidField::new(field, reason).into());
+    let ranks = from.or(to).map(|_| from.unwrap_or(1)..=to.unwrap_or(u64::MAX));
+    let scores = min.or(max).map(|_| min.unwrap_or(i64::MIN)..=max.unwrap_or(i64::MAX));
+    let between = match (ranks, scores) {
+        (Some(_), Some(_)) => return refuse("query", "takes ranks or scores, not both"),
+        (Some(ranks), None) if *ranks.start() == 0 => return refuse("from_rank", "must be 1 or more"),
+        (Some(ranks), None) if ranks.is_empty() => return refuse("to_rank", "is below `from_rank`"),
+        (None, Some(scores)) if scores.is_empty() => return refuse("max_score", "is below `min_score`"),
+        (ranks, scores) => ranks.map(Between::Ranks).or(scores.map(Between::Scores)),
+    };
+    if between.is_some() && matches!(paging.whence, Whence::Offset(1..)) {
+        return refuse("offset", "cannot be given with ranks or scores");
+    }
+    Ok(Paging { between, ..paging })
+}

@@ -1,0 +1,198 @@
+//! What the risk team decides.
+
+use std::collections::BTreeSet;
+
+use axum::Json;
+use schemars::JsonSchema;
+use scoregate_engine::{Claiming, Command, Game, Kind, NewExemption, ResultFilter, Swept};
+use scoregate_model::{CaseId, Claim, InvalidField, Millis, Player, Ruling, Seq};
+use serde::{Deserialize, Serialize};
+
+use crate::http::{Admin, Caller, NoParams, Params, Result, Reviewer, Sent, to_the_end};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object, which may hold a `note`")]
+pub(crate) struct Noted {
+    note: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Logged {
+    /// A read with this as `min_seq` reflects the decision.
+    seq: Seq,
+    /// The entry that records it. Null if nothing changed, and `seq` may then be somebody else's entry.
+    decision: Option<Seq>,
+}
+
+impl Logged {
+    /// If nothing changed, the log's last entry reflects that as well.
+    fn new(decision: Option<Seq>, game: &Game) -> Self {
+        Self { seq: decision.unwrap_or_else(|| game.head()), decision }
+    }
+}
+
+type Answer = Result<Json<Logged>>;
+
+fn player(caller: &Caller) -> Result<Player> {
+    Ok(Player::parse(caller.path("player"))?)
+}
+
+fn case(caller: &Caller) -> Result<CaseId> {
+    caller.id(Kind::Case).map(CaseId)
+}
+
+async fn record(caller: &Caller, game: &Game, command: Command, note: Option<String>) -> Answer {
+    Ok(Json(Logged::new(game.writer.decide(command, caller.actor(note)).await?, game)))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with `decision` and `version`")]
+pub(crate) struct Decided {
+    decision: Ruling,
+    /// The version of the case that was looked at.
+    version: i64,
+    note: Option<String>,
+}
+
+pub(crate) async fn decide(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(sent): Sent<Decided>,
+) -> Answer {
+    let command = Command::Case { case: case(&caller)?, ruling: sent.decision, version: sent.version };
+    record(&caller, &game, command, sent.note).await
+}
+
+pub(crate) async fn undo_case(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(sent): Sent<Noted>,
+) -> Answer {
+    record(&caller, &game, Command::UndoCase(case(&caller)?), sent.note).await
+}
+
+pub(crate) async fn undo(Reviewer(caller, game): Reviewer, _: NoParams, Sent(sent): Sent<Noted>) -> Answer {
+    let (seq, actor) = (Seq(caller.id(Kind::Decision)?), caller.actor(sent.note));
+    // An action on many players takes many entries, and `seq` must reflect the last.
+    let undo = async move {
+        game.writer.undo(seq, actor).await.map(|decision| Logged { seq: game.head(), decision })
+    };
+    to_the_end(undo).await.map(Json)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ClaimQuery {
+    #[serde(default)]
+    take_over: bool,
+}
+
+pub(crate) async fn claim(
+    Reviewer(caller, game): Reviewer,
+    Params(query): Params<ClaimQuery>,
+) -> Result<Json<Claim>> {
+    let claiming = if query.take_over { Claiming::TakeOver } else { Claiming::Take };
+    Ok(Json(game.writer.claim(case(&caller)?, claiming, caller.actor(None)).await?))
+}
+
+pub(crate) async fn release(Reviewer(caller, game): Reviewer, _: NoParams) -> Result<Json<Claim>> {
+    Ok(Json(game.writer.claim(case(&caller)?, Claiming::Release, caller.actor(None)).await?))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object, which may hold `until` and a `note`")]
+pub(crate) struct Banned {
+    until: Option<Millis>,
+    note: Option<String>,
+}
+
+pub(crate) async fn ban(Reviewer(caller, game): Reviewer, _: NoParams, Sent(sent): Sent<Banned>) -> Answer {
+    record(&caller, &game, Command::Ban { player: player(&caller)?, until: sent.until }, sent.note).await
+}
+
+pub(crate) async fn unban(Reviewer(caller, game): Reviewer, _: NoParams, Sent(sent): Sent<Noted>) -> Answer {
+    record(&caller, &game, Command::Unban(player(&caller)?), sent.note).await
+}
+
+pub(crate) async fn end_probation(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(sent): Sent<Noted>,
+) -> Answer {
+    record(&caller, &game, Command::EndProbation(player(&caller)?), sent.note).await
+}
+
+pub(crate) async fn void(Reviewer(caller, game): Reviewer, _: NoParams, Sent(sent): Sent<Noted>) -> Answer {
+    record(&caller, &game, Command::Void(caller.path("id").into()), sent.note).await
+}
+
+pub(crate) async fn restore(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(sent): Sent<Noted>,
+) -> Answer {
+    record(&caller, &game, Command::Restore(caller.path("id").into()), sent.note).await
+}
+
+/// Takes no note, which could name the player.
+pub(crate) async fn erase(Admin(caller, game): Admin, _: NoParams) -> Answer {
+    record(&caller, &game, Command::Erase(player(&caller)?), None).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with `filter` and `dry_run`")]
+pub(crate) struct Voiding {
+    filter: ResultFilter,
+    dry_run: bool,
+    /// A dry run's, to void only what that saw.
+    through: Option<Seq>,
+    note: Option<String>,
+}
+
+pub(crate) async fn void_where(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(sent): Sent<Voiding>,
+) -> Result<Json<Swept>> {
+    let Voiding { filter, dry_run, through, note } = sent;
+    let actor = (!dry_run).then(|| caller.actor(note));
+    to_the_end(async move { game.desk.void_where(&filter, through, actor).await }).await.map(Json)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with `player` or `device`")]
+pub(crate) struct Exempting {
+    player: Option<String>,
+    device: Option<String>,
+    device_hash: Option<String>,
+    /// Empty for every rule.
+    #[serde(default)]
+    rules: BTreeSet<String>,
+    /// Required to grant an exemption, and left out to withdraw one.
+    until: Option<Millis>,
+    note: Option<String>,
+}
+
+async fn set_exemption(Reviewer(caller, game): Reviewer, sent: Exempting, grants: bool) -> Answer {
+    let Exempting { player, device, device_hash, rules, until, note } = sent;
+    if until.is_some() != grants {
+        return Err(InvalidField::new(
+            "until",
+            "is required to grant an exemption, and has no use in withdrawing one",
+        )
+        .into());
+    }
+    let player = player.as_deref().map(Player::parse).transpose()?;
+    let exemption = NewExemption { player, device, device_hash, rules, until };
+    let decision = Some(game.writer.exempt(exemption, caller.actor(note)).await?);
+    // It may have ended a probation too, in an entry of its own.
+    Ok(Json(Logged { seq: game.head(), decision }))
+}
+
+pub(crate) async fn exempt(reviewer: Reviewer, _: NoParams, Sent(sent): Sent<Exempting>) -> Answer {
+    set_exemption(reviewer, sent, true).await
+}
+
+pub(crate) async fn withdraw(reviewer: Reviewer, _: NoParams, Sent(sent): Sent<Exempting>) -> Answer {
+    set_exemption(reviewer, sent, false).await
+}

@@ -1,0 +1,143 @@
+//! Every route of the API. The router and the OpenAPI document are both made from this table.
+
+mod admin;
+mod boards;
+mod decisions;
+mod health;
+mod metrics;
+mod reference;
+mod review;
+mod submit;
+
+use axum::handler::Handler;
+use axum::http::{Method, StatusCode, Uri, header};
+use axum::routing::get;
+use axum::{Router, middleware};
+use tokio::net::TcpListener;
+
+pub use self::boards::entries::EntryJson;
+use self::boards::{export, kept, periods, standings};
+pub use self::metrics::start_counting;
+use crate::http::{
+    App, Problem, Route, describe_api, observe, poll_job, refuse_proxies, route, serve_connections,
+};
+
+pub(crate) const GAME: &str = "/v1/games/{game}";
+
+fn group(
+    group: &'static str,
+    under: &str,
+    routes: impl IntoIterator<Item = Route>,
+) -> impl Iterator<Item = Route> {
+    routes.into_iter().map(move |route| Route { group, path: format!("{under}{}", route.path), ..route })
+}
+
+#[rustfmt::skip]
+fn table() -> Vec<Route> {
+    let mut routes = Vec::new();
+    routes.extend(group("Submitting", GAME, [
+        route(Method::POST, "/results", submit::submit, "submit", "Record one result, exactly once"),
+        route(Method::POST, "/batches", submit::submit_batch, "submit_batch", "Record up to 5,000 results"),
+    ]));
+    routes.extend(group("Reading boards", GAME, [
+        route(Method::GET, "/boards", boards::list, "boards", "The game's stats and boards"),
+        route(Method::GET, "/boards/{board}/top", boards::top, "top", "A page of a board"),
+        route(Method::GET, "/boards/{board}/players/{player}", boards::rank, "rank", "A player's rank"),
+        route(Method::GET, "/boards/{board}/players/{player}/around", boards::around, "around", "A player and their neighbours"),
+        route(Method::POST, "/boards/{board}/lookup", boards::lookup, "lookup", "The ranks of up to 1,000 players"),
+        route(Method::GET, "/boards/{board}/rank", boards::rank_of_score, "rank_of_score", "The rank that a score would take"),
+        route(Method::GET, "/boards/{board}/export", export::table, "export", "A whole table, as of one entry"),
+        route(Method::GET, "/boards/{board}/periods", periods::list, "periods", "A board's periods, newest first"),
+        route(Method::GET, "/boards/{board}/segments", periods::segments, "segments", "A board's segments"),
+        route(Method::GET, "/boards/{board}/settlement", kept::settlement, "settlement", "A page of a settled table"),
+        route(Method::GET, "/boards/{board}/settlement/rows", kept::rows, "settled_rows", "A page of all of a settlement's tables"),
+        route(Method::GET, "/boards/{board}/settlement/players/{player}", kept::winnings, "winnings", "What one player won"),
+        route(Method::GET, "/boards/{board}/settlement/changes", kept::changes, "changes", "Who moved with a revision"),
+        route(Method::GET, "/boards/{board}/snapshots", kept::snapshot, "snapshot", "A page of a snapshot"),
+        route(Method::GET, "/players/{player}/standings", standings::of_player, "standings", "A player's standing on every board"),
+        route(Method::GET, "/players/{player}/results", standings::results, "own_results", "A player's results, without findings"),
+    ]));
+    routes.extend(group("Reviewing", GAME, [
+        route(Method::GET, "/results/{id}", review::result, "result", "A result with its findings"),
+        route(Method::POST, "/results/{id}/void", decisions::void, "void", "Stop a result counting"),
+        route(Method::POST, "/results/{id}/restore", decisions::restore, "restore", "Make a result count"),
+        route(Method::GET, "/matches/{match}", review::game_match, "match", "The results of a match"),
+        route(Method::POST, "/players/{player}/ban", decisions::ban, "ban", "Take a player off every board"),
+        route(Method::POST, "/players/{player}/unban", decisions::unban, "unban", "Put a player back"),
+        route(Method::DELETE, "/players/{player}/probation", decisions::end_probation, "end_probation", "End a player's probation"),
+        route(Method::GET, "/cases", review::cases, "cases", "Cases, oldest first"),
+        route(Method::GET, "/cases/{id}", review::case, "case", "One case"),
+        route(Method::POST, "/cases/{id}/decision", decisions::decide, "decide", "Decide a case at a version"),
+        route(Method::POST, "/cases/{id}/undo", decisions::undo_case, "undo_case", "Reopen a case"),
+        route(Method::POST, "/cases/{id}/claim", decisions::claim, "claim", "Keep others from deciding a case"),
+        route(Method::DELETE, "/cases/{id}/claim", decisions::release, "release", "Give up a claim"),
+        route(Method::GET, "/queue", review::queue, "queue", "Open cases by what is at stake"),
+        route(Method::GET, "/decisions", review::trail, "trail", "The audit trail, newest first"),
+        route(Method::POST, "/decisions/{id}/undo", decisions::undo, "undo", "Undo a decision"),
+        route(Method::POST, "/voids", decisions::void_where, "void_where", "Void results by a filter"),
+        route(Method::GET, "/rules", review::rules, "rules", "How often each rule fires, and exemptions"),
+        route(Method::POST, "/exemptions", decisions::exempt, "exempt", "Exempt a player or a device"),
+        route(Method::DELETE, "/exemptions", decisions::withdraw, "withdraw", "Withdraw an exemption"),
+    ]));
+    routes.extend(group("Administering", GAME, [
+        route(Method::PUT, "/definition", admin::define, "define", "Put a game's definition in force"),
+        route(Method::DELETE, "/players/{player}", decisions::erase, "erase", "Erase a player's personal data"),
+        route(Method::POST, "/openings", admin::open, "open", "Bring in an existing leaderboard"),
+        route(Method::POST, "/backtests", admin::backtest, "backtest", "Try changed rules on the log"),
+        route(Method::POST, "/suggestions", admin::suggest, "suggest", "Propose caps and rates"),
+        route(Method::POST, "/boards/{board}/settle", periods::settle, "settle", "Settle a period now"),
+        route(Method::POST, "/boards/{board}/finalize", periods::finalize, "finalize", "Mark a revision final"),
+        route(Method::GET, "/boards/{board}/layouts", admin::layouts, "layouts", "A board's layouts"),
+        route(Method::POST, "/boards/{board}/layouts/{layout}/diffs", admin::diff, "diff", "Compare a shadow with the live layout"),
+        route(Method::GET, "/boards/{board}/layouts/{layout}/diffs", admin::reports, "reports", "A layout's reports, newest first"),
+        route(Method::POST, "/boards/{board}/layouts/{layout}/promote", admin::promote, "promote", "Cut over, if the gate is open"),
+        route(Method::POST, "/boards/{board}/layouts/{layout}/rebuild", admin::rebuild, "rebuild", "Build a layout afresh"),
+        route(Method::GET, "/boards/{board}/diffs/{id}", admin::report, "report", "One report"),
+        route(Method::POST, "/boards/{board}/diffs", admin::diff_boards, "diff_boards", "Compare two boards"),
+        route(Method::POST, "/audits", admin::audit, "audit", "Check everything against the log"),
+        route(Method::GET, "/jobs/{id}", poll_job, "job", "Poll what was started with wait=false"),
+    ]));
+    routes.extend(group("Outside any game", "", [
+        route(Method::GET, "/v1/games", boards::games, "games", "The games that the key reaches"),
+        route(Method::GET, "/healthz", health::alive, "alive", "Whether the process answers"),
+        route(Method::GET, "/readyz", health::ready, "ready", "Whether it can take results and serve boards"),
+        route(Method::GET, "/metrics", metrics::scrape, "metrics", "Metrics for Prometheus"),
+    ]));
+    routes
+}
+
+/// Serves the API and `pages` until `shutdown`, and then lets the requests in progress finish.
+pub async fn serve(listener: TcpListener, app: App, pages: Router<App>, shutdown: impl Future<Output = ()>) {
+    tokio::select! {
+        biased;
+        () = metrics::keep() => {}
+        () = serve_connections(listener, router(app.clone(), pages), app.request_timeout, shutdown) => {}
+    }
+}
+
+fn router(app: App, pages: Router<App>) -> Router {
+    let routes = table();
+    let document = describe_api(&routes);
+    let fixed = |kind: &'static str, content: String| {
+        let content = axum::body::Bytes::from(content);
+        get(async move || ([(header::CONTENT_TYPE, kind)], content))
+    };
+    let router = pages.route("/openapi.json", fixed("application/json", format!("{document:#}\n"))).route(
+        "/reference",
+        fixed("text/html; charset=utf-8", reference::page(&routes, &document).into_string()),
+    );
+    let wrong_method = "this route does not take this method";
+    routes
+        .into_iter()
+        .fold(router, |router, route| router.route(&route.path, route.handler))
+        .fallback(async |uri: Uri| {
+            let detail = format!("there is no route {}", scoregate_model::quoted(uri.path()));
+            Problem::new(StatusCode::NOT_FOUND, "unknown_route", detail)
+        })
+        .method_not_allowed_fallback(async move || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", wrong_method)
+        })
+        .layer(middleware::from_fn_with_state(app.clone(), refuse_proxies))
+        .layer(middleware::from_fn(observe))
+        .with_state(app)
+}
