@@ -12,8 +12,7 @@ use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{
-    AssertSqlSafe, Database, Decode, FromRow, PgConnection, Row as _, Sqlite, SqliteConnection, Transaction,
-    Type,
+    AssertSqlSafe, Database, Decode, FromRow, PgConnection, Sqlite, SqliteConnection, Transaction, Type,
 };
 use tokio::sync::{Mutex, OwnedMutexGuard};
 

@@ -42,7 +42,7 @@ pub(super) async fn run(game: Arc<Game>, settings: Settings, heavy_work: HeavyWo
         every(game, is_live.then_some(PERIOD_POLL), || settlements.tend_periods()),
         every(game, is_live.then_some(PERIOD_POLL), || settlements.take_snapshots()),
         every(game, Some(SWEEP_EVERY), || async {
-            game.boards.free_expired().await;
+            game.boards.free_expired();
             projections.drop_cleared_tables().await?;
             settlements.sweep_copies().await
         }),

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::scope::{Scope, Target};
 use super::source::Answer;
 use super::{BoardReader, cursor};
-use crate::base::{Between, EngineError, Paging, Result, Whence, within};
+use crate::base::{Between, Paging, Result, Whence, within};
 use crate::projection::View;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,23 +89,12 @@ impl BoardReader {
             return Ok(read().await?.1);
         };
         let key = (view.era, target.board.live().id, target.table.clone(), *offset, limit);
-        let (_, cached) = match self.tops.get(&key).await {
-            Some(cached) if cached.0.elapsed() < self.top_age_max => cached,
-            old => {
-                if old.is_some() {
-                    Box::pin(self.tops.invalidate(&key)).await;
-                }
-                Box::pin(self.tops.try_get_with_by_ref(&key, read()))
-                    .await
-                    .map_err(Arc::<EngineError>::unwrap_or_clone)?
-            }
-        };
+        let (_, cached) =
+            self.tops.get(&key, |(read_at, _)| read_at.elapsed() < self.top_age_max, read).await?;
         if scope.min_seq.is_none_or(|seq| cached.as_of_seq >= seq) {
             return Ok(cached);
         }
-        let fresh = read().await?;
-        self.tops.insert(key, fresh.clone()).await;
-        Ok(fresh.1)
+        Ok(read().await.inspect(|fresh| self.tops.put(&key, fresh))?.1)
     }
 
     async fn between(

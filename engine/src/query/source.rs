@@ -25,6 +25,13 @@ pub(crate) struct Answer {
     pub(crate) as_of_seq: Seq,
 }
 
+#[derive(Clone)]
+pub(super) struct OldTable {
+    generation: Arc<Generation>,
+    pub(super) rows: u32,
+    as_of_seq: Seq,
+}
+
 async fn ask<F: Future<Output = Result<Page, RankerError>>>(
     generation: Arc<Generation>,
     table: &TableKey,
@@ -80,28 +87,26 @@ impl BoardReader {
             ..board.live().clone()
         };
         let key = (era, board.id, target.table.clone(), changed_seq);
-        let (generation, _) = self
-            .old_tables
-            .try_get_with(key, self.load(target, &layout))
-            .await
-            .map_err(Arc::unwrap_or_clone)?;
+        let old = self.old_tables.get(&key, |_| true, || self.load(target, &layout)).await?;
         let answer =
-            ask(generation, &target.table, read).await.map_err(|error| unavailable(target, error))?;
-        Ok(Some(Answer { as_of_seq, ..answer }))
+            ask(old.generation, &target.table, read).await.map_err(|error| unavailable(target, error))?;
+        // It may hold entries that this gateway has not heard of, and has not changed since it was loaded.
+Ok(Some(Answer { as_of_seq: as_of_seq.max(old.as_of_seq), ..answer }))
     }
 
-    async fn load(&self, target: &Target<'_>, layout: &Layout) -> Result<(Arc<Generation>, u32)> {
+    async fn load(&self, target: &Target<'_>, layout: &Layout) -> Result<OldTable> {
         let (failed, at) = (|error| unavailable(target, error), Position::default());
         let generation = Generation::private(&target.board.ranking, layout).map_err(failed)?;
         generation.create(at).await.map_err(failed)?;
         let (mut session, mut rows) = (self.log.read_steadily().await?, 0);
-        let mut listing = Listing::of(target.board.id, &target.table);
+        let (as_of_seq, mut listing) =
+            (session.head().await?.position.seq, Listing::of(target.board.id, &target.table));
         while let Some(page) = listing.next_page(&mut session).await? {
             let standings = page.iter().map(|row| (&row.table, &row.player, &row.standing));
             generation.load(at, at, standings).await.map_err(failed)?;
             rows += page.len() as u32;
         }
-        Ok((Arc::new(generation), rows))
+        Ok(OldTable { generation: Arc::new(generation), rows, as_of_seq })
     }
 
     async fn read_live<F: Future<Output = Result<Page, RankerError>>>(

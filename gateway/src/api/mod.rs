@@ -9,7 +9,6 @@ mod reference;
 mod review;
 mod submit;
 
-use axum::handler::Handler;
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::routing::get;
 use axum::{Router, middleware};

@@ -1,6 +1,6 @@
 //! Takes one batch of results from what was sent to a commit that is ready.
 
-pub(super) mod corrections;
+mod corrections;
 mod histories;
 mod judging;
 mod loading;

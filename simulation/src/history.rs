@@ -1,0 +1,163 @@
+//! The game that is played, and what its clients saw. Times are in milliseconds.
+
+use scoregate_engine::{ActionView, KeptTable, Table};
+use scoregate_model::{GameDefinition, Millis, Receipt, Seq};
+use serde_json::json;
+
+use crate::world::{BEGAN, World};
+
+pub(crate) const GAME: &str = "arena";
+pub(crate) const PLAYERS: i64 = 40;
+pub(crate) const POINTS_MAX: i64 = 100;
+pub(crate) const RATE_WINDOW: i64 = 3_000;
+pub(crate) const RATE_MAX: usize = 6;
+pub(crate) const DEVICE_PLAYERS_MAX: usize = 2;
+pub(crate) const OUTLIER_HISTORY_MIN: usize = 2;
+pub(crate) const ROUND: i64 = 4_000;
+pub(crate) const ROUNDS: i64 = 5;
+pub(crate) const GRACE: i64 = 500;
+pub(crate) const LAYOUTS: [&str; 3] = ["default", "wide", "ranged"];
+pub(crate) const MODES: [&str; 2] = ["solo", "duo"];
+
+/// What a seed chooses for its whole run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Plan {
+    pub(crate) gateways: usize,
+    pub(crate) shares_ranker: bool,
+    pub(crate) has_schedules: bool,
+    pub(crate) waits_for_cases: bool,
+    pub(crate) erases: bool,
+}
+
+/// The rule that an engineer adds, changes and takes away.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Outlier {
+    pub(crate) factor: i64,
+    pub(crate) by_mode: bool,
+}
+
+impl Plan {
+    pub(crate) fn choose(world: &World) -> Self {
+        Self {
+            gateways: world.pick(&[2, 3]),
+            shares_ranker: !world.one_in(4),
+            has_schedules: world.one_in(3),
+            waits_for_cases: world.one_in(2),
+            erases: world.one_in(2),
+        }
+    }
+
+    pub(crate) fn definition(self, outlier: Option<Outlier>) -> GameDefinition {
+        let bound = |round| Millis(BEGAN.0 + round * ROUND);
+        let rounds: Vec<_> = (0..ROUNDS)
+            .map(|n| json!({ "name": format!("r{n}"), "start": bound(n), "end": bound(n + 1) }))
+            .collect();
+        let mut definition = json!({
+            "stats": ["points"],
+            "boards": {
+                "total": { "stat": "points", "operator": "sum", "layouts": {
+                    "wide": { "sharding": "hash", "shards": 3 },
+                    "ranged": { "sharding": "range", "bounds": [100, 400] },
+                } },
+                "record": { "stat": "points", "operator": "best", "segment_by": ["mode"] },
+                "round": {
+                    "stat": "points", "operator": "sum", "period": { "seasons": rounds }, "grace": format!("{GRACE}ms"),
+                    "settle": if self.waits_for_cases { "reviewed" } else { "auto" }, "keep": "3s",
+                },
+            },
+            "rules": {
+                "cap": { "kind": "cap", "stat": "points", "max": POINTS_MAX },
+                "rate": { "kind": "rate", "window": format!("{RATE_WINDOW}ms"), "max": RATE_MAX },
+                "device": { "kind": "device", "window": "1d", "max_players": DEVICE_PLAYERS_MAX, "action": "reject" },
+            },
+        });
+        if let Some(Outlier { factor, by_mode }) = outlier {
+            definition["rules"]["outlier"] = json!({
+                "kind": "outlier", "stat": "points", "min_history": OUTLIER_HISTORY_MIN, "factor": factor,
+                "by": by_mode.then_some("mode"), "action": "hold",
+            });
+        }
+        serde_json::from_str(&definition.to_string()).expect("the definition is valid")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Played {
+    pub(crate) id: String,
+    pub(crate) player: String,
+    pub(crate) device: String,
+    pub(crate) mode: &'static str,
+    pub(crate) points: i64,
+    pub(crate) at: Millis,
+    pub(crate) replaces: Option<String>,
+}
+
+impl Played {
+    pub(crate) fn round(&self) -> i64 {
+        (self.at.0 - BEGAN.0) / ROUND
+    }
+}
+
+/// A result that has been acknowledged.
+pub(crate) struct Recorded {
+    pub(crate) played: Played,
+    pub(crate) first_sent: Millis,
+    pub(crate) first_answered: Millis,
+    pub(crate) receipt: Receipt,
+    /// The answers when it was sent again. Every result is, at the end.
+    pub(crate) repeats: Vec<Receipt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum TableName {
+    Total,
+    Record(Option<&'static str>),
+    Round(i64),
+}
+
+pub(crate) struct Read {
+    pub(crate) table: TableName,
+    pub(crate) min_seq: Seq,
+    pub(crate) page: Table,
+    /// The log's last entry when the answer came.
+    pub(crate) max_seq: Seq,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Order {
+    Ban(String),
+    Unban(String),
+    Erase(String),
+    VoidResult(String),
+    Approve(String),
+    VoidCase(String),
+    Define(Option<Outlier>),
+    Promote,
+    Settle(i64),
+    Finalize { round: i64, revision: i64 },
+}
+
+#[derive(Default)]
+pub(crate) struct History {
+    pub(crate) results: Vec<Recorded>,
+    pub(crate) reads: Vec<Read>,
+    /// Each is given under its place here as a name, by which the trail shows where it landed, if it did.
+    pub(crate) orders: Vec<Order>,
+    /// The entries that orders were answered with.
+    pub(crate) acknowledged: Vec<(usize, Seq)>,
+    pub(crate) trail: Vec<ActionView>,
+    /// Every revision of each round, oldest first.
+    pub(crate) settlements: Vec<Vec<KeptTable>>,
+    /// Answers that no fault excuses.
+    pub(crate) surprises: Vec<String>,
+}
+
+impl History {
+    /// The orders that the trail shows, each with its entry.
+    pub(crate) fn landed(&self) -> impl Iterator<Item = (Seq, usize, &Order)> {
+        self.trail.iter().filter_map(|action| {
+            let place: usize = action.by.as_ref()?.parse().ok()?;
+            Some((action.seq, place, &self.orders[place]))
+        })
+    }
+}
