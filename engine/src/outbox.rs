@@ -42,7 +42,7 @@ pub struct Outbox {
 
 impl Outbox {
     pub(crate) fn new(projections: &Arc<Projections>) -> Self {
-        Self { log: projections.feed.log.clone(), projections: projections.clone() }
+        Self { log: projections.log.clone(), projections: projections.clone() }
     }
 
     /// Keeps other gateways from telling a subscriber the same.

@@ -19,6 +19,16 @@ pub struct Series {
     pub is_snapshot: bool,
 }
 
+/// One that is ready to be published.
+pub struct NewCopy {
+    pub id: CopyId,
+    pub as_of_seq: Seq,
+    pub checksum: String,
+    /// The copy that holds its rows, which may be itself, and how it differs from that.
+    pub base: CopyId,
+    pub patch: Patch,
+}
+
 /// One that has been published.
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct StoredCopy {
@@ -112,15 +122,15 @@ impl GameLog {
 
 impl Writer {
     /// Fails as `WriteConflict` if the copy was given up meanwhile.
-    pub async fn publish_copy(&mut self, copy: &StoredCopy, patch: &Patch) -> Result<()> {
+    pub async fn publish_copy(&mut self, copy: &NewCopy, revision: i64, now: Millis) -> Result<()> {
         let sql = "UPDATE copies SET state = 1, revision = $3, as_of_seq = $4, touched_at = $5, checksum = $6, base = $7, patch = $8
             WHERE id = $2 AND game = $1 AND state + 0 = 0 RETURNING id";
-        let patch = pack_tightly(patch);
+        let patch = pack_tightly(&copy.patch);
         let params = [
             Int(copy.id.0),
-            Int(copy.revision),
+            Int(revision),
             Int(copy.as_of_seq.0),
-            Int(copy.published_at.0),
+            Int(now.0),
             Text(&copy.checksum),
             MaybeInt(Some(copy.base.0).filter(|_| copy.base != copy.id)),
             Bytes(&patch),

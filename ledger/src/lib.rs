@@ -36,7 +36,7 @@ mod writer;
 pub use actions::StoredAction;
 pub use cases::{CaseRow, Claims, QueueFilter};
 pub use connect::Ledger;
-pub use copies::{CopiedRow, CopyId, Series, StoredCopy};
+pub use copies::{CopiedRow, CopyId, NewCopy, Series, StoredCopy};
 pub use error::LedgerError;
 pub use finding_counts::{RuleDay, Unjudged};
 pub use head::{GameLog, Head};

@@ -1,9 +1,9 @@
 //! What the log promises, on SQLite and on PostgreSQL alike.
 
-use scoregate_ledger::{GameLog, Ledger, LedgerError, PlayerRow, Writes};
+use scoregate_ledger::{GameLog, Lease, Ledger, LedgerError, PlayerRow, Writes};
 use scoregate_model::{
     BoardId, Event, LayoutId, Millis, Player, PlayerNumber, Position, RecordedResult, ReportId, ResultText,
-    Seq,
+    Seq, Span,
 };
 
 async fn both() -> [Ledger; 2] {
@@ -19,6 +19,20 @@ fn result(id: impl ToString) -> Event {
 async fn append(log: &GameLog, events: Vec<Event>, time: i64) -> Result<Position, LedgerError> {
     let writes = Writes { events, ..Writes::default() };
     Ok(log.write().await?.commit(writes, Millis(time), Millis(time)).await?.0.position)
+}
+
+#[tokio::test]
+async fn a_lease_has_one_holder_until_it_is_released_or_runs_out() {
+    for ledger in both().await {
+        let log = ledger.game("game").await.unwrap();
+        let lease = |name: &str, lasts| Lease::new(&log, name.into(), Span(lasts));
+        let (mut first, mut second) = (lease("work", 600_000), lease("work", 600_000));
+        assert!(first.hold().await.unwrap() && first.clone().hold().await.unwrap());
+        assert!(lease("other work", 0).hold().await.unwrap());
+        assert!(!first.release_after(second.hold()).await.unwrap());
+        assert!(second.hold().await.unwrap());
+        assert!(lease("other work", 0).hold().await.unwrap());
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -16,7 +16,6 @@ pub struct Catalog {
     pub definition: GameDefinition,
     pub boards: BTreeMap<String, Board>,
     pub rules: Vec<Rule>,
-
     pub exemptions: BTreeMap<Exempt, Vec<Exemption>>,
     /// Ids are handed out in log order and then name order, so every gateway arrives at the same ones.
     last_id: i64,
@@ -172,10 +171,7 @@ impl Catalog {
         };
         describe_changes("board", &boards(old), &boards(self), &mut lines);
         let layouts = |catalog: &Self| {
-            let all = catalog
-                .boards
-                .values()
-                .flat_map(|board| board.layouts.values().map(move |layout| (board, layout)));
+            let all = catalog.layouts();
             let is_in_both =
                 |board: &Board| [old, self].iter().all(|each| each.boards.contains_key(&board.name));
             let named = all.filter(|(board, layout)| layout.name != Layout::DEFAULT || is_in_both(board));
@@ -183,6 +179,11 @@ impl Catalog {
         };
         describe_changes("layout", &layouts(old), &layouts(self), &mut lines);
         lines
+    }
+
+    /// Those of every board.
+    pub fn layouts(&self) -> impl Iterator<Item = (&Board, &Layout)> {
+        self.boards.values().flat_map(|board| board.layouts.values().map(move |layout| (board, layout)))
     }
 
     /// Folds in a definition, a promotion or an exemption. Other entries change nothing.
@@ -260,7 +261,7 @@ impl Catalog {
             return Err(DefinitionError::new(message).at(key));
         }
         let id = old.map_or_else(|| BoardId(self.new_id()), |old| old.id);
-        let layouts = self.layouts(settings, &ranking, old).map_err(|error| error.at("layouts"))?;
+        let layouts = self.lay_out(settings, &ranking, old).map_err(|error| error.at("layouts"))?;
         let live = match old {
             Some(old) if layouts.get(&old.live) != Some(old.live()) => {
                 let message = "is live, so it cannot be changed or dropped; add a new layout and promote it";
@@ -289,7 +290,7 @@ impl Catalog {
         })
     }
 
-    fn layouts(
+    fn lay_out(
         &mut self,
         board: &BoardSettings,
         ranking: &Ranking,

@@ -136,7 +136,7 @@ impl TableKey {
         self.0.find('|').map_or("", |bar| &self.0[bar..])
     }
 
-    pub fn segment_values(&self) -> Vec<String> {
+    pub(crate) fn segment_values(&self) -> Vec<String> {
         self.0.split('|').skip(1).map(|value| value.replace("%7C", "|").replace("%25", "%")).collect()
     }
 }

@@ -38,6 +38,6 @@ pub use period::{Period, Schedule};
 pub use player::{Career, PlayerState, PlayerStatus, Probation, Record, Terms};
 pub use spreadsheet::{from_spreadsheet_text, spreadsheet_text};
 pub use standing::{Change, Commit, Standing, Tally, percentile};
-pub use submission::{Draft, Field, InvalidField, Opaque, Outcome, Stats, Submission, Tags, parse_integer};
+pub use submission::{Draft, Field, InvalidField, Opaque, Outcome, Stats, Submission, Tags};
 pub use time::{Millis, Span};
 pub use wording::{counted, did_you_mean, grouped, printable, quoted, with_nearest_name};

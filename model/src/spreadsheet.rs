@@ -25,7 +25,6 @@ pub fn from_spreadsheet_text(cell: &str) -> &str {
 }
 
 // Both look past apostrophes, so that text which only looks escaped is escaped too.
-
 fn is_formula(text: &str) -> bool {
     text.trim_start_matches([' ', '\'']).starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
 }

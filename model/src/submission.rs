@@ -262,7 +262,7 @@ impl Player {
 }
 
 /// A 64-bit integer, never by way of a double. `120.0` is 120, but `1.000` could be a thousand.
-pub fn parse_integer(text: &str) -> Result<i64, String> {
+pub(crate) fn parse_integer(text: &str) -> Result<i64, String> {
     use std::num::IntErrorKind::{NegOverflow, PosOverflow};
 
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));

@@ -21,7 +21,7 @@ impl Millis {
     pub const MAX: Self = Self(127_174_492_799_999);
 
     /// The start of 1971. The zero times of Unix, Go and .NET come before it, as do seconds taken for milliseconds.
-    pub const PLAUSIBLE: Self = Self(31_536_000_000);
+    pub(crate) const PLAUSIBLE: Self = Self(31_536_000_000);
 
     /// Cuts towards the past, so that instants before 1970 keep their order too.
     pub fn cut(time: Timestamp) -> Self {

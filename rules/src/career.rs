@@ -80,3 +80,34 @@ pub(crate) fn outlier(
         }),
     }
 }
+
+#[test]
+fn a_career_is_folded_again_only_for_a_record_that_it_has_not_kept() {
+    let rules = |rules: &str| {
+        let definition = format!(r#"{{ "stats": ["points"], "boards": {{}}, "rules": {{ {rules} }} }}"#);
+        scoregate_model::Catalog::of(&serde_json::from_str(&definition).unwrap()).unwrap().rules
+    };
+    let outlier =
+        |name: &str, more: &str| format!(r#""{name}": {{ "kind": "outlier", "stat": "points" {more} }}"#);
+    let (plain, by_map) = (outlier("m", ""), outlier("n", r#", "by": "map""#));
+    let result =
+        RecordedResult { stats: [("points".into(), 7)].into_iter().collect(), ..RecordedResult::default() };
+    let mut career = career_of(&rules(&format!("{plain}, {by_map}")), [&result].into_iter());
+
+    for (edited, must_fold) in [
+        (format!(r#""a": {{ "kind": "cap", "stat": "points", "max": 9 }}, {plain}"#), false),
+        (outlier("renamed", r#", "factor": 2, "min_history": 1, "action": "hold""#), false),
+        (by_map.clone(), false),
+        (r#""e": { "kind": "expression", "when": "history.count > 3" }"#.into(), false),
+        (outlier("m", r#", "by": "mode""#), true),
+        (outlier("m", r#", "where": { "map": ["hill"] }"#), true),
+    ] {
+        assert_eq!(lacks_career(&rules(&edited), Some(&career)), must_fold, "{edited}");
+    }
+    assert!(lacks_career(&rules(&plain), Some(&Career { by_place_since: Seq(1), ..career.clone() })));
+
+    // Two rules share a record, which takes each result once. One that missed a result is gone.
+    extend(&mut career, &rules(&format!("{plain}, {}", outlier("twin", ""))), &result);
+    assert_eq!(Vec::from_iter(career.records.values().map(|record| record.count)), [2]);
+    assert!(lacks_career(&rules(&by_map), Some(&career)));
+}

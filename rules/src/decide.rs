@@ -5,7 +5,7 @@ use scoregate_model::{
     Span, Verdict,
 };
 
-use crate::history::{DeviceHistory, History, PlayerHistory};
+use crate::history::{DeviceHistory, History, PlayerHistory, place_in_kind};
 use crate::pair::{self, Played, Rosters};
 use crate::{cap, career};
 
@@ -140,7 +140,8 @@ impl Subject<'_> {
     /// None if the rule at `place` needs a field that the result lacks.
     fn outcome(&self, rules: &[Rule], place: usize, result: &RecordedResult) -> Option<Outcome> {
         let (rule, no_career) = (&rules[place], Career::default());
-        let career = self.player.career.as_deref().unwrap_or(&no_career);
+        let (career, index) =
+            (self.player.career.as_deref().unwrap_or(&no_career), || place_in_kind(rules, place));
         Some(match &rule.check {
             Check::Cap { stat, bounds } => cap::breach(stat, result.stat(stat)?, bounds, result).into(),
             Check::CapByTag { stat, tag, limits } => {
@@ -149,17 +150,13 @@ impl Subject<'_> {
             Check::Rate { stat, window, max } => {
                 stat.as_ref().map_or(Some(1), |stat| result.stat(stat))?;
                 let counted = stat.as_deref().unwrap_or("results");
-                self.history
-                    .trips(rules, rule, result)
-                    .then(|| format!("more than {max} {counted} within {window}"))
-                    .into()
+                let trips = self.history.trips(rules, index(), result);
+                trips.then(|| format!("more than {max} {counted} within {window}")).into()
             }
             Check::Device { window, max_players, .. } => {
                 result.linking_device()?;
-                let trips = self
-                    .device
-                    .as_ref()
-                    .is_some_and(|device| !self.device_cleared && device.trips(place, rule, result));
+                let device = self.device.as_ref().filter(|_| !self.device_cleared);
+                let trips = device.is_some_and(|device| device.trips(index(), rule, result));
                 trips
                     .then(|| format!("more than {max_players} players on this device within {window}"))
                     .into()
@@ -175,7 +172,7 @@ impl Subject<'_> {
             Check::Outlier { .. } => career::outlier(career, rule, career::record_key(rule, result)?).into(),
             Check::Pair { window, max } => {
                 let this = Played::of(result)?;
-                let matches = self.history.matches_near(place, result.at, *window).chain([&this]);
+                let matches = self.history.matches_near(index(), result.at, *window).chain([&this]);
                 let times = pair::most_meetings(result.player, matches, self.rosters);
                 (times > *max)
                     .then(|| {

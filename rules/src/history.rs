@@ -4,6 +4,7 @@
 //! time, and may stop as soon as none is asked for: a flood is judged from its first page.
 
 use std::collections::BTreeMap;
+use std::mem::discriminant;
 use std::ops::Range;
 
 use compact_str::CompactString;
@@ -33,7 +34,29 @@ impl Moment {
 /// A stretch of time whose results have not been read from the log.
 pub type Gap = Range<Moment>;
 
-/// What one player, or one device, has done. It is only meaningful with the rules that filled it.
+/// Whether a history that one set of rules filled serves the other. It goes by what each rule looks back on, and
+/// not by names, limits, actions, or rules that look back on nothing.
+pub fn remember_alike(old: &[Rule], new: &[Rule]) -> bool {
+    fn looks_back_on(rule: &Rule) -> Option<impl PartialEq> {
+        let (stat, window) = match &rule.check {
+            Check::Rate { stat, window, .. } => (stat.as_ref(), window),
+            Check::Pair { window, .. } | Check::Device { window, .. } => (None, window),
+            _ => return None,
+        };
+        Some((discriminant(&rule.check), stat, window, &rule.filter))
+    }
+    old.iter().filter_map(looks_back_on).eq(new.iter().filter_map(looks_back_on))
+}
+
+/// A history knows a rule by its place among those of its kind.
+pub(crate) fn place_in_kind(rules: &[Rule], place: usize) -> usize {
+    rules[..place]
+        .iter()
+        .filter(|rule| discriminant(&rule.check) == discriminant(&rules[place].check))
+        .count()
+}
+
+/// What one player, or one device, has done.
 pub trait History {
     /// The earliest stretch that must be read before `result` can be judged.
     fn gap(&self, rules: &[Rule], result: &RecordedResult) -> Option<Gap>;
@@ -78,9 +101,9 @@ impl Known {
 #[derive(Clone, Debug, Default)]
 pub struct PlayerHistory {
     known: Known,
-    /// By the rule's place among the rate rules.
+
     amounts: Vec<Amounts>,
-    /// By a pair rule's place among all rules.
+
     matches: BTreeMap<usize, Matches>,
 }
 
@@ -110,7 +133,7 @@ fn rates(rules: &[Rule]) -> impl Iterator<Item = Rate<'_>> {
 fn pairs<'a>(rules: &'a [Rule], result: &'a RecordedResult) -> impl Iterator<Item = (usize, Span)> + 'a {
     rules.iter().enumerate().filter_map(move |(place, rule)| match rule.check {
         Check::Pair { window, .. } if rule.filter.admits(result) => {
-            Played::of(result).map(|_| (place, window))
+            Played::of(result).map(|_| (place_in_kind(rules, place), window))
         }
         _ => None,
     })
@@ -142,9 +165,8 @@ impl PlayerHistory {
         history
     }
 
-    pub(crate) fn trips(&self, rules: &[Rule], rule: &Rule, result: &RecordedResult) -> bool {
-        let mut rates = rates(rules).enumerate();
-        rates.any(|(index, rate)| std::ptr::eq(rate.rule, rule) && self.exceeds(index, &rate, result))
+    pub(crate) fn trips(&self, rules: &[Rule], index: usize, result: &RecordedResult) -> bool {
+        rates(rules).nth(index).is_some_and(|rate| self.exceeds(index, &rate, result))
     }
 
     fn exceeds(&self, index: usize, rate: &Rate<'_>, result: &RecordedResult) -> bool {
@@ -212,8 +234,12 @@ impl History for PlayerHistory {
 #[derive(Clone, Debug, Default)]
 pub struct DeviceHistory {
     known: Known,
-    /// By the rule's place among all rules.
+
     sightings: Vec<Sightings>,
+}
+
+fn devices(rules: &[Rule]) -> impl Iterator<Item = &Rule> {
+    rules.iter().filter(|rule| matches!(rule.check, Check::Device { .. }))
 }
 
 /// The window, the seat and the limit, if the player came late enough to the device for `rule` to fire.
@@ -238,7 +264,7 @@ impl DeviceHistory {
 
 impl History for DeviceHistory {
     fn gap(&self, rules: &[Rule], result: &RecordedResult) -> Option<Gap> {
-        let gaps = rules.iter().enumerate().filter_map(|(index, rule)| {
+        let gaps = devices(rules).enumerate().filter_map(|(index, rule)| {
             let (window, ..) = exposure(rule, result)?;
             self.known.gap_around(result.at, window).filter(|_| !self.trips(index, rule, result))
         });
@@ -247,9 +273,9 @@ impl History for DeviceHistory {
 
     fn remember(&mut self, rules: &[Rule], seq: Seq, result: &RecordedResult, state: ResultState) {
         let Some(seat) = result.seat else { return };
-        self.sightings.resize_with(rules.len(), Sightings::default);
-        for (rule, sightings) in rules.iter().zip(&mut self.sightings) {
-            if matches!(rule.check, Check::Device { .. }) && rule.filter.admits(result) {
+        self.sightings.resize_with(devices(rules).count(), Sightings::default);
+        for (rule, sightings) in devices(rules).zip(&mut self.sightings) {
+            if rule.filter.admits(result) {
                 sightings.set(seat, Moment { at: result.at, seq }, state != ResultState::Rejected);
             }
         }
@@ -272,5 +298,25 @@ impl History for DeviceHistory {
 
     fn size(&self) -> usize {
         self.sightings.iter().map(Sightings::len).sum()
+    }
+}
+
+#[test]
+fn a_history_outlasts_every_edit_but_of_what_is_looked_back_on() {
+    let rules = |rules: &str| {
+        let definition = format!(r#"{{ "stats": ["points"], "boards": {{}}, "rules": {{ {rules} }} }}"#);
+        scoregate_model::Catalog::of(&serde_json::from_str(&definition).unwrap()).unwrap().rules
+    };
+    let old = r#""fast": { "kind": "rate", "window": "1m", "max": 5 }"#;
+    for (from, to, is_alike) in [
+        ("5", r#"9, "action": "flag""#, true),
+        ("fast", "renamed", true),
+        (r#""fast""#, r#""cap": { "kind": "cap", "stat": "points", "max": 1 }, "fast""#, true),
+        ("1m", "2m", false),
+        ("5", r#"5, "stat": "points""#, false),
+        ("5", r#"5, "where": { "map": ["hill"] }"#, false),
+        ("rate", "pair", false),
+    ] {
+        assert_eq!(remember_alike(&rules(old), &rules(&old.replace(from, to))), is_alike, "{to}");
     }
 }

@@ -13,5 +13,5 @@ mod rate;
 pub use career::{career_of, lacks_career};
 pub use count::{count, overdraft, overflow};
 pub use decide::{Judgement, Subject};
-pub use history::{DeviceHistory, Gap, History, Moment, PlayerHistory};
+pub use history::{DeviceHistory, Gap, History, Moment, PlayerHistory, remember_alike};
 pub use pair::{Roster, Rosters};

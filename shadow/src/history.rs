@@ -29,7 +29,6 @@ impl Values {
 pub(crate) struct History<'a> {
     log: &'a GameLog,
     board: BoardId,
-
     pub(crate) start: Seq,
     pub(crate) end: Position,
     tables: HashMap<TableKey, HashMap<Player, Values>>,

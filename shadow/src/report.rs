@@ -147,7 +147,7 @@ impl Cause {
         self <= Self::Stale
     }
 
-    pub fn explanation(self) -> &'static str {
+    pub(crate) fn explanation(self) -> &'static str {
         match self {
             Self::Missing => "should be listed, but is not stored",
             Self::Extra => "is stored where it should not be",

@@ -12,8 +12,8 @@ use serde_json::json;
 
 use crate::cluster::{Cluster, Gateway};
 use crate::history::{
-    GAME, GRACE, History, LAYOUTS, MODES, Order, Outlier, PLAYERS, POINTS_MAX, Played, ROUND, ROUNDS, Read,
-    Recorded, TableName,
+    Edits, GAME, GRACE, History, LAYOUTS, MODES, Order, Outlier, PLAYERS, POINTS_MAX, Played, ROUND, ROUNDS,
+    Read, Recorded, TableName,
 };
 use crate::world::{BEGAN, World};
 
@@ -321,14 +321,16 @@ impl<'a> Clients<'a> {
             _ => {
                 let outlier = (!world.one_in(4))
                     .then(|| Outlier { factor: world.among(1..3), by_mode: world.one_in(2) });
+                let edits =
+                    Edits { outlier, has_stricter_rate: world.one_in(3), has_idle_rule: world.one_in(2) };
                 let define = async |gateway: &Gateway, _: &Game, actor| {
                     let defined = gateway
                         .engine
-                        .define(GAME, self.cluster.plan.definition(outlier), Apply::Prune, actor)
+                        .define(GAME, self.cluster.plan.definition(edits), Apply::Prune, actor)
                         .await?;
                     Ok((!defined.changes.is_empty()).then_some(defined.seq))
                 };
-                self.order(Order::Define(outlier), PATIENCE_MS, define).await;
+                self.order(Order::Define(edits), PATIENCE_MS, define).await;
             }
         }
         world.pause(0..1_500).await;

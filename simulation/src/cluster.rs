@@ -9,7 +9,7 @@ use scoregate_ledger::Ledger;
 use scoregate_ranker::store::Store;
 
 use crate::database::Database;
-use crate::history::{GAME, Plan};
+use crate::history::{Edits, GAME, Plan};
 use crate::machine::Machine;
 use crate::world::World;
 
@@ -57,8 +57,9 @@ impl Cluster {
             let store = store.stepped(Arc::new(move || Box::pin(stepper.clone().reach_ranker())));
             let engine = Engine::new(Ledger::stepped(Arc::new(machine.clone())), Stores::of(store), settings);
             // As `serve` does, with a file that is soon out of date.
-            let defined =
-                engine.define(GAME, self.plan.definition(None), Apply::IfNew, Actor::default()).await;
+            let defined = engine
+                .define(GAME, self.plan.definition(Edits::default()), Apply::IfNew, Actor::default())
+                .await;
             if defined.is_ok() && engine.open_all_games().await.is_ok() {
                 self.gateways.lock()[place] =
                     Some(Gateway { machine: machine.clone(), engine: engine.clone() });

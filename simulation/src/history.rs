@@ -10,7 +10,7 @@ pub(crate) const GAME: &str = "arena";
 pub(crate) const PLAYERS: i64 = 40;
 pub(crate) const POINTS_MAX: i64 = 100;
 pub(crate) const RATE_WINDOW: i64 = 3_000;
-pub(crate) const RATE_MAX: usize = 6;
+
 pub(crate) const DEVICE_PLAYERS_MAX: usize = 2;
 pub(crate) const OUTLIER_HISTORY_MIN: usize = 2;
 pub(crate) const ROUND: i64 = 4_000;
@@ -29,7 +29,21 @@ pub(crate) struct Plan {
     pub(crate) erases: bool,
 }
 
-/// The rule that an engineer adds, changes and takes away.
+/// What an engineer changes of the rules.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Edits {
+    pub(crate) outlier: Option<Outlier>,
+    pub(crate) has_stricter_rate: bool,
+    /// It never fires, and only moves the others' places.
+    pub(crate) has_idle_rule: bool,
+}
+
+impl Edits {
+    pub(crate) fn rate_max(self) -> usize {
+        if self.has_stricter_rate { 4 } else { 6 }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Outlier {
     pub(crate) factor: i64,
@@ -47,7 +61,7 @@ impl Plan {
         }
     }
 
-    pub(crate) fn definition(self, outlier: Option<Outlier>) -> GameDefinition {
+    pub(crate) fn definition(self, edits: Edits) -> GameDefinition {
         let bound = |round| Millis(BEGAN.0 + round * ROUND);
         let rounds: Vec<_> = (0..ROUNDS)
             .map(|n| json!({ "name": format!("r{n}"), "start": bound(n), "end": bound(n + 1) }))
@@ -67,11 +81,14 @@ impl Plan {
             },
             "rules": {
                 "cap": { "kind": "cap", "stat": "points", "max": POINTS_MAX },
-                "rate": { "kind": "rate", "window": format!("{RATE_WINDOW}ms"), "max": RATE_MAX },
+                "rate": { "kind": "rate", "window": format!("{RATE_WINDOW}ms"), "max": edits.rate_max() },
                 "device": { "kind": "device", "window": "1d", "max_players": DEVICE_PLAYERS_MAX, "action": "reject" },
             },
         });
-        if let Some(Outlier { factor, by_mode }) = outlier {
+        if edits.has_idle_rule {
+            definition["rules"]["any"] = json!({ "kind": "cap", "stat": "points", "min": 0 });
+        }
+        if let Some(Outlier { factor, by_mode }) = edits.outlier {
             definition["rules"]["outlier"] = json!({
                 "kind": "outlier", "stat": "points", "min_history": OUTLIER_HISTORY_MIN, "factor": factor,
                 "by": by_mode.then_some("mode"), "action": "hold",
@@ -131,7 +148,7 @@ pub(crate) enum Order {
     VoidResult(String),
     Approve(String),
     VoidCase(String),
-    Define(Option<Outlier>),
+    Define(Edits),
     Promote,
     Settle(i64),
     Finalize { round: i64, revision: i64 },

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use scoregate_model::{Millis, Seq};
 
 use crate::history::{
-    DEVICE_PLAYERS_MAX, History, OUTLIER_HISTORY_MIN, Order, Outlier, POINTS_MAX, Played, RATE_MAX,
-    RATE_WINDOW, ROUNDS, Recorded, TableName,
+    DEVICE_PLAYERS_MAX, Edits, History, OUTLIER_HISTORY_MIN, Order, Outlier, POINTS_MAX, Played, RATE_WINDOW,
+    ROUNDS, Recorded, TableName,
 };
 
 /// A score, and when it was achieved.
@@ -53,7 +53,7 @@ pub(crate) struct Model<'a> {
     banned: BTreeSet<&'a str>,
     /// A device, and a player's life on it.
     cleared: BTreeSet<(&'a str, &'a str, usize)>,
-    outlier: Option<Outlier>,
+    edits: Edits,
     /// What each player was like from each entry on.
     pub(crate) players: BTreeMap<&'a str, BTreeMap<Seq, Snapshot>>,
     /// The rules that each result should have tripped, by its id.
@@ -104,8 +104,8 @@ impl<'a> Model<'a> {
         let tripped = [
             ("cap", played.points > POINTS_MAX),
             ("device", self.crowds_its_device(played, life)),
-            ("rate", is_too_fast(played, &others)),
-            ("outlier", self.outlier.is_some_and(|rule| is_outlier(rule, played, &others))),
+            ("rate", is_too_fast(self.edits.rate_max(), played, &others)),
+            ("outlier", self.edits.outlier.is_some_and(|rule| is_outlier(rule, played, &others))),
         ];
         let findings: BTreeSet<_> =
             tripped.into_iter().filter_map(|(rule, trips)| trips.then_some(rule)).collect();
@@ -156,7 +156,7 @@ impl<'a> Model<'a> {
                 self.results[place].state = State::Voided;
                 return Some(&self.results[place].played.player);
             }
-            Order::Define(outlier) => self.outlier = *outlier,
+            Order::Define(edits) => self.edits = *edits,
             Order::Promote | Order::Settle(_) | Order::Finalize { .. } => {}
         }
         match order {
@@ -214,12 +214,12 @@ impl<'a> Model<'a> {
     }
 }
 
-fn is_too_fast(played: &Played, others: &[&Judged<'_>]) -> bool {
+fn is_too_fast(max: usize, played: &Played, others: &[&Judged<'_>]) -> bool {
     let in_play = others.iter().filter(|other| other.is_in_play()).map(|other| other.played.at.0);
     let times: Vec<_> = in_play.chain([played.at.0]).collect();
     let mut spans =
         times.iter().map(|&start| start..start + RATE_WINDOW).filter(|span| span.contains(&played.at.0));
-    spans.any(|span| times.iter().filter(|at| span.contains(at)).count() > RATE_MAX)
+    spans.any(|span| times.iter().filter(|at| span.contains(at)).count() > max)
 }
 
 fn is_outlier(rule: Outlier, played: &Played, others: &[&Judged<'_>]) -> bool {

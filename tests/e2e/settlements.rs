@@ -211,6 +211,21 @@ fn a_kill_at_any_step_leaves_one_whole_revision() {
 }
 
 #[test]
+fn a_period_that_is_read_from_the_ledger_names_an_entry_that_it_is_true_of() {
+    let site = Site::new(Storage::Servers, &format!("{SUM}{DAILY}keep = '0s'"));
+    let (writing, reading) = (site.serve(), site.serve());
+    writing.backfill([result(0, "a", 1, 0)]);
+    wait_until("it is cleared", || first_period(&writing)["cleared"] == true);
+    // The reader hears of each result only when it next polls, which is mostly after its read.
+    for score in 2..20 {
+        let receipt = &writing.backfill([result(score, "a", 1, 0)])[0];
+        let page = reading.get(&format!("/boards/main/top?{FIRST}&limit={score}"));
+        assert_eq!(rows(&page), format!("1:a={score}"));
+        assert!(page["as_of_seq"].as_i64() >= receipt["seq"].as_i64(), "{page} lacks {receipt}");
+    }
+}
+
+#[test]
 fn two_gateways_settle_once() {
     let site = Site::new(Storage::Servers, &format!("{SUM}{DAILY}keep = '0s'"));
     let gateways = [site.serve(), site.serve()];

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 use scoregate_engine::{
-    About, EngineError, Game, Kept, Kind, Paging, PeriodState, PeriodView, Scope, Whence, wall_time,
+    About, EngineError, Game, Kept, Kind, Paging, PeriodState, PeriodView, Scope, Table, Whence, wall_time,
 };
 use scoregate_gateway::{Role, split_tags};
 use scoregate_model::{Board, Millis, Period, Player, Seq, counted, grouped};
@@ -64,16 +64,8 @@ async fn live(game: &Game, board: &str, scope: &Scope, params: &Params) -> Resul
         then: entry.then,
         achieved_at: entry.achieved_at,
     });
-    let (previous, next) = (table.previous, table.next);
-    Ok(Sheet {
-        about: None,
-        as_of_seq: table.as_of_seq,
-        period: table.period,
-        total: table.total,
-        rows: rows.collect(),
-        previous,
-        next,
-    })
+    let Table { as_of_seq, period, total, previous, next, .. } = table;
+    Ok(Sheet { about: None, as_of_seq, period, total, rows: rows.collect(), previous, next })
 }
 
 async fn settled(game: &Game, board: &str, scope: &Scope, params: &Params) -> Result<Sheet, EngineError> {
@@ -83,11 +75,7 @@ async fn settled(game: &Game, board: &str, scope: &Scope, params: &Params) -> Re
         let won = game.settlements.winnings(board, scope, which, player).await?.entries;
         let place =
             won.iter().find(|(entry, _)| entry.tags == scope.tags).map_or(u64::MAX, |(entry, _)| entry.place);
-        paging = Paging {
-            whence: Whence::Offset(place.saturating_sub(SPAN + 1)),
-            limit: 2 * SPAN + 1,
-            between: None,
-        };
+        (paging.whence, paging.limit) = (Whence::Offset(place.saturating_sub(SPAN + 1)), 2 * SPAN + 1);
     }
     let table = game.settlements.kept_table(board, scope, (Kept::Settlement, which), paging).await?;
     let rows = table.entries.into_iter().map(|entry| Row {
@@ -112,14 +100,8 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let (game, params) = (visitor.caller.game(Role::Read)?, visitor.query::<Params>()?);
     let catalog = game.catalog();
     let Some(name) = params.board.clone().or_else(|| catalog.boards.keys().next().cloned()) else {
-        return visitor
-            .page(
-                &game,
-                "boards",
-                "Boards",
-                html! { h1 { "Boards" } p.empty { "This game has no board yet." } },
-            )
-            .await;
+        let content = html! { h1 { "Boards" } p.empty { "This game has no board yet." } };
+        return visitor.page(&game, "boards", "Boards", content).await;
     };
     let board = catalog.boards.get(&name).ok_or_else(|| EngineError::unknown(Kind::Board, &name))?;
     let periods = game.settlements.periods(&name, None, PERIODS_OFFERED).await?.periods;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_model::{
     CaseId, CaseStatus, Catalog, Entry, Event, Finding, GameDefinition, Millis, Player, PlayerNumber,
@@ -124,10 +125,9 @@ impl Comparison {
         report.findings_changed += u64::from(recorded.findings != tried.findings);
         report.cases.before += u64::from(recorded.opened_case);
         *self.cases_by_day.entry(recorded.at.day()).or_default() += u64::from(tried.opened_case);
-        recorded
-            .findings
-            .iter()
-            .for_each(|finding| report.rules.entry(finding.rule.clone()).or_default().before += 1);
+        for finding in &recorded.findings {
+            report.rules.entry(finding.rule.clone()).or_default().before += 1;
+        }
         for finding in &tried.findings {
             let fired = report.rules.entry(finding.rule.clone()).or_default();
             fired.after += 1;
@@ -146,14 +146,8 @@ impl Comparison {
             *self.shifts.entry((recorded.verdict, tried.verdict)).or_default() += 1;
             if report.examples.len() < EXAMPLES {
                 let (id, from, to) = (text.id.clone(), recorded.verdict, tried.verdict);
-                report.examples.push(ChangedVerdict {
-                    id,
-                    player: None,
-                    at: recorded.at,
-                    from,
-                    to,
-                    findings: tried.findings,
-                });
+                let (at, findings) = (recorded.at, tried.findings);
+                report.examples.push(ChangedVerdict { id, player: None, at, from, to, findings });
                 self.example_players.push(recorded.player);
             }
         }
@@ -215,7 +209,7 @@ impl Backtester {
                 Event::Result(result) => result.original.map(|_| result.player),
                 _ => None,
             });
-            let decided = Vec::from_iter(decided.collect::<BTreeSet<_>>());
+            let decided = decided.unique().collect_vec();
             let pasts = PlayerLog::read(&mut self.log.read().await?, &decided).await?;
             for entry in &entries {
                 match (trial.step(entry, &pasts)?, &entry.event) {

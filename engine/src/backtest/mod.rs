@@ -29,7 +29,7 @@ pub struct Backtester {
 
 impl Backtester {
     pub(crate) fn new(projections: &Arc<Projections>, writer: &WriterHandle, heavy_work: &HeavyWork) -> Self {
-        let (log, writer) = (projections.feed.log.clone(), writer.clone());
+        let (log, writer) = (projections.log.clone(), writer.clone());
         Self { log, projections: projections.clone(), writer, heavy_work: heavy_work.clone() }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_model::{
     InvalidField, Millis, Order, PlayerNumber, Record, ResultState, Seq, Span, percentile,
@@ -120,7 +121,7 @@ impl Backtester {
         }
         for window in WINDOWS.into_iter().filter(|_| !players.is_empty()) {
             let max = percentile(
-                &mut players.values().map(|activity| busiest(&activity.times, window)).collect::<Vec<_>>(),
+                &mut players.values().map(|activity| busiest(&activity.times, window)).collect_vec(),
                 percent,
             );
             let touched = those(&|activity| busiest(&activity.times, window) > max);

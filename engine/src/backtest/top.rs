@@ -58,16 +58,15 @@ impl Backtester {
                 let mut state =
                     trial.players.get(&row.number).map(|tried| tried.state.clone()).unwrap_or_default();
                 state.expire(self.log.now());
-                let standing = past
-                    .tally(board, &table)
-                    .filter(|_| state.status.listed())
-                    .and_then(|tally| board.ranking.listed(&tally));
-                after.extend(standing.map(|standing| ListedRow {
-                    table: table.clone(),
-                    number: row.number,
-                    player: row.name,
-                    standing,
-                }));
+                let tally = past.tally(board, &table).filter(|_| state.status.listed());
+                if let Some(standing) = tally.and_then(|tally| board.ranking.listed(&tally)) {
+                    after.push(ListedRow {
+                        table: table.clone(),
+                        number: row.number,
+                        player: row.name,
+                        standing,
+                    });
+                }
             }
             keep_best(board, &mut after, TOP);
         }

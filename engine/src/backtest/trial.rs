@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use scoregate_model::{
     CaseStatus, Catalog, Decision, DecisionKind, DefinitionError, DeviceHash, Entry, Event, Finding, Millis,
     PlayerNumber, PlayerState, Probation, RecordedResult, ResultState, Rule, Seq,
@@ -53,9 +54,7 @@ impl Trial {
         let (mut present, mut rules) = (Catalog::default(), Vec::<Rule>::new());
         for entry in catalog_entries {
             present.record(entry)?;
-            rules.extend(
-                present.rules.iter().filter(|rule| !rules.contains(rule)).cloned().collect::<Vec<_>>(),
-            );
+            rules.extend(present.rules.iter().filter(|rule| !rules.contains(rule)).cloned().collect_vec());
         }
         let differs = |rule: &&Rule| retroactive || present.rules.contains(rule) != proposed.contains(rule);
         let ever = if retroactive { &rules } else { &present.rules };
@@ -96,11 +95,8 @@ impl Trial {
             Event::Opening(opening) => self.meet(opening.player, opening.achieved_at),
             _ => {
                 self.catalog.record(entry)?;
-                self.applies = self
-                    .rules
-                    .iter()
-                    .map(|rule| self.tried.contains(rule) || self.catalog.rules.contains(rule))
-                    .collect();
+                let applies = |rule| self.tried.contains(rule) || self.catalog.rules.contains(rule);
+                self.applies = self.rules.iter().map(applies).collect();
             }
         }
         Ok(None)

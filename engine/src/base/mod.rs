@@ -11,7 +11,7 @@ pub use self::actor::Actor;
 pub(crate) use self::error::Result;
 pub use self::error::{EngineError, Kind};
 pub use self::paging::{Between, Paging, Whence};
-pub(crate) use self::paging::{not_of_this_list, page_number, within};
+pub(crate) use self::paging::{cut_page, not_of_this_list, page_number, within};
 pub use self::settings::{Clock, Settings};
 pub(crate) use self::supervisor::HeavyWork;
 pub use self::supervisor::Supervisor;

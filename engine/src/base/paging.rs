@@ -34,13 +34,8 @@ impl Paging {
 }
 
 pub(crate) fn within(field: &str, value: u64, allowed: RangeInclusive<u64>) -> Result<(), InvalidField> {
-    if allowed.contains(&value) {
-        return Ok(());
-    }
-    Err(InvalidField::new(
-        field,
-        format!("must be from {} to the limit of {}", allowed.start(), allowed.end()),
-    ))
+    let reason = || format!("must be from {} to the limit of {}", allowed.start(), allowed.end());
+    if allowed.contains(&value) { Ok(()) } else { Err(InvalidField::new(field, reason())) }
 }
 
 pub(crate) fn not_of_this_list() -> InvalidField {
@@ -50,4 +45,11 @@ pub(crate) fn not_of_this_list() -> InvalidField {
 /// The cursor of a list that is paged by one number.
 pub(crate) fn page_number(cursor: Option<&str>, first: i64) -> Result<i64, InvalidField> {
     cursor.map_or(Ok(first), str::parse).map_err(|_| not_of_this_list())
+}
+
+/// For rows that were fetched with one to spare. Gives the page's last row, if there is a page after it.
+pub(crate) fn cut_page<T>(rows: &mut Vec<T>, limit: u64) -> Option<&T> {
+    let has_more = rows.len() as u64 > limit;
+    rows.truncate(limit as usize);
+    rows.last().filter(|_| has_more)
 }

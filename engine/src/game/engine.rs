@@ -97,7 +97,8 @@ impl Engine {
     ) -> Result<Defined> {
         GameDefinition::check_name(name)?;
         self.stores.check(&Catalog::of(&definition)?)?;
-        self.open(name).await?.writer.define(definition, apply, actor).await
+        let game = self.open(name).await?;
+        game.writer.run(move |admission| Box::pin(admission.define(definition, apply, actor))).await
     }
 
     /// Finishes the commits that are under way, and stops every task.

@@ -122,7 +122,7 @@ pub async fn replay<E: From<EngineError> + Send + 'static>(
 
 /// Of the board's last period.
 async fn first_rows(game: &Game, board: &scoregate_model::Board, count: u64) -> Result<Table> {
-    let scope = Target::of(board, &latest_table(&game.projections.feed.log, board).await?).scope();
+    let scope = Target::of(board, &latest_table(&game.projections.log, board).await?).scope();
     let page = async |cursor, wanted: u64| {
         game.boards
             .top(&board.name, &scope, Paging::new(cursor, wanted.clamp(1, scoregate_model::limits::PAGE)))

@@ -30,7 +30,7 @@ const JOB_LEASE: Span = Span(4_000);
 pub(super) async fn run(game: Arc<Game>, settings: Settings, heavy_work: HeavyWork) {
     let (game, purged, is_live) = (&*game, Mutex::new(Seq(0)), settings.clock == Clock::Wall);
     let Game { projections, writer, settlements, .. } = game;
-    let log = &projections.feed.log;
+    let log = &projections.log;
     tokio::join!(
         every(game, Some(ERASURE_POLL), || purge_erased(game, &heavy_work, &purged)),
         every(game, is_live.then_some(RATE_EVERY), || game.desk.rate_cases()),
@@ -78,7 +78,7 @@ async fn scheduled<T, F: Future<Output = Result<T>>>(
     pause: Option<Duration>,
     work: impl Fn() -> F,
 ) {
-    let (Some(pause), log) = (pause, &game.projections.feed.log) else { return };
+    let (Some(pause), log) = (pause, &game.projections.log) else { return };
     let is_due = || async {
         let last = log.read().await?.last_job(job).await?;
         let Some((done_at, _)) = last else { return log.finish_job(job, "").await.map(|()| false) };

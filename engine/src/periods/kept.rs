@@ -9,7 +9,7 @@ use scoregate_model::{Board, InvalidField, Millis, Period, Player, PlayerNumber,
 use serde::{Deserialize, Serialize};
 
 use super::Settlements;
-use crate::base::{Between, EngineError, Kind, Paging, Result, Whence, within};
+use crate::base::{Between, EngineError, Kind, Paging, Result, Whence, cut_page, within};
 use crate::query::{Scope, Target, cursor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +111,11 @@ fn entry(board: &Board, NamedRow { table, row, player }: NamedRow) -> KeptEntry 
     KeptEntry { tags: board.tags_of(&table), place, rank, player, number, standing }
 }
 
+/// A cursor keeps to the revision that gave it.
+fn at_revision<A, B>((revision, a, b): (i64, A, B)) -> (Option<Which>, A, B) {
+    (Some(Which::Number(revision)), a, b)
+}
+
 struct Opened {
     about: About,
     revision: Revision,
@@ -132,10 +137,8 @@ async fn open(
     };
     let copies = session.copies(series).await?;
     let unknown = if kept == Kept::Settlement { Kind::Settlement } else { Kind::Snapshot };
-    let newest_revision = copies
-        .first()
-        .ok_or_else(|| EngineError::unknown(unknown, target.board.label(&target.table)))?
-        .revision;
+    let unknown = || EngineError::unknown(unknown, target.board.label(&target.table));
+    let newest_revision = copies.first().ok_or_else(unknown)?.revision;
     let final_revision = row.as_ref().and_then(|row| row.settlement.as_ref()?.final_revision);
     let revision = match which {
         None => final_revision.unwrap_or(newest_revision),
@@ -157,11 +160,8 @@ async fn open(
         created_at: copies[place].published_at,
         checksum: copies[place].checksum.clone(),
     };
-    Ok(Opened {
-        about,
-        revision: Revision::open(session, &copies[place]).await?,
-        previous: copies.get(place + 1).cloned(),
-    })
+    let previous = copies.get(place + 1).cloned();
+    Ok(Opened { about, revision: Revision::open(session, &copies[place]).await?, previous })
 }
 
 /// How many rows come before a range, and how many before its end.
@@ -183,7 +183,7 @@ async fn bounds(
 }
 
 impl Settlements {
-    /// A page of one table. A cursor keeps to the revision that gave it.
+    /// A page of one table.
     pub async fn kept_table(
         &self,
         board: &str,
@@ -195,10 +195,10 @@ impl Settlements {
         within("limit", limit, 1..=limits::PAGE)?;
         let view = self.projections.view_through(scope.min_seq).await?;
         let target = &cursor::pin(scope, &whence).target(view.board(board)?, self.log.now())?;
+        // A cursor gives the rows after one place, or else those up to another.
         let (which, after, through) = match whence {
             Whence::Offset(offset) => (which, offset, u64::MAX),
-            Whence::Cursor(cursor) => cursor::read_in_copy(target, &cursor)
-                .map(|(revision, after, through)| (Some(Which::Number(revision)), after, through))?,
+            Whence::Cursor(cursor) => at_revision(cursor::read(target, &cursor)?),
         };
         // A snapshot can be dropped while it is read.
         let mut session = self.log.read_steadily().await?;
@@ -218,8 +218,8 @@ impl Settlements {
         Ok(KeptTable {
             total: Some(total),
             entries: rows.into_iter().map(|named| entry(target.board, named)).collect(),
-            next: (through < last).then(|| cursor::write_in_copy(target, about.revision, through, u64::MAX)),
-            previous: (after > first).then(|| cursor::write_in_copy(target, about.revision, 0, after)),
+            next: (through < last).then(|| cursor::write(target, (about.revision, through, u64::MAX))),
+            previous: (after > first).then(|| cursor::write(target, (about.revision, 0, after))),
             about,
         })
     }
@@ -237,18 +237,13 @@ impl Settlements {
         let target = &cursor::pin(scope, &whence).whole_period(view.board(board)?, self.log.now())?;
         let (which, table, place) = match whence {
             Whence::Offset(_) => (which, target.table.clone(), 0),
-            Whence::Cursor(cursor) => cursor::read_in_period(target, &cursor)
-                .map(|(revision, table, place)| (Some(Which::Number(revision)), table, place))?,
+            Whence::Cursor(cursor) => at_revision(cursor::read_in_period(target, &cursor)?),
         };
         let mut session = self.log.read_steadily().await?;
         let Opened { about, revision, .. } = open(&mut session, target, Kept::Settlement, which).await?;
         let mut rows = revision.rows_past(&mut session, &table, place, limit + 1).await?;
-        let has_more = rows.len() as u64 > limit;
-        rows.truncate(limit as usize);
-        let next = rows
-            .last()
-            .filter(|_| has_more)
-            .map(|last| cursor::write_in_period(target, (about.revision, &last.table, last.row.place)));
+        let next = cut_page(&mut rows, limit)
+            .map(|last| cursor::write(target, (about.revision, &last.table, last.row.place)));
         let entries = rows.into_iter().map(|named| entry(target.board, named)).collect();
         Ok(KeptTable { about, total: None, entries, next, previous: None })
     }
@@ -291,13 +286,12 @@ impl Settlements {
         let view = self.projections.view_through(scope.min_seq).await?;
         let target = &cursor::pin(scope, &whence).target(view.board(board)?, self.log.now())?;
         let (which, mut in_old, mut in_new) = match whence {
-            Whence::Offset(_) => (which.unwrap_or(Which::Newest), 0, 0),
-            Whence::Cursor(cursor) => cursor::read_in_copy(target, &cursor)
-                .map(|(revision, old, new)| (Which::Number(revision), old, new))?,
+            Whence::Offset(_) => (which.or(Some(Which::Newest)), 0, 0),
+            Whence::Cursor(cursor) => at_revision(cursor::read(target, &cursor)?),
         };
         let mut session = self.log.read().await?;
         let Opened { about, revision: new, previous } =
-            open(&mut session, target, Kept::Settlement, Some(which)).await?;
+            open(&mut session, target, Kept::Settlement, which).await?;
         let mut moved = Vec::new();
         if let Some(previous) = previous {
             let old = Revision::open(&mut session, &previous).await?;
@@ -310,16 +304,13 @@ impl Settlements {
             }
             let room = limit - moved.len() as u64;
             for shifted in new.moved_rows(&mut session, (&old, false), &target.table, (in_new, room)).await? {
-                in_new = shifted.named.row.place;
-                moved.push(Move {
-                    player: shifted.named.player,
-                    from: shifted.other_rank,
-                    to: Some(shifted.named.row.rank),
-                });
+                let NamedRow { player, row, .. } = shifted.named;
+                in_new = row.place;
+                moved.push(Move { player, from: shifted.other_rank, to: Some(row.rank) });
             }
         }
-        let next = (moved.len() as u64 == limit)
-            .then(|| cursor::write_in_copy(target, about.revision, in_old, in_new));
+        let next =
+            (moved.len() as u64 == limit).then(|| cursor::write(target, (about.revision, in_old, in_new)));
         Ok(Moves { period: about.period, revision: about.revision, moved, next })
     }
 }

@@ -7,8 +7,7 @@ use scoregate_model::{CaseId, Millis, Settle, TableKey, limits};
 use serde::{Deserialize, Serialize};
 
 use super::Settlements;
-use super::waits::Wait;
-use crate::base::{Paging, Result, Whence, page_number, within};
+use crate::base::{Paging, Result, Whence, cut_page, page_number, within};
 use crate::query::{Scope, Target, cursor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -67,12 +66,8 @@ impl Settlements {
         let rows = session.periods(board.id, Millis(before), limit as i64 + 1).await?;
         let seasons =
             board.ranking.schedule.as_ref().and_then(|schedule| schedule.seasons()).unwrap_or_default();
-        let known = rows
-            .iter()
-            .map(|row| row.start)
-            .chain([now])
-            .filter_map(|at| board.period_of(at))
-            .chain(seasons.iter().cloned());
+        let starts = rows.iter().map(|row| row.start).chain([now]);
+        let known = starts.filter_map(|at| board.period_of(at)).chain(seasons.iter().cloned());
         let known: BTreeMap<_, _> =
             known.filter(|period| period.start.0 < before).map(|period| (period.start, period)).collect();
         let (has_more, mut periods) = (known.len() as u64 > limit, Vec::new());
@@ -89,7 +84,7 @@ impl Settlements {
             let is_reviewed = state == PeriodState::Closed && board.upkeep.settle == Settle::Reviewed;
             periods.push(PeriodView {
                 waiting_for_case: if is_reviewed {
-                    Wait::begin(&self.waits, &mut session, board, &period).await?.any_case().await?
+                    self.waits.of(&mut session, board, &period).await?.any_case().await?
                 } else {
                     None
                 },
@@ -104,10 +99,8 @@ impl Settlements {
                 checksum: row.settlement.map(|settlement| settlement.checksum),
             });
         }
-        Ok(Periods {
-            next: periods.last().filter(|_| has_more).map(|last| last.start.0.to_string()),
-            periods,
-        })
+        let next = periods.last().filter(|_| has_more).map(|last| last.start.0.to_string());
+        Ok(Periods { next, periods })
     }
 
     /// The segments in which somebody is listed: in the scope's period, or else in any.
@@ -133,14 +126,7 @@ impl Settlements {
         } else {
             session.segments_of_any_period(board.id, &past, limit + 1).await?
         };
-        let has_more = tables.len() as u64 > limit;
-        tables.truncate(limit as usize);
-        Ok(Segments {
-            next: tables
-                .last()
-                .filter(|_| has_more)
-                .map(|last| cursor::write_in_period(&target, (0, last, 0))),
-            segments: tables.iter().map(|table| board.tags_of(table)).collect(),
-        })
+        let next = cut_page(&mut tables, limit).map(|last| cursor::write(&target, (0, last, 0)));
+        Ok(Segments { next, segments: tables.iter().map(|table| board.tags_of(table)).collect() })
     }
 }

@@ -10,13 +10,13 @@ mod waits;
 
 use std::sync::Arc;
 
-use scoregate_ledger::GameLog;
+use scoregate_ledger::{GameLog, Series};
 use scoregate_model::Span;
 
 pub use self::closing::Settled;
 pub use self::kept::{About, Kept, KeptEntry, KeptTable, Move, Moves, Which, Winnings};
 pub use self::listing::{PeriodState, PeriodView, Periods, Segments};
-pub(crate) use self::waits::{Wait, Waits};
+pub(crate) use self::waits::Waits;
 use crate::base::Result;
 use crate::projection::Projections;
 use crate::write::WriterHandle;
@@ -36,7 +36,7 @@ pub struct Settlements {
 
 impl Settlements {
     pub(crate) fn new(projections: &Arc<Projections>, writer: &WriterHandle) -> Self {
-        let (log, waits) = (projections.feed.log.clone(), Waits::new(projections));
+        let (log, waits) = (projections.log.clone(), Waits::new(projections));
         Self {
             log,
             projections: projections.clone(),
@@ -44,6 +44,12 @@ impl Settlements {
             waits,
             copying: Default::default(),
         }
+    }
+
+    /// Does `work` once this gateway is making no other copy. None if another gateway is making one of the period.
+    async fn as_copier<T>(&self, series: Series, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+        let (_turn, mut lease) = (self.copying.lock().await, self.log.copying_lease(series, COPYING_LEASE));
+        if lease.hold().await? { lease.release_after(work).await.map(Some) } else { Ok(None) }
     }
 
     pub(crate) async fn sweep_copies(&self) -> Result<()> {

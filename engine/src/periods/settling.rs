@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use scoregate_ledger::{Listing, Patch, PeriodRow, Series};
+use scoregate_ledger::{Listing, NewCopy, Patch, PeriodRow, Series};
 use scoregate_model::{Board, InvalidField, Millis, Period, Settle, Span};
 
-use super::closing::{Closing, Finalizing, Ranked, Settled};
-use super::waits::Wait;
-use super::{COPYING_LEASE, Settlements, copying};
+use super::closing::{Closing, Finalizing, Settled};
+use super::{Settlements, copying};
 use crate::base::{Actor, EngineError, Result};
 use crate::projection::View;
 use crate::query::{Sorted, find_period};
@@ -37,23 +36,24 @@ impl Settlements {
         let view = self.projections.fresh_view().await?;
         let (board, period) = named_period(&view, board, period, self.log.now())?;
         if self.log.now() < board.closes_at(&period) {
-            return Err(EngineError::Refused(format!(
-                "the period {} is not over: it takes results until {}",
-                period.name,
-                board.closes_at(&period)
-            )));
+            let (name, until) = (&period.name, board.closes_at(&period));
+            let reason = format!("the period {name} is not over: it takes results until {until}");
+            return Err(EngineError::Refused(reason));
         }
         // An erasure changes the table, but not what was settled.
         let row = self.log.read().await?.period(board.id, period.start).await?;
         if let Some(settlement) = row.settlement.as_ref().filter(|_| row.is_up_to_date()) {
             return Ok(Settled { seq: self.projections.head(), revision: settlement.revision });
         }
-        let (_turn, mut lease) =
-            (self.copying.lock().await, self.log.copying_lease(series_of(board, &period), COPYING_LEASE));
-        while !lease.hold().await? {
-            tokio::time::sleep(LEASE_POLL).await;
+        loop {
+            match self
+                .as_copier(series_of(board, &period), self.revise(board, &period, false, &actor))
+                .await?
+            {
+                Some(settled) => return settled.ok_or(EngineError::Overloaded),
+                None => tokio::time::sleep(LEASE_POLL).await,
+            }
         }
-        lease.release_after(self.revise(board, &period, false, actor)).await?.ok_or(EngineError::Overloaded)
     }
 
     /// Marks the newest revision as the one that prizes are paid on, unless an open case could change them.
@@ -72,7 +72,7 @@ impl Settlements {
             let found_at = session.head().await?.position.seq;
             let cases = match session.period(board.id, period.start).await?.settlement {
                 Some(settlement) if settlement.final_revision.is_some() => Default::default(),
-                _ => Wait::begin(&self.waits, &mut session, board, &period).await?.all_cases().await?,
+                _ => self.waits.of(&mut session, board, &period).await?.all_cases().await?,
             };
             drop(session);
             let prize_ranks = board.upkeep.prize_ranks;
@@ -91,48 +91,43 @@ impl Settlements {
         board: &Board,
         period: &Period,
         waits_for_cases: bool,
-        actor: Actor,
+        actor: &Actor,
     ) -> Result<Option<Settled>> {
         let series = series_of(board, period);
         // A commit that was under way as the period closed belongs in the first revision, but a table
         // that never stops changing must still get one.
         for attempt in 1..=ATTEMPTS {
-            let (copy, mut session) = (self.log.begin_copy(series).await?, self.log.read_steadily().await?);
+            let (id, mut session) = (self.log.begin_copy(series).await?, self.log.read_steadily().await?);
             let as_of_seq = session.head().await?.position.seq;
             if waits_for_cases
-                && Wait::begin(&self.waits, &mut session, board, period).await?.any_case().await?.is_some()
+                && self.waits.of(&mut session, board, period).await?.any_case().await?.is_some()
             {
                 break;
             }
-            let (ties, copies) =
-                (session.period(board.id, period.start).await?.ties(board), session.copies(series).await?);
-
-            // Each patch repeats the last, so once they outweigh a copy the next ones had better start afresh.
-            let patched = |base| {
-                copies.iter().filter(|copy| copy.base == base).map(|copy| copy.patch_bytes).sum::<i64>()
-            };
-            let listing = Listing::of_period(board.id, series.period);
+            let ties = session.period(board.id, period.start).await?.ties(board);
+            let (copies, listing) =
+                (session.copies(series).await?, Listing::of_period(board.id, series.period));
             let mut sorted = Sorted::read(session, board, ties, listing, Some(period)).await?;
-            let compared = match copies.first() {
-                Some(newest) => Some((
-                    copying::compare(&self.log, (newest.base, period.start), &mut sorted).await?,
-                    newest,
-                )),
-                None => None,
+            let (newest, base) = (copies.first(), copies.first().map_or(id, |newest| newest.base));
+            let (checksum, patch) = match newest {
+                Some(_) => copying::compare(&self.log, (base, period.start), &mut sorted).await?,
+                None => Default::default(),
             };
-            let (checksum, rows) = match compared {
-                Some(((checksum, _), newest)) if checksum == newest.checksum => (checksum, None),
-                Some(((checksum, Some(patch)), newest))
-                    if patched(newest.base) < ROW_BYTES * sorted.total as i64 =>
-                {
-                    (checksum, Some((newest.base, patch)))
+            // Each patch repeats the last, so once they outweigh a copy the next ones had better start afresh.
+            let patched: i64 =
+                copies.iter().filter(|copy| copy.base == base).map(|copy| copy.patch_bytes).sum();
+            let settle = |checksum, base, patch| {
+                let copy = NewCopy { id, as_of_seq, checksum, base, patch };
+                Closing::Settle { copy, ties, insist: attempt == ATTEMPTS }
+            };
+            let closing = match patch {
+                _ if newest.is_some_and(|newest| newest.checksum == checksum) => {
+                    Closing::Confirm { as_of_seq, checksum }
                 }
-                _ => (copying::store(&self.log, copy, &mut sorted).await?, Some((copy, Patch::default()))),
+                Some(patch) if patched < ROW_BYTES * sorted.total as i64 => settle(checksum, base, patch),
+                _ => settle(copying::store(&self.log, id, &mut sorted).await?, id, Patch::default()),
             };
-            let ranked = Ranked { as_of_seq, checksum, ties, copy, rows, insist: attempt == ATTEMPTS };
-            let settled =
-                self.close_period((board.id, period.start), Closing::Settle(ranked), actor.clone()).await?;
-
+            let settled = self.close_period((board.id, period.start), closing, actor.clone()).await?;
             if settled.is_some() {
                 return Ok(settled);
             }
@@ -178,17 +173,10 @@ impl Settlements {
             (None, Settle::Manual) => return Ok(()),
             (settlement, mode) => settlement.is_none() && mode == Settle::Reviewed,
         };
-        let mut session = self.log.read().await?;
-        let must_wait = row.changed_at > self.log.now() - QUIET
-            || (waits_for_cases
-                && Wait::begin(&self.waits, &mut session, board, period).await?.any_case().await?.is_some());
-        drop(session);
-        if !must_wait {
-            let (_turn, mut lease) =
-                (self.copying.lock().await, self.log.copying_lease(series, COPYING_LEASE));
-            if lease.hold().await? {
-                lease.release_after(self.revise(board, period, waits_for_cases, Actor::default())).await?;
-            }
+        let has_case =
+            async || self.waits.of(&mut self.log.read().await?, board, period).await?.any_case().await;
+        if row.changed_at <= self.log.now() - QUIET && !(waits_for_cases && has_case().await?.is_some()) {
+            self.as_copier(series, self.revise(board, period, waits_for_cases, &Actor::default())).await?;
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! Keeps copies of a board's current tables, at an interval.
 
-use scoregate_ledger::{Listing, Patch, Series, StoredCopy};
+use scoregate_ledger::{Listing, NewCopy, Patch, Series};
 use scoregate_model::Board;
 
-use super::{COPYING_LEASE, Settlements, copying};
+use super::{Settlements, copying};
 use crate::base::Result;
 use crate::query::{Sorted, find_period};
 
@@ -22,34 +22,23 @@ impl Settlements {
             if last.as_ref().is_some_and(|last| last.published_at + snapshots.every > self.log.now()) {
                 continue;
             }
-            let (_turn, mut lease) =
-                (self.copying.lock().await, self.log.copying_lease(series, COPYING_LEASE));
-            if lease.hold().await? {
-                lease
-                    .release_after(self.take_snapshot(
-                        board,
-                        series,
-                        last.map_or(1, |last| last.revision + 1),
-                    ))
-                    .await?;
-                self.drop_snapshots(series, snapshots.keep as usize).await?;
-            }
+            let revision = last.map_or(1, |last| last.revision + 1);
+            self.as_copier(series, self.take_snapshot(board, series, revision)).await?;
+            self.drop_snapshots(series, snapshots.keep as usize).await?;
         }
         Ok(())
     }
 
     async fn take_snapshot(&self, board: &Board, series: Series, revision: i64) -> Result<()> {
         let (id, mut session) = (self.log.begin_copy(series).await?, self.log.read_steadily().await?);
-        let (as_of_seq, listing) =
-            (session.head().await?.position.seq, Listing::of_period(board.id, series.period));
-        let mut sorted = Sorted::read(session, board, board.live().ties, listing, None).await?;
-        let (checksum, mut writer) =
-            (copying::store(&self.log, id, &mut sorted).await?, self.log.write().await?);
+        let (as_of_seq, ties) = (session.head().await?.position.seq, board.live().ties);
+        let listing = Listing::of_period(board.id, series.period);
+        let mut sorted = Sorted::read(session, board, ties, listing, None).await?;
+        let checksum = copying::store(&self.log, id, &mut sorted).await?;
+        let mut writer = self.log.write().await?;
         if writer.copies(series).await?.iter().all(|copy| copy.revision < revision) {
-            let published_at = self.log.now();
-            let copy =
-                StoredCopy { id, base: id, patch_bytes: 0, revision, as_of_seq, published_at, checksum };
-            writer.publish_copy(&copy, &Patch::default()).await?;
+            let copy = NewCopy { id, as_of_seq, checksum, base: id, patch: Patch::default() };
+            writer.publish_copy(&copy, revision, self.log.now()).await?;
         }
         Ok(writer.finish().await?)
     }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use moka::sync::Cache;
 use scoregate_ledger::{Head, Listing, PeriodRow, PlayerRow, Session, StoredResult};
 use scoregate_model::{
@@ -78,6 +79,25 @@ impl Waits {
         Version { era, revised: row.revise_seq, erased: head.erased_seq, prize_ranks, ties: row.ties(board) }
     }
 
+    pub(crate) async fn of<'a>(
+        &'a self,
+        session: &'a mut Session,
+        board: &'a Board,
+        period: &'a Period,
+    ) -> Result<Wait<'a>> {
+        let (head, row) = (session.head().await?, session.period(board.id, period.start).await?);
+        let (version, head) = (self.version(board, &row, &head), head.position.seq);
+        Ok(Wait {
+            waits: self,
+            session,
+            board,
+            period,
+            codec: exact_codec(board, version.ties),
+            version,
+            head,
+        })
+    }
+
     /// The starts of those of these periods that are known to wait still, in two queries however many they are.
     pub(crate) async fn still_waiting(
         &self,
@@ -123,21 +143,9 @@ fn freed(player: &PlayerRow) -> PlayerState {
     state
 }
 
-impl<'a> Wait<'a> {
-    pub(crate) async fn begin(
-        waits: &'a Waits,
-        session: &'a mut Session,
-        board: &'a Board,
-        period: &'a Period,
-    ) -> Result<Self> {
-        let (head, row) = (session.head().await?, session.period(board.id, period.start).await?);
-        let version = waits.version(board, &row, &head);
-        let codec = exact_codec(board, version.ties);
-        Ok(Self { waits, session, board, period, codec, version, head: head.position.seq })
-    }
-
+impl Wait<'_> {
     /// One of the cases, if there is any.
-    pub(crate) async fn any_case(&mut self) -> Result<Option<CaseId>> {
+    pub(super) async fn any_case(&mut self) -> Result<Option<CaseId>> {
         let key = (self.board.id, self.period.start);
         let mut found = None;
         if let Some(last) = self.waits.blockers.get(&key) {
@@ -156,11 +164,9 @@ impl<'a> Wait<'a> {
             found = self.among(page).await?.into_iter().next();
         }
         let Some(case) = found else { return Ok(None) };
-        self.waits.blockers.insert(
-            key,
-            Blocker { case: case.clone(), version: self.version, found: (self.head, Instant::now()) },
-        );
-        Ok(Some(case.id))
+        let (id, found) = (case.id, (self.head, Instant::now()));
+        self.waits.blockers.insert(key, Blocker { case, version: self.version, found });
+        Ok(Some(id))
     }
 
     pub(crate) async fn all_cases(&mut self) -> Result<BTreeSet<CaseId>> {
@@ -207,10 +213,8 @@ impl<'a> Wait<'a> {
 
         // The others' pasts matter only if the case has a result in the period, or a void could end a probation.
         let others: Vec<_> = cases.iter().filter(|case| !winners.contains(&case.player)).collect();
-        let played = self
-            .session
-            .cases_played_in(&others.iter().map(|case| case.id).collect::<Vec<_>>(), self.period)
-            .await?;
+        let ids = others.iter().map(|case| case.id).collect_vec();
+        let played = self.session.cases_played_in(&ids, self.period).await?;
         let is_kept_out = |case: &Case| {
             players.get(&case.player).is_some_and(|player| !freed(player).is_paid_in(self.period))
         };
@@ -218,10 +222,8 @@ impl<'a> Wait<'a> {
             played.contains(&case.id) || (in_the_period.contains(&case.player) && is_kept_out(case))
         });
         let (ids, numbers): (Vec<_>, Vec<_>) = doubtful.map(|case| (case.id, case.player)).unzip();
-        let mut results = HashMap::<_, Vec<_>>::default();
-        for stored in self.session.results_of_cases(&ids, i64::MAX).await? {
-            results.entry(stored.result.player).or_default().push(stored);
-        }
+        let results = self.session.results_of_cases(&ids, i64::MAX).await?;
+        let results = results.into_iter().into_group_map_by(|stored| stored.result.player);
         for (number, past) in PlayerLog::read(self.session, &numbers).await? {
             if let (Some(player), Some(results)) = (players.get(&number), results.get(&number))
                 && self.could_win(player, &past, results).await?
@@ -240,7 +242,7 @@ impl<'a> Wait<'a> {
         results: &[StoredResult],
     ) -> Result<bool> {
         let those = |is_changed: &dyn Fn(&StoredResult) -> bool| {
-            results.iter().filter(|stored| is_changed(stored)).map(|stored| stored.seq).collect::<Vec<_>>()
+            results.iter().filter(|stored| is_changed(stored)).map(|stored| stored.seq).collect_vec()
         };
         for (changed, to) in [
             (those(&|stored| stored.state == ResultState::Held), ResultState::Counted),
@@ -261,12 +263,9 @@ impl<'a> Wait<'a> {
                     past.set_state(seq, to)
                 }
             }
-            past.review_probation(&mut state, self.waits.projections.feed.log.now());
-            let tallies: Vec<_> = past
-                .tallies_on(self.board)
-                .filter(|(_, table, _)| table.period() == Some(self.period.start))
-                .collect();
-            for (_, table, tally) in tallies {
+            past.review_probation(&mut state, self.waits.projections.log.now());
+            let tallies = past.tallies_on(self.board).filter(|own| own.1.period() == Some(self.period.start));
+            for (_, table, tally) in tallies.collect_vec() {
                 if self.wins(&table, (&player.name, &state), &tally).await? {
                     return Ok(true);
                 }

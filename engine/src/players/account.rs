@@ -107,7 +107,6 @@ impl Account {
     pub(crate) fn stored(&self) -> Stored {
         Stored {
             state: Some(self.row.state.clone()),
-
             case_version: self.open_case.as_ref().map(|case| case.version),
         }
     }

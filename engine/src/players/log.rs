@@ -64,10 +64,8 @@ impl PlayerLog {
                             past.terms.probation_given(&past.status).or_longer(result.probation);
                     }
                     past.status = result.status;
-                    past.results.insert(
-                        entry.seq,
-                        LoggedResult { state: result.verdict.into(), result, indexed_state },
-                    );
+                    let state = result.verdict.into();
+                    past.results.insert(entry.seq, LoggedResult { result, state, indexed_state });
                 }
                 Event::Decision(decision) => {
                     past.status = decision.effects.status.map_or(past.status, |step| step.to);
@@ -102,11 +100,8 @@ impl PlayerLog {
     }
 
     pub(crate) fn line(&self, original: Seq) -> impl Iterator<Item = (Seq, &LoggedResult)> {
-        let own = self
-            .results
-            .range(original..)
-            .filter(move |(seq, past)| past.result.original.unwrap_or(**seq) == original);
-        own.map(|(seq, past)| (*seq, past))
+        let later = self.results.range(original..).map(|(seq, past)| (*seq, past));
+        later.filter(move |(seq, past)| past.result.original.unwrap_or(*seq) == original)
     }
 
     /// The other results of its line that count or are held.

@@ -43,12 +43,9 @@ pub(crate) async fn derive(
         let mut rows = stored.remove(&player.number).unwrap_or_default();
         let mut folded: BTreeMap<_, _> =
             past.tallies(catalog).into_iter().map(|(board, table, tally)| ((board, table), tally)).collect();
-        let periods = rows
-            .keys()
-            .chain(folded.keys())
-            .filter_map(|(board, table)| Some((*board, table.period()?)))
-            .collect();
-        for key in rows.keys().chain(folded.keys()).cloned().collect::<BTreeSet<_>>() {
+        let keys: BTreeSet<_> = rows.keys().chain(folded.keys()).cloned().collect();
+        let periods = keys.iter().filter_map(|(board, table)| Some((*board, table.period()?))).collect();
+        for key in keys {
             let Some(board) = catalog.board_by_id(key.0) else { continue };
             let (tally, (old, was_listed)) = (folded.remove(&key), rows.remove(&key).unwrap_or_default());
             let after =

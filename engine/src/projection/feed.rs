@@ -18,7 +18,6 @@ pub(crate) struct Feed {
     pub(crate) log: GameLog,
     head: Watched<Sighting>,
     recent: Mutex<Recent>,
-
     /// The log is known to lead here, and the game's catalog to be the one in force. Followers can learn of later
     /// entries first, and a promotion may be among them, or they may be of a log that has gone back.
     vouched: Mutex<Sighting>,

@@ -116,7 +116,6 @@ impl Follower {
             live: AtomicBool::new(false),
             doubt: Notify::new(),
             hurry: Notify::new(),
-
             searched: Mutex::default(),
             supervisor,
         });

@@ -27,7 +27,7 @@ use crate::base::{EngineError, Kind, Result, Supervisor};
 pub struct Projections {
     pub(crate) name: String,
     pub(crate) feed: Arc<Feed>,
-    log: GameLog,
+    pub(crate) log: GameLog,
     stores: Stores,
     supervisor: Supervisor,
     view: RwLock<Arc<View>>,
@@ -50,11 +50,8 @@ impl View {
 
     pub(crate) fn layout(&self, board: &str, name: &str) -> Result<(&Board, &Layout)> {
         let board = self.board(board)?;
-        let layout = board.layouts.get(name);
-        Ok((
-            board,
-            layout.ok_or_else(|| EngineError::unknown_among(Kind::Layout, name, board.layouts.keys()))?,
-        ))
+        let unknown = || EngineError::unknown_among(Kind::Layout, name, board.layouts.keys());
+        Ok((board, board.layouts.get(name).ok_or_else(unknown)?))
     }
 
     pub(crate) fn follower(&self, layout: &Layout) -> &Arc<Follower> {
@@ -152,21 +149,19 @@ impl Projections {
         mut running: BTreeMap<LayoutId, Arc<Follower>>,
     ) -> Arc<View> {
         let mut followers = BTreeMap::new();
-        for board in catalog.boards.values() {
-            for layout in board.layouts.values() {
-                // A layout that counts time back from each period's end must learn of new seasons.
-                let is_outdated =
-                    |old: &Arc<Follower>| layout.follows_period_end() && old.board.ranking != board.ranking;
-                let is_kept = !running.get(&layout.id).is_some_and(is_outdated);
-                let kept = is_kept.then(|| running.remove(&layout.id)).flatten();
-                let follower = kept.unwrap_or_else(|| {
-                    let store = self.stores.get(layout.ranker.as_ref());
-                    let registry = store.map(|store| self.registry(store.fork()));
-                    Follower::start(board, layout, registry, self.feed.clone(), self.supervisor.child())
-                });
-                follower.set_live(layout.id == board.live().id);
-                followers.insert(layout.id, follower);
-            }
+        for (board, layout) in catalog.layouts() {
+            // A layout that counts time back from each period's end must learn of new seasons.
+            let is_outdated =
+                |old: &Arc<Follower>| layout.follows_period_end() && old.board.ranking != board.ranking;
+            let is_kept = !running.get(&layout.id).is_some_and(is_outdated);
+            let kept = is_kept.then(|| running.remove(&layout.id)).flatten();
+            let follower = kept.unwrap_or_else(|| {
+                let store = self.stores.get(layout.ranker.as_ref());
+                let registry = store.map(|store| self.registry(store.fork()));
+                Follower::start(board, layout, registry, self.feed.clone(), self.supervisor.child())
+            });
+            follower.set_live(layout.id == board.live().id);
+            followers.insert(layout.id, follower);
         }
         running.values().for_each(|dropped| dropped.stop());
         Arc::new(View { catalog, era, followers })

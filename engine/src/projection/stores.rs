@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use scoregate_model::{Catalog, DefinitionError};
+use futures_util::future::join_all;
+use scoregate_model::{Catalog, DefinitionError, did_you_mean, quoted};
 use scoregate_ranker::RankerError;
 use scoregate_ranker::store::{Health, Store};
 
@@ -42,13 +43,9 @@ impl Stores {
 
     /// What each store says of itself, by its name. The main one's is empty.
     pub async fn health(&self) -> Vec<(&str, Result<Health, RankerError>)> {
-        let stores = [("", &self.main)]
-            .into_iter()
-            .chain(self.named.iter().map(|(name, store)| (name.as_str(), store)));
-        futures_util::future::join_all(
-            stores.map(|(name, store)| async move { (name, store.health().await) }),
-        )
-        .await
+        let named = self.named.iter().map(|(name, store)| (name.as_str(), store));
+        let stores = [("", &self.main)].into_iter().chain(named);
+        join_all(stores.map(|(name, store)| async move { (name, store.health().await) })).await
     }
 
     /// Refuses a Redis that cannot be right. One that is only down is waited for, since results commit without it.
@@ -75,21 +72,11 @@ impl Stores {
 
     /// Refuses a layout that names a ranker which is not among these.
     pub fn check(&self, catalog: &Catalog) -> Result<(), DefinitionError> {
-        for board in catalog.boards.values() {
-            for layout in board.layouts.values() {
-                if let Some(name) = layout.ranker.as_ref().filter(|name| !self.named.contains_key(*name)) {
-                    let hint = scoregate_model::did_you_mean(name, self.named.keys());
-                    let error = DefinitionError::new(format!(
-                        "{} is not under [rankers]{hint}",
-                        scoregate_model::quoted(name)
-                    ));
-                    return Err(error
-                        .at("ranker")
-                        .at(&layout.name)
-                        .at("layouts")
-                        .at(&board.name)
-                        .at("boards"));
-                }
+        for (board, layout) in catalog.layouts() {
+            if let Some(name) = layout.ranker.as_ref().filter(|name| !self.named.contains_key(*name)) {
+                let hint = did_you_mean(name, self.named.keys());
+                let error = DefinitionError::new(format!("{} is not under [rankers]{hint}", quoted(name)));
+                return Err(error.at("ranker").at(&layout.name).at("layouts").at(&board.name).at("boards"));
             }
         }
         Ok(())

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use scoregate_ledger::{Revision, Series};
 use scoregate_model::{Board, InvalidField, Millis, Order, Period, Player, Seq, Standing, Tags, limits};
-use scoregate_ranker::{Generation, Start};
+use scoregate_ranker::{Generation, Page, Ranked, Start};
 use tokio::time::Instant;
 
 use super::scope::{Scope, Target};
@@ -70,7 +71,10 @@ impl BoardReader {
         let view = self.projections.view_through(scope.min_seq).await?;
         let target = &scope.target(view.board(board)?, self.log.now())?;
         let start = &match whence {
-            Whence::Cursor(cursor) => cursor::read(target, &cursor)?,
+            Whence::Cursor(cursor) => match cursor::read(target, &cursor)? {
+                (true, row) => Start::After(row),
+                (false, row) => Start::Before(row),
+            },
             Whence::Offset(offset) => Start::Offset(reachable(target, "offset", offset)?),
         };
         if let Some(between) = between {
@@ -112,9 +116,8 @@ impl BoardReader {
         let page = |generation: Arc<Generation>| async move {
             let start = match (start, between) {
                 (Start::Offset(_), Between::Ranks(ranks)) => {
-                    generation
-                        .start_at_rank(&target.table, (*ranks.start()).clamp(1, u32::MAX.into()))
-                        .await?
+                    let rank = (*ranks.start()).clamp(1, u32::MAX.into());
+                    generation.start_at_rank(&target.table, rank).await?
                 }
                 (Start::Offset(_), Between::Scores(scores)) => {
                     let best =
@@ -178,10 +181,8 @@ impl BoardReader {
         let (target, mut session) =
             (&scope.target(view.board(board)?, self.log.now())?, self.log.read().await?);
         let hidden = session.players_by_name(&[player]).await?.pop().filter(|row| !row.state.status.listed());
-        let tally = session
-            .tallies(hidden.map(|row| (target.board.id, target.table.clone(), row.number)).as_slice())
-            .await?
-            .pop();
+        let wanted = hidden.map(|row| (target.board.id, target.table.clone(), row.number));
+        let tally = session.tallies(wanted.as_slice()).await?.pop();
         let Some(standing) = &tally.and_then(|row| target.board.ranking.listed(&row.tally?)) else {
             return Ok(None);
         };
@@ -231,14 +232,10 @@ impl BoardReader {
     }
 
     async fn table(&self, target: &Target<'_>, answer: Answer) -> Result<Table> {
-        let page = &answer.page;
-        let next = page
-            .rows
-            .last()
-            .filter(|row| row.rank < page.total)
-            .map(|row| cursor::write(target, true, &row.entry));
-        let previous =
-            page.rows.first().filter(|row| row.rank > 1).map(|row| cursor::write(target, false, &row.entry));
+        let (Page { rows, total, .. }, at) =
+            (&answer.page, |forwards, row: &Ranked| cursor::write(target, (forwards, &row.entry)));
+        let next = rows.last().filter(|row| row.rank < *total).map(|row| at(true, row));
+        let previous = rows.first().filter(|row| row.rank > 1).map(|row| at(false, row));
         Ok(Table { next, previous, ..self.rows(target, answer).await? })
     }
 
@@ -256,8 +253,7 @@ impl BoardReader {
         entries: &mut [BoardEntry],
     ) -> Result<()> {
         let mut session = self.log.read().await?;
-        let rows =
-            session.players_by_name(&entries.iter().map(|entry| &entry.player).collect::<Vec<_>>()).await?;
+        let rows = session.players_by_name(&entries.iter().map(|entry| &entry.player).collect_vec()).await?;
         let numbers: HashMap<_, _> = rows.into_iter().map(|row| (row.name, row.number)).collect();
         if !board.ranking.show_tags.is_empty() {
             let wanted: Vec<_> = numbers.values().map(|&number| (board.id, table.clone(), number)).collect();
@@ -298,11 +294,6 @@ fn plain_rows(target: &Target<'_>, Answer { page, ranks, as_of_seq }: Answer) ->
         tags: None,
         previous_rank: None,
     });
-    Table {
-        as_of_seq,
-        period: target.period.clone(),
-        total: page.total,
-        entries: entries.collect(),
-        ..Table::default()
-    }
+    let (period, total) = (target.period.clone(), page.total);
+    Table { as_of_seq, period, total, entries: entries.collect(), ..Table::default() }
 }

@@ -41,3 +41,17 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'sta
         self.0.insert(key.clone(), Arc::new(Ok(value.clone()).into()));
     }
 }
+
+#[tokio::test]
+async fn callers_share_one_read_and_an_error_is_not_kept() {
+    let (cache, reads) = (ReadCache::new(10, |_| 1), std::cell::Cell::new(0));
+    let read = async || {
+        reads.set(reads.get() + 1);
+        tokio::task::yield_now().await;
+        if reads.get() == 1 { Err(crate::base::EngineError::Overloaded) } else { Ok(reads.get()) }
+    };
+    let get = async |fresh_from| cache.get(&"key", |&read| read >= fresh_from, read).await.ok();
+    assert_eq!(tokio::join!(get(0), get(0)), (None, None));
+    assert_eq!(tokio::join!(get(0), get(0)), (Some(2), Some(2)));
+    assert_eq!((get(2).await, get(3).await), (Some(2), Some(3)));
+}

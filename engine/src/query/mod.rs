@@ -31,15 +31,17 @@ use crate::projection::Projections;
 const CACHED_ROWS_MAX: u32 = 200_000;
 const OLD_ROWS_MAX: u32 = 1_000_000;
 
-/// Each cache's keys begin with the era of the view.
+/// The view's era, and the page's layout, table, offset and limit.
+type TopKey = (u64, LayoutId, TableKey, u64, u64);
+
 #[derive(Clone)]
 pub struct BoardReader {
     log: GameLog,
     projections: Arc<Projections>,
-    /// Pages by layout, table, offset and limit, each with when it was read.
-    tops: ReadCache<(u64, LayoutId, TableKey, u64, u64), (Instant, Arc<Table>)>,
+    /// Each with when it was read.
+    tops: ReadCache<TopKey, (Instant, Arc<Table>)>,
     top_age_max: Duration,
-    /// Tables that were lately loaded from the ledger, by their period's last change.
+    /// Tables that were lately loaded from the ledger, by the era and their period's last change.
     old_tables: ReadCache<(u64, BoardId, TableKey, Seq), OldTable>,
     exports: Arc<Semaphore>,
 }
@@ -47,7 +49,7 @@ pub struct BoardReader {
 impl BoardReader {
     pub(crate) fn new(projections: &Arc<Projections>, top_age_max: Duration) -> Self {
         Self {
-            log: projections.feed.log.clone(),
+            log: projections.log.clone(),
             projections: projections.clone(),
             tops: ReadCache::new(CACHED_ROWS_MAX, |(_, table)| table.entries.len() as u32 + 1),
             exports: Arc::new(Semaphore::new(EXPORTS_AT_ONCE)),

@@ -91,7 +91,7 @@ impl BoardReader {
         let answer =
             ask(old.generation, &target.table, read).await.map_err(|error| unavailable(target, error))?;
         // It may hold entries that this gateway has not heard of, and has not changed since it was loaded.
-Ok(Some(Answer { as_of_seq: as_of_seq.max(old.as_of_seq), ..answer }))
+        Ok(Some(Answer { as_of_seq: as_of_seq.max(old.as_of_seq), ..answer }))
     }
 
     async fn load(&self, target: &Target<'_>, layout: &Layout) -> Result<OldTable> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use scoregate_model::{Millis, Period, Player, PlayerStatus, Standing, TableKey, limits};
 use scoregate_ranker::Generation;
 
@@ -37,16 +38,15 @@ impl BoardReader {
     pub async fn standings(&self, wanted: &[(Player, Millis)]) -> Result<Vec<Option<PlayerStandings>>> {
         let (view, mut session) = (self.projections.view(), self.log.read_steadily().await?);
         let (boards, as_of) = (&view.catalog.boards, session.head().await?.position.seq);
-        let names = Vec::from_iter(wanted.iter().map(|(player, _)| player).collect::<BTreeSet<_>>());
+        let names = wanted.iter().map(|(player, _)| player).unique().collect_vec();
         let players: HashMap<_, _> =
             session.players_by_name(&names).await?.into_iter().map(|row| (row.name.clone(), row)).collect();
-        let mut tallies = HashMap::<_, Vec<_>>::default();
-        for row in session
-            .all_tallies(&view.catalog, &players.values().map(|row| row.number).collect::<Vec<_>>())
+        let numbers = players.values().map(|row| row.number).collect_vec();
+        let tallies = session
+            .all_tallies(&view.catalog, &numbers)
             .await?
-        {
-            tallies.entry(row.player).or_default().push(row);
-        }
+            .into_iter()
+            .into_group_map_by(|row| row.player);
         drop(session);
 
         let mut to_rank = BTreeMap::<(&str, TableKey), BTreeSet<&Player>>::new();
@@ -85,10 +85,8 @@ impl BoardReader {
                     break;
                 };
                 for (row, rank) in answer.page.rows.into_iter().zip(answer.ranks) {
-                    ranks.insert(
-                        (target.board.id, table.clone(), row.entry.player),
-                        (rank, answer.page.exact),
-                    );
+                    let key = (target.board.id, table.clone(), row.entry.player);
+                    ranks.insert(key, (rank, answer.page.exact));
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::{CaseRow, QueueFilter, Session};
 use scoregate_model::{
@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::ReviewDesk;
 use super::results::ResultView;
-use crate::base::{Result, page_number, within};
+use crate::base::{Result, cut_page, page_number, within};
 use crate::players::case_numbered;
 
 const RESULTS_OF_A_LISTED_CASE: u64 = 100;
@@ -91,8 +91,7 @@ impl ReviewDesk {
         let after = page_number(cursor, 0)?;
         let mut session = self.log.read().await?;
         let mut rows = session.cases(status, CaseId(after), limit as i64 + 1).await?;
-        let next = (rows.len() as u64 > limit).then(|| rows[limit as usize - 1].case.id.to_string());
-        rows.truncate(limit as usize);
+        let next = cut_page(&mut rows, limit).map(|last| last.case.id.to_string());
         Ok(CasePage { cases: self.case_views(&mut session, rows, RESULTS_OF_A_LISTED_CASE).await?, next })
     }
 
@@ -135,7 +134,7 @@ impl ReviewDesk {
             session.results_of_matches(&[key.game_match(text)], limits::PAIR_ROSTER as i64).await?;
         numbers.extend(of_match.iter().map(|stored| stored.result.player));
         let rows = session.players_by_number(&Vec::from_iter(numbers)).await?;
-        let cases = session.cases_of(&rows.iter().map(|row| row.number).collect::<Vec<_>>()).await?;
+        let cases = session.cases_of(&rows.iter().map(|row| row.number).collect_vec()).await?;
         Ok(Found { players: rows.into_iter().map(|row| row.name).collect(), cases: self.summaries(cases) })
     }
 
@@ -147,21 +146,17 @@ impl ReviewDesk {
         results_max: u64,
     ) -> Result<Vec<CaseView>> {
         let ids: Vec<_> = rows.iter().map(|row| row.case.id).collect();
-        let named: BTreeSet<_> =
-            rows.iter().filter(|row| row.player.is_some()).map(|row| row.case.player).collect();
-        let mut results: HashMap<_, Vec<_>> = HashMap::default();
-        for stored in session.results_of_cases(&ids, results_max as i64).await? {
-            results.entry(stored.case).or_default().push(stored);
-        }
-        let mut linked: HashMap<_, BTreeSet<_>> = HashMap::default();
-        for (player, _, other) in session.linked_players(&Vec::from_iter(named), LINKED_SEATS).await? {
-            linked.entry(player).or_default().insert(other);
-        }
+        let named =
+            rows.iter().filter(|row| row.player.is_some()).map(|row| row.case.player).unique().collect_vec();
+        let results = session.results_of_cases(&ids, results_max as i64).await?;
+        let mut results = results.into_iter().into_group_map_by(|stored| stored.case);
+        let linked = session.linked_players(&named, LINKED_SEATS).await?;
+        let linked = linked.into_iter().map(|(player, _, other)| (player, other)).into_group_map();
         let views = rows.into_iter().map(|row| {
             let own = results.remove(&Some(row.case.id)).unwrap_or_default();
             CaseView {
                 results: self.views(own.into_iter().map(|stored| (stored, row.player.clone()))),
-                linked: linked.get(&row.case.player).cloned().unwrap_or_default(),
+                linked: linked.get(&row.case.player).into_iter().flatten().cloned().collect(),
                 summary: CaseSummary::new(row, self.log.now()),
             }
         });

@@ -39,7 +39,7 @@ impl ReviewDesk {
         boards: &BoardReader,
         settlements: &Settlements,
     ) -> Self {
-        let (log, waits) = (projections.feed.log.clone(), settlements.waits.clone());
+        let (log, waits) = (projections.log.clone(), settlements.waits.clone());
         Self { log, projections: projections.clone(), writer: writer.clone(), boards: boards.clone(), waits }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use scoregate_model::{
     CaseId, DeviceHash, Exempt, Millis, Player, PlayerStatus, ResultState, Seq, Terms, percentile,
 };
@@ -63,16 +64,15 @@ impl ReviewDesk {
         let account = Account::load(&mut session, &view.catalog, rows).await?.remove(0);
         let (row, exemptions) =
             (&account.row, view.catalog.exemptions.get(&Exempt::Player(account.row.number)));
-        let results = session
-            .results_before(row.number, until.unwrap_or((Millis::MAX, Seq(i64::MAX))), RECENT_RESULTS)
-            .await?;
+        let until = until.unwrap_or((Millis::MAX, Seq(i64::MAX)));
+        let results = session.results_before(row.number, until, RECENT_RESULTS).await?;
         let (cases, actions) =
             (session.cases_of(&[row.number]).await?, session.actions_on(row.number).await?);
         let mut devices: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (_, device, other) in session.linked_players(&[row.number], LINKED_SEATS).await? {
             devices.entry(other).or_default().insert(device);
         }
-        let others = session.players_by_name(&devices.keys().collect::<Vec<_>>()).await?;
+        let others = session.players_by_name(&devices.keys().collect_vec()).await?;
         drop(session);
 
         let places =
@@ -80,7 +80,7 @@ impl ReviewDesk {
                 Some((target.board.name.clone(), target.scope(), self.place(&view, &target, &account).await?))
             });
         let boards =
-            futures_util::future::join_all(places.collect::<Vec<_>>()).await.into_iter().flatten().collect();
+            futures_util::future::join_all(places.collect_vec()).await.into_iter().flatten().collect();
         let linked = others.into_iter().map(|other| LinkedPlayer {
             devices: devices.remove(&other.name).unwrap_or_default(),
             player: other.name,
@@ -118,26 +118,17 @@ impl ReviewDesk {
             }
         }
         met.retain(|_, matches| matches.len() > 1);
-        let rows = session.players_by_number(&met.keys().copied().collect::<Vec<_>>()).await?;
-        let mut opponents: Vec<_> =
-            rows.into_iter().map(|row| (row.name, met[&row.number].len() as u64)).collect();
-        opponents.sort_by_key(|opponent| std::cmp::Reverse(opponent.1));
-        opponents.truncate(OPPONENTS_SHOWN);
-        Ok(opponents)
+        let rows = session.players_by_number(&met.keys().copied().collect_vec()).await?;
+        let opponents = rows.into_iter().map(|row| (row.name, met[&row.number].len() as u64));
+        Ok(opponents.sorted_by_key(|opponent| std::cmp::Reverse(opponent.1)).take(OPPONENTS_SHOWN).collect())
     }
 
     /// The 5th, 50th and 95th percentiles of each stat, over the counted results among the last entries.
     pub async fn population(&self) -> Result<BTreeMap<String, Spread>> {
         let after = Seq((self.projections.head().0 - POPULATION_ENTRIES).max(0));
-        let mut values: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let recent = self.log.read().await?.results_after(after, POPULATION_ENTRIES).await?;
-        for stored in recent.into_iter().filter(|stored| stored.state == ResultState::Counted) {
-            stored
-                .result
-                .stats
-                .into_iter()
-                .for_each(|(stat, value)| values.entry(stat).or_default().push(value));
-        }
+        let counted = recent.into_iter().filter(|stored| stored.state == ResultState::Counted);
+        let values = counted.flat_map(|stored| stored.result.stats).into_group_map();
         let spreads = values.into_iter().map(|(stat, mut values)| {
             let [low, median, high] = [5.0, 50.0, 95.0].map(|percent| percentile(&mut values, percent));
             (stat.into(), Spread { low, median, high })

@@ -1,5 +1,6 @@
 //! Results, straight from the ledger.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{
@@ -9,7 +10,7 @@ use scoregate_model::{
 use serde::Serialize;
 
 use super::ReviewDesk;
-use crate::base::{EngineError, Kind, Result, not_of_this_list, page_number, within};
+use crate::base::{EngineError, Kind, Result, cut_page, not_of_this_list, page_number, within};
 use crate::players::player_named;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -47,12 +48,8 @@ impl ResultView {
         let StoredResult { seq, received_at, result, state, case, later_findings } = stored;
         // A board that has since been dropped and added again is another board.
         let [late, unsegmented] = [&result.late, &result.unsegmented].map(|names| {
-            catalog
-                .boards
-                .values()
-                .filter(|board| board.is_among(names, &result))
-                .map(|board| board.name.clone())
-                .collect()
+            let boards = catalog.boards.values().filter(|board| board.is_among(names, &result));
+            boards.map(|board| board.name.clone()).collect()
         });
         let ResultText { id, game_match, team, tags, replaces } = result.text.unwrap_or_default();
         Self {
@@ -92,10 +89,8 @@ impl ReviewDesk {
 
     pub async fn result(&self, id: &ResultId) -> Result<ResultView> {
         let found = self.log.read().await?.results_by_id(&[self.log.key().result(id)]).await?.pop();
-        found
-            .filter(|found| found.2.is_some())
-            .map(|(_, stored, player)| ResultView::new(stored, player, &self.projections.catalog()))
-            .ok_or_else(|| EngineError::unknown(Kind::Result, id))
+        let named = found.and_then(|(_, stored, player)| Some((stored, Some(player?))));
+        self.views(named).pop().ok_or_else(|| EngineError::unknown(Kind::Result, id))
     }
 
     /// A page of a match's results in log order, and the cursor of the next.
@@ -105,13 +100,12 @@ impl ReviewDesk {
         cursor: Option<&str>,
     ) -> Result<(Vec<ResultView>, Option<String>)> {
         let after = page_number(cursor, 0)?;
-        let (hash, limit) = (self.log.key().game_match(id), limits::PAGE as usize);
+        let (hash, limit) = (self.log.key().game_match(id), limits::PAGE);
         let mut found = self.log.read().await?.results_of_match(hash, Seq(after), limit as i64 + 1).await?;
         if found.is_empty() {
             return Err(EngineError::unknown(Kind::Match, id));
         }
-        let next = (found.len() > limit).then(|| found[limit - 1].0.seq.to_string());
-        found.truncate(limit);
+        let next = cut_page(&mut found, limit).map(|last| last.0.seq.to_string());
         Ok((self.views(found), next))
     }
 
@@ -124,17 +118,14 @@ impl ReviewDesk {
     ) -> Result<(Vec<ResultView>, Option<String>)> {
         within("limit", limit, 1..=limits::PAGE)?;
         let parse = |cursor: &str| {
-            cursor
-                .split_once('_')
-                .and_then(|(at, seq)| Some((Millis(at.parse().ok()?), Seq(seq.parse().ok()?))))
+            let (at, seq) = cursor.split_once('_')?;
+            Some((Millis(at.parse().ok()?), Seq(seq.parse().ok()?)))
         };
         let before = cursor.map_or(Some((Millis::MAX, Seq(i64::MAX))), parse).ok_or_else(not_of_this_list)?;
         let mut session = self.log.read().await?;
         let row = player_named(&mut session, player).await?;
         let mut found = session.results_before(row.number, before, limit as i64 + 1).await?;
-        let has_more = found.len() as u64 > limit;
-        found.truncate(limit as usize);
-        let next = found.last().filter(|_| has_more).map(|last| format!("{}_{}", last.result.at.0, last.seq));
+        let next = cut_page(&mut found, limit).map(|last| format!("{}_{}", last.result.at.0, last.seq));
         Ok((self.views(found.into_iter().map(|stored| (stored, Some(player.clone())))), next))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use scoregate_ledger::RuleDay;
-use scoregate_model::{Action, CaseStatus, Exempt, Millis, Mode, Player};
+use scoregate_model::{Action, CaseStatus, Exempt, Exemption, Millis, Mode, Player};
 use serde::Serialize;
 
 use super::ReviewDesk;
@@ -93,13 +93,8 @@ impl ReviewDesk {
                     }
                 }
             };
-            views.push(ExemptionView {
-                player,
-                device_hash,
-                rules: exemption.rules.clone(),
-                until: exemption.until,
-                by: exemption.by.clone(),
-            });
+            let Exemption { rules, until, by, .. } = exemption.clone();
+            views.push(ExemptionView { player, device_hash, rules, until, by });
         }
         Ok(views)
     }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use scoregate_ledger::StoredResult;
-use scoregate_model::{Case, CaseId, Catalog, Millis, ResultState, Settle, Span, Stake, TableKey, Tally};
+use scoregate_model::{Case, CaseId, Catalog, Millis, ResultState, Settle, Span, Stake, TableKey};
 
 use super::ReviewDesk;
 use crate::base::Result;
-use crate::periods::Wait;
 use crate::players::{Account, PlayerLog, Tallies, case_numbered, is_voidable};
 use crate::projection::View;
 use crate::query::Target;
@@ -46,27 +46,20 @@ impl ReviewDesk {
     ) -> Vec<Target<'a>> {
         let times: Vec<_> = results.iter().map(|stored| stored.result.at).chain([self.log.now()]).collect();
         let cells = tallies.cells().iter().filter(|cell| cell.tally.is_some());
-        let mut tables: Vec<_> = cells
+        cells
             .filter_map(|cell| Some(Target::of(catalog.board_by_id(cell.board)?, &cell.table)))
-            .collect();
-        tables.retain(|target| {
-            target.period.as_ref().is_none_or(|period| times.iter().any(|&at| period.holds(at)))
-        });
-        tables.sort_by_key(|target| (&target.board.name, std::cmp::Reverse(target.table.period())));
-        tables.truncate(TABLES_SHOWN);
-        tables
+            .filter(|target| target.period.as_ref().is_none_or(|own| times.iter().any(|&at| own.holds(at))))
+            .sorted_by_key(|target| (&target.board.name, std::cmp::Reverse(target.table.period())))
+            .take(TABLES_SHOWN)
+            .collect()
     }
 
     pub(super) async fn place(&self, view: &View, target: &Target<'_>, account: &Account) -> Option<Place> {
         let (Account { row, .. }, tally) = (account, account.tallies.get(target.board.id, &target.table)?);
-        let (standing, listed) =
-            (tally.standing()?, row.state.status.listed() && target.board.ranking.listed(tally).is_some());
-        let answer = self.boards.would_rank(view, target, None, &[(&row.name, &standing)]).await;
-        Some(Place {
-            score: standing.score,
-            rank: answer.ok().and_then(|mut answer| answer.ranks.pop()),
-            listed,
-        })
+        let standing = tally.standing()?;
+        let listed = row.state.status.listed() && target.board.ranking.listed(tally).is_some();
+        let answer = self.boards.would_rank(view, target, None, &[(&row.name, &standing)]).await.ok();
+        Some(Place { score: standing.score, rank: answer.and_then(|mut answer| answer.ranks.pop()), listed })
     }
 
     /// For each table on which it makes or could make a difference. A ban takes the player off them all.
@@ -93,7 +86,7 @@ impl ReviewDesk {
                 let (now, approved, voided) = tokio::join!(place(&account), place(&approved), place(&voided));
                 Outcomes { board: target.board.label(&target.table), now, approved, voided }
             });
-        Ok(futures_util::future::join_all(outcomes.collect::<Vec<_>>()).await)
+        Ok(futures_util::future::join_all(outcomes.collect_vec()).await)
     }
 
     /// Rates every case that has changed, and one step's worth of those whose rating is old.
@@ -118,36 +111,24 @@ impl ReviewDesk {
 
     async fn stakes(&self, cases: Vec<Case>) -> Result<Vec<(Case, Option<Stake>)>> {
         let (view, mut session) = (self.projections.view(), self.log.read().await?);
-        let rows =
-            session.players_by_number(&cases.iter().map(|case| case.player).collect::<Vec<_>>()).await?;
+        let rows = session.players_by_number(&cases.iter().map(|case| case.player).collect_vec()).await?;
         let mut accounts = Account::load(&mut session, &view.catalog, rows).await?;
-        let (ids, mut results) =
-            (Vec::from_iter(cases.iter().map(|case| case.id)), HashMap::<_, Vec<_>>::default());
-        let stored = session.results_of_cases(&ids, HELD_RESULTS_RATED).await?;
+        let ids = cases.iter().map(|case| case.id).collect_vec();
+        let results = session.results_of_cases(&ids, HELD_RESULTS_RATED).await?;
         // Only a correction needs its player's log to be counted.
-        let correcting =
-            stored.iter().filter_map(|stored| stored.result.original.and(Some(stored.result.player)));
-        let mut pasts =
-            PlayerLog::read(&mut session, &Vec::from_iter(BTreeSet::from_iter(correcting))).await?;
-        stored.into_iter().for_each(|stored| results.entry(stored.result.player).or_default().push(stored));
+        let correcting = results.iter().filter_map(|own| own.result.original.and(Some(own.result.player)));
+        let mut pasts = PlayerLog::read(&mut session, &correcting.unique().collect_vec()).await?;
+        let mut results = results.into_iter().into_group_map_by(|stored| stored.result.player);
 
         let (mut to_rank, mut ended) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
         for account in &mut accounts {
             let own = results.remove(&account.row.number).unwrap_or_default();
-            let held = account.tallies.clone();
-            account.approve(
-                &view.catalog,
-                pasts.entry(account.row.number).or_default(),
-                &own,
-                self.log.now(),
-            );
+            let (held, past) = (account.tallies.clone(), pasts.entry(account.row.number).or_default());
+            account.approve(&view.catalog, past, &own, self.log.now());
             for Target { board, table, .. } in self.tables_in_play(&view.catalog, &account.tallies, &own) {
-                let mut both: Vec<&Tally> = [&held, &account.tallies]
-                    .into_iter()
-                    .filter_map(|tallies| tallies.get(board.id, &table))
-                    .collect();
-                both.dedup();
-                let standings = both.into_iter().filter_map(|tally| board.ranking.listed(tally));
+                let both = [&held, &account.tallies].map(|tallies| tallies.get(board.id, &table));
+                let standings =
+                    both.into_iter().flatten().dedup().filter_map(|tally| board.ranking.listed(tally));
                 to_rank.entry((&board.name, table)).or_default().extend(
                     standings.map(|standing| (account.row.number, account.row.name.clone(), standing)),
                 );
@@ -165,7 +146,7 @@ impl ReviewDesk {
                 }
             }
         }
-        let periods = session.periods_among(&ended.keys().copied().collect::<Vec<_>>()).await?;
+        let periods = session.periods_among(&ended.keys().copied().collect_vec()).await?;
         ended.retain(|period, _| periods.get(period).is_none_or(|row| row.settlement.is_none()));
         let mut waited_for = Vec::new();
         for ((board, start), players) in ended {
@@ -175,7 +156,7 @@ impl ReviewDesk {
                 continue;
             };
             let own = cases.iter().filter(|case| players.contains(&case.player)).cloned().collect();
-            let found = Wait::begin(&self.waits, &mut session, board, &period).await?.among(own).await?;
+            let found = self.waits.of(&mut session, board, &period).await?.among(own).await?;
             waited_for
                 .extend(found.iter().map(|case| (case.player, board.label(&TableKey::new(Some(start), [])))));
         }
@@ -196,10 +177,8 @@ impl ReviewDesk {
             }
         }
         for (player, board) in waited_for {
-            stakes
-                .entry(player)
-                .or_insert(Stake { board, rank: None, holds_up_settlement: true })
-                .holds_up_settlement = true;
+            let stake = Stake { board, rank: None, holds_up_settlement: true };
+            stakes.entry(player).or_insert(stake).holds_up_settlement = true;
         }
         Ok(cases.into_iter().map(|case| (case.clone(), stakes.remove(&case.player))).collect())
     }

@@ -89,11 +89,7 @@ impl ActionView {
                 (format!("applied a definition: {}", change.changes.join(", ")), change.by, None)
             }
             Event::Promotion(promotion) => {
-                let mut layouts = catalog
-                    .boards
-                    .values()
-                    .flat_map(|board| board.layouts.values().map(move |layout| (board, layout)));
-                let promoted = layouts.find(|(_, layout)| layout.id == promotion.layout.to);
+                let promoted = catalog.layouts().find(|(_, layout)| layout.id == promotion.layout.to);
                 let named = promoted.map_or("a layout since dropped".into(), |(board, layout)| {
                     format!("{} of {}", layout.name, board.name)
                 });
@@ -120,18 +116,8 @@ impl ActionView {
             }
             Event::Result(_) | Event::Opening(_) | Event::Rewind(_) => Default::default(),
         };
-        Self {
-            seq: entry.seq,
-            time: entry.time,
-            by,
-            summary,
-            player,
-            players: parts.max(1),
-            case,
-            note,
-            undone_by,
-            can_be_undone,
-        }
+        let (seq, time, players) = (entry.seq, entry.time, parts.max(1));
+        Self { seq, time, by, summary, player, players, case, note, undone_by, can_be_undone }
     }
 }
 

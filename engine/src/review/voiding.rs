@@ -87,11 +87,9 @@ impl ReviewDesk {
         {
             for entry in self.log.read().await?.other_entries(Seq(after), ENTRIES_A_PAGE).await? {
                 let Event::Decision(decision) = entry.event else { continue };
-                decision
-                    .effects
-                    .results
-                    .iter()
-                    .for_each(|(seq, step)| _ = were.entry(*seq).or_insert(step.from));
+                for (seq, step) in decision.effects.results {
+                    were.entry(seq).or_insert(step.from);
+                }
             }
         }
         Ok(were.into_iter().filter(|(_, state)| !state.is_in_play()).map(|(seq, _)| seq).collect())

@@ -66,7 +66,12 @@ impl Verifier {
             let suspects = derive(&mut self.log.read().await?, &view.catalog, &numbers).await?;
             if !suspects.is_empty() {
                 let suspects = suspects.iter().map(|suspect| suspect.player.number).collect();
-                for mismatch in self.writer.confirm_mismatches(suspects, repair.clone()).await? {
+                let actor = repair.clone();
+                for mismatch in self
+                    .writer
+                    .run(|admission| Box::pin(admission.confirm_mismatches(suspects, actor)))
+                    .await?
+                {
                     wrong.push(mismatch.player.name);
                     corrections.extend(mismatch.changes.into_iter().filter(|_| repair.is_none()));
                 }
@@ -74,9 +79,8 @@ impl Verifier {
         }
 
         let mut layouts = Vec::new();
-        for board in view.catalog.boards.values().filter(|board| only.is_none_or(|only| only.id == board.id))
-        {
-            for layout in board.layouts.values() {
+        for (board, layout) in view.catalog.layouts() {
+            if only.is_none_or(|only| only.id == board.id) {
                 let mut found = self.audit_layout(&view, board, layout, &corrections).await;
                 if repair.is_some() && is_damaged(layout, &found.causes) {
                     self.projections.rebuild(&board.name, &layout.name).await?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::Job;
 use scoregate_model::{Board, Event, Layout, Promotion, ReportId, Seq, Transition, limits};
@@ -93,9 +94,8 @@ impl Verifier {
             Event::Promotion(promotion) => [Some(promotion.report), promotion.accepted],
             _ => [None; 2],
         });
-        writer
-            .trim_reports(board.id, layout.id, limits::REPORTS_KEPT, &named.flatten().collect::<Vec<_>>())
-            .await?;
+        let named = named.flatten().collect_vec();
+        writer.trim_reports(board.id, layout.id, limits::REPORTS_KEPT, &named).await?;
         writer.finish().await?;
         Ok(Arc::new(report))
     }
@@ -145,7 +145,7 @@ impl Verifier {
                 status.error.is_none() && status.serves(diffed)
             })
         };
-        let seq = self.writer.record_promotion(promotion, still_serving).await?;
+        let seq = self.writer.run(|admission| Box::pin(admission.promote(promotion, still_serving))).await?;
         let game = &self.projections.name;
         tracing::info!(game, board = board.name, from = live.name, to = candidate.name, "promoted");
         Ok(Promoted { seq, report })

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{Board, Catalog, Entry, Event, GameDefinition, Millis, Promotion, Seq};
@@ -34,7 +35,7 @@ pub struct Defined {
 }
 
 impl Admission {
-    pub(super) async fn define(
+    pub(crate) async fn define(
         &mut self,
         definition: GameDefinition,
         apply: Apply,
@@ -60,10 +61,8 @@ impl Admission {
         };
         for dropped in only_in(&old, &new) {
             let periods = writer.periods(dropped.id, Millis::MAX, i64::MAX).await?;
-            let has_final = periods
-                .iter()
-                .flat_map(|row| &row.settlement)
-                .any(|settled| settled.final_revision.is_some());
+            let mut settlements = periods.iter().flat_map(|row| &row.settlement);
+            let has_final = settlements.any(|settled| settled.final_revision.is_some());
             if has_final && apply != Apply::PruneFinal {
                 return Err(EngineError::Refused(format!(
                     "the board {} has a final settlement, which would go with it; --drop-final (drop_final=true) allows that",
@@ -75,14 +74,15 @@ impl Admission {
         let mut writes = Writes::of(event);
         if filling::seasons_reach_results(&old, &new, now)? {
             let kept = new.boards.values().filter(|board| old.boards.contains_key(&board.name));
-            filling::refill(&mut writer, &new, &kept.collect::<Vec<_>>(), &mut writes).await?;
+            filling::refill(&mut writer, &new, &kept.collect_vec(), &mut writes).await?;
         }
         filling::fill(&mut writer, &only_in(&new, &old), &mut writes).await?;
         let defined = Defined { seq: new.seq, changes, in_force: new.definition == definition };
         self.commit_under(new, writer, writes, now).await.map(|_| defined)
     }
 
-    pub(super) async fn promote(
+    /// `still_holds` is asked under the head lock, so it must not wait.
+    pub(crate) async fn promote(
         &mut self,
         promotion: Promotion,
         still_holds: impl Fn() -> bool,

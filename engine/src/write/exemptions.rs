@@ -71,14 +71,8 @@ impl Admission {
             return Err(InvalidField::new("rules", reason).into());
         }
         check_future(asked.until, now)?;
-        let exemption = Exemption {
-            note: actor.note,
-            exempt,
-            rules: asked.rules,
-            until: asked.until,
-            by: actor.by,
-            keeps_others: true,
-        };
+        let (Actor { by, note }, until) = (actor, asked.until);
+        let exemption = Exemption { note, exempt, rules: asked.rules, until, by, keeps_others: true };
         let giving = || self.catalog.rules.iter().filter(|rule| rule.action == Action::Probation);
         let is_about_it = asked.until.is_some()
             && (exemption.rules.is_empty() || giving().any(|rule| exemption.covers(&rule.name)));

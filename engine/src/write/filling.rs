@@ -8,10 +8,6 @@ use scoregate_model::{Board, Catalog, DefinitionError, Layout, Millis, Period, P
 use crate::base::Result;
 use crate::players::{PlayerLog, check_range, derive, pages};
 
-fn fault(board: &Board, message: String) -> DefinitionError {
-    DefinitionError::new(message).at(&board.name).at("boards")
-}
-
 /// New boards have no followers yet, so their rows are written with no recorded changes.
 pub(super) async fn fill(writer: &mut Writer, boards: &[Board], writes: &mut Writes) -> Result<()> {
     let mut segments = BTreeSet::new();
@@ -25,22 +21,16 @@ pub(super) async fn fill(writer: &mut Writer, boards: &[Board], writes: &mut Wri
             {
                 for (_, table, tally) in past.tallies_on(board) {
                     if tally.standing().is_none() {
-                        return Err(fault(
-                            board,
-                            format!("the total of {} would not fit in 64 bits", quoted(player.name.as_str())),
-                        )
-                        .into());
+                        let whose = quoted(player.name.as_str());
+                        let error =
+                            DefinitionError::new(format!("the total of {whose} would not fit in 64 bits"));
+                        return Err(error.at(&board.name).at("boards").into());
                     }
                     writes.periods.extend(table.period().map(|start| ((board.id, start), true)));
                     segments.extend(table.is_segment().then(|| (board.id, table.clone())));
                     let listed = player.state.status.listed() && board.ranking.listed(&tally).is_some();
-                    rows.push(TallyRow {
-                        board: board.id,
-                        table,
-                        player: player.number,
-                        tally: Some(tally),
-                        listed,
-                    });
+                    let (board, player) = (board.id, player.number);
+                    rows.push(TallyRow { board, table, player, tally: Some(tally), listed });
                 }
             }
         }
@@ -84,11 +74,8 @@ pub(super) fn seasons_reach_results(
     let (horizon, mut reached) = (now + old.definition.max_ahead.max(new.definition.max_ahead), false);
     for (old, new) in old.boards.values().filter_map(|board| Some((board, new.boards.get(&board.name)?))) {
         let refuse = |season: &Period, why: &str| {
-            Err(DefinitionError::new(format!("the season {} {why}", season.name))
-                .at("seasons")
-                .at("period")
-                .at(&new.name)
-                .at("boards"))
+            let error = DefinitionError::new(format!("the season {} {why}", season.name));
+            Err(error.at("seasons").at("period").at(&new.name).at("boards"))
         };
         for season in seasons(old).iter().filter(|season| !seasons(new).contains(season)) {
             let moved =
@@ -106,10 +93,8 @@ pub(super) fn seasons_reach_results(
             seasons(new).iter().filter(|season| !seasons(old).contains(season) && season.start <= horizon)
         {
             if old.layouts.values().any(Layout::follows_period_end) {
-                return refuse(
-                    season,
-                    "has begun, and a layout with until = \"period-end\" has its end in every score; drop that layout first",
-                );
+                let why = "has begun, and a layout with until = \"period-end\" has its end in every score; drop that layout first";
+                return refuse(season, why);
             }
             reached |=
                 seasons(old).iter().all(|other| (&other.name, other.start) != (&season.name, season.start));

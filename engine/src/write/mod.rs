@@ -18,9 +18,7 @@ mod task;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use scoregate_model::{
-    GameDefinition, InvalidField, PlayerNumber, Promotion, Receipt, Seq, Submission, limits,
-};
+use scoregate_model::{InvalidField, Receipt, Submission, limits};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -34,7 +32,6 @@ pub use self::openings::{NewOpening, Opened};
 use self::pulse::{Owed, Pulse};
 pub(crate) use self::state::Admission;
 use crate::base::{Actor, Clock, EngineError, Result, Supervisor};
-use crate::players::Mismatch;
 use crate::projection::Projections;
 
 const WAITING_RESULTS_MAX: usize = 30_000;
@@ -85,12 +82,8 @@ impl WriterHandle {
         let (waiting, stopping) = (Arc::new(tokio::sync::Mutex::new(waiting)), supervisor.stopping.clone());
         // After a panic it begins again with empty caches, and the requests that were waiting.
         supervisor.run_to_its_end("writer", move || {
-            task::serve(
-                Admission::new(&projections, clock),
-                pulse.running(),
-                waiting.clone(),
-                stopping.clone(),
-            )
+            let admission = Admission::new(&projections, clock);
+            task::serve(admission, pulse.running(), waiting.clone(), stopping.clone())
         });
         handle
     }
@@ -98,9 +91,8 @@ impl WriterHandle {
     async fn ask<T>(&self, size: usize, work: impl FnOnce(oneshot::Sender<Result<T>>) -> Work) -> Result<T> {
         let room = self.room.clone().try_acquire_many_owned(size.max(1) as u32);
         let ((reply, answer), room) = (oneshot::channel(), room.map_err(|_| EngineError::Overloaded)?);
-        self.requests
-            .send(Request { work: work(reply), room, queued_at: Instant::now() })
-            .map_err(|_| EngineError::Stopping)?;
+        let request = Request { work: work(reply), room, queued_at: Instant::now() };
+        self.requests.send(request).map_err(|_| EngineError::Stopping)?;
         answer.await.map_err(|_| {
             if self.requests.is_closed() { EngineError::Stopping } else { EngineError::Interrupted }
         })?
@@ -140,36 +132,9 @@ impl WriterHandle {
         self.run(|admission| Box::pin(admission.open(openings, actor))).await
     }
 
-    pub(crate) async fn define(
-        &self,
-        definition: GameDefinition,
-        apply: Apply,
-        actor: Actor,
-    ) -> Result<Defined> {
-        self.run(move |admission| Box::pin(admission.define(definition, apply, actor))).await
-    }
-
     /// Ends the probations and timed bans that have run out.
     pub(crate) async fn expire(&self) -> Result<()> {
         while self.run(|admission| Box::pin(admission.expire())).await? {}
         Ok(())
-    }
-
-    /// `still_holds` is asked under the head lock, so it must not wait.
-    pub(crate) async fn record_promotion(
-        &self,
-        promotion: Promotion,
-        still_holds: impl Fn() -> bool + Send + 'static,
-    ) -> Result<Seq> {
-        self.run(|admission| Box::pin(admission.promote(promotion, still_holds))).await
-    }
-
-    /// Those of these players whose derived rows differ from the log while nothing else can write.
-    pub(crate) async fn confirm_mismatches(
-        &self,
-        players: Vec<PlayerNumber>,
-        repair: Option<Actor>,
-    ) -> Result<Vec<Mismatch>> {
-        self.run(|admission| Box::pin(admission.confirm_mismatches(players, repair))).await
     }
 }

@@ -1,7 +1,8 @@
 //! Standings brought in from another leaderboard. They pass no rule.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::Writes;
 use scoregate_model::{Board, Event, InvalidField, Millis, Opening, Operator, Player, Seq, TableKey};
@@ -46,11 +47,10 @@ impl Admission {
         let (head, catalog) = (writer.held_head(), self.catalog.clone());
 
         let valid = openings.iter().filter(|opening| check(opening, Millis::MAX).is_ok());
-        let names: Vec<_> =
-            valid.map(|opening| &opening.player).collect::<BTreeSet<_>>().into_iter().collect();
+        let names = valid.map(|opening| &opening.player).unique().collect_vec();
         let rows = writer.players_by_name(&names).await?;
         let mut pasts =
-            PlayerLog::read(&mut writer, &rows.iter().map(|row| row.number).collect::<Vec<_>>()).await?;
+            PlayerLog::read(&mut writer, &rows.iter().map(|row| row.number).collect_vec()).await?;
         let loaded = Account::load(&mut writer, &catalog, rows).await?;
         let mut accounts: BTreeMap<_, _> = loaded
             .into_iter()
@@ -91,15 +91,8 @@ impl Admission {
             };
             let score = i128::from(score) - ahead.map(|(_, value)| value).sum::<i128>();
             let score = i64::try_from(score).map_err(|_| out_of_range())?;
-            let opening = Opening {
-                board: board.id,
-                period: table.period(),
-                player,
-                score,
-                achieved_at,
-                through,
-                by: actor.by.clone(),
-            };
+            let (period, by) = (table.period(), actor.by.clone());
+            let opening = Opening { board: board.id, period, player, score, achieved_at, through, by };
             let tally = board.ranking.fold_all(Some(&opening), past.counted_in(board, &table));
             if tally.as_ref().is_some_and(|tally| tally.standing().is_none()) {
                 return Err(out_of_range().into());
@@ -145,13 +138,8 @@ fn check(opening: &NewOpening, latest: Millis) -> Result<(), InvalidField> {
     if Player::parse(opening.player.as_str())?.as_str().is_empty() {
         return Err(InvalidField::new("player", "must not be empty"));
     }
-    match [("achieved_at", opening.achieved_at), ("through", opening.through)]
-        .into_iter()
-        .find(|(_, time)| *time > latest)
-    {
-        Some((field, time)) => {
-            Err(InvalidField::new(field, format!("{time} is more than max_ahead in the future")))
-        }
-        None => Ok(()),
-    }
+    let times = [("achieved_at", opening.achieved_at), ("through", opening.through)];
+    times.into_iter().find(|(_, time)| *time > latest).map_or(Ok(()), |(field, time)| {
+        Err(InvalidField::new(field, format!("{time} is more than max_ahead in the future")))
+    })
 }

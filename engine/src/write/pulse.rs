@@ -118,7 +118,7 @@ impl WriterHandle {
         if let Some((_, outcome)) = trial.as_ref().filter(|(at, _)| is_current(*at)) {
             return outcome.clone();
         }
-        let outcome = self.projections.feed.log.finish_job(Job::Probe, "").await.map_err(EngineError::from);
+        let outcome = self.projections.log.finish_job(Job::Probe, "").await.map_err(EngineError::from);
         *trial = Some((Instant::now(), outcome.clone()));
         outcome
     }

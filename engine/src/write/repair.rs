@@ -8,8 +8,9 @@ use crate::base::{Actor, Result};
 use crate::players::{Mismatch, derive};
 
 impl Admission {
-    /// A repair is an entry like any other, so that followers and other gateways learn of it.
-    pub(super) async fn confirm_mismatches(
+    /// Those of these players whose derived rows differ from the log while nothing else can write. A repair is an
+    /// entry like any other, so that followers and other gateways learn of it.
+    pub(crate) async fn confirm_mismatches(
         &mut self,
         players: Vec<PlayerNumber>,
         repair: Option<Actor>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use scoregate_ledger::{GameLog, Head, Session, Touch, Writer, Writes};
 use scoregate_model::{BoardId, Catalog, DeviceHash, MatchHash, Millis, Player, Position};
-use scoregate_rules::{DeviceHistory, Roster};
+use scoregate_rules::{DeviceHistory, Roster, remember_alike};
 
 use super::cache::Cache;
 use super::pipeline::Pipeline;
@@ -16,7 +16,7 @@ use crate::projection::Projections;
 const ACCOUNT_CACHE_BYTES: u64 = 320 << 20;
 const DEVICE_CACHE_BYTES: u64 = 64 << 20;
 const ROSTER_CACHE_BYTES: u64 = 64 << 20;
-/// PlayerLog this many of another gateway's entries, starting afresh is cheaper than reading them.
+/// Past this many of another gateway's entries, starting afresh is cheaper than reading them.
 const FOREIGN_ENTRIES_MAX: i64 = 20_000;
 
 pub(crate) struct Admission {
@@ -30,7 +30,6 @@ pub(crate) struct Admission {
     pub(super) rosters: Cache<MatchHash, Roster>,
     /// The head that the caches and the catalog are true of.
     pub(super) known: Option<Head>,
-
     pub(super) segments: Segments,
     pub(super) pipeline: Pipeline,
 }
@@ -39,7 +38,7 @@ impl Admission {
     pub(super) fn new(projections: &Arc<Projections>, clock: Clock) -> Self {
         Self {
             projections: projections.clone(),
-            log: projections.feed.log.clone(),
+            log: projections.log.clone(),
             clock,
             catalog: Arc::default(),
             accounts: Cache::new(ACCOUNT_CACHE_BYTES),
@@ -63,10 +62,13 @@ impl Admission {
         }
         // Or the commits that follow could pass the old head before anything noticed that it was lost.
         self.projections.notice_rewind(self.projections.known(), &head, &mut writer).await?;
-        if !self.forget_touched(&mut writer).await? {
+        let has_kept_up = self.forget_touched(&mut writer).await?;
+        if !has_kept_up {
             self.forget_everything();
-            self.catalog = Arc::new(writer.catalog(head.catalog_seq).await?);
-            self.projections.adopt(self.catalog.clone());
+        }
+        // After a rewind the same number can stand for another catalog.
+        if !has_kept_up || head.catalog_seq != self.catalog.seq {
+            self.switch_to(Arc::new(writer.catalog(head.catalog_seq).await?));
         }
         self.known = Some(head);
         // An answer that changes nothing names the head, which must reflect what another gateway did.
@@ -79,10 +81,7 @@ impl Admission {
         let head = writer.held_head();
         let is_near = |known: &Position| head.position.seq.0 - known.seq.0 <= FOREIGN_ENTRIES_MAX;
         let Some(known) = self.known.map(|known| known.position).filter(is_near) else { return Ok(false) };
-        if head.catalog_seq != self.catalog.seq
-            || head.erased_seq > known.seq
-            || !writer.leads_to_head(known).await?
-        {
+        if head.erased_seq > known.seq || !writer.leads_to_head(known).await? {
             return Ok(false);
         }
         let touched = writer.touched(known.seq, head.position.seq).await?;
@@ -100,7 +99,19 @@ impl Admission {
         Ok(true)
     }
 
-    pub(super) fn forget_everything(&mut self) {
+    fn switch_to(&mut self, catalog: Arc<Catalog>) {
+        fn boards(catalog: &Catalog) -> impl Iterator<Item = impl PartialEq> {
+            catalog.boards.values().map(|board| (board.id, &board.ranking))
+        }
+        if !boards(&self.catalog).eq(boards(&catalog)) || !remember_alike(&self.catalog.rules, &catalog.rules)
+        {
+            self.forget_everything();
+        }
+        self.projections.adopt(catalog.clone());
+        self.catalog = catalog;
+    }
+
+    fn forget_everything(&mut self) {
         self.accounts.clear();
         self.devices.clear();
         self.rosters.clear();
@@ -134,15 +145,8 @@ impl Admission {
         let (head, commit) = writer.commit(writes, time, self.log.now()).await?;
         self.known = Some(head);
         // Before the feed vouches for the entry, or a read that waits for it could find the old catalog.
-        self.projections.adopt(catalog.clone());
+        self.switch_to(catalog);
         self.projections.feed.publish(commit);
-        if catalog.seq != self.catalog.seq {
-            // A change of definition alters what the cached values mean.
-            if catalog.definition != self.catalog.definition {
-                self.forget_everything();
-            }
-            self.catalog = catalog;
-        }
         Ok(head)
     }
 }

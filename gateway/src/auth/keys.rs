@@ -11,7 +11,6 @@ use scoregate_model::{DefinitionError, GameDefinition};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::http::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -118,3 +117,18 @@ impl Keys {
 
 /// The limiter counts in nanoseconds.
 const RATE_MAX: NonZeroU32 = NonZeroU32::new(1_000_000_000).unwrap();
+
+#[test]
+fn admin_holds_every_role_and_review_also_reads() {
+    use Role::*;
+    let all = [Submit, Read, Review, Metrics, Admin];
+    let expected: [&[Role]; 5] = [&[Submit], &[Read], &[Read, Review], &[Metrics], &all];
+    for (held, expected) in all.into_iter().zip(expected) {
+        let (secret, sha256) = new_secret();
+        let settings = KeySettings { sha256, roles: [held].into(), games: None, requests_per_second: None };
+        let keys = Keys::new(&[("key".into(), settings)].into()).unwrap();
+        let key = keys.find(&secret).unwrap();
+        assert_eq!(Vec::from_iter(all.into_iter().filter(|&role| key.has(role))), expected);
+        assert!(keys.find(&secret[1..]).is_none());
+    }
+}

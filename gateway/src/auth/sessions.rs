@@ -7,7 +7,6 @@ use scoregate_model::Span;
 use sha2::{Digest, Sha256};
 
 use super::keys::{Key, Keys, new_secret};
-use crate::http::Result;
 
 const SIGN_IN_LASTS: Span = Span(12 * 3_600_000);
 

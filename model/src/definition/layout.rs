@@ -28,7 +28,7 @@ impl Layout {
         matches!(self.encoding, Encoding::Packed(packing) if packing.until_period_end)
     }
 
-    pub const DEFAULT: &str = "default";
+    pub(crate) const DEFAULT: &str = "default";
 }
 
 /// Its settings in a few words.

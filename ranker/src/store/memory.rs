@@ -50,8 +50,8 @@ impl MemoryStore {
     }
 
     pub(super) fn tables(&self, key: &ShardKey, names: Names<'_>, limit: usize) -> Result<Vec<TableKey>> {
-        Ok(self
-            .shard(key)?
+        let shard = self.shard(key)?;
+        Ok(shard
             .read()
             .tables
             .range::<TableKey, _>(names)
@@ -66,14 +66,8 @@ impl MemoryStore {
         let next = |last: &TableKey| {
             let [_, past_segments] = last.overall().segment_bounds();
             let past = if last.is_segment() { &past_segments } else { last };
-            Some(
-                shard
-                    .tables
-                    .range::<TableKey, _>((Bound::Excluded(past), Bound::Unbounded))
-                    .next()?
-                    .0
-                    .clone(),
-            )
+            let mut later = shard.tables.range::<TableKey, _>((Bound::Excluded(past), Bound::Unbounded));
+            Some(later.next()?.0.clone())
         };
         Ok(std::iter::successors(next(after), next).take(limit).collect())
     }
@@ -129,12 +123,12 @@ impl MemoryStore {
         Ok(answers.collect())
     }
 
-    pub(super) fn memory_bytes(&self, key: &ShardKey, table: &TableKey) -> Result<u64> {
+    pub(super) fn memory_bytes(&self, key: &ShardKey, table: &TableKey) -> Result<Option<u64>> {
         let size = |table: &Table| {
             table.members.len() * size_of::<Member>()
                 + table.by_player.capacity() * size_of::<(Bytes, Item)>()
         };
-        Ok(self.shard(key)?.read().tables.get(table).map_or(0, size) as u64)
+        Ok(Some(self.shard(key)?.read().tables.get(table).map_or(0, size) as u64))
     }
 
     pub(super) fn drop_tables(&self, key: &ShardKey, tables: &[TableKey]) -> Result<()> {

@@ -107,14 +107,18 @@ enum Backend {
     Redis(Arc<RedisStore>),
 }
 
+/// Methods that each back end has under the same name.
 macro_rules! on_backend {
-    ($store:expr, $method:ident($($argument:expr),*)) => {
-        match &$store.0 {
-            Backend::Memory(store, None) => store.$method($($argument),*),
-            Backend::Memory(store, Some(turn)) => turn().await.and_then(|()| store.$method($($argument),*)),
-            Backend::Redis(store) => store.$method($($argument),*).await,
+    ($($(#[$doc:meta])* $vis:vis fn $method:ident($($name:ident: $type:ty),*) -> $answer:ty;)*) => {$(
+        $(#[$doc])*
+        $vis async fn $method(&self, $($name: $type),*) -> Result<$answer> {
+            match &self.0 {
+                Backend::Memory(store, None) => store.$method($($name),*),
+                Backend::Memory(store, Some(turn)) => turn().await.and_then(|()| store.$method($($name),*)),
+                Backend::Redis(store) => store.$method($($name),*).await,
+            }
         }
-    };
+    )*};
 }
 
 impl Store {
@@ -146,14 +150,26 @@ impl Store {
         }
     }
 
-    /// Makes an empty shard at `position`.
-    pub async fn create(&self, shard: &ShardKey, position: Position) -> Result<()> {
-        on_backend!(self, create(shard, position))
-    }
-
-    /// Where the shard is. It checks these tables against the counts that were recorded with them.
-    pub async fn position(&self, shard: &ShardKey, shape: Shape, tables: &[TableKey]) -> Result<Position> {
-        on_backend!(self, position(shard, shape, tables))
+    on_backend! {
+        /// Makes an empty shard at `position`.
+        pub fn create(shard: &ShardKey, position: Position) -> ();
+        /// Where the shard is. It checks these tables against the counts that were recorded with them.
+        pub fn position(shard: &ShardKey, shape: Shape, tables: &[TableKey]) -> Position;
+        /// The first tables within a range of names that have members.
+        pub fn tables(shard: &ShardKey, names: Names<'_>, limit: usize) -> Vec<TableKey>;
+        /// The first tables past `after`, leaving out all but the first segment of each period.
+        pub(crate) fn periods(shard: &ShardKey, after: &TableKey, limit: usize) -> Vec<TableKey>;
+        /// Writes and moves the shard to `to`, only if it is exactly at `from`. Returns where it is.
+        pub fn apply(shard: &ShardKey, shape: Shape, from: Position, to: Position, writes: &[TableWrite]) -> Position;
+        /// One answer for each table.
+        pub fn read(shard: &ShardKey, query: Query<'_>) -> Vec<Answer>;
+        /// What a table takes in a shard, as the store estimates it. None if it will not say.
+        pub fn memory_bytes(shard: &ShardKey, table: &TableKey) -> Option<u64>;
+        pub(crate) fn drop_tables(shard: &ShardKey, tables: &[TableKey]) -> ();
+        pub fn remove(shard: &ShardKey) -> ();
+        /// A registry's fields, and the time by the store's own clock.
+        pub fn registry(key: &RegistryKey) -> (Vec<(String, String)>, Duration);
+        pub fn swap(key: &RegistryKey, swap: Swap<'_>) -> bool;
     }
 
     /// A few tables at random. The in-process store loses none, and gives none.
@@ -162,62 +178,5 @@ impl Store {
             Backend::Memory(..) => Ok(Vec::new()),
             Backend::Redis(store) => store.sample(shard).await,
         }
-    }
-
-    /// The first tables within a range of names that have members.
-    pub async fn tables(&self, shard: &ShardKey, names: Names<'_>, limit: usize) -> Result<Vec<TableKey>> {
-        on_backend!(self, tables(shard, names, limit))
-    }
-
-    /// The first tables past `after`, leaving out all but the first segment of each period.
-    pub(crate) async fn periods(
-        &self,
-        shard: &ShardKey,
-        after: &TableKey,
-        limit: usize,
-    ) -> Result<Vec<TableKey>> {
-        on_backend!(self, periods(shard, after, limit))
-    }
-
-    /// Writes and moves the shard to `to`, only if it is exactly at `from`. Returns where it is.
-    pub async fn apply(
-        &self,
-        shard: &ShardKey,
-        shape: Shape,
-        from: Position,
-        to: Position,
-        writes: &[TableWrite],
-    ) -> Result<Position> {
-        on_backend!(self, apply(shard, shape, from, to, writes))
-    }
-
-    /// One answer for each table.
-    pub async fn read(&self, shard: &ShardKey, query: Query<'_>) -> Result<Vec<Answer>> {
-        on_backend!(self, read(shard, query))
-    }
-
-    /// What a table takes in a shard, as the store estimates it. None if it will not say.
-    pub async fn memory_bytes(&self, shard: &ShardKey, table: &TableKey) -> Result<Option<u64>> {
-        match &self.0 {
-            Backend::Memory(store, _) => store.memory_bytes(shard, table).map(Some),
-            Backend::Redis(store) => store.memory_bytes(shard, table).await,
-        }
-    }
-
-    pub(crate) async fn drop_tables(&self, shard: &ShardKey, tables: &[TableKey]) -> Result<()> {
-        on_backend!(self, drop_tables(shard, tables))
-    }
-
-    pub async fn remove(&self, shard: &ShardKey) -> Result<()> {
-        on_backend!(self, remove(shard))
-    }
-
-    /// A registry's fields, and the time by the store's own clock.
-    pub async fn registry(&self, key: &RegistryKey) -> Result<(Vec<(String, String)>, Duration)> {
-        on_backend!(self, registry(key))
-    }
-
-    pub async fn swap(&self, key: &RegistryKey, swap: Swap<'_>) -> Result<bool> {
-        on_backend!(self, swap(key, swap))
     }
 }

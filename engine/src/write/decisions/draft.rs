@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use scoregate_ledger::{Seat, StoredResult, Writer, Writes};
 use scoregate_model::{
     CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Finding, Millis, PlayerState, ResultState,
@@ -49,7 +50,7 @@ impl Draft<'_> {
         }
         let held =
             past.results.iter().filter(|(_, past)| past.state == ResultState::Held).map(|(seq, _)| *seq);
-        for stored in self.writer.results_at(&held.collect::<Vec<_>>()).await?.into_iter().rev() {
+        for stored in self.writer.results_at(&held.collect_vec()).await?.into_iter().rev() {
             match (&mut self.account.open_case, stored.case) {
                 (None, Some(closed)) => self.reopen(closed).await?,
                 (Some(open), own) if own != Some(open.id) => {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use scoregate_ledger::{LedgerError, PlayerRow, Session, StoredReport, Writer};
 use scoregate_model::{BoardId, Catalog, ReportId, TableKey};
 use scoregate_shadow::Report;
@@ -14,16 +15,12 @@ const STAND_IN: &str = "(erased)";
 
 pub(crate) async fn wipe(writer: &mut Writer, catalog: &Catalog, player: &PlayerRow) -> Result<()> {
     let past = PlayerLog::read_one(writer, player.number).await?;
-    let mut played_in = BTreeSet::new();
-    for (board, past) in
-        catalog.boards.values().flat_map(|board| past.results.values().map(move |past| (board, past)))
-    {
-        played_in
-            .extend(board.tables(&past.result).filter(TableKey::is_segment).map(|table| (board.id, table)));
-    }
-    writer
-        .leave_segments(&played_in.iter().map(|segment| (segment.clone(), player.number)).collect::<Vec<_>>())
-        .await?;
+    let segments = catalog.boards.values().flat_map(|board| {
+        let tables = past.results.values().flat_map(|past| board.tables(&past.result));
+        tables.filter(TableKey::is_segment).map(|table| (board.id, table))
+    });
+    let mut played_in: BTreeSet<_> = segments.collect();
+    writer.leave_segments(&played_in.iter().map(|own| (own.clone(), player.number)).collect_vec()).await?;
     for kept in writer.segments_among(&Vec::from_iter(played_in.iter().cloned())).await? {
         played_in.remove(&kept);
     }
@@ -76,7 +73,7 @@ async fn scrub_reports(writer: &mut Writer, holding: &str) -> Result<()> {
 /// Blanks the players and the segments that the ledger no longer has.
 pub(crate) async fn scrub(session: &mut Session, board: BoardId, report: &mut Report) -> Result<()> {
     let names: BTreeSet<_> = report.names_mut().map(|name| name.clone()).collect();
-    let known = session.players_by_name(&names.iter().collect::<Vec<_>>()).await?;
+    let known = session.players_by_name(&names.iter().collect_vec()).await?;
     let known: BTreeSet<_> = known.into_iter().map(|row| row.name).collect();
     report.names_mut().filter(|name| !known.contains(*name)).for_each(|name| *name = STAND_IN.into());
 

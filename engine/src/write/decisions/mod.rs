@@ -168,7 +168,7 @@ impl WriterHandle {
 
     /// Undoes the action that begins at an entry, or the one later part of an action that it is.
     pub async fn undo(&self, seq: Seq, actor: Actor) -> Result<Option<Seq>> {
-        let mut parts = self.projections.feed.log.read().await?.parts_in_force(seq).await?;
+        let mut parts = self.projections.log.read().await?.parts_in_force(seq).await?;
         // The first goes last, so that the action shows as undone only once all of it is.
         parts.retain(|&part| part != seq);
         let parts: Vec<_> = parts.into_iter().chain([seq]).map(Part::Undo).collect();

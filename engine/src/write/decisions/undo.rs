@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use scoregate_ledger::{Seat, StoredResult};
 use scoregate_model::{
     CaseId, CaseStatus, Decision, DecisionKind, Event, ResultState, Ruling, Seq, Transition, Verdict,
@@ -52,7 +53,7 @@ impl Draft<'_> {
         }
         let steps: BTreeMap<_, _> =
             effects.results.iter().copied().filter(|(seq, _)| !overridden.contains(seq)).collect();
-        for stored in self.writer.results_at(&steps.keys().copied().collect::<Vec<_>>()).await? {
+        for stored in self.writer.results_at(&steps.keys().copied().collect_vec()).await? {
             // One that counted by an approval stands or falls with its case.
             let by_approval = stored.result.verdict == Verdict::Held && !restored.contains(&stored.seq);
             let before = match steps[&stored.seq].from {
@@ -83,9 +84,9 @@ impl Draft<'_> {
 
     pub(crate) async fn reopen(&mut self, id: CaseId) -> Result<()> {
         if let Some(newer) = self.account.row.state.open_case {
-            return Err(EngineError::Refused(format!(
-                "the player has case {newer} open, and can have only one; decide that one first"
-            )));
+            let reason =
+                format!("the player has case {newer} open, and can have only one; decide that one first");
+            return Err(EngineError::Refused(reason));
         }
         let mut case = case_numbered(self.writer, id).await?.case;
         self.effects.case = Some((id, Transition { from: case.status, to: CaseStatus::Open }));

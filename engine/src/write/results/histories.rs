@@ -28,15 +28,10 @@ pub(super) async fn read<H: History>(
 ) -> Result<()> {
     let mut limit = FIRST_PAGE;
     // Reading stops once a rule would fire, so a result that is about to be voided must not count towards that.
-
     let set_doomed = |reader: &mut Reader<'_, H>, are_voided: bool| {
         for (&(_, seq), old) in doomed.range((reader.owner, Seq(0))..=(reader.owner, Seq(i64::MAX))) {
-            reader.history.remember(
-                rules,
-                seq,
-                &old.result,
-                if are_voided { ResultState::Voided } else { old.state },
-            );
+            let state = if are_voided { ResultState::Voided } else { old.state };
+            reader.history.remember(rules, seq, &old.result, state);
         }
     };
     loop {

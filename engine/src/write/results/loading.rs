@@ -3,8 +3,11 @@
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use scoregate_ledger::{Seat, Segment, Session, StoredResult, Timeline, Writer, Writes};
-use scoregate_model::{Catalog, Check, DeviceHash, MatchHash, Millis, Player, PlayerNumber, limits};
+use scoregate_model::{
+    Catalog, Check, DeviceHash, MatchHash, Millis, Player, PlayerNumber, TableKey, limits,
+};
 use scoregate_rules::{DeviceHistory, Roster, Rosters};
 
 use super::corrections::{Corrections, Doomed};
@@ -56,10 +59,8 @@ impl Batch {
         for board in catalog.boards.values().filter(|board| !board.ranking.segment_by.is_empty()) {
             for item in &self.new {
                 let tallies = &self.accounts[&item.player].account.tallies;
-                let tables = board
-                    .tables(&item.result)
-                    .filter(|table| table.is_segment() && tallies.get(board.id, table).is_none());
-                joined.extend(tables.map(|table| (board.id, table)));
+                let is_new = |table: &TableKey| table.is_segment() && tallies.get(board.id, table).is_none();
+                joined.extend(board.tables(&item.result).filter(is_new).map(|table| (board.id, table)));
             }
         }
         joined
@@ -93,11 +94,8 @@ impl Admission {
     ) -> Result<Ordered<Player, OpenAccount>> {
         let mut wanted = Ordered::with_capacity_and_hasher(new.len(), Default::default());
         for (place, item) in new.iter().enumerate() {
-            wanted
-                .entry(&item.player)
-                .or_insert_with(|| (self.accounts.take(&item.player), Vec::new()))
-                .1
-                .push(place);
+            let take = || (self.accounts.take(&item.player), Vec::new());
+            wanted.entry(&item.player).or_insert_with(take).1.push(place);
         }
         let uncached: Vec<_> =
             wanted.iter().filter(|(_, ((account, _), _))| account.is_none()).map(|(&name, _)| name).collect();
@@ -192,11 +190,9 @@ impl Admission {
         Account::complete_tallies(writer, &self.catalog, correcting).await?;
         let rows = session(writer, must_wait).tallies(&wanted).await?;
         if !rows.is_empty() {
-            let mut by_number: HashMap<_, _> = batch
-                .accounts
-                .values_mut()
-                .map(|open| (open.account.row.number, &mut open.account.tallies))
-                .collect();
+            let accounts = batch.accounts.values_mut().map(|open| &mut open.account);
+            let mut by_number: HashMap<_, _> =
+                accounts.map(|own| (own.row.number, &mut own.tallies)).collect();
             for row in rows {
                 by_number.entry(row.player).and_modify(|tallies| tallies.learn(row));
             }
@@ -231,12 +227,9 @@ impl Admission {
             scoregate_rules::lacks_career(rules, open.account.row.state.career.as_deref())
         };
         let stale: Vec<_> = batch.accounts.values_mut().filter(is_stale).collect();
-        let known: Vec<_> = stale
-            .iter()
-            .filter(|open| open.stored.state.is_some())
-            .map(|open| open.account.row.number)
-            .collect();
-        let pasts = PlayerLog::read(writer, &known).await?;
+        let known =
+            stale.iter().filter(|open| open.stored.state.is_some()).map(|open| open.account.row.number);
+        let pasts = PlayerLog::read(writer, &known.collect_vec()).await?;
         for OpenAccount { account, .. } in stale {
             let counted = pasts.get(&account.row.number).into_iter().flat_map(PlayerLog::counted);
             account.row.state.career = Some(Box::new(scoregate_rules::career_of(rules, counted)));

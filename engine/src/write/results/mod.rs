@@ -93,11 +93,9 @@ impl Admission {
             open.account.write_changes(&open.stored, &self.catalog, &mut batch.writes);
             open.account.tallies.mark_stored();
         }
-        let unjudged = batch
-            .unjudged
-            .iter()
-            .map(|(&(day, place), &count)| ((day, self.catalog.rules[place].name.clone()), count));
-        batch.writes.unjudged = unjudged.collect();
+        for (&(day, place), &count) in &batch.unjudged {
+            batch.writes.unjudged.insert((day, self.catalog.rules[place].name.clone()), count);
+        }
         writer.set_result_states(&batch.corrections.voided).await?;
         spare_cleared(writer, &self.catalog, &mut batch.writes, now).await
     }

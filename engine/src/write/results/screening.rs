@@ -39,7 +39,6 @@ pub(super) type Sorted = (Vec<Vec<Screened>>, Vec<NewResult>);
 
 pub(super) struct Screening<'a> {
     catalog: &'a Catalog,
-
     key: &'a HashKey,
     refused: &'a Refused,
     /// The `at` of a result that gives none, and what `max_ahead` is counted from.
@@ -47,7 +46,6 @@ pub(super) struct Screening<'a> {
     recorded: HashMap<IdHash, (StoredResult, Option<Player>)>,
     claimed: HashMap<IdHash, usize>,
     new: Vec<NewResult>,
-
     /// In the request being screened.
     corrections: HashMap<Player, usize>,
 }
@@ -71,7 +69,6 @@ pub(super) async fn screen(
         catalog,
         key,
         refused,
-
         corrections: HashMap::default(),
         received,
         recorded: recorded.into_iter().map(|(id, stored, player)| (id, (stored, player))).collect(),
@@ -115,10 +112,8 @@ impl Screening<'_> {
         if let Some((stored, player)) = self.recorded.get(&id) {
             self.check_same(&sent, &stored.result, player.as_ref())?;
             let first = stored.result.receipt(sent.id, stored.seq, true);
-            return Ok(Screened::Answered(Box::new(Ok(Receipt {
-                listed: first.listed && player.is_some(),
-                ..first
-            }))));
+            let listed = first.listed && player.is_some();
+            return Ok(Screened::Answered(Box::new(Ok(Receipt { listed, ..first }))));
         }
         if let Some(&place) = self.claimed.get(&id) {
             self.check_same(&sent, &self.new[place].result, Some(&self.new[place].player))?;
@@ -130,10 +125,8 @@ impl Screening<'_> {
             let count = self.corrections.entry(sent.player.clone()).or_default();
             *count += 1;
             if *count > limits::CORRECTIONS {
-                let reason = format!(
-                    "is over the limit of {} corrections of one player in a batch",
-                    limits::CORRECTIONS
-                );
+                let limit = limits::CORRECTIONS;
+                let reason = format!("is over the limit of {limit} corrections of one player in a batch");
                 return Err(InvalidField::new("replaces", reason).into());
             }
         }
@@ -160,28 +153,18 @@ impl Screening<'_> {
     /// The result that a correction names: where it is, and what it says.
     fn replaceable(&self, old: &ResultId, player: &Player) -> Result<(Replaced, &RecordedResult)> {
         let (id, shown) = (self.key.result(old), quoted(old.as_str()));
-        let (found, owner, result, is_voided) = match (self.recorded.get(&id), self.claimed.get(&id)) {
-            (Some((stored, owner)), _) => (
-                Replaced::Recorded(stored.seq),
-                owner.as_ref(),
-                &stored.result,
-                stored.state == ResultState::Voided,
-            ),
-            (None, Some(&place)) => {
-                (Replaced::New(place), Some(&self.new[place].player), &self.new[place].result, false)
+        let refuse = |reason| Err(InvalidField::new("replaces", reason).into());
+        match (self.recorded.get(&id), self.claimed.get(&id)) {
+            (Some((stored, Some(owner))), _) if owner == player => match stored.state {
+                ResultState::Voided => Err(already_voided(old)),
+                _ => Ok((Replaced::Recorded(stored.seq), &stored.result)),
+            },
+            (None, Some(&place)) if self.new[place].player == *player => {
+                Ok((Replaced::New(place), &self.new[place].result))
             }
-            (None, None) => {
-                return Err(InvalidField::new("replaces", format!("no result has the id {shown}")).into());
-            }
-        };
-        if owner != Some(player) {
-            return Err(
-                InvalidField::new("replaces", format!("the result {shown} is another player's")).into()
-            );
-        } else if is_voided {
-            return Err(already_voided(old));
+            (None, None) => refuse(format!("no result has the id {shown}")),
+            _ => refuse(format!("the result {shown} is another player's")),
         }
-        Ok((found, result))
     }
 
     fn check_same(&self, sent: &Submission, first: &RecordedResult, player: Option<&Player>) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Makes a segment with its first counted result, and drops it with its last.
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use scoregate_ledger::{Segment, Writer, Writes};
 use scoregate_model::{Board, Catalog, RecordedResult};
 
@@ -109,19 +110,16 @@ impl Segments {
             (*self, room) = Default::default();
             writer.leave_segments(&left).await?;
         }
-        let joined = || {
-            writes
-                .tallies
-                .iter()
-                .filter(|row| row.table.is_segment())
-                .map(|row| (row.board, row.table.clone()))
-        };
+        if room.as_ref().is_some_and(|room| room.absent.is_empty()) {
+            return Ok(());
+        }
+        let joined = writes.tallies.iter().filter(|row| row.table.is_segment());
+        let joined = joined.map(|row| (row.board, row.table.clone())).collect_vec();
         let mut room = match room {
-            Some(room) if room.absent.is_empty() => return Ok(()),
             Some(room) => room,
-            None => self.survey(writer, joined().collect::<Vec<_>>().into_iter()).await?,
+            None => self.survey(writer, joined.iter().cloned()).await?,
         };
-        for segment in joined().filter(|segment| room.absent.remove(segment)).collect::<Vec<_>>() {
+        for segment in joined.into_iter().filter(|segment| room.absent.remove(segment)) {
             self.counts.entry(period_of(&segment)).and_modify(|count| *count += 1);
             self.learn(segment.clone());
             writes.segments.push(segment);

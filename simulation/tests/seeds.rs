@@ -1,0 +1,30 @@
+//! Fixed seeds, each in a process of its own.
+
+use std::process::Command;
+
+/// Returns what it printed, and its trace.
+fn simulate(seed: u64) -> (String, Vec<u8>) {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_scoregate-simulation"));
+    let output = command.args(["--seed", &seed.to_string(), "--trace"]).arg(trace.path()).output().unwrap();
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success(), "{printed}");
+    (printed, std::fs::read(trace).unwrap())
+}
+
+#[test]
+fn a_seed_replays_byte_for_byte_and_another_runs_differently() {
+    let traces = [1, 1, 2, 2].map(|seed| simulate(seed).1);
+    assert!(traces[0] == traces[1] && traces[2] == traces[3], "compare two runs with --trace");
+    assert!(traces[0] != traces[2]);
+}
+
+#[test]
+fn every_kind_of_fault_strikes_and_nothing_is_lost_doubled_or_wrong() {
+    let printed: String = (3..=14).map(|seed| simulate(seed).0).collect();
+    let kinds = "Crash Stop Freeze LedgerIsDown ClockJumps RankerIsFlushed StatementFails StatementIsSlow
+        CommitIsLost AnswerIsLost AnswerIsSlow CrashAfterCommit RankerFails RankerIsSlow";
+    for kind in kinds.split_whitespace() {
+        assert!(printed.contains(&format!("\"{kind}\"")), "{kind} never struck:\n{printed}");
+    }
+}
