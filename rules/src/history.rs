@@ -101,9 +101,7 @@ impl Known {
 #[derive(Clone, Debug, Default)]
 pub struct PlayerHistory {
     known: Known,
-
     amounts: Vec<Amounts>,
-
     matches: BTreeMap<usize, Matches>,
 }
 
@@ -234,7 +232,6 @@ impl History for PlayerHistory {
 #[derive(Clone, Debug, Default)]
 pub struct DeviceHistory {
     known: Known,
-
     sightings: Vec<Sightings>,
 }
 

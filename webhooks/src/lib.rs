@@ -19,7 +19,7 @@ const RESPONSE_TIME_MAX: Duration = Duration::from_secs(10);
 /// Three quarters of it outlast one delivery.
 const LEASE: Span = Span(15_000);
 const BACKOFF_MAX: Duration = Duration::from_secs(300);
-const LEDGER_BACKOFF_MAX: Duration = Duration::from_secs(4);
+const LEDGER_RETRY_AFTER: Duration = Duration::from_secs(2);
 /// The specification's least, 24 bytes, in base64.
 const SECRET_CHARS_MIN: usize = 32;
 
@@ -149,18 +149,14 @@ impl Courier {
             lease.release().await;
             delivered
         };
+        let complain = |error: &Undelivered, retry_in| {
+            tracing::warn!(webhook = self.endpoint.name, game = self.game.name(), %error, ?retry_in, "not delivered");
+        };
         loop {
-            let attempts = attempt.retry(pauses).notify(|error, retry_in| {
-                tracing::warn!(webhook = self.endpoint.name, game = self.game.name(), %error, ?retry_in, "not delivered");
-            });
-            let is_ours = |error: &_| matches!(error, Undelivered::Engine(_));
-            attempts
-                .adjust(
-                    |error, pause| if is_ours(error) { pause.min(Some(LEDGER_BACKOFF_MAX)) } else { pause },
-                )
-                .await
-                .ok();
-            tokio::time::sleep(POLL).await;
+            let attempts = attempt.retry(pauses).when(|error| matches!(error, Undelivered::Endpoint(_)));
+            let delivered =
+                attempts.notify(complain).await.inspect_err(|error| complain(error, LEDGER_RETRY_AFTER));
+            tokio::time::sleep(if delivered.is_ok() { POLL } else { LEDGER_RETRY_AFTER }).await;
         }
     }
 

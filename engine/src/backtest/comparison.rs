@@ -204,13 +204,7 @@ impl Backtester {
         for after in (0..as_of.0).step_by(ENTRIES_A_PAGE as usize) {
             let entries =
                 self.log.read().await?.entries(Seq(after), ENTRIES_A_PAGE.min(as_of.0 - after)).await?;
-            let decided = entries.iter().filter_map(|entry| match &entry.event {
-                Event::Decision(decision) if !decision.effects.results.is_empty() => Some(decision.player),
-                Event::Result(result) => result.original.map(|_| result.player),
-                _ => None,
-            });
-            let decided = decided.unique().collect_vec();
-            let pasts = PlayerLog::read(&mut self.log.read().await?, &decided).await?;
+            let pasts = PlayerLog::read(&mut self.log.read().await?, &trial.logs_needed(&entries)).await?;
             for entry in &entries {
                 match (trial.step(entry, &pasts)?, &entry.event) {
                     (Some(tried), Event::Result(recorded)) => {

@@ -76,8 +76,17 @@ impl Trial {
         *self.states.get(seq.0 as usize - 1)?
     }
 
-    /// Takes the next entry. For a result, returns it as it would have been recorded. `pasts` must hold
-    /// the player of a correction, or of a decision that changed results.
+    /// The players whose logs the next entries call for.
+    pub(super) fn logs_needed(&self, entries: &[Entry]) -> Vec<PlayerNumber> {
+        let restated = entries.iter().filter_map(|entry| match &entry.event {
+            Event::Decision(decision) if !decision.effects.results.is_empty() => Some(decision.player),
+            Event::Result(result) => result.original.map(|_| result.player),
+            _ => None,
+        });
+        restated.chain(self.replacement.as_ref().map(|decision| decision.player)).unique().collect()
+    }
+
+    /// Takes the next entry. For a result, returns it as it would have been recorded.
     pub(super) fn step(
         &mut self,
         entry: &Entry,
@@ -240,4 +249,26 @@ impl Trial {
         Bench { catalog: &self.catalog, rules: &self.rules, now }.restate(state, history, &mut past, &states);
         self.adopt_states(&past, &states);
     }
+}
+
+#[test]
+fn a_correction_of_format_1_voids_its_original_across_the_end_of_a_page() {
+    use scoregate_model::{Effects, Transition};
+    let (player, mut past, mut trial) = (PlayerNumber(1), PlayerLog::default(), Trial::default());
+    let result = Box::new(RecordedResult { player, ..RecordedResult::default() });
+    let results = vec![(Seq(1), Transition { from: ResultState::Counted, to: ResultState::Voided })];
+    let voiding =
+        Decision::by_nobody(DecisionKind::Replacement, player, Effects { results, ..Effects::default() });
+    let events =
+        [Event::Result(result.clone()), Event::Decision(Box::new(voiding)), Event::Result(result.clone())];
+    past.results.insert(Seq(1), LoggedResult { result, state: ResultState::Voided, indexed_state: None });
+    for (seq, event) in (1..).zip(events) {
+        let page = [Entry { seq: Seq(seq), time: Millis(0), event }];
+        let pasts = trial.logs_needed(&page).into_iter().map(|player| (player, past.clone())).collect();
+        trial.step(&page[0], &pasts).unwrap();
+    }
+    assert_eq!(
+        [1, 3].map(|seq| trial.state(Seq(seq))),
+        [ResultState::Voided, ResultState::Counted].map(Some)
+    );
 }

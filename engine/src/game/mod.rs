@@ -49,8 +49,7 @@ impl Game {
             boards,
             settlements,
         });
-        let kept = game.clone();
-        supervisor.run("upkeep", move || upkeep::run(kept.clone(), settings, heavy_work.clone()));
+        upkeep::start(&game, settings, supervisor, heavy_work);
         Ok(game)
     }
 

@@ -1,4 +1,4 @@
-//! A player's rowsin memory, and those that a change to it writes.
+//! A player's rows in memory, and those that a change to it writes.
 
 use std::collections::BTreeMap;
 
