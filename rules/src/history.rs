@@ -11,7 +11,7 @@ use compact_str::CompactString;
 use rangemap::RangeSet;
 use scoregate_model::{Check, Millis, RecordedResult, ResultState, Rule, Seq, Span};
 
-use crate::device::Sightings;
+use crate::device::{Sightings, exposure};
 use crate::pair::{self, Matches, Played};
 use crate::rate::{self, Amounts};
 
@@ -237,14 +237,6 @@ pub struct DeviceHistory {
 
 fn devices(rules: &[Rule]) -> impl Iterator<Item = &Rule> {
     rules.iter().filter(|rule| matches!(rule.check, Check::Device { .. }))
-}
-
-/// The window, the seat and the limit, if the player came late enough to the device for `rule` to fire.
-fn exposure(rule: &Rule, result: &RecordedResult) -> Option<(Span, i64, i64)> {
-    let Check::Device { window, max_players, ignore } = &rule.check else { return None };
-    let seat = result.seat.filter(|seat| seat >= max_players)?;
-    let watched = rule.filter.admits(result) && !ignore.contains(&result.device?.to_string());
-    watched.then_some((*window, seat, *max_players))
 }
 
 impl DeviceHistory {

@@ -90,7 +90,9 @@ async fn play(clients: &Clients<'_>, is_over: &Cell<bool>) {
 async fn recover(clients: &Clients<'_>) {
     let serves = async |gateway: Gateway| {
         let game = gateway.engine.game(GAME)?;
-        game.writer.check_writes().await?;
+        if !game.writer.is_ready(&[]).await {
+            return Ok(false);
+        }
         let played = std::iter::repeat_with(|| clients.play()).find(|played| played.replaces.is_none());
         let (played, sent_at) = (Vec::from_iter(played), clients.world.now());
         let answer = match clients.send(&game, &played).await {

@@ -102,12 +102,19 @@ impl WriterHandle {
         beats.is_owing() && !is_within(beats.owed_since, STALL)
     }
 
-    pub fn is_committing(&self) -> bool {
-        is_within(self.pulse.beats.lock().committed_at, STALL)
+    /// Whether a balancer should send this game's results here. One game that is held up, as while a new board
+    /// fills, must not take the gateway from the others, so that counts only if none of `all` is committing.
+    pub async fn is_ready(&self, all: &[&Self]) -> bool {
+        let is_of_use = all.iter().any(|writer| is_within(writer.pulse.beats.lock().committed_at, STALL));
+        (is_of_use || !self.is_stalled()) && self.can_write().await
+    }
+
+    pub async fn can_write(&self) -> bool {
+        matches!(tokio::time::timeout(STALL, self.check_writes()).await, Ok(Ok(())))
     }
 
     /// Fails unless the game's writer is running and the ledger takes a write.
-    pub async fn check_writes(&self) -> Result<()> {
+    pub(crate) async fn check_writes(&self) -> Result<()> {
         let failed_at = match &*self.pulse.beats.lock() {
             beats if beats.is_restarting => return Err(EngineError::Interrupted),
             beats if beats.failed_at.is_none() && is_within(beats.committed_at, PROOF_LASTS) => return Ok(()),

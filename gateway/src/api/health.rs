@@ -1,17 +1,12 @@
 //! What a load balancer asks. These need no key.
 
-use std::time::Duration;
-
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use schemars::JsonSchema;
-use scoregate_engine::Game;
 use serde::{Deserialize, Serialize};
 
 use crate::http::{App, Params, Problem, Result};
-
-const READY_TIME_MAX: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Health {
@@ -36,20 +31,13 @@ pub(crate) struct Asked {
     r#for: Option<Traffic>,
 }
 
-pub(crate) async fn can_write(game: &Game) -> bool {
-    matches!(tokio::time::timeout(READY_TIME_MAX, game.writer.check_writes()).await, Ok(Ok(())))
-}
-
 /// Shadows have no say.
 pub(crate) async fn ready(State(app): State<App>, Params(asked): Params<Asked>) -> Result<Json<Health>> {
     let not_ready = |detail: String| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "not_ready", detail));
     let games = app.engine.games();
-    // One game that is held up, as while a new board fills, must not take the gateway from the others.
-    let is_of_use = games.iter().any(|game| game.writer.is_committing());
-    for game in games {
-        if asked.r#for != Some(Traffic::Reads)
-            && ((game.writer.is_stalled() && !is_of_use) || !can_write(&game).await)
-        {
+    let writers: Vec<_> = games.iter().map(|game| &game.writer).collect();
+    for game in &games {
+        if asked.r#for != Some(Traffic::Reads) && !game.writer.is_ready(&writers).await {
             return not_ready(format!("the ledger is not taking the results of {}", game.name()));
         }
         if let Some((board, state)) =

@@ -12,7 +12,6 @@ use scoregate_engine::shadow::{DiffVerdict, Report};
 use scoregate_engine::{Audit, EngineError, Game, Health, LayoutState, wall_time};
 use scoregate_model::Millis;
 
-use super::health::can_write;
 use crate::http::{Described, Operation, Scraper};
 
 /// A scrape must not hang on the very outage that it is to report.
@@ -121,7 +120,7 @@ fn start_at_zero(game: &Game) {
 pub(crate) async fn scrape(Scraper(caller, ()): Scraper) -> Scrape {
     let (app, games) = (&caller.app, caller.app.engine.games());
     games.iter().for_each(|game| start_at_zero(game));
-    let stored = join_all(games.iter().map(|game| join(can_write(game), from_ledger(game))));
+    let stored = join_all(games.iter().map(|game| join(game.writer.can_write(), from_ledger(game))));
     let (stored, rankers) = tokio::join!(stored, app.engine.stores().health());
     let recorder = PrometheusBuilder::new().build_recorder();
     metrics::with_local_recorder(&recorder, || {
