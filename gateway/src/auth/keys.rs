@@ -11,7 +11,6 @@ use scoregate_model::{DefinitionError, GameDefinition};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
