@@ -3,6 +3,6 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
-  { files: ["gateway/assets/*.js"], languageOptions: { globals: globals.browser, sourceType: "script" } },
+  { files: ["console/assets/*.js"], languageOptions: { globals: globals.browser, sourceType: "script" } },
   { files: ["examples/*.mjs"], languageOptions: { globals: globals.node } },
 ];

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
-use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_model::{
     CaseId, CaseStatus, Catalog, Entry, Event, Finding, GameDefinition, Millis, Player, PlayerNumber,

@@ -1,6 +1,5 @@
 //! Results, straight from the ledger.
 
-use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{
