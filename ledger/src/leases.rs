@@ -1,7 +1,7 @@
 //! Which gateway does a piece of work that only one need do. A lease spares effort, and proves nothing: its
 //! holder can stall past its end, so the work itself must be safe to do twice.
 
-use scoregate_model::Span;
+use scoregate_model::{Millis, Span};
 use tokio::time::Instant;
 
 use crate::sql::Param::{Int, Text};
@@ -26,14 +26,24 @@ impl Lease {
     /// Takes or keeps it, for three quarters of its length or more. False if another holder has it.
     pub async fn hold(&mut self) -> Result<bool> {
         if self.renewed_at.is_none_or(|at| at.elapsed() >= self.lasts.duration() / 4) {
-            let sql = "INSERT INTO leases (game, name, holder, held_until) VALUES ($1, $2, $3, $4)
-                ON CONFLICT (game, name) DO UPDATE SET holder = $3, held_until = $4
-                WHERE leases.holder = $3 OR leases.held_until <= $5 RETURNING holder";
-            let (asked_at, now) = (Instant::now(), self.log.now());
-            let params = [Text(&self.name), Int(self.holder), Int((now + self.lasts).0), Int(now.0)];
-            self.renewed_at = self.log.write_one(sql, &params).await?.then_some(asked_at);
+            self.take(self.log.now()).await?;
         }
         Ok(self.renewed_at.is_some())
+    }
+
+    /// Takes it even from another holder.
+    pub async fn seize(mut self) -> Result<Self> {
+        self.take(Millis::MAX).await.map(|()| self)
+    }
+
+    async fn take(&mut self, if_over_by: Millis) -> Result<()> {
+        let sql = "INSERT INTO leases (game, name, holder, held_until) VALUES ($1, $2, $3, $4)
+            ON CONFLICT (game, name) DO UPDATE SET holder = $3, held_until = $4
+            WHERE leases.holder = $3 OR leases.held_until <= $5 RETURNING holder";
+        let (asked_at, until) = (Instant::now(), self.log.now() + self.lasts);
+        let params = [Text(&self.name), Int(self.holder), Int(until.0), Int(if_over_by.0)];
+        self.renewed_at = self.log.write_one(sql, &params).await?.then_some(asked_at);
+        Ok(())
     }
 
     /// If this fails, the lease runs out by itself.

@@ -31,6 +31,9 @@ async fn a_lease_has_one_holder_until_it_is_released_or_runs_out() {
         assert!(lease("other work", 0).hold().await.unwrap());
         assert!(!first.release_after(second.hold()).await.unwrap());
         assert!(second.hold().await.unwrap());
+        let seized = lease("work", 600_000).seize().await.unwrap();
+        second.release().await;
+        assert!(!seized.release_after(second.hold()).await.unwrap());
         assert!(lease("other work", 0).hold().await.unwrap());
     }
 }
@@ -144,5 +147,21 @@ async fn trimming_keeps_the_newest_reports_and_the_named_ones() {
         let kept = writer.reports(board, LayoutId(2), ReportId(i64::MAX), 9).await.unwrap();
         assert!(kept.iter().map(|report| report.id).eq([ids[4], ids[3], ids[1]]));
         assert!(writer.report(board, ids[0]).await.unwrap().is_some());
+    }
+}
+
+#[tokio::test]
+async fn an_unpublished_copy_is_swept_only_once_its_lease_is_gone() {
+    for ledger in both().await {
+        let log = ledger.game("game").await.unwrap();
+        let series =
+            scoregate_ledger::Series { board: BoardId(7), period: Some(Millis(5)), is_snapshot: false };
+        let mut lease = log.copying_lease(series, Span(600_000)).seize().await.unwrap();
+        let copy = log.begin_copy(series).await.unwrap();
+        for is_kept in [true, false] {
+            log.sweep_copies(log.now()).await.unwrap();
+            assert_eq!(log.extend_copy(copy, &[]).await.is_ok(), is_kept);
+            lease.release().await;
+        }
     }
 }

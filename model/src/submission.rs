@@ -6,7 +6,7 @@ use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, Player, ResultId, did_you_mean, limits, quoted};
+use crate::{GameDefinition, Millis, Player, ResultId, did_you_mean, limits, quoted};
 
 pub type Stats = BTreeMap<CompactString, i64>;
 pub type Tags = BTreeMap<CompactString, CompactString>;
@@ -67,6 +67,37 @@ impl Submission {
     /// The device, unless it is one of the placeholders that platforms give when tracking is off.
     pub fn linking_device(&self) -> Option<&str> {
         self.device.as_deref().filter(|device| !device.chars().all(|c| "0-:{} ".contains(c)))
+    }
+}
+
+impl GameDefinition {
+    /// Refuses what is wrong with a result that is new, and not a retry.
+    pub fn admit(&self, sent: &Submission, now: Millis, is_backfill: bool) -> Result<(), InvalidField> {
+        let in_paths = [
+            ("id", sent.id.as_str()),
+            ("player", sent.player.as_str()),
+            ("match", sent.game_match.as_deref().unwrap_or_default()),
+        ];
+        if let Some((field, _)) = in_paths.into_iter().find(|(_, text)| [".", ".."].contains(text)) {
+            return Err(InvalidField::new(field, "must not be . or .., which no URL's path can hold"));
+        }
+        if let Some(stat) = sent.stats.keys().find(|stat| !self.stats.contains(stat.as_str())) {
+            let reason = format!("is not a stat of this game{}", did_you_mean(stat, &self.stats));
+            return Err(InvalidField::new(format!("stats.{stat}"), reason));
+        }
+        match sent.at {
+            Some(at) if at > now + self.max_ahead => Err(InvalidField::new(
+                "at",
+                format!("{at} is more than max_ahead ({}) in the future", self.max_ahead),
+            )),
+            Some(at) if at < Millis::PLAUSIBLE && !is_backfill => Err(InvalidField::new(
+                "at",
+                format!(
+                    "{at} is before 1971, as an unset time is, or seconds that were taken for milliseconds"
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -226,6 +226,17 @@ fn a_period_that_is_read_from_the_ledger_names_an_entry_that_it_is_true_of() {
 }
 
 #[test]
+fn settling_by_hand_does_not_wait_for_another_gateways_lease() {
+    let gateway = Gateway::embedded(&format!("{SUM}{DAILY}settle = 'manual'"));
+    gateway.backfill(ladder(3));
+    gateway.site.sql(
+        "INSERT INTO leases (game, holder, held_until, name)
+        SELECT game, 1, 9000000000000, 'copy ' || board || ' ' || start FROM periods",
+    );
+    assert_eq!(gateway.post("/boards/main/settle", json!({ "period": "2026-01-01" }))["revision"], 1);
+}
+
+#[test]
 fn two_gateways_settle_once() {
     let site = Site::new(Storage::Servers, &format!("{SUM}{DAILY}keep = '0s'"));
     let gateways = [site.serve(), site.serve()];

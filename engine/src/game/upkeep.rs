@@ -15,6 +15,7 @@ const HEAD_POLL: Duration = Duration::from_millis(100);
 const RATE_EVERY: Duration = Duration::from_millis(250);
 const PERIOD_POLL: Duration = Duration::from_millis(250);
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
+const UNUSED_READS_KEPT: Duration = Duration::from_secs(30);
 const TRIM_EVERY: Duration = Duration::from_secs(10);
 /// A follower that is further behind than this rebuilds.
 const CHANGES_KEPT: Span = Span(15 * 60_000);
@@ -38,13 +39,16 @@ pub(super) fn start(game: &Arc<Game>, settings: Settings, supervisor: &Superviso
     });
     jobs.every(HEAD_POLL, async |game| game.writer.announce_loss().await);
     jobs.every(SWEEP_EVERY, async |game| {
-        game.boards.free_expired();
         game.projections.drop_cleared_tables().await?;
         game.settlements.sweep_copies().await
     });
     jobs.every(SWEEP_EVERY, async |game| {
         let catalog = game.catalog();
         game.projections.sweep(|layout| catalog.has_dropped(layout)).await;
+        Ok(())
+    });
+    jobs.every(UNUSED_READS_KEPT, async |game| {
+        game.boards.free_unused();
         Ok(())
     });
     jobs.every(TRIM_EVERY, async |game| {

@@ -46,10 +46,10 @@ impl Settlements {
         }
     }
 
-    /// Does `work` once this gateway is making no other copy. None if another gateway is making one of the period.
-    async fn as_copier<T>(&self, series: Series, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+    /// Does `work` once this gateway is making no other copy, unless another gateway is making one of the period.
+    async fn as_copier<T>(&self, series: Series, work: impl Future<Output = Result<T>>) -> Result<()> {
         let (_turn, mut lease) = (self.copying.lock().await, self.log.copying_lease(series, COPYING_LEASE));
-        if lease.hold().await? { lease.release_after(work).await.map(Some) } else { Ok(None) }
+        if lease.hold().await? { lease.release_after(work).await.map(drop) } else { Ok(()) }
     }
 
     pub(crate) async fn sweep_copies(&self) -> Result<()> {

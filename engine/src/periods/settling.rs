@@ -1,12 +1,10 @@
 //! Takes each period that is over from its settlement to its clearing.
 
-use std::time::Duration;
-
 use scoregate_ledger::{Listing, NewCopy, Patch, PeriodRow, Series};
 use scoregate_model::{Board, InvalidField, Millis, Period, Settle, Span};
 
 use super::closing::{Closing, Finalizing, Settled};
-use super::{Settlements, copying};
+use super::{COPYING_LEASE, Settlements, copying};
 use crate::base::{Actor, EngineError, Result};
 use crate::projection::View;
 use crate::query::{Sorted, find_period};
@@ -16,7 +14,6 @@ const QUIET: Span = Span(1_000);
 const ATTEMPTS: usize = 3;
 /// About what a copy's row takes, with its indexes.
 const ROW_BYTES: i64 = 150;
-const LEASE_POLL: Duration = Duration::from_millis(100);
 
 fn named_period<'a>(view: &'a View, board: &str, wanted: &str, now: Millis) -> Result<(&'a Board, Period)> {
     let all_time =
@@ -45,15 +42,10 @@ impl Settlements {
         if let Some(settlement) = row.settlement.as_ref().filter(|_| row.is_up_to_date()) {
             return Ok(Settled { seq: self.projections.head(), revision: settlement.revision });
         }
-        loop {
-            match self
-                .as_copier(series_of(board, &period), self.revise(board, &period, false, &actor))
-                .await?
-            {
-                Some(settled) => return settled.ok_or(EngineError::Overloaded),
-                None => tokio::time::sleep(LEASE_POLL).await,
-            }
-        }
+        // Somebody is waiting, so another gateway's copy is raced and not waited for.
+        let _turn = self.copying.lock().await;
+        let lease = self.log.copying_lease(series_of(board, &period), COPYING_LEASE).seize().await?;
+        lease.release_after(self.revise(board, &period, false, &actor)).await?.ok_or(EngineError::Overloaded)
     }
 
     /// Marks the newest revision as the one that prizes are paid on, unless an open case could change them.

@@ -64,14 +64,14 @@ pub(crate) struct Waits {
     blockers: Cache<(BoardId, Millis), Blocker>,
 }
 
+/// The default policy would admit by a hash that no seed gives.
+fn recent<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static>() -> Cache<K, V> {
+    Cache::builder().max_capacity(100_000).eviction_policy(moka::policy::EvictionPolicy::lru()).build()
+}
+
 impl Waits {
     pub(super) fn new(projections: &Arc<Projections>) -> Self {
-        let kept = Duration::from_secs(600);
-        Self {
-            projections: projections.clone(),
-            cutoffs: Cache::builder().max_capacity(100_000).time_to_idle(kept).build(),
-            blockers: Cache::builder().max_capacity(100_000).time_to_idle(kept).build(),
-        }
+        Self { projections: projections.clone(), cutoffs: recent(), blockers: recent() }
     }
 
     fn version(&self, board: &Board, row: &PeriodRow, head: &Head) -> Version {

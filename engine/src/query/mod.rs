@@ -62,10 +62,11 @@ impl BoardReader {
     pub(crate) fn forget(&self) {
         self.tops.0.invalidate_all();
         self.old_tables.0.invalidate_all();
+        self.free_unused();
     }
 
-    pub(crate) fn free_expired(&self) {
-        self.tops.0.run_pending_tasks();
-        self.old_tables.0.run_pending_tasks();
+    pub(crate) fn free_unused(&self) {
+        self.tops.sweep();
+        self.old_tables.sweep();
     }
 }

@@ -18,7 +18,7 @@ pub use rule::{Bounds, Check, Direction, Rule};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{HashKey, InvalidField, Millis, RecordedResult, Span, Submission, did_you_mean, limits, quoted};
+use crate::{HashKey, RecordedResult, Span, did_you_mean, limits, quoted};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -50,35 +50,6 @@ impl Default for GameDefinition {
 }
 
 impl GameDefinition {
-    /// Refuses what is wrong with a result that is new, and not a retry.
-    pub fn admit(&self, sent: &Submission, now: Millis, is_backfill: bool) -> Result<(), InvalidField> {
-        let in_paths = [
-            ("id", sent.id.as_str()),
-            ("player", sent.player.as_str()),
-            ("match", sent.game_match.as_deref().unwrap_or_default()),
-        ];
-        if let Some((field, _)) = in_paths.into_iter().find(|(_, text)| [".", ".."].contains(text)) {
-            return Err(InvalidField::new(field, "must not be . or .., which no URL's path can hold"));
-        }
-        if let Some(stat) = sent.stats.keys().find(|stat| !self.stats.contains(stat.as_str())) {
-            let reason = format!("is not a stat of this game{}", did_you_mean(stat, &self.stats));
-            return Err(InvalidField::new(format!("stats.{stat}"), reason));
-        }
-        match sent.at {
-            Some(at) if at > now + self.max_ahead => Err(InvalidField::new(
-                "at",
-                format!("{at} is more than max_ahead ({}) in the future", self.max_ahead),
-            )),
-            Some(at) if at < Millis::PLAUSIBLE && !is_backfill => Err(InvalidField::new(
-                "at",
-                format!(
-                    "{at} is before 1971, as an unset time is, or seconds that were taken for milliseconds"
-                ),
-            )),
-            _ => Ok(()),
-        }
-    }
-
     /// The form that is stored, in which ignored devices are keyed hashes like any other.
     pub fn sealed(mut self, key: &HashKey) -> Self {
         self.rules.values_mut().for_each(|rule| rule.seal(key));

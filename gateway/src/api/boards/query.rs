@@ -59,29 +59,35 @@ macro_rules! board_query {
     };
 }
 
-board_query!(TopQuery {
-    #[schemars(range(min = 1, max = limits::PAGE))]
-    limit: u64,
-    offset: u64,
-    cursor: String,
-    /// Only players of this rank or worse.
-    #[schemars(range(min = 1))]
-    from_rank: u64,
-    /// Only players of this rank or better, everyone tied at it included.
-    to_rank: u64,
-    min_score: i64,
-    max_score: i64,
-});
-board_query!(RevisionQuery {
-    #[schemars(range(min = 1, max = limits::PAGE))]
-    limit: u64,
-    offset: u64,
-    cursor: String,
-    #[schemars(range(min = 1))]
-    from_rank: u64,
-    to_rank: u64,
-    min_score: i64,
-    max_score: i64,
+/// A read that takes a range of ranks or of scores.
+macro_rules! ranged_query {
+    ($name:ident { $($own:tt)* }) => {
+        board_query!($name {
+            #[schemars(range(min = 1, max = limits::PAGE))]
+            limit: u64,
+            offset: u64,
+            cursor: String,
+            /// Only players of this rank or worse.
+            #[schemars(range(min = 1))]
+            from_rank: u64,
+            /// Only players of this rank or better, everyone tied at it included.
+            to_rank: u64,
+            min_score: i64,
+            max_score: i64,
+            $($own)*
+        });
+
+        impl $name {
+            pub(super) fn paging(self) -> Result<Paging> {
+                let paging = paging(self.limit, self.offset, self.cursor)?;
+                ranged(paging, (self.from_rank, self.to_rank), (self.min_score, self.max_score))
+            }
+        }
+    };
+}
+
+ranged_query!(TopQuery {});
+ranged_query!(RevisionQuery {
     /// A number, `final` or `newest`. Default: the final one if there is one, or else the newest.
     revision: String
 });
@@ -127,20 +133,6 @@ pub(super) fn paging(limit: Option<u64>, offset: Option<u64>, cursor: Option<Str
 pub(super) fn which(revision: Option<&str>) -> Result<Option<Which>> {
     Ok(revision.map(str::parse).transpose()?)
 }
-
-/// For the reads that take a range of ranks or of scores.
-macro_rules! paged_in_ranges {
-    ($($name:ident),*) => {$(
-        impl $name {
-            pub(super) fn paging(self) -> Result<Paging> {
-                let paging = paging(self.limit, self.offset, self.cursor)?;
-                ranged(paging, (self.from_rank, self.to_rank), (self.min_score, self.max_score))
-            }
-        }
-    )*};
-}
-
-paged_in_ranges!(TopQuery, RevisionQuery);
 
 fn ranged(
     paging: Paging,
