@@ -1,13 +1,15 @@
 //! Made-up traffic for a game with the stats `points` and `level`. It knows only the HTTP API.
 
 mod planted;
+mod scene;
 
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-pub use planted::Plant;
+use self::planted::Plant;
+pub use self::scene::{Kind, Scene, Setting};
 
 const PERFECT_GAME: i64 = 1_000_000;
 /// Points come in coarse steps, so that ties are as common as in an arcade game.
@@ -26,8 +28,6 @@ const LAST_NAMES: [&str; 20] = [
 pub struct Traffic {
     random: SmallRng,
     matches: u64,
-    /// Everyone who is not an ordinary player, with what they are.
-    pub planted: Vec<(Plant, String)>,
 }
 
 fn before(end: Timestamp, seconds: i64) -> Timestamp {
@@ -38,7 +38,7 @@ impl Traffic {
     pub const HONEST_PLAYERS: usize = FIRST_NAMES.len() * LAST_NAMES.len();
 
     pub fn new(seed: u64) -> Self {
-        Self { random: SmallRng::seed_from_u64(seed), matches: 0, planted: Vec::new() }
+        Self { random: SmallRng::seed_from_u64(seed), matches: 0 }
     }
 
     /// Three days of ordinary play up to `end`, then `copies` of each plant, in the order of sending.

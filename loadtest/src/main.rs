@@ -2,7 +2,7 @@
 
 mod bare;
 mod check;
-mod detection;
+
 mod drive;
 mod report;
 mod workload;
@@ -59,9 +59,7 @@ struct Load {
     /// Draw latency by percentile
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
-    /// Send no load, but this many of each planted kind to the demo's game, and print how many the rules catch
-    #[arg(long, value_name = "COPIES")]
-    planted: Option<usize>,
+
     #[command(flatten, next_help_heading = "Traffic")]
     shape: Shape,
 }
@@ -89,9 +87,7 @@ async fn main() -> Result<()> {
     let client =
         secret.iter().fold(Client::new(&load.url, &load.game)?, |client, secret| client.with_key(secret));
     client.clone().with_patience(Default::default()).games().await?;
-    if let Some(copies) = load.planted {
-        return detection::measure(&client, copies).await;
-    }
+
     let board = Board::find(&client, &load.board, load.shape.segments).await?;
     let mut workload = Workload::new(&load.shape, &board.stat)?;
     let filled = fill(&client, &mut workload, if load.fill { load.shape.players.get() } else { 0 }).await?;

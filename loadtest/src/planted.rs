@@ -1,4 +1,4 @@
-//! Cheaters, and innocent players who look like them. How blatant each one is varies at random.
+//! The demo's players who trip a cap or a rate, rightly or not. How blatant each one is varies at random.
 
 use jiff::Timestamp;
 use rand::RngExt;
@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::{PERFECT_GAME, Traffic, before};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Plant {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Plant {
     OverTheCap,
     /// A script that stays just under the cap.
     Script,
@@ -24,7 +24,7 @@ pub enum Plant {
 }
 
 impl Plant {
-    pub const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 9] = [
         Self::OverTheCap,
         Self::Script,
         Self::Burst,
@@ -36,7 +36,7 @@ impl Plant {
         Self::ZeroedId,
     ];
 
-    pub fn name(self) -> &'static str {
+    fn name(self) -> &'static str {
         match self {
             Self::OverTheCap => "score-editor",
             Self::Script => "night-script",
@@ -80,7 +80,7 @@ impl Traffic {
                 )
             })
             .collect();
-        self.planted.extend(names.iter().map(|name| (plant, name.clone())));
+
         let skill = if plant == Plant::VeryGood { 29 } else { self.random.random_range(0..12) };
         let mut results: Vec<_> =
             names.iter().flat_map(|name| self.ordinary_past(name, skill, end)).collect();
