@@ -10,7 +10,7 @@ use scoregate_client::{Client, Receipt};
 use scoregate_engine::shadow::Report;
 use scoregate_engine::{Engine, Ledger, Stores};
 use scoregate_gateway::Keys;
-use scoregate_loadtest::Traffic;
+use scoregate_loadtest::{Scene, Setting, Traffic};
 use serde_json::{Value, json};
 
 use crate::boards::{Page, Row};
@@ -20,6 +20,8 @@ use crate::serve;
 
 const PLANTED_COPIES: usize = 4;
 
+const SCENE_PLAYERS: usize = 500;
+const SCENE_DAYS: u32 = 12;
 const MATCH_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
@@ -59,6 +61,20 @@ async fn play(url: &str) -> Result<()> {
         Traffic::HONEST_PLAYERS
     ))?;
     say(findings(&results, &receipts))?;
+
+    let scene = Scene::made_up(
+        SCENE_PLAYERS,
+        SCENE_DAYS,
+        Timestamp::now(),
+        Setting { seed: 1, ..Setting::default() },
+    );
+    let subtle: Vec<_> = scene.planted(1).named_by_kind().results().collect();
+    client.backfill(&subtle).await?;
+    say(format!(
+        "\nAnother {} results hold cheats who stay under every cap, and innocents who look like them.",
+        subtle.len()
+    ))?;
+    crate::scan::print(&client.act(&["scans"], &json!({})).await?)?;
 
     let last_seq = receipts.last().map_or(0, |receipt| receipt.seq).to_string();
     let top: Page = client

@@ -12,6 +12,7 @@ mod import;
 mod output;
 mod remote;
 mod replay;
+mod scan;
 mod serve;
 mod sets;
 mod setup;
@@ -62,7 +63,7 @@ enum Command {
         after_help = "Examples:\n  scoregate serve\n  scoregate serve --ledger postgres://scoregate@db/scoregate --ranker redis://cache:6379"
     )]
     Serve(config::Source),
-    /// Run a CSV or JSON log through rules, boards and shadows
+    /// Run a CSV or JSON log through rules, detectors, boards and shadows
     #[command(
         after_help = "Examples:\n  scoregate replay results.csv --top 20\n  scoregate replay goals.csv --column player=scorer --set goals=1"
     )]
@@ -73,7 +74,10 @@ enum Command {
     /// Show what a change of rules would have done to the log. Only --open-cases changes anything
     #[command(after_help = "Example:\n  scoregate backtest -c stricter.toml")]
     Backtest(tuning::BacktestArgs),
-    /// Propose caps and rates from the log's percentiles
+    /// Wait until the detectors have judged the whole log, and say what they found
+    #[command(after_help = "Example:\n  scoregate scan --json")]
+    Scan(remote::Remote),
+    /// Propose detectors, and caps and rates that spare the log's best players
     #[command(after_help = "Example:\n  scoregate suggest --percentile 99.9")]
     Suggest(tuning::SuggestArgs),
     /// List, diff and promote layouts, or compare sorted sets of your own
@@ -163,6 +167,7 @@ async fn run() -> ExitCode {
         Command::Replay(args) => replay::run(args).await,
         Command::Apply(args) => apply::run(args).await,
         Command::Backtest(args) => tuning::backtest(args).await,
+        Command::Scan(remote) => scan::run(remote).await,
         Command::Suggest(args) => tuning::suggest(args).await,
         Command::Shadow(command) => shadow::run(command).await,
         Command::Audit(args) => audit::run(args).await,

@@ -116,7 +116,7 @@ fn print_json(summary: &Summary) -> Result<()> {
     });
     let boards: BTreeMap<_, _> = boards.collect();
     output::say_json(
-        &json!({ "results": summary.results, "rules": summary.rules, "boards": boards, "diffs": summary.diffs }),
+        &json!({ "results": summary.results, "rules": summary.rules, "silent": summary.silent, "suspects": summary.suspects, "boards": boards, "diffs": summary.diffs }),
     )
 }
 
@@ -130,6 +130,10 @@ fn print_text(summary: &Summary) -> Result<()> {
                 summary.rules.iter().map(|(rule, count)| [rule.clone(), grouped(*count)])
             )
         ))?;
+    }
+    crate::scan::print_silences(&summary.silent)?;
+    if !summary.suspects.is_empty() {
+        say(format!("\n{}", crate::scan::suspects(&summary.suspects)))?;
     }
     for (name, board) in &summary.boards {
         let rows = board.entries.iter().map(|entry| Row {

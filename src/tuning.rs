@@ -67,6 +67,8 @@ fn print_backtest(found: &Backtest) -> Result<()> {
     });
     say(format!("\n{}", table(["Rule", "Fired", "Would fire", "On players", "Could not judge"], rules)))?;
 
+    crate::scan::print_silences(&found.silent)?;
+
     let (cases, agreed) = (found.cases, found.decisions);
     say(format!(
         "\nCases a day: {:.1}, where there were {:.1}. That is {} over {} day(s), and {} on the busiest.",
@@ -122,7 +124,7 @@ fn named(players: &[(u64, Player)]) -> String {
 
 #[derive(clap::Args)]
 pub(crate) struct SuggestArgs {
-    /// Caps go at this percentile of results, and rates at this percentile of players' busiest spans
+    /// From here the search for a cap climbs the results, and that for a rate players' busiest spans
     #[arg(long, default_value_t = 99.9)]
     percentile: f64,
     #[command(flatten)]
@@ -146,25 +148,37 @@ pub(crate) async fn suggest(SuggestArgs { percentile, remote }: SuggestArgs) -> 
         )
     };
     say(format!(
-        "\n# From {} results, at percentile {percentile}. Together these would touch {}.",
+        "\n# From {} results. Together the caps and rates would touch {}.",
         grouped(found.results),
         share(found.players_touched)
     ))?;
-    say("# They hold and never reject, because the highest real scores are the champions'.")?;
+    say(
+        "# They lie well clear of the best real players, and only hold. The detectors learn their own limits.",
+    )?;
     for rule in &found.rules {
         let tops: String = rule
             .top_100
             .iter()
             .map(|(board, count)| format!(", {count} of the top 100 of {board}"))
             .collect();
-        let settings = toml::to_string(&rule.rule)?;
-        say(format!(
-            "\n# Touches {}{tops}.\n[games.{}.rules.{}]\n{}",
-            share(rule.players),
+        let about = match rule.rule["kind"].as_str() {
+            Some("cap" | "rate") => format!("Touches {}{tops}.", share(rule.players)),
+            _ => "A detector. `scoregate backtest` shows whom it would suspect.".into(),
+        };
+        let lines = format!(
+            "[games.{}.rules.{}]\n{}",
             client.game(),
             rule.name,
-            settings.trim_end()
-        ))?;
+            toml::to_string(&rule.rule)?.trim_end()
+        );
+        say(if rule.name_is_taken {
+            format!(
+                "\n# {about} The game has a rule of this name already.\n# {}",
+                lines.replace('\n', "\n# ")
+            )
+        } else {
+            format!("\n# {about}\n{lines}")
+        })?;
     }
     Ok(Outcome::Same)
 }

@@ -3,6 +3,7 @@
 
 mod backtest;
 mod base;
+mod detection;
 mod game;
 mod outbox;
 mod periods;
@@ -20,6 +21,7 @@ pub use scoregate_shadow as shadow;
 
 pub use self::backtest::*;
 pub use self::base::*;
+pub use self::detection::*;
 pub use self::game::*;
 pub use self::outbox::*;
 pub use self::periods::*;

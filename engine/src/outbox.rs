@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use scoregate_ledger::{GameLog, Lease};
 use scoregate_model::{
-    CaseStatus, Catalog, Entry, Event, Millis, PeriodEvent, PeriodStep, Player, Seq, Span,
+    CaseStatus, Catalog, Effects, Entry, Event, Millis, PeriodEvent, PeriodStep, Player, Seq, Span,
 };
 use serde_json::{Value, json};
 
@@ -93,8 +93,11 @@ fn about_a_case(entry: &Entry, player: Option<Player>) -> Option<(&'static str, 
     match &entry.event {
         Event::Result(result) => data["findings"] = json!(result.findings),
         Event::Decision(decision) if before.is_none() => {
-            data["findings"] =
-                decision.effects.findings.iter().take(1).map(|(_, finding)| json!(finding)).collect();
+            let Effects { findings, citations, ring, .. } = &decision.effects;
+            let findings =
+                findings.iter().take(1).map(|own| &own.1).chain(citations.iter().map(|own| &own.finding));
+            data["findings"] = findings.map(|finding| json!(finding)).collect();
+            ring.inspect(|ring| data["ring"] = json!(ring));
         }
         Event::Decision(decision) => (data["by"], data["note"]) = (json!(decision.by), json!(decision.note)),
         _ => {}

@@ -7,8 +7,8 @@ use scoregate_model::{Entry, Event};
 use crate::sql::{Input, Insert};
 use crate::{Result, Session};
 
-/// How many results each rule could not judge, by day and rule.
-pub type Unjudged = BTreeMap<(i64, String), i64>;
+/// By day and rule: its findings, and the results that it could not judge.
+pub type RuleCounts = BTreeMap<(i64, String), (i64, i64)>;
 
 #[derive(sqlx::FromRow)]
 pub struct RuleDay {
@@ -20,9 +20,9 @@ pub struct RuleDay {
     pub unjudged: u64,
 }
 
-pub(crate) fn insert(entries: &[Entry], unjudged: &Unjudged) -> Insert {
+pub(crate) fn insert(entries: &[Entry], others: &RuleCounts) -> Insert {
     let mut counts: BTreeMap<_, _> =
-        unjudged.iter().map(|((day, rule), &count)| ((*day, rule), (0, count))).collect();
+        others.iter().map(|((day, rule), &counts)| ((*day, rule), counts)).collect();
     for entry in entries {
         let Event::Result(result) = &entry.event else { continue };
         result
@@ -33,7 +33,7 @@ pub(crate) fn insert(entries: &[Entry], unjudged: &Unjudged) -> Insert {
     let input = Input::default()
         .ints("day", counts.keys().map(|key| key.0))
         .texts("rule", counts.keys().map(|key| key.1.as_str()))
-        .ints("findings", counts.values().map(|count: &(i64, _)| count.0))
+        .ints("findings", counts.values().map(|count| count.0))
         .ints("unjudged", counts.values().map(|count| count.1));
     let on_conflict = "ON CONFLICT (game, day, rule) DO UPDATE
         SET findings = finding_counts.findings + excluded.findings, unjudged = finding_counts.unjudged + excluded.unjudged";

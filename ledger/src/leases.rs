@@ -54,20 +54,24 @@ impl Lease {
         }
     }
 
-    /// Keeps a lease that is held until `work` ends.
     pub async fn release_after<T>(mut self, work: impl Future<Output = T>) -> T {
+        let done = self.keep_during(work).await;
+        self.release().await;
+        done
+    }
+
+    /// Keeps a lease that is held until `work` ends.
+    pub async fn keep_during<T>(&mut self, work: impl Future<Output = T>) -> T {
         let renewing = async {
             loop {
                 tokio::time::sleep(self.lasts.duration() / 4).await;
                 self.hold().await.ok();
             }
         };
-        let done = tokio::select! {
+        tokio::select! {
             biased;
             done = Box::pin(work) => done,
             never = renewing => never,
-        };
-        self.release().await;
-        done
+        }
     }
 }

@@ -101,7 +101,10 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
     let texts = || results().map(|result| result?.text.as_ref());
     let actions = entries.iter().map(|entry| match &entry.event {
         Event::Decision(decision)
-            if !matches!(decision.kind, DecisionKind::Expiry | DecisionKind::Replacement) =>
+            if !matches!(
+                decision.kind,
+                DecisionKind::Expiry | DecisionKind::Replacement | DecisionKind::Detection { .. }
+            ) =>
         {
             Some(decision.part_of.unwrap_or(entry.seq).0)
         }
@@ -144,13 +147,18 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
 }
 
 impl Session {
-    /// For a writer that holds the head row.
-    pub async fn set_result_states(&mut self, states: &[(Seq, ResultState)]) -> Result<()> {
-        let listed = if self.is_postgres() {
+    /// A test of `seq` against the input's, which each database answers from its index.
+    pub(crate) fn among_input(&self) -> &'static str {
+        if self.is_postgres() {
             "= ANY (ARRAY (SELECT seq FROM input))"
         } else {
             "IN (SELECT seq FROM input)"
-        };
+        }
+    }
+
+    /// For a writer that holds the head row.
+    pub async fn set_result_states(&mut self, states: &[(Seq, ResultState)]) -> Result<()> {
+        let listed = self.among_input();
         for (code, state) in (0..).zip(STATES) {
             let seqs = states.iter().filter(|change| change.1 == state).map(|change| change.0.0);
             let sql = format!("UPDATE log SET state = $2 WHERE game = $1 AND seq {listed}");

@@ -3,7 +3,7 @@
 use scoregate_model::{CaseId, Finding, IdHash, MatchHash, Millis, Player, PlayerNumber, ResultState, Seq};
 
 use crate::log::{COLUMNS, LogRow, Named, PLAYER_NAME, code};
-use crate::sql::Param::{Bytes, Int, MaybeInt};
+use crate::sql::Param::{self, Bytes, Int, MaybeInt};
 use crate::sql::{Input, Lookup, pack};
 use crate::{Result, Session, StoredResult};
 
@@ -12,9 +12,10 @@ use crate::{Result, Session, StoredResult};
 pub enum Timeline {
     Player,
     Device,
+    Link,
 }
 
-/// One player's or device's unrejected results, from one (`at`, seq) up to but not including another.
+/// One owner's results, less a player's or a device's rejected ones, from one (`at`, seq) up to but not including another.
 pub struct Stretch {
     pub owner: i64,
     pub from: (Millis, Seq),
@@ -80,14 +81,28 @@ impl Session {
                 "t.device = i.owner AND t.seat > 0",
                 "t.player = (SELECT s.player FROM seats s WHERE s.device = i.owner AND s.seat = 0) AND t.game = $1",
             ],
+            Timeline::Link => return self.results_on_links(stretches, limit).await,
         };
+        let within = "(t.at, t.seq) >= (i.from_at, i.from_seq) AND (t.at, t.seq) < (i.to_at, i.to_seq) AND t.state <> $3";
+        let parts: Vec<_> = parts
+            .iter()
+            .map(|owned| (format!("{owned} AND {within}"), "ORDER BY t.at, t.seq LIMIT $2"))
+            .collect();
+        let mut pages =
+            self.pages(&parts, &[Int(limit), MaybeInt(code(ResultState::Rejected))], stretches).await?;
+        pages.iter_mut().for_each(|page| page.truncate(limit as usize));
+        Ok(pages)
+    }
+
+    /// For each stretch, in time order, the `first` results that are `matching` it by any of the parts.
+    pub(crate) async fn pages(
+        &mut self,
+        parts: &[(String, &str)],
+        params: &[Param<'_>],
+        stretches: &[Stretch],
+    ) -> Result<Vec<Vec<StoredResult>>> {
         let mut pages = vec![Vec::new(); stretches.len()];
-        for owned in parts {
-            let matching = format!(
-                "{owned} AND (t.at, t.seq) >= (i.from_at, i.from_seq) AND (t.at, t.seq) < (i.to_at, i.to_seq)
-                 AND t.state <> $3"
-            );
-            let (select, first) = (&format!("{COLUMNS}, i.n AS name"), "ORDER BY t.at, t.seq LIMIT $2");
+        for (matching, first) in parts {
             let input = Input::default()
                 .ints("n", 0..stretches.len() as i64)
                 .ints("owner", stretches.iter().map(|stretch| stretch.owner))
@@ -95,16 +110,12 @@ impl Session {
                 .ints("from_seq", stretches.iter().map(|stretch| stretch.from.1.0))
                 .ints("to_at", stretches.iter().map(|stretch| stretch.to.0.0))
                 .ints("to_seq", stretches.iter().map(|stretch| stretch.to.1.0));
-            let params = [Int(limit), MaybeInt(code(ResultState::Rejected))];
-            let lookup = Lookup { select, table: "log", matching: &matching, first };
-            for Named::<i64> { row, name: place } in self.lookup(lookup, &params, input).await? {
+            let lookup = Lookup { select: &format!("{COLUMNS}, i.n AS name"), table: "log", matching, first };
+            for Named::<i64> { row, name: place } in self.lookup(lookup, params, input).await? {
                 pages[place as usize].push(row.result()?);
             }
         }
-        for page in &mut pages {
-            page.sort_by_key(|stored| (stored.result.at, stored.seq));
-            page.truncate(limit as usize);
-        }
+        pages.iter_mut().for_each(|page| page.sort_by_key(|stored| (stored.result.at, stored.seq)));
         Ok(pages)
     }
 
@@ -147,14 +158,19 @@ impl Session {
     }
 
     /// For a writer that holds the head row.
-    pub async fn amend_result(
+    pub async fn amend_results(
         &mut self,
-        seq: Seq,
+        seqs: &[Seq],
         case: Option<CaseId>,
         later_findings: &[Finding],
     ) -> Result<()> {
-        let sql = "UPDATE log SET case_id = $3, later_findings = $4 WHERE game = $1 AND seq = $2";
-        let params = [Int(seq.0), MaybeInt(case.map(|case| case.0)), Bytes(&pack(&later_findings))];
-        self.execute(sql, &params).await.map(drop)
+        let sql = format!(
+            "UPDATE log SET case_id = $2, later_findings = $3 WHERE game = $1 AND seq {}",
+            self.among_input()
+        );
+        let params = [MaybeInt(case.map(|case| case.0)), Bytes(&pack(&later_findings))];
+        self.query_each::<()>(&sql, &params, Input::default().ints("seq", seqs.iter().map(|seq| seq.0)))
+            .await
+            .map(drop)
     }
 }

@@ -9,6 +9,7 @@ use crate::{GameLog, Result, Session};
 pub enum Job {
     Diffs,
     Audit,
+    Detection,
     /// A write that means nothing, and that waits for no lock of the game's.
     Probe,
 }

@@ -7,8 +7,8 @@ use scoregate_model::{Case, Change, Commit, DecisionKind, Entry, Event, HashKey,
 use crate::sql::Insert;
 use crate::sql::Param::{Int, MaybeInt};
 use crate::{
-    Head, LedgerError, PeriodMarks, PlayerRow, Result, Seat, Segment, Session, TallyRow, Unjudged, cases,
-    commits, finding_counts, log, periods, players, segments, standings,
+    Head, LedgerError, PeriodMarks, PlayerRow, Result, RuleCounts, Seat, Segment, Session, TallyRow, cases,
+    commits, finding_counts, links, log, periods, players, segments, standings,
 };
 
 /// Everything that one commit writes. Rows are whole, and replace any of the same key.
@@ -24,7 +24,8 @@ pub struct Writes {
     pub periods: PeriodMarks,
     /// Those that are new.
     pub segments: Vec<Segment>,
-    pub unjudged: Unjudged,
+    /// Beside the findings of the results among `events`.
+    pub rule_counts: RuleCounts,
 }
 
 impl Writes {
@@ -103,6 +104,9 @@ impl Writer {
         let [new_segments, segment_counts] = segments::insert(&writes.segments);
         let inserts = vec![
             log::insert(&entries, &self.key),
+            links::insert(entries.iter().filter_map(|entry| {
+                if let Event::Result(result) = &entry.event { Some((entry.seq, &**result)) } else { None }
+            })),
             players::insert(&writes.players),
             players::insert_seats(&writes.seats),
             standings::insert(&writes.tallies),
@@ -110,7 +114,7 @@ impl Writer {
             segment_counts,
             periods::insert(&writes.periods, head.position.seq, wall_time),
             cases::insert(&writes.cases),
-            finding_counts::insert(&entries, &writes.unjudged),
+            finding_counts::insert(&entries, &writes.rule_counts),
             commits::insert(&commit, wall_time),
         ];
         Sealed { session: self.session, head, commit, inserts }

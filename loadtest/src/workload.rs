@@ -61,6 +61,9 @@ pub(crate) struct Shape {
     /// Leave out each result's match and team
     #[arg(long)]
     solo: bool,
+    /// Add what the detectors go by: `at`, `duration_ms`, and an address, which half of the players share
+    #[arg(long)]
+    detailed: bool,
     /// The most that an honest result scores
     #[arg(long, default_value = "1000")]
     points: NonZeroU32,
@@ -147,6 +150,11 @@ impl Workload {
             .ok();
         if let Some(segments) = self.shape.segments {
             write!(json, r#""tags":{{"segment":{}}},"#, player % segments).ok();
+        }
+        if self.shape.detailed {
+            let (at, duration, address) =
+                (jiff::Timestamp::now(), 10_000 + 100 * points, player * (player % 2));
+            write!(json, r#""at":"{at:.3}","duration_ms":{duration},"links":{{"ip":"a{address}"}},"#).ok();
         }
         if !self.shape.solo {
             write!(json, r#""match":"{run:x}-{}","team":{},"#, results / PLAYERS_A_MATCH, results % 2).ok();

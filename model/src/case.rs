@@ -1,11 +1,11 @@
 //! A player's findings, gathered for a reviewer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseId, Finding, Millis, PlayerNumber, Seq};
+use crate::{CaseId, Finding, Millis, PlayerNumber, RingId, Seq};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Case {
@@ -19,6 +19,11 @@ pub struct Case {
     pub opened_at: Millis,
     /// The entry that closed it.
     pub decision: Option<Seq>,
+    #[serde(default)]
+    pub ring: Option<RingId>,
+    /// Each rule's weightiest finding, and of those the last.
+    #[serde(default)]
+    pub findings: BTreeMap<String, Finding>,
 }
 
 impl Case {
@@ -32,16 +37,26 @@ impl Case {
             result_count: 0,
             opened_at: now,
             decision: None,
+            ring: None,
+            findings: BTreeMap::new(),
         }
     }
 
     /// Takes in one more result, by its findings.
     pub fn join<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) {
-        self.version += 1;
         self.result_count += 1;
-        self.rules.extend(
-            findings.into_iter().filter(|finding| finding.opens_case()).map(|finding| finding.rule.clone()),
-        );
+        self.note(findings);
+    }
+
+    /// Takes in findings, and no new result.
+    pub fn note<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) {
+        self.version += 1;
+        for finding in findings.into_iter().filter(|finding| finding.opens_case()) {
+            self.rules.insert(finding.rule.clone());
+            if self.findings.get(&finding.rule).is_none_or(|kept| kept.weight() <= finding.weight()) {
+                self.findings.insert(finding.rule.clone(), finding.clone());
+            }
+        }
     }
 }
 

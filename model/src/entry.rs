@@ -9,9 +9,9 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, BoardId, CaseId, CaseStatus, DeviceHash, Finding, GameDefinition, HashKey, LayoutId, Millis,
-    OpenCases, Outcome, PlayerNumber, PlayerState, PlayerStatus, Probation, Receipt, ReportId, ResultId,
-    ResultState, Ruling, Seq, Stats, Submission, Tags, Terms, Verdict,
+    Action, BoardId, CaseId, CaseStatus, DeviceHash, Finding, GameDefinition, HashKey, LayoutId, LinkHash,
+    Links, Millis, OpenCases, Outcome, PlayerNumber, PlayerState, PlayerStatus, Probation, Receipt, ReportId,
+    ResultId, ResultState, RingId, Ruling, Seq, Stats, Submission, Tags, Terms, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,7 +70,11 @@ impl Event {
                 Some((result.case.filter(|_| result.opened_case)?, None, CaseStatus::Open))
             }
             Self::Decision(decision) => match (decision.kind, decision.effects.case) {
-                (DecisionKind::Referral { case, opened: true }, _) => Some((case, None, CaseStatus::Open)),
+                (
+                    DecisionKind::Referral { case, opened: true }
+                    | DecisionKind::Detection { case: Some(case), opened: true },
+                    _,
+                ) => Some((case, None, CaseStatus::Open)),
                 (_, step) => step.map(|(case, step)| (case, Some(step.from), step.to)),
             },
             _ => None,
@@ -151,11 +155,14 @@ pub struct ResultText {
     /// The result that this one corrects. If this was accepted, the entry before it voided that.
     #[serde(skip_serializing_if = "is_default")]
     pub replaces: Option<ResultId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub links: Links,
 }
 
 impl RecordedResult {
     /// The submission as the log keeps it, before any rule has seen it.
     pub fn new(sent: Submission, player: PlayerNumber, received: Millis, key: &HashKey) -> Self {
+        let links = sent.link_hashes(key);
         Self {
             player,
             at: sent.at.unwrap_or(received),
@@ -172,6 +179,7 @@ impl RecordedResult {
                 team: sent.team,
                 tags: sent.tags,
                 replaces: sent.replaces,
+                links,
             }),
             ..Self::default()
         }
@@ -183,6 +191,23 @@ impl RecordedResult {
 
     pub fn tag(&self, name: &str) -> Option<&str> {
         self.text.as_ref()?.tags.get(name).map(CompactString::as_str)
+    }
+
+    pub fn link(&self, kind: &str) -> Option<LinkHash> {
+        self.text.as_ref()?.links.get(kind).copied()
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = LinkHash> {
+        self.text.iter().flat_map(|text| text.links.values().copied())
+    }
+
+    pub fn game_match(&self) -> Option<&str> {
+        self.text.as_ref()?.game_match.as_deref().filter(|id| !id.is_empty())
+    }
+
+    /// Whether `at` is the sender's, and no mistake.
+    pub fn has_own_time(&self) -> bool {
+        !self.at_defaulted && self.at >= Millis::PLAUSIBLE
     }
 
     /// The account's date of creation, unless that is a mistake.
@@ -228,6 +253,11 @@ impl RecordedResult {
             .find(|&name| self.stats.get(name) != sent.stats.get(name));
         let differing_tag =
             text.tags.keys().chain(sent.tags.keys()).find(|&name| text.tags.get(name) != sent.tags.get(name));
+        let links = sent.link_hashes(key);
+        // A file that format 1 imported lost its links, and may be imported again.
+        let differing_link = text.links.keys().chain(links.keys()).find(|&kind| {
+            text.links.get(kind) != links.get(kind) && !(self.backfill && text.links.is_empty())
+        });
         let single = [
             ("at", (!self.at_defaulted).then_some(self.at) == sent.at),
             ("match", text.game_match == sent.game_match),
@@ -243,6 +273,7 @@ impl RecordedResult {
             .map(|name| format!("stats.{name}"))
             .or_else(|| single.into_iter().find(|(_, same)| !same).map(|(field, _)| field.into()))
             .or_else(|| differing_tag.map(|name| format!("tags.{name}")))
+            .or_else(|| differing_link.map(|kind| format!("links.{kind}")))
     }
 }
 
@@ -282,9 +313,14 @@ pub enum DecisionKind {
     Erasure,
     /// A result was voided by the correction that follows.
     Replacement,
-    /// A backtest's findings were put into a case.
+    /// A backtest's findings, or a reviewer's own, were put into a case.
     Referral {
         case: CaseId,
+        opened: bool,
+    },
+    /// A detector's findings. They go into no case if it only observes.
+    Detection {
+        case: Option<CaseId>,
         opened: bool,
     },
     /// An audit set the player's derived rows to what the log gives.
@@ -292,6 +328,15 @@ pub enum DecisionKind {
 }
 
 impl DecisionKind {
+    /// The case that it put findings into.
+    pub fn referred_to(self) -> Option<CaseId> {
+        match self {
+            Self::Referral { case, .. } => Some(case),
+            Self::Detection { case, .. } => case,
+            _ => None,
+        }
+    }
+
     pub fn can_be_undone(self) -> bool {
         matches!(
             self,
@@ -305,8 +350,14 @@ impl DecisionKind {
 #[serde(default)]
 pub struct Effects {
     pub results: Vec<(Seq, Transition<ResultState>)>,
-    /// Why a held result was rejected on approval, or what a backtest found.
+    /// Why a held result was rejected on approval, or what a backtest found in it.
     pub findings: Vec<(Seq, Finding)>,
+    /// Findings that are each about several results, or about none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub citations: Vec<Citation>,
+    /// The ring that their open case joined.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ring: Option<RingId>,
     pub status: Option<Transition<PlayerStatus>>,
     #[serde(skip_serializing_if = "is_default")]
     pub terms: Option<Transition<Terms>>,
@@ -318,6 +369,12 @@ pub struct Effects {
     pub cleared_devices: Vec<DeviceHash>,
     /// Devices on which they can again.
     pub uncleared_devices: Vec<DeviceHash>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Citation {
+    pub finding: Finding,
+    pub results: Vec<Seq>,
 }
 
 impl Effects {

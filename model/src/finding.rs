@@ -1,9 +1,11 @@
 //! What the rules say about a result.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ResultId, Seq};
+use crate::{Evidence, ResultId, Seq};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -31,11 +33,30 @@ pub struct Finding {
     pub mode: Mode,
     /// Holds no name, id or tag value, because it outlives an erasure.
     pub message: String,
+    /// A detector's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Arc<Evidence>>,
 }
 
 impl Finding {
+    /// The rule of a case that a reviewer opened.
+    pub const BY_HAND: &str = "by_hand";
     pub const OVERDRAFT: &str = "overdraft";
     pub const OVERFLOW: &str = "overflow";
+
+    pub fn new(rule: &str, action: Action, mode: Mode, message: String) -> Self {
+        Self { rule: rule.into(), action, mode, message, evidence: None }
+    }
+
+    /// What it adds to its player's risk, out of a hundred.
+    pub(crate) fn weight(&self) -> u8 {
+        match (&self.evidence, self.action) {
+            (Some(evidence), _) => evidence.weight(),
+            (None, Action::Reject) => 50,
+            (None, Action::Hold | Action::Restrict) => 35,
+            (None, Action::Flag | Action::Probation) => 25,
+        }
+    }
 
     pub fn enforces(&self, action: Action) -> bool {
         self.mode == Mode::Enforce && self.action == action

@@ -69,8 +69,12 @@ numbers! {
     CaseId,
     ReportId,
     DeviceHash,
-    MatchHash,
-    /// What an outlier rule keeps a record of. Rules that differ only in their name or their limits share one.
+    /// Of a link's kind and value. Unlike a device's, an erasure wipes it.
+LinkHash,
+MatchHash,
+/// Shared by the cases that were found together.
+RingId,
+/// What an outlier rule keeps a record of. Rules that differ only in their name or their limits share one.
     RecordId,
 }
 
@@ -95,6 +99,12 @@ impl DeviceHash {
 
     pub fn from_hex(text: &str) -> Option<Self> {
         u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16).map(|bits| Self(bits as i64))
+    }
+}
+
+impl LinkHash {
+    pub fn hex(self) -> String {
+        format!("{:016x}", self.0)
     }
 }
 
@@ -167,6 +177,10 @@ impl HashKey {
 
     pub fn device(&self, device: &str) -> DeviceHash {
         DeviceHash(i64::from_be_bytes(self.digest(b'd', device)))
+    }
+
+    pub fn link(&self, kind: &str, value: &str) -> LinkHash {
+        LinkHash(i64::from_be_bytes(self.digest(b'l', &format!("{kind}\n{value}"))))
     }
 
     pub fn game_match(&self, id: &str) -> MatchHash {

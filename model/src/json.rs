@@ -18,12 +18,13 @@ impl Submission {
                 return Err(InvalidField::new(name, "is given twice"));
             }
             match (Field::named(name), name.as_ref()) {
-                (Some(_), _) | (_, "stats" | "tags") if value.get() == "null" => {}
+                (Some(_), _) | (_, "stats" | "tags" | "links") if value.get() == "null" => {}
                 (Some(field), _) => {
                     draft.set(field, &scalar(value).map_err(|reason| InvalidField::new(name, reason))?)?
                 }
                 (None, "stats") => set_each(&mut draft, name, value, Draft::set_stat)?,
                 (None, "tags") => set_each(&mut draft, name, value, Draft::set_tag)?,
+                (None, "links") => set_each(&mut draft, name, value, Draft::set_link)?,
                 (None, _) => return Err(Draft::unknown_field(name)),
             }
         }
@@ -146,6 +147,8 @@ mod tests {
             (r#""stats":{}"#.into(), "stats", "at least one"),
             (format!("\"stats\":{{{}}}", many(40)), "stats", "limit of 32"),
             (format!("\"tags\":{{{}}}", many(17)), "tags", "limit of 16"),
+            (format!("\"links\":{{{}}}", many(9)), "links", "limit of 8"),
+            (r#""links":{"ip":[1]}"#.into(), "links.ip", "string or an integer"),
             (r#""player":"q""#.into(), "player", "twice"),
             (r#""devise":"q""#.into(), "devise", "`device`"),
             (r#""device":"a\u0000b""#.into(), "device", "control"),

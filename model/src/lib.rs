@@ -6,12 +6,14 @@ mod catalog;
 mod columns;
 mod definition;
 mod entry;
+mod evidence;
 mod finding;
 mod ids;
 mod json;
 pub mod limits;
 mod period;
 mod player;
+mod risk;
 mod spreadsheet;
 mod standing;
 mod submission;
@@ -21,23 +23,25 @@ mod wording;
 pub use case::{Case, CaseStatus, Claim, OpenCases, Ruling, Stake};
 pub use catalog::{Board, Catalog};
 pub use definition::{
-    Bounds, Check, DefinitionError, Direction, Encoding, Evaluated, Expression, GameDefinition, Layout,
-    Operator, Order, Packing, RankBy, Ranking, Ranks, Rule, Settle, Sharding, Snapshots, TagFilter,
-    ThenColumn, Ties, Upkeep,
+    Behaviour, Bounds, Check, DefinitionError, Detector, Direction, Encoding, Evaluated, Expression,
+    GameDefinition, Layout, Operator, Order, Packing, RankBy, Ranking, Ranks, Rule, Sensitivity, Settle,
+    Sharding, Snapshots, TagFilter, ThenColumn, Ties, Upkeep,
 };
 pub use entry::{
-    Decision, DecisionKind, DefinitionChange, Effects, Entry, Event, Exempt, Exemption, Opening, PeriodEvent,
-    PeriodStep, Promotion, RecordedResult, ResultText, Rewind, Transition,
+    Citation, Decision, DecisionKind, DefinitionChange, Effects, Entry, Event, Exempt, Exemption, Opening,
+    PeriodEvent, PeriodStep, Promotion, RecordedResult, ResultText, Rewind, Transition,
 };
+pub use evidence::{Evidence, Habits};
 pub use finding::{Action, Finding, Mode, Receipt, ResultState, Verdict};
 pub use ids::{
-    BoardId, CaseId, DeviceHash, HashKey, IdHash, LayoutId, MatchHash, Player, PlayerNumber, Position,
-    RecordId, ReportId, ResultId, Seq, TableKey,
+    BoardId, CaseId, DeviceHash, HashKey, IdHash, LayoutId, LinkHash, MatchHash, Player, PlayerNumber,
+    Position, RecordId, ReportId, ResultId, RingId, Seq, TableKey,
 };
 pub use period::{Period, Schedule};
 pub use player::{Career, PlayerState, PlayerStatus, Probation, Record, Terms};
+pub use risk::{Risk, Signal, Topic};
 pub use spreadsheet::{from_spreadsheet_text, spreadsheet_text};
 pub use standing::{Change, Commit, Standing, Tally, percentile};
-pub use submission::{Draft, Field, InvalidField, Opaque, Outcome, Stats, Submission, Tags};
+pub use submission::{Draft, Field, InvalidField, Links, Opaque, Outcome, Stats, Submission, Tags};
 pub use time::{Millis, Span};
 pub use wording::{counted, did_you_mean, grouped, printable, quoted, with_nearest_name};

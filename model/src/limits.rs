@@ -8,6 +8,7 @@ pub(crate) const EXPRESSION_BYTES: usize = 1_000;
 pub(crate) const NAME_BYTES: usize = 64;
 pub(crate) const STATS: usize = 32;
 pub(crate) const TAGS: usize = 16;
+pub(crate) const LINKS: usize = 8;
 pub(crate) const THEN_COLUMNS: usize = 4;
 pub const PAGE: u64 = 1_000;
 pub const REPORTS: u64 = 100;

@@ -49,7 +49,7 @@ impl Probation {
     }
 }
 
-/// What keeps a player out of a settlement even once it has run out.
+/// What keeps a player out of a settlement even once it has run out, and what reviewers have let them off.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Terms {
@@ -59,6 +59,8 @@ pub struct Terms {
     pub probation: Probation,
     /// A reviewer has ended the probation that lasts until this, and any shorter one.
     pub waived: Option<Millis>,
+    /// A reviewer has approved their sharing a link, so no `device` rule that goes by one fires on them.
+    pub shares_links: bool,
 }
 
 impl Terms {

@@ -6,9 +6,10 @@ use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{GameDefinition, Millis, Player, ResultId, did_you_mean, limits, quoted};
+use crate::{GameDefinition, HashKey, LinkHash, Millis, Player, ResultId, did_you_mean, limits, quoted};
 
 pub type Stats = BTreeMap<CompactString, i64>;
+pub type Links = BTreeMap<CompactString, LinkHash>;
 pub type Tags = BTreeMap<CompactString, CompactString>;
 
 /// Parsed, with no defaults filled in.
@@ -38,6 +39,10 @@ pub struct Submission {
     pub outcome: Option<Outcome>,
     #[schemars(with = "Option<BTreeMap<String, Opaque>>", extend("maxProperties" = limits::TAGS))]
     pub tags: Tags,
+    /// What else ties accounts together, by kind, such as `ip` or `payment`. Stored only as keyed hashes.
+    #[schemars(with = "Option<BTreeMap<String, Opaque>>", extend("maxProperties" = limits::LINKS))]
+    #[serde(skip_serializing_if = "Tags::is_empty")]
+    pub links: Tags,
     /// Orders results on `latest` boards where clocks disagree.
     #[schemars(with = "Option<Integer>")]
     pub version: Option<i64>,
@@ -67,6 +72,12 @@ impl Submission {
     /// The device, unless it is one of the placeholders that platforms give when tracking is off.
     pub fn linking_device(&self) -> Option<&str> {
         self.device.as_deref().filter(|device| !device.chars().all(|c| "0-:{} ".contains(c)))
+    }
+
+    /// Without those that are blank, or a placeholder such as `0.0.0.0`.
+    pub(crate) fn link_hashes(&self, key: &HashKey) -> Links {
+        let real = self.links.iter().filter(|(_, value)| !value.chars().all(|c| "0-:{}. ".contains(c)));
+        real.map(|(kind, value)| (kind.clone(), key.link(kind, value))).collect()
     }
 }
 
@@ -235,6 +246,10 @@ impl Draft {
         insert(&mut self.0.tags, "tags", limits::TAGS, name, opaque(text).map(Into::into))
     }
 
+    pub fn set_link(&mut self, kind: &str, text: &str) -> Result<(), InvalidField> {
+        insert(&mut self.0.links, "links", limits::LINKS, kind, opaque(text).map(Into::into))
+    }
+
     pub fn finish(self) -> Result<Submission, InvalidField> {
         let result = self.0;
         for (field, text) in [("id", result.id.as_str()), ("player", result.player.as_str())] {
@@ -249,7 +264,7 @@ impl Draft {
     }
 
     pub(crate) fn unknown_field(name: &str) -> InvalidField {
-        let valid = Field::ALL.into_iter().map(Field::name).chain(["stats", "tags"]);
+        let valid = Field::ALL.into_iter().map(Field::name).chain(["stats", "tags", "links"]);
         InvalidField::new(name, format!("is not a field of a result{}", did_you_mean(name, valid)))
     }
 }

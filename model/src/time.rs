@@ -33,6 +33,11 @@ impl Millis {
         self.0.div_euclid(86_400_000)
     }
 
+    /// In UTC, as a bare date is.
+    pub fn is_midnight(self) -> bool {
+        self.0 % 86_400_000 == 0
+    }
+
     pub fn checked(self) -> Result<Self, String> {
         if (Self::MIN..=Self::MAX).contains(&self) {
             Ok(self)

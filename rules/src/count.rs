@@ -40,5 +40,5 @@ pub fn overflow(board: &Board, tally: &Tally) -> Option<Finding> {
 }
 
 fn reject(rule: &str, message: String) -> Finding {
-    Finding { rule: rule.into(), action: Action::Reject, mode: Mode::Enforce, message }
+    Finding::new(rule, Action::Reject, Mode::Enforce, message)
 }

@@ -1,13 +1,13 @@
 //! From a result and its history to findings, a verdict and the player's new status.
 
 use scoregate_model::{
-    Action, Career, Check, Evaluated, Finding, Millis, PlayerState, Probation, RecordedResult, Rule, Seq,
-    Span, Verdict,
+    Action, Career, Check, Evaluated, Finding, Millis, PlayerState, Probation, RecordedResult, ResultState,
+    Rule, Seq, Span, Verdict,
 };
 
 use crate::history::{DeviceHistory, History, PlayerHistory, place_in_kind};
 use crate::pair::{self, Played, Rosters};
-use crate::{cap, career};
+use crate::{LinkHistories, cap, career};
 
 /// What a result is judged against, with no [`History::gap`] left.
 pub struct Subject<'a> {
@@ -19,6 +19,8 @@ pub struct Subject<'a> {
     pub device_cleared: bool,
     /// Holds every match of [`PlayerHistory::matches_needed`].
     pub rosters: &'a mut Rosters,
+    /// Holds every one of [`crate::links_watched`].
+    pub links: &'a mut LinkHistories,
 }
 
 #[derive(Default)]
@@ -58,6 +60,18 @@ impl From<Option<String>> for Outcome {
     }
 }
 
+/// In those of its links' histories that are at hand.
+pub fn remember_on_links(
+    links: &mut LinkHistories,
+    rules: &[Rule],
+    (seq, result): (Seq, &RecordedResult),
+    state: ResultState,
+) {
+    for link in crate::links_watched(rules, result) {
+        links.entry(link).and_modify(|history| history.remember(rules, seq, result, state));
+    }
+}
+
 impl Subject<'_> {
     /// Runs the rules whose place `applies` accepts, and changes nothing.
     pub fn judge(
@@ -79,7 +93,7 @@ impl Subject<'_> {
                     continue;
                 }
             };
-            let finding = Finding { rule: rule.name.clone(), action, mode: rule.mode, message };
+            let finding = Finding::new(&rule.name, action, rule.mode, message);
             if let (&Check::NewAccount { min_age, .. }, true) =
                 (&rule.check, finding.enforces(Action::Probation))
             {
@@ -125,6 +139,7 @@ impl Subject<'_> {
         result.findings = judgement.findings;
 
         self.history.remember(rules, seq, result, result.verdict.into());
+        remember_on_links(self.links, rules, (seq, result), result.verdict.into());
         if let Some(device) = self.device {
             device.remember(rules, seq, result, result.verdict.into());
         }
@@ -142,25 +157,40 @@ impl Subject<'_> {
         let (rule, no_career) = (&rules[place], Career::default());
         let (career, index) =
             (self.player.career.as_deref().unwrap_or(&no_career), || place_in_kind(rules, place));
+        let trips_link = || Some(self.links.get(&result.link(rule.link()?)?)?.trips(rules, rule, result));
         Some(match &rule.check {
             Check::Cap { stat, bounds } => cap::breach(stat, result.stat(stat)?, bounds, result).into(),
             Check::CapByTag { stat, tag, limits } => {
                 cap::breach_by_tag(stat, result.stat(stat)?, tag, limits, result).into()
             }
-            Check::Rate { stat, window, max } => {
+            Check::Rate { stat, window, max, link } => {
                 stat.as_ref().map_or(Some(1), |stat| result.stat(stat))?;
-                let counted = stat.as_deref().unwrap_or("results");
-                let trips = self.history.trips(rules, index(), result);
-                trips.then(|| format!("more than {max} {counted} within {window}")).into()
-            }
-            Check::Device { window, max_players, .. } => {
-                result.linking_device()?;
-                let device = self.device.as_ref().filter(|_| !self.device_cleared);
-                let trips = device.is_some_and(|device| device.trips(index(), rule, result));
+                let (counted, whose) = (stat.as_deref().unwrap_or("results"), || {
+                    link.as_ref().map(|link| format!(" on this {link}"))
+                });
+                let trips =
+                    if link.is_some() { trips_link()? } else { self.history.trips(rules, index(), result) };
                 trips
-                    .then(|| format!("more than {max_players} players on this device within {window}"))
+                    .then(|| {
+                        format!("more than {max} {counted}{} within {window}", whose().unwrap_or_default())
+                    })
                     .into()
             }
+            Check::Device { window, max_players, link, .. } => {
+                let trips = if link.is_some() {
+                    trips_link()? && !self.player.terms.shares_links
+                } else {
+                    result.linking_device()?;
+                    let device = self.device.as_ref().filter(|_| !self.device_cleared);
+                    device.is_some_and(|device| device.trips(index(), rule, result))
+                };
+                let shared = link.as_deref().unwrap_or("device");
+                trips
+                    .then(|| format!("more than {max_players} players on this {shared} within {window}"))
+                    .into()
+            }
+            // It judges later, from the log.
+            Check::Detector(detector) => detector.behaviour.can_judge(result).then_some(Outcome::Passed)?,
             Check::NewAccount { min_age, first_seen_fallback } => {
                 let first_seen = first_seen_fallback.then_some(self.player.first_seen.min(result.at));
                 let created = result.account_created().or(first_seen)?;

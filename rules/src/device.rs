@@ -50,7 +50,7 @@ impl Sightings {
 
 /// The window, the seat and the limit, if the player came late enough to the device for `rule` to fire.
 pub(crate) fn exposure(rule: &Rule, result: &RecordedResult) -> Option<(Span, i64, i64)> {
-    let Check::Device { window, max_players, ignore } = &rule.check else { return None };
+    let Check::Device { window, max_players, ignore, link: None } = &rule.check else { return None };
     let seat = result.seat.filter(|seat| seat >= max_players)?;
     let watched = rule.filter.admits(result) && !ignore.contains(&result.device?.to_string());
     watched.then_some((*window, seat, *max_players))

@@ -43,20 +43,21 @@ pub fn remember_alike(old: &[Rule], new: &[Rule]) -> bool {
             Check::Pair { window, .. } | Check::Device { window, .. } => (None, window),
             _ => return None,
         };
-        Some((discriminant(&rule.check), stat, window, &rule.filter))
+        Some((kind(rule), stat, window, &rule.filter))
     }
     old.iter().filter_map(looks_back_on).eq(new.iter().filter_map(looks_back_on))
 }
 
-/// A history knows a rule by its place among those of its kind.
-pub(crate) fn place_in_kind(rules: &[Rule], place: usize) -> usize {
-    rules[..place]
-        .iter()
-        .filter(|rule| discriminant(&rule.check) == discriminant(&rules[place].check))
-        .count()
+fn kind(rule: &Rule) -> impl PartialEq {
+    (discriminant(&rule.check), rule.link())
 }
 
-/// What one player, or one device, has done.
+/// A history knows a rule by its place among those of its kind.
+pub(crate) fn place_in_kind(rules: &[Rule], place: usize) -> usize {
+    rules[..place].iter().filter(|rule| kind(rule) == kind(&rules[place])).count()
+}
+
+/// What one player has done, or what has been done on one device or link.
 pub trait History {
     /// The earliest stretch that must be read before `result` can be judged.
     fn gap(&self, rules: &[Rule], result: &RecordedResult) -> Option<Gap>;
@@ -75,20 +76,20 @@ pub trait History {
 }
 
 #[derive(Clone, Debug, Default)]
-struct Known {
-    stretches: RangeSet<Moment>,
-    size_after_trim: usize,
+pub(crate) struct Known {
+    pub(crate) stretches: RangeSet<Moment>,
+    pub(crate) size_after_trim: usize,
 }
 
 impl Known {
     /// The whole gap that first cuts into the window, so that reading it serves later results too.
-    fn gap_around(&self, at: Millis, window: Span) -> Option<Gap> {
+    pub(crate) fn gap_around(&self, at: Millis, window: Span) -> Option<Gap> {
         let onwards = Moment::start_of(at - window + Span(1))..Moment::LAST;
         self.stretches.gaps(&onwards).next().filter(|gap| gap.start.at < at + window)
     }
 
     /// Where to cut, if the history has doubled since it was last cut.
-    fn cut(&mut self, size: usize, at: Millis, longest_window: Option<Span>) -> Option<Moment> {
+    pub(crate) fn cut(&mut self, size: usize, at: Millis, longest_window: Option<Span>) -> Option<Moment> {
         const SIZE_WORTH_TRIMMING: usize = 64;
         let window = longest_window.filter(|_| size > SIZE_WORTH_TRIMMING.max(2 * self.size_after_trim))?;
         let cut = Moment::start_of(at - window - window);
@@ -120,7 +121,7 @@ impl Rate<'_> {
 
 fn rates(rules: &[Rule]) -> impl Iterator<Item = Rate<'_>> {
     rules.iter().filter_map(|rule| match &rule.check {
-        Check::Rate { stat, window, max } => {
+        Check::Rate { stat, window, max, link: None } => {
             Some(Rate { rule, stat: stat.as_deref(), window: *window, max: *max })
         }
         _ => None,
@@ -199,11 +200,7 @@ impl History for PlayerHistory {
             self.amounts = vec![Amounts::default(); rates(rules).count()];
         }
         for (rate, amounts) in rates(rules).zip(&mut self.amounts) {
-            match rate.amount(result) {
-                Some(amount) if counts => amounts.add(moment, amount),
-                Some(amount) => amounts.remove(moment, amount),
-                None => {}
-            }
+            amounts.set(moment, rate.amount(result), counts);
         }
     }
 
@@ -236,7 +233,7 @@ pub struct DeviceHistory {
 }
 
 fn devices(rules: &[Rule]) -> impl Iterator<Item = &Rule> {
-    rules.iter().filter(|rule| matches!(rule.check, Check::Device { .. }))
+    rules.iter().filter(|rule| matches!(rule.check, Check::Device { link: None, .. }))
 }
 
 impl DeviceHistory {
@@ -305,6 +302,7 @@ fn a_history_outlasts_every_edit_but_of_what_is_looked_back_on() {
         ("5", r#"5, "stat": "points""#, false),
         ("5", r#"5, "where": { "map": ["hill"] }"#, false),
         ("rate", "pair", false),
+        ("5", r#"5, "link": "ip""#, false),
     ] {
         assert_eq!(remember_alike(&rules(old), &rules(&old.replace(from, to))), is_alike, "{to}");
     }

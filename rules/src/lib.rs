@@ -7,11 +7,13 @@ mod count;
 mod decide;
 mod device;
 mod history;
+mod link;
 mod pair;
 mod rate;
 
 pub use career::{career_of, lacks_career};
 pub use count::{count, overdraft, overflow};
-pub use decide::{Judgement, Subject};
+pub use decide::{Judgement, Subject, remember_on_links};
 pub use history::{DeviceHistory, Gap, History, Moment, PlayerHistory, remember_alike};
+pub use link::{LinkHistories, LinkHistory, links_watched};
 pub use pair::{Roster, Rosters};

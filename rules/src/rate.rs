@@ -21,15 +21,23 @@ impl Amounts {
         self.events.len()
     }
 
+    pub(crate) fn set(&mut self, moment: Moment, amount: Option<i64>, counts: bool) {
+        match amount {
+            Some(amount) if counts => self.add(moment, amount),
+            Some(amount) => self.remove(moment, amount),
+            None => {}
+        }
+    }
+
     /// Adding a moment twice changes nothing.
-    pub(crate) fn add(&mut self, moment: Moment, amount: i64) {
+    fn add(&mut self, moment: Moment, amount: i64) {
         let Err(index) = self.events.binary_search_by_key(&moment, |event| event.0) else { return };
         self.events.insert(index, (moment, self.total_before(index)));
         self.events[index + 1..].iter_mut().for_each(|later| later.1 += i128::from(amount));
         self.total += i128::from(amount);
     }
 
-    pub(crate) fn remove(&mut self, moment: Moment, amount: i64) {
+    fn remove(&mut self, moment: Moment, amount: i64) {
         let Ok(index) = self.events.binary_search_by_key(&moment, |event| event.0) else { return };
         self.events.remove(index);
         self.events[index..].iter_mut().for_each(|later| later.1 -= i128::from(amount));

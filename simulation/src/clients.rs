@@ -249,7 +249,7 @@ impl<'a> Clients<'a> {
     /// False if no case is open.
     pub(crate) async fn decide_a_case(&self) -> bool {
         let open = self
-            .ask(PATIENCE_MS, async |_, game| game.desk.cases(Some(CaseStatus::Open), None, 5).await)
+            .ask(PATIENCE_MS, async |_, game| game.desk.cases((Some(CaseStatus::Open), None), None, 5).await)
             .await;
         let Some(open) = open.filter(|open| !open.cases.is_empty()) else { return false };
         let case = self.world.pick(&open.cases).summary;

@@ -190,6 +190,6 @@ async fn gather(clients: &Clients<'_>) {
             })
             .await;
     }
-    let trail = clients.ask(LONG_PATIENCE_MS, async |_, game| game.desk.trail(None, 1_000).await).await;
+    let trail = clients.ask(LONG_PATIENCE_MS, async |_, game| game.desk.trail(None, None, 1_000).await).await;
     clients.history.borrow_mut().trail = trail.unwrap_or_default();
 }

@@ -17,6 +17,7 @@ pub(super) enum Target {
     Field(Field),
     Stat(String),
     Tag(String),
+    Link(String),
 }
 
 impl std::fmt::Display for Target {
@@ -25,6 +26,7 @@ impl std::fmt::Display for Target {
             Self::Field(field) => f.write_str(field.name()),
             Self::Stat(name) => write!(f, "stats.{name}"),
             Self::Tag(name) => write!(f, "tags.{name}"),
+            Self::Link(kind) => write!(f, "links.{kind}"),
         }
     }
 }
@@ -38,6 +40,7 @@ impl Target {
         };
         match header.split_once('.') {
             Some((group, name)) if plain(group) == "tags" => Some(Self::Tag(name.into())),
+            Some((group, kind)) if plain(group) == "links" => Some(Self::Link(kind.into())),
             Some((group, name)) if plain(group) == "stats" => stat(name),
             _ => Field::named(&plain(header)).map(Self::Field).or_else(|| stat(header)),
         }
@@ -114,7 +117,7 @@ impl Columns {
             let target = Target::named(name, stats).ok_or_else(|| {
                 let valid =
                     Field::ALL.into_iter().map(|field| field.name()).chain(stats.iter().map(String::as_str));
-                let (wanted, hint) = ("a field, a stat or tags.NAME", did_you_mean(name, valid));
+                let (wanted, hint) = ("a field, a stat, tags.NAME or links.KIND", did_you_mean(name, valid));
                 FileError::UnknownName { flag, name: quoted(name), wanted, hint }
             })?;
             if given.contains(&target) {

@@ -14,7 +14,7 @@ use crate::setup::named;
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Reading the file")]
 pub(crate) struct ReadingArgs {
-    /// Take a field, stat or tags.NAME from a column or key of another name
+    /// Take a field, stat, tags.NAME or links.KIND from a column or key of another name
     #[arg(long, value_name = "FIELD=COLUMN", value_parser = pair::<String>)]
     pub(super) column: Vec<(String, String)>,
     /// The first row is a result, and the columns are named 1, 2 and so on

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use scoregate_model::{ResultId, Submission};
 
-use super::columns::Columns;
+use super::columns::{Columns, Target};
 use super::record::Record;
 
 pub(super) struct ContentIds {
@@ -17,7 +17,10 @@ pub(super) struct ContentIds {
 impl ContentIds {
     pub(super) fn new(columns: &Columns, source: Option<String>) -> Self {
         let ignored = columns.all.iter().map(|column| {
-            column.is_ignored().then(|| column.name.trim().to_lowercase().replace([' ', '-', '\u{a0}'], "_"))
+            // Format 1 read no links, so their columns count as they did then.
+            let is_unread = !column.name.is_empty()
+                && column.targets.iter().all(|target| matches!(target, Target::Link(_)));
+            is_unread.then(|| column.name.trim().to_lowercase().replace([' ', '-', '\u{a0}'], "_"))
         });
         Self { ignored: ignored.collect(), source, seen: HashMap::default() }
     }

@@ -61,6 +61,7 @@ impl Values<'_> {
             // Over HTTP too, an empty string is a value.
             _ if text.is_empty() && (kind == Kind::Typed || !is_text(target)) => {}
             Target::Tag(name) => draft.set_tag(name, text)?,
+            Target::Link(kind) => draft.set_link(kind, text)?,
             Target::Stat(name) => {
                 let scale = self.columns.scales.get(name).copied();
                 let value = amount(text, decimal, scale, scale).map_err(|error| {
@@ -104,7 +105,10 @@ fn amount(
 
 fn is_text(target: &Target) -> bool {
     use Field::{Device, Id, Match, Player, Replaces, Team};
-    matches!(target, Target::Tag(_) | Target::Field(Id | Player | Match | Device | Team | Replaces))
+    matches!(
+        target,
+        Target::Tag(_) | Target::Link(_) | Target::Field(Id | Player | Match | Device | Team | Replaces)
+    )
 }
 
 fn text_of<'a>(cell: Cell<'a>, target: &Target, escapes: Escapes) -> Result<Cow<'a, str>, String> {

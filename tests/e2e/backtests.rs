@@ -10,6 +10,7 @@ fn the_unchanged_configuration_reproduces_every_verdict_through_decisions_and_ch
     let rules = include_str!("../../src/demo.toml")
         .split("[games.arena.rules.")
         .skip(1)
+        .take_while(|rule| !rule.starts_with("rhythm"))
         .map(|rule| format!("[rules.{rule}"))
         .collect::<String>();
     let gateway = Gateway::on_servers(&format!("{SUM}{}", rules.replace("max = 5\n", "max = 3\n")));
@@ -84,23 +85,35 @@ fn a_changed_rule_shows_verdicts_cases_agreement_and_the_top_100_and_changes_not
 }
 
 #[test]
-fn suggested_rules_hold_and_touch_as_many_as_they_say() {
+fn suggested_rules_spare_the_champion_and_touch_as_many_as_they_say() {
     let gateway = Gateway::embedded(BEST);
-    gateway.submit_all((1..=200).map(|id| result(id, &format!("p{id}"), id, 0)));
+    gateway.submit_all((1..=200).map(|id| result(id, &format!("p{id}"), id, 1)));
+    gateway.submit_all([result("best", "champion", 1_500, 1), result("edited", "cheat", 9_999_999, 1)]);
     gateway.submit_all((0..50).map(|turn| result(format!("busy{turn}"), "busy", 1, turn)));
     let found = gateway.run("suggest --percentile 98 --json").exits(0).json();
-    let cap = json!({ "rule": { "kind": "cap", "max": 195, "action": "hold" }, "players": 5, "top_100": { "main": 5 } });
-    let rate = json!({ "rule": { "kind": "rate", "max": 1, "action": "hold" }, "players": 1, "top_100": { "main": 0 } });
-    assert_like(&found, json!({ "players": 201, "players_touched": 6, "rules": [cap, rate, rate] }));
+    let cap = json!({ "rule": { "kind": "cap", "max": 6_000, "action": "hold" }, "players": 1, "top_100": { "main": 1 } });
+    let rate = json!({ "rule": { "kind": "rate", "max": 4, "action": "hold" }, "players": 1, "top_100": { "main": 0 } });
+    assert_like(&json!(items(&found["rules"])[..3]), json!([cap, rate, rate]));
+    assert_like(&found, json!({ "players": 203, "players_touched": 2 }));
+    assert_eq!(
+        column(&found["rules"], "name"),
+        "high-points busy-1m busy-1h pace-points rhythm sleepless lockstep"
+    );
 
     let site = &gateway.site;
-    site.write(
-        "scoregate.toml",
-        site.read("scoregate.toml") + &gateway.run("suggest --percentile 98").exits(0).out,
-    );
+    let append = || {
+        site.write(
+            "scoregate.toml",
+            site.read("scoregate.toml") + &gateway.run("suggest --percentile 98").exits(0).out,
+        )
+    };
+    append();
     let tried = gateway.run("backtest --json").exits(0).json();
     assert_like(
         &tried,
-        json!({ "rules": { "high-points": { "players": 5 }, "busy-1m": { "players": 1 } }, "cases": { "after": 6 } }),
+        json!({ "rules": { "high-points": { "players": 1 }, "busy-1m": { "players": 1 } }, "cases": { "after": 2 } }),
     );
+    gateway.run("apply").exits(0);
+    append();
+    site.run("check").exits(0);
 }

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
+use crate::detectors::{DETECTORS, bot, crowd, scene};
 use crate::keys::add_key;
+use crate::periods::DAILY;
 use crate::rig::*;
 use crate::rules::{CAP, DEVICE};
 
@@ -26,10 +28,10 @@ fn a_reviewer_signs_in_works_a_case_by_keyboard_and_undoes_it() {
     browser.open(&gateway.url);
     browser.click("input[type=password]");
     browser.press(format!("{reviewer}{}", Chromium::ENTER));
-    browser.sees("star case 2 #1 on main");
+    browser.sees("star case 2 35 #1 on main");
     board_shows("steady 180");
     browser.press("q");
-    browser.sees("the best rank at stake");
+    browser.sees("a high risk and a good rank");
     browser.press(format!("jjk{}", Chromium::ENTER));
     browser.sees("Points is 400, over the maximum of 100");
     browser.sees("do nothing #2 with 10 Approve a #1 with 410 Void v #2 with 10 Ban b not on it");
@@ -128,4 +130,84 @@ fn markup_in_a_name_stays_text_on_every_page() {
             "{page}"
         );
     }
+}
+
+fn planted_game(settings: &str) -> (Gateway, Chromium) {
+    let gateway = Gateway::embedded(&format!("{settings}{DETECTORS}"));
+    gateway.backfill(scene(1).results());
+    gateway.act("/scans");
+    (gateway, Chromium::start())
+}
+
+fn open_queue(gateway: &Gateway, browser: &Chromium, rule: &str) {
+    browser.open(&format!("{}/console/arena/queue?rule={rule}", gateway.url));
+    browser.press(format!("j{}", Chromium::ENTER));
+    browser.sees("Why it is here");
+}
+
+#[test]
+fn a_reviewer_sees_each_detectors_evidence_drawn_and_voids_a_bot() {
+    let (gateway, browser) = planted_game(SUM);
+    for (rule, sentence, chart) in [
+        ("sleepless", "with no pause over", "Hours of play (UTC)"),
+        ("pace", "where even quick players usually need", "Time taken, by points"),
+        ("lockstep", "where chance would usually give", "When each account reported (UTC)"),
+        ("collusion", "where a match usually lasts", "Player Against Matches Won Median length"),
+        ("rhythm", "where people usually vary by", "Gaps from each result to the next"),
+    ] {
+        open_queue(&gateway, &browser, rule);
+        [sentence, chart, "of 99"].into_iter().for_each(|words| browser.sees(words));
+    }
+    let marks = browser
+        .evaluate("document.querySelector('.plot svg').querySelectorAll('rect[fill=\"#EA780C\"]').length");
+    assert!(marks.as_u64() >= Some(20), "{marks}");
+    browser.press("v");
+    browser.sees("voided a case · script-");
+}
+
+#[test]
+fn a_reviewer_bans_a_ring_but_for_one_member_and_undoes_it() {
+    let (gateway, browser) = planted_game(SUM);
+    let open = || items(&gateway.get("/queue?rule=farm")["cases"]).len();
+    let members = open();
+    open_queue(&gateway, &browser, "farm");
+    browser.press("r");
+    browser.sees(&format!("{members} accounts found together"));
+    assert_eq!(browser.evaluate("document.querySelectorAll('.graph circle').length"), members);
+    browser.click("input[name=case]");
+    browser.click("button[value=ban]");
+    browser.sees(&format!("banned on a ring of {} players", members - 1));
+    assert_eq!(open(), 1);
+    browser.press("u");
+    browser.sees("undid the decision on a ring");
+    assert_eq!(open(), members);
+}
+
+#[test]
+fn a_prize_review_leads_from_an_open_case_to_a_final_table() {
+    let gateway = Gateway::embedded(&format!("{SUM}{DAILY}prize_ranks = 2\nsettle = 'manual'\n{DETECTORS}"));
+    gateway.backfill(crowd().chain(bot("bot", 0..60)));
+    gateway.act("/scans");
+    let (browser, review) =
+        (Chromium::start(), format!("{}/console/arena/prizes?period=2026-01-01", gateway.url));
+    browser.open(&review);
+    browser.sees("It cannot be made final with 1 open case");
+    browser.sees("1 bot 60,000 72 rhythm, in case 1 Case 1");
+    browser.click("#places a[href*='cases/1']");
+    browser.sees("Why it is here");
+    browser.press("b");
+    browser.sees("banned on a case");
+    browser.open(&review);
+    browser.sees("It has to be settled first");
+    browser.click("#step button");
+    browser.sees("Make revision 1 final");
+
+    browser.click("#places a");
+    browser.click("form:has([value=open_case]) button");
+    browser.sees("by_hand, in case 2");
+    gateway.post("/cases/2/decision", json!({ "decision": "approve", "version": 1 }));
+    browser.open(&review);
+    browser.click("#step button");
+    browser.sees("Final at revision 1");
+    assert_eq!(browser.evaluate("document.querySelectorAll('#places tbody tr').length"), 2);
 }

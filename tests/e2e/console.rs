@@ -132,7 +132,7 @@ fn long_cases_histories_and_queues_are_shown_whole() {
     let gateway = Gateway::on_servers(&format!("{SUM}{CAP}{later}"));
     let page = |path: &str| text(&gateway.get(path));
     gateway.submit_all((0..101).map(|id| result(id, "a", if id < 100 { 1_000_000 } else { -1 }, 0)));
-    assert_has(&page("//console/arena/cases/1"), "later</span> fired on later results");
+    assert_has(&page("//console/arena/cases/1"), "Points is -1, under the minimum of 0");
 
     // All of them were played in one millisecond.
     let older = |html: String| {

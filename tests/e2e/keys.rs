@@ -26,6 +26,13 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("read", "GET", "/boards/main/settlement/players/a"),
     ("read", "GET", "/boards/main/export"),
     ("read", "GET", "/boards/main/snapshots"),
+    ("review", "GET", "/boards/main/prizes"),
+    ("review", "GET", "/players/a/risk"),
+    ("review", "POST", "/scans"),
+    ("review", "POST", "/cases"),
+    ("review", "GET", "/rings/1"),
+    ("review", "POST", "/rings/1/decision"),
+    ("review", "POST", "/rings/1/undo"),
     ("admin", "POST", "/boards/main/settle"),
     ("admin", "POST", "/boards/main/finalize"),
     ("review", "GET", "/results/1"),
@@ -61,7 +68,7 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("admin", "POST", "/openings"),
     ("admin", "PUT", "/definition"),
     ("admin", "POST", "/audits"),
-    ("admin", "GET", "/jobs/1"),
+    ("review", "GET", "/jobs/1"),
 ];
 
 /// Appends a key to the configuration as a user would, and returns its secret.

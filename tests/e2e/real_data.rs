@@ -154,3 +154,17 @@ fn import(gateway: &Gateway, name: &str, flags: &str) -> Value {
     let mut command = gateway.site.command(&format!("import --json --url {} {flags}", gateway.url));
     Site::finish(command.arg(path(name))).exits(0).json()["results"].clone()
 }
+
+#[test]
+#[ignore = "needs SCOREGATE_REAL_DATA"]
+fn the_detectors_find_cheats_among_real_players_and_spare_those() {
+    let site = Site::new(Storage::Embedded, &format!("{BEST}{}", crate::detectors::DETECTORS));
+    let setting = scoregate_loadtest::Setting { seed: 1, busy: true, fixed_rounds: false };
+    let scene =
+        scoregate_loadtest::Scene::of_log(&path("dodge-the-mud/results.csv"), setting).unwrap().planted(10);
+    site.write("log.jsonl", scene.results().map(|result| format!("{result}\n")).collect::<String>());
+    crate::detectors::assert_only_cheats(
+        &scene,
+        &site.run("replay log.jsonl --json").exits(0).json()["suspects"],
+    );
+}

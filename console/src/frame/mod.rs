@@ -15,7 +15,7 @@ use serde::Deserialize;
 pub(crate) use self::visitor::{COOKIE, Visitor, own_path, parse_form};
 
 const OPEN_CASES_COUNTED: u32 = 10_000;
-const SHORTCUTS: [(&str, &str); 10] = [
+const SHORTCUTS: [(&str, &str); 11] = [
     ("j k", "Move down or up the queue"),
     ("Enter", "Open the case"),
     ("x", "Select it for a bulk decision"),
@@ -23,6 +23,7 @@ const SHORTCUTS: [(&str, &str); 10] = [
     ("a v b", "Approve, void or ban"),
     ("u", "Undo what you just did"),
     ("c", "Claim or release the case"),
+    ("r", "See the case's ring"),
     ("m", "Write a note; Esc leaves it"),
     ("q", "Back to the queue"),
     ("/", "Search"),
@@ -136,6 +137,7 @@ impl Visitor {
         let pages = [
             ("queue", "Queue", Role::Review),
             ("boards", "Boards", Role::Read),
+            ("prizes", "Prize review", Role::Review),
             ("rules", "Rules", Role::Review),
             ("void", "Void by filter", Role::Review),
             ("shadows", "Shadows", Role::Admin),

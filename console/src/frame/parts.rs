@@ -3,12 +3,14 @@
 use maud::{Markup, html};
 use scoregate_engine::{ActionView, CaseSummary, LinkedPlayer, Place, ResultView, wall_time};
 use scoregate_model::{
-    CaseId, CaseStatus, InvalidField, Millis, Player, PlayerStatus, ResultState, Span, counted, grouped,
+    CaseId, CaseStatus, InvalidField, Millis, Player, PlayerStatus, ResultState, RingId, Risk, Span, Stake,
+    counted, grouped,
 };
 
 use super::visitor::Visitor;
 
 pub(crate) const NOTHING: &str = "–";
+const PRIZE_RANKS: u64 = 10;
 
 /// Pairs with an empty value are left out.
 pub(crate) fn with_query(path: &str, query: &[(&str, &str)]) -> String {
@@ -93,6 +95,29 @@ pub(crate) fn place(place: Option<&Place>) -> Markup {
     }
 }
 
+pub(crate) fn risk(score: u8) -> Markup {
+    html! { span.badge.bad[score >= 75].elevated[(50..75).contains(&score)] title="Risk, from 0 to 99" { (score) } }
+}
+
+pub(crate) fn risk_card(own: &Risk) -> Markup {
+    card(
+        "Risk",
+        html! { dl.facts #risk {
+            dt { (risk(own.score)) }
+            dd.muted { @if own.signals.is_empty() { "Nothing stands against them." } @else { "of 99, from the weightiest signal of each kind" } }
+            @for signal in &own.signals { dt.number { (signal.weight) } dd { (signal.reason) span.muted { " · " (signal.about) } } }
+        } },
+    )
+}
+
+pub(crate) fn stake(stake: Option<&Stake>) -> Markup {
+    html! { @if let Some(stake) = stake {
+        @if let Some(rank) = stake.rank { strong.prize[rank <= PRIZE_RANKS] { "#" (grouped(rank)) } span.muted { " on " } }
+        span.muted { (stake.board) }
+        @if stake.holds_up_settlement { " " span.tag { "settlement waits" } }
+    } @else { span.muted { (NOTHING) } } }
+}
+
 /// A heading that starts with `>` is of a column of numbers, and an empty one is of actions.
 pub(crate) fn table(headings: &[&str], rows: Markup) -> Markup {
     html! {
@@ -123,6 +148,16 @@ impl Visitor {
         self.link(&format!("cases/{id}"), &[("rule", rule)])
     }
 
+    pub(crate) fn case_name(&self, case: &CaseSummary, rule: &str) -> Markup {
+        html! { a.case href=(self.case_link(case.id, rule)) data-row {
+            bdi { (case.player.as_ref().map_or("erased player", |player| player.as_str())) } " " span.muted { "case " (case.id) }
+        } }
+    }
+
+    pub(crate) fn ring_link(&self, ring: RingId) -> String {
+        self.link(&format!("rings/{ring}"), &[])
+    }
+
     /// A form for one of `act`'s actions, which comes back to this page.
     pub(crate) fn action(&self, action: &str, target: &str, content: Markup) -> Markup {
         self.post("act", &[("action", action), ("target", target), ("back", &self.here())], content)
@@ -130,8 +165,10 @@ impl Visitor {
 
     /// As the latest decision, it has a key, and leads back to the case that it reopens.
     pub(crate) fn undo(&self, done: &ActionView, is_latest: bool) -> Markup {
-        let back =
-            done.case.filter(|_| is_latest).map_or_else(|| self.here(), |case| self.case_link(case, ""));
+        let back = done
+            .case
+            .filter(|_| is_latest && done.players == 1)
+            .map_or_else(|| self.here(), |case| self.case_link(case, ""));
         self.post("act", &[("action", "undo"), ("target", &done.seq.to_string()), ("back", &back)], html! {
             button.small data-key=[is_latest.then_some("u")] aria-label={ "Undo entry " (done.seq) } { "Undo" @if is_latest { " " (key("u")) } }
         })

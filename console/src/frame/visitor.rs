@@ -89,11 +89,21 @@ impl Visitor {
     }
 
     pub(crate) fn table_link(&self, board: &str, scope: &Scope, more: &[(&str, &str)]) -> String {
+        self.scoped_link("boards", board, scope, more)
+    }
+
+    pub(crate) fn scoped_link(
+        &self,
+        page: &str,
+        board: &str,
+        scope: &Scope,
+        more: &[(&str, &str)],
+    ) -> String {
         let tags: Vec<_> =
             scope.tags.iter().map(|(name, value)| (format!("tags.{name}"), value.as_str())).collect();
         let mut query = vec![("board", board), ("period", scope.period.as_deref().unwrap_or_default())];
         query.extend(tags.iter().map(|(name, value)| (name.as_str(), *value)));
-        self.link("boards", &[&query, more].concat())
+        self.link(page, &[&query, more].concat())
     }
 
     /// This page, without the notice of what was just done.

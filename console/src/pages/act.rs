@@ -18,6 +18,7 @@ enum Action {
     Void,
     Restore,
     Undo,
+    OpenCase,
     Claim,
     TakeOver,
     Release,
@@ -68,6 +69,7 @@ async fn perform(visitor: &Visitor, form: Form) -> Result<Option<Seq>, Failure> 
         }
         Action::Void => Command::Void(target.as_str().into()),
         Action::Restore => Command::Restore(target.as_str().into()),
+        Action::OpenCase => return Ok(game.desk.open_case(&player, &[], actor).await.map(|_| None)?),
         Action::Undo => {
             let seq = Seq(number()?);
             return Ok(to_the_end(async move { game.writer.undo(seq, actor).await }).await?);

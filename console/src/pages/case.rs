@@ -1,7 +1,8 @@
 //! One case, with all that is needed to decide it.
 
+use futures_util::future::OptionFuture;
 use maud::{Markup, html};
-use scoregate_engine::{ActionView, CaseSummary, CaseView, Command, EngineError, Kind, Outcomes, Profile};
+use scoregate_engine::{ActionView, CaseSummary, CaseView, Command, Kind, Outcomes, Profile};
 use scoregate_gateway::{Raw, Role};
 use scoregate_model::{CaseId, CaseStatus, Catalog, Mode, Ruling, Seq, counted, grouped};
 use serde::Deserialize;
@@ -12,6 +13,7 @@ use crate::frame::parts::{badge, card, key};
 use crate::frame::{Failure, Page, Visitor, parts, plot};
 
 const RESULTS_SHOWN: u64 = 100;
+const RESULTS_DRAWN: u64 = 5_000;
 
 /// A ruling's value in a form, its verb, and what it does.
 pub(super) fn wording(ruling: Ruling) -> (&'static str, &'static str, &'static str) {
@@ -30,23 +32,23 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let shown_until = view.results.iter().map(|result| result.at).max().map(|at| (at, Seq(i64::MAX)));
     let (profile, outcomes, population, opponents, decision) = tokio::try_join!(
         async {
-            match &case.player {
-                Some(player) => game.desk.profile(player, shown_until).await.map(Some),
-                None => Ok(None),
-            }
+            OptionFuture::from(case.player.as_ref().map(|player| game.desk.profile(player, shown_until)))
+                .await
+                .transpose()
         },
         async {
             if case.status == CaseStatus::Open { game.desk.outcomes(case.id).await } else { Ok(Vec::new()) }
         },
         game.desk.population(),
         game.desk.opponents(&view.results),
-        async {
-            match case.decision {
-                Some(seq) => game.desk.action(seq).await.map(Some),
-                None => Ok::<_, EngineError>(None),
-            }
-        },
+        async { OptionFuture::from(case.decision.map(|seq| game.desk.action(seq))).await.transpose() },
     )?;
+
+    let is_detected = case.findings.iter().any(|finding| finding.evidence.is_some());
+    let cited = if is_detected { game.desk.case(case.id, RESULTS_DRAWN).await?.results } else { Vec::new() };
+    let risk =
+        OptionFuture::from(case.player.as_ref().map(|player| game.desk.risk(player))).await.transpose()?;
+    let ring = OptionFuture::from(case.ring.map(|ring| game.desk.ring(ring))).await.transpose()?;
 
     let content = html! {
         header.heading {
@@ -65,11 +67,18 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         div.columns {
             div {
                 (card("Why it is here", findings(&view, &catalog, profile.as_ref())))
+                @if let Some(ring) = &ring { (plot::of_ring(&visitor, ring, Some(case.id))) (super::ring::opponents(&visitor, ring)) }
+                (plot::of_evidence(&case.findings, profile.iter().flat_map(|profile| &profile.results).chain(&cited)))
                 @if let Some(profile) = &profile { (plot::of_case(&view, profile, &catalog, &population)) }
             }
             div {
+                @if let Some(ring) = &ring { div.notice.open {
+                    span { "One of " (counted(ring.cases.len() as u64, "account")) " that were found together." }
+                    a.button href=(visitor.ring_link(ring.id)) data-key="r" { "See the ring " (key("r")) }
+                } }
                 @if let Some(decision) = decision { (card("Decision", decided(&visitor, &decision))) }
                 @else { (card("Decide", decision_form(&visitor, case, &outcomes, &rule))) }
+                @if let Some(risk) = &risk { (parts::risk_card(risk)) }
                 @if let Some(profile) = &profile {
                     @if !opponents.is_empty() { (card("Met more than once in these matches", html! {
                         dl.facts { @for (opponent, times) in &opponents { dt { (visitor.player(Some(opponent))) } dd { (counted(*times, "time")) } } }
@@ -87,7 +96,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     visitor.page(&game, "queue", &format!("Case {}", case.id), content).await
 }
 
-fn decided(visitor: &Visitor, decision: &ActionView) -> Markup {
+pub(super) fn decided(visitor: &Visitor, decision: &ActionView) -> Markup {
     html! { div.stack {
         p { strong { (decision.by.as_deref().unwrap_or("A reviewer")) } " " (decision.summary) " " span.muted { (parts::age(decision.time)) } }
         @if let Some(note) = &decision.note { p.wrap { bdi { (note) } } }
@@ -116,11 +125,12 @@ fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Ma
         ul.findings { @for name in rules {
             @let own: Vec<_> = all().filter(|finding| finding.rule == *name).collect();
             @let rule = catalog.rules.iter().find(|rule| rule.name == *name);
-            @if let Some(last) = own.last() { li {
+            @let weightiest = view.summary.findings.iter().find(|finding| finding.rule == *name && (finding.evidence.is_some() || own.is_empty()));
+            @if let Some(last) = weightiest.or(own.last().copied()) { li {
                 p { strong { (parts::finding(&last.message)) }
                     @if let Some(peak) = rule.zip(profile).and_then(|(rule, profile)| plot::peak(rule, view, profile)) { " They reached " (grouped(peak)) "." }
                 }
-                p.muted { span.tag { (name) } " " (badge(last.action)) @if last.mode == Mode::Observe { " (only observed)" } " on " (counted(own.len() as u64, "result")) @if !is_whole { " of the first " (RESULTS_SHOWN) } }
+                p.muted { span.tag { (name) } " " (badge(last.action)) @if last.mode == Mode::Observe { " (only observed)" } @if !own.is_empty() { " on " (counted(own.len() as u64, "result")) @if !is_whole { " of the first " (RESULTS_SHOWN) } } }
             } } @else {
                     li { p { span.tag { (name) } " fired on later results than the first " (RESULTS_SHOWN) "." } }
                 }

@@ -41,8 +41,18 @@ fn cell(value: Option<impl ToString>) -> String {
 
 pub(super) async fn queue(visitor: Visitor) -> Page {
     let (game, mut filter) = (visitor.caller.game(Role::Review)?, visitor.query::<Filters>()?.of(&visitor));
-    let mut sheet =
-        Sheet::new(&["case", "player", "status", "rules", "results", "opened_at", "board", "rank"]);
+    let mut sheet = Sheet::new(&[
+        "case",
+        "player",
+        "status",
+        "rules",
+        "results",
+        "opened_at",
+        "board",
+        "rank",
+        "risk",
+        "ring",
+    ]);
     filter.before = Some(CaseId(i64::MAX));
     while filter.before.is_some() {
         let cases = game.desk.queue(&filter, 0, limits::PAGE as u32).await?;
@@ -59,6 +69,8 @@ pub(super) async fn queue(visitor: Visitor) -> Page {
                 case.opened_at.to_string(),
                 cell(board),
                 cell(rank.flatten()),
+                case.risk.to_string(),
+                cell(case.ring),
             ]);
         }
     }
@@ -70,7 +82,7 @@ pub(super) async fn trail(visitor: Visitor) -> Page {
     let mut sheet =
         Sheet::new(&["entry", "time", "by", "what", "player", "players", "case", "note", "undone_by"]);
     loop {
-        let actions = game.desk.trail(before, limits::PAGE).await?;
+        let actions = game.desk.trail(None, before, limits::PAGE).await?;
         let Some(last) = actions.last() else { return sheet.download("trail.csv") };
         before = Some(last.seq);
         for done in actions {

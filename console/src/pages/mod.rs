@@ -6,7 +6,9 @@ mod bulk;
 mod case;
 mod export;
 mod player;
+mod prizes;
 mod queue;
+mod ring;
 mod rules;
 mod shadows;
 mod sign_in;
@@ -34,6 +36,8 @@ pub fn routes() -> Router<App> {
         ("search", get(queue::search)),
         ("bulk", post(bulk::decide)),
         ("cases/{id}", get(case::page).post(case::decide)),
+        ("rings/{id}", get(ring::page).post(ring::decide)),
+        ("prizes", get(prizes::page).post(prizes::advance)),
         ("player", get(player::page)),
         ("act", post(act::act)),
         ("boards", get(boards::page)),

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use scoregate_engine::Profile;
 use scoregate_gateway::Role;
-use scoregate_model::{Millis, Player, Seq};
+use scoregate_model::{CaseStatus, Millis, Player, Seq};
 use serde::Deserialize;
 
 use crate::frame::parts::card;
@@ -20,8 +20,11 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     }
     let (game, Params { name, until, before }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
     let player = Player::parse(&name)?;
-    let (profile, population) =
-        tokio::try_join!(game.desk.profile(&player, until.zip(before)), game.desk.population())?;
+    let (profile, population, risk) = tokio::try_join!(
+        game.desk.profile(&player, until.zip(before)),
+        game.desk.population(),
+        game.desk.risk(&player)
+    )?;
     let (shown, older) = profile.results.split_at(profile.results.len().min(RESULTS_SHOWN));
     let content = html! {
         header.heading {
@@ -48,7 +51,14 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             }
             div {
                 (card("Act", forms(&visitor, &profile)))
-                (card("Cases", visitor.past_cases(&profile.cases.iter().collect::<Vec<_>>())))
+                (parts::risk_card(&risk))
+                (card("Cases", html! {
+                    (visitor.past_cases(&profile.cases.iter().collect::<Vec<_>>()))
+                    @if profile.cases.iter().all(|case| case.status != CaseStatus::Open) { (visitor.action("open_case", &name, html! { div.row.further {
+                        input.grow name="note" placeholder="Why? (kept in the audit trail)" aria-label="Why a case is opened" autocomplete="off";
+                        button { "Open a case" }
+                    } })) }
+                }))
                 (card("Accounts on the same devices", visitor.linked(&profile.linked)))
             }
         }

@@ -8,17 +8,17 @@ use scoregate_model::{CaseId, CaseStatus, Seq, grouped, limits};
 use serde::Deserialize;
 
 use super::act;
-use crate::frame::parts::{NOTHING, badge, key};
+use crate::frame::parts::{badge, key};
 use crate::frame::{Page, Visitor, parts};
 
 const CASES_A_PAGE: u32 = 50;
-const PRIZE_RANKS: u64 = 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Filters {
     status: Option<CaseStatus>,
     pub(super) rule: String,
+    board: String,
     /// `mine`, `free` or empty.
     claims: String,
     offset: u32,
@@ -34,13 +34,19 @@ impl Filters {
         QueueFilter {
             status: self.status.unwrap_or(CaseStatus::Open),
             rule: Some(self.rule.clone()).filter(|rule| !rule.is_empty()),
+            board: Some(self.board.clone()).filter(|board| !board.is_empty()),
             claims,
             before: None,
         }
     }
 
-    fn pairs(&self) -> [(&str, &str); 3] {
-        [("status", self.status.map_or("", CaseStatus::name)), ("rule", &self.rule), ("claims", &self.claims)]
+    fn pairs(&self) -> [(&str, &str); 4] {
+        [
+            ("status", self.status.map_or("", CaseStatus::name)),
+            ("rule", &self.rule),
+            ("board", &self.board),
+            ("claims", &self.claims),
+        ]
     }
 }
 
@@ -57,10 +63,10 @@ pub(super) async fn page(visitor: Visitor) -> Page {
 
     let content = html! {
         header.heading {
-            div { h1 { "Queue" } p.muted { @if is_open { "Cases that hold up a settlement come first, then the best rank at stake, then the oldest." } @else { "Newest first." } } }
+            div { h1 { "Queue" } p.muted { @if is_open { "Cases that hold up a settlement come first, then a high risk and a good rank, then the oldest." } @else { "Newest first." } } }
             div.row {
                 a.button href=(visitor.link("queue.csv", &filters.pairs())) { "Export" }
-                a.button.primary href=(visitor.link("next", &[("rule", &filters.rule)])) data-key="n" { "Review next " (key("n")) }
+                a.button.primary href=(visitor.link("next", &[("rule", &filters.rule), ("board", &filters.board)])) data-key="n" { "Review next " (key("n")) }
             }
         }
         form.row.filters action=(visitor.link("queue", &[])) {
@@ -72,6 +78,10 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             label.inline { "Rule" select name="rule" {
                 option value="" { "any" }
                 @for rule in &game.catalog().rules { option selected[rule.name == filters.rule] { (rule.name) } }
+            } }
+            label.inline { "Board" select name="board" {
+                option value="" { "any" }
+                @for board in game.catalog().boards.keys() { option selected[*board == filters.board] { (board) } }
             } }
             label.inline { "Claim" select name="claims" {
                 @for (value, label) in [("", "any"), ("free", "not somebody else's"), ("mine", "mine")] {
@@ -106,21 +116,19 @@ pub(super) async fn page(visitor: Visitor) -> Page {
 }
 
 pub(super) fn rows(visitor: &Visitor, cases: &[CaseSummary], rule: &str, selectable: bool) -> Markup {
-    let headings = ["", "Player", "At stake", "Rules", ">Results", "Opened", "Status"];
+    let headings = ["", "Player", ">Risk", "At stake", "Rules", ">Results", "Opened", "Status"];
     parts::table(
         &headings[usize::from(!selectable)..],
         html! {
             @for case in cases { tr {
                 @if selectable { td.pick { input type="checkbox" name="case" value={ (case.id) ":" (case.version) } aria-label={ "Select case " (case.id) }; } }
-                td { a.case href=(visitor.case_link(case.id, rule)) data-row {
-                    bdi { (case.player.as_ref().map_or("erased player", |player| player.as_str())) } " " span.muted { "case " (case.id) }
-                } }
-                td { @if let Some(stake) = &case.stake {
-                    @if let Some(rank) = stake.rank { strong.prize[rank <= PRIZE_RANKS] { "#" (grouped(rank)) } span.muted { " on " } }
-                    span.muted { (stake.board) }
-                    @if stake.holds_up_settlement { " " span.tag { "settlement waits" } }
-                } @else { span.muted { (NOTHING) } } }
-                td.wrap { @for rule in &case.rules { span.tag { (rule) } " " } }
+                td { (visitor.case_name(case, rule)) }
+                td.number { (parts::risk(case.risk)) }
+                td { (parts::stake(case.stake.as_ref())) }
+                td.wrap {
+                    @for rule in &case.rules { span.tag { (rule) } " " }
+                    @if let Some(ring) = case.ring { a.pair href=(visitor.ring_link(ring)) { "ring " (ring) } }
+                }
                 td.number { (grouped(case.result_count)) }
                 td { (parts::age(case.opened_at)) }
                 td { (badge(case.status.name())) @if let Some(claimant) = visitor.claimant(case) { span.muted { " claimed by " (claimant) } } }

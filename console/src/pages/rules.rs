@@ -26,7 +26,10 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         } }
         section.card.flush { (parts::table(&["Rule", "Action", ">Findings", "Last 30 days", ">Could not judge", ">Open cases", ">Overturned"], html! {
             @for rule in &rules { tr {
-                td.wrap { strong { (rule.name) } p.muted { (rule.fires_when) } }
+                td.wrap.why {
+                    strong { (rule.name) } p.muted { (rule.fires_when) }
+                    @if let Some(reason) = &rule.silent { p { (badge("silent")) " " (reason) } }
+                }
                 td { (badge(rule.action)) @if rule.mode == Mode::Observe { span.muted { " only observed" } } }
                 td.number { (grouped(rule.findings)) }
                 td { (bars(&rule.recent_findings)) }

@@ -15,7 +15,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         before: Option<Seq>,
     }
     let (game, Params { before }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
-    let actions = game.desk.trail(before, ACTIONS_A_PAGE as u64).await?;
+    let actions = game.desk.trail(None, before, ACTIONS_A_PAGE as u64).await?;
     let content = html! {
         header.heading {
             div { h1 { "Audit trail" } p.muted { "Every decision, exemption, definition and promotion, newest first." } }

@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
+use scoregate_detect::Suspect;
 use scoregate_model::{
-    CaseId, CaseStatus, Catalog, Entry, Event, Finding, GameDefinition, Millis, Player, PlayerNumber,
-    RecordedResult, ResultId, Seq, Verdict,
+    Action, CaseId, CaseStatus, Catalog, Citation, Decision, DecisionKind, Entry, Event, Finding,
+    GameDefinition, Millis, Player, PlayerNumber, RecordedResult, ResultId, Seq, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
+use super::detectors::DetectorTrial;
 use super::trial::Trial;
 use super::{Backtester, ENTRIES_A_PAGE};
 use crate::base::{Actor, Result};
+use crate::detection::charge;
 use crate::players::PlayerLog;
 use crate::write::Part;
 
@@ -41,6 +44,9 @@ pub struct Backtest {
     pub cases: CaseLoad,
     pub decisions: Agreement,
     pub top_100: BTreeMap<String, TopChange>,
+    /// Why each detector under trial that would judge nobody is silent.
+    #[serde(default)]
+    pub silent: BTreeMap<String, String>,
     /// Results in no case that have a new finding, and their players.
     pub referable_results: u64,
     pub referable_players: u64,
@@ -114,6 +120,9 @@ struct Comparison {
     /// Players whose standing or listing may differ.
     affected: BTreeSet<PlayerNumber>,
     referable: BTreeMap<PlayerNumber, Vec<(Seq, Vec<Finding>)>>,
+    /// The results that each rule has cited, in the log and in the trial.
+    cited: [HashSet<(String, Seq)>; 2],
+    newly_cited: BTreeMap<PlayerNumber, BTreeSet<Seq>>,
 }
 
 impl Comparison {
@@ -152,12 +161,54 @@ impl Comparison {
         }
     }
 
-    fn decision(&mut self, entry: &Entry) {
+    /// A detector that is not under trial finds what it found at the time.
+    fn citations(&mut self, trial: &Trial, entry: &Entry, decision: &Decision) {
+        let citations = || decision.effects.citations.iter().filter(|own| own.finding.evidence.is_some());
+        for Citation { finding, results } in citations() {
+            let fired = self.report.rules.entry(finding.rule.clone()).or_default();
+            fired.before += results.len() as u64;
+            self.cited[0].extend(results.iter().map(|&seq| (finding.rule.clone(), seq)));
+            if trial.is_tried(finding) {
+                self.affected.insert(decision.player);
+            } else {
+                fired.after += results.len() as u64;
+                fired.players += u64::from(self.fired_on.insert((finding.rule.clone(), decision.player)));
+            }
+        }
+        if let DecisionKind::Detection { opened: true, .. } = decision.kind {
+            self.report.cases.before += 1;
+            if !citations().all(|own| trial.is_tried(&own.finding)) {
+                *self.cases_by_day.entry(entry.time.day()).or_default() += 1;
+            }
+        }
+    }
+
+    fn suspect(&mut self, trial: &mut Trial, Suspect { player, citations }: &Suspect, last_played: Millis) {
+        for Citation { finding, results } in citations {
+            let fired = self.report.rules.entry(finding.rule.clone()).or_default();
+            fired.players += u64::from(self.fired_on.insert((finding.rule.clone(), *player)));
+            for key in results.iter().map(|&seq| (finding.rule.clone(), seq)) {
+                if finding.opens_case() && !self.cited[0].contains(&key) {
+                    self.newly_cited.entry(*player).or_default().insert(key.1);
+                }
+                fired.after += u64::from(self.cited[1].insert(key));
+            }
+            let tried = trial.players.entry(*player).or_default();
+            if finding.opens_case() && !std::mem::replace(&mut tried.has_open_case, true) {
+                *self.cases_by_day.entry(last_played.day()).or_default() += 1;
+            }
+            tried.state.status.restricted |= finding.enforces(Action::Restrict);
+            self.affected.insert(*player);
+        }
+    }
+
+    fn decision(&mut self, trial: &Trial, entry: &Entry) {
         if let Some((case, Some(_), status)) = entry.event.case_step() {
             self.cases.entry(case).and_modify(|known| known.0 = Some(status));
         }
         // What an earlier backtest put into a case is not put there again.
         let Event::Decision(decision) = &entry.event else { return };
+        self.citations(trial, entry, decision);
         if let Some(found) = self.referable.get_mut(&decision.player) {
             let referred: HashSet<_> = decision.effects.findings.iter().map(|(seq, _)| seq).collect();
             found.retain(|(seq, _)| !referred.contains(seq));
@@ -184,8 +235,11 @@ impl Comparison {
             } += 1;
         }
         self.referable.retain(|_, found| !found.is_empty());
-        report.referable_players = self.referable.len() as u64;
-        report.referable_results = self.referable.values().map(Vec::len).sum::<usize>() as u64;
+        for (player, found) in &self.referable {
+            self.newly_cited.entry(*player).or_default().extend(found.iter().map(|own| own.0));
+        }
+        report.referable_players = self.newly_cited.len() as u64;
+        report.referable_results = self.newly_cited.values().map(BTreeSet::len).sum::<usize>() as u64;
     }
 }
 
@@ -200,18 +254,31 @@ impl Backtester {
         comparison.report.rules = proposed.iter().map(|rule| (rule.name.clone(), Fired::default())).collect();
         let mut trial =
             Trial::new(&self.log.read().await?.catalog_entries(as_of).await?, proposed, options.retroactive)?;
+        let (catalog, mut detectors) = (self.projections.catalog(), DetectorTrial::of(&trial));
         for after in (0..as_of.0).step_by(ENTRIES_A_PAGE as usize) {
             let entries =
                 self.log.read().await?.entries(Seq(after), ENTRIES_A_PAGE.min(as_of.0 - after)).await?;
             let pasts = PlayerLog::read(&mut self.log.read().await?, &trial.logs_needed(&entries)).await?;
             for entry in &entries {
-                match (trial.step(entry, &pasts)?, &entry.event) {
+                let tried = trial.step(entry, &pasts)?;
+                detectors.iter_mut().for_each(|detectors| detectors.read(entry, tried.as_ref()));
+                match (tried, &entry.event) {
                     (Some(tried), Event::Result(recorded)) => {
                         comparison.result(&trial, entry.seq, recorded, tried)
                     }
-                    _ => comparison.decision(entry),
+                    _ => comparison.decision(&trial, entry),
                 }
             }
+            if let Some(detectors) = &mut detectors {
+                detectors.judge_if_due(&catalog, as_of).await;
+            }
+        }
+        let mut groups = Vec::new();
+        if let Some(found) = detectors {
+            for suspect in found.groups.iter().flatten() {
+                comparison.suspect(&mut trial, suspect, found.last_played[&suspect.player]);
+            }
+            (groups, comparison.report.silent) = (found.groups, found.silences);
         }
         comparison.sum_up();
         for (rule, &unjudged) in &trial.unjudged {
@@ -222,13 +289,18 @@ impl Backtester {
         for (example, number) in report.examples.iter_mut().zip(example_players) {
             example.player = rows.iter().find(|row| row.number == number).map(|row| row.name.clone());
         }
-        for board in self.projections.catalog().boards.values() {
+        for board in catalog.boards.values() {
             report.top_100.insert(board.name.clone(), self.top_change(board, &trial, &affected).await?);
         }
         drop((trial, turn));
         if let Some(actor) = options.open_cases {
-            report.referred =
-                self.writer.act(referable.into_values().map(Part::Refer).collect(), actor).await?;
+            let first =
+                self.writer.act(referable.into_values().map(Part::Refer).collect(), actor.clone()).await?;
+            groups
+                .iter_mut()
+                .flatten()
+                .for_each(|suspect| suspect.citations.retain(|own| own.finding.opens_case()));
+            report.referred = first.or(charge(&self.log, &self.writer, groups, None, actor).await?);
         }
         Ok(report)
     }

@@ -1,6 +1,7 @@
 //! Trying rules on the log before they are switched on.
 
 mod comparison;
+mod detectors;
 mod suggest;
 mod top;
 mod trial;

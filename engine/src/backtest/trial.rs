@@ -8,7 +8,9 @@ use scoregate_model::{
     CaseStatus, Catalog, Decision, DecisionKind, DefinitionError, DeviceHash, Entry, Event, Finding, Millis,
     PlayerNumber, PlayerState, Probation, RecordedResult, ResultState, Rule, Seq,
 };
-use scoregate_rules::{DeviceHistory, History, PlayerHistory, Rosters, Subject};
+use scoregate_rules::{
+    DeviceHistory, History, LinkHistories, LinkHistory, PlayerHistory, Rosters, Subject, links_watched,
+};
 
 use crate::base::Result;
 use crate::players::{Bench, LoggedResult, PlayerLog, States};
@@ -17,7 +19,7 @@ use crate::players::{Bench, LoggedResult, PlayerLog, States};
 pub(super) struct Tried {
     pub(super) state: PlayerState,
     history: PlayerHistory,
-    has_open_case: bool,
+    pub(super) has_open_case: bool,
 }
 
 #[derive(Default)]
@@ -25,7 +27,7 @@ pub(super) struct Trial {
     /// Every version of every rule that applies at some point, in order of name.
     rules: Vec<Rule>,
     /// The rules under trial. They apply to the whole log, in place of any of the same name.
-    tried: Vec<Rule>,
+    pub(super) tried: Vec<Rule>,
     tried_names: BTreeSet<String>,
     /// As of the entry being judged.
     catalog: Catalog,
@@ -34,6 +36,7 @@ pub(super) struct Trial {
     devices: HashMap<DeviceHash, DeviceHistory>,
     cleared: HashSet<(PlayerNumber, DeviceHash)>,
     rosters: Rosters,
+    links: LinkHistories,
     /// By entry, from the first. None for one that is not a result.
     states: Vec<Option<ResultState>>,
     /// What each result that gives a probation would give.
@@ -157,6 +160,9 @@ impl Trial {
         for id in PlayerHistory::default().matches_needed(&self.rules, &result) {
             self.rosters.entry(id).or_default();
         }
+        for link in links_watched(&self.rules, &result) {
+            self.links.entry(link).or_insert_with(|| LinkHistory::new(link));
+        }
         let (rules, device) = (&self.rules[..], result.linking_device());
         let player = self.players.entry(result.player).or_default();
         player
@@ -169,6 +175,7 @@ impl Trial {
             device: device.map(|device| self.devices.entry(device).or_default()),
             device_cleared: device.is_some_and(|device| self.cleared.contains(&(result.player, device))),
             rosters: &mut self.rosters,
+            links: &mut self.links,
         };
         let mut replaced = States::new();
         if recorded.text.is_some() {
@@ -213,18 +220,22 @@ impl Trial {
 
     fn follow(&mut self, decision: &Decision, past: Option<&PlayerLog>, now: Millis) {
         self.meet(decision.player, Millis::MAX);
+        // A detector that is under trial has to find it again.
+        let citations = &decision.effects.citations;
+        let is_withdrawn =
+            !citations.is_empty() && citations.iter().all(|citation| self.is_tried(&citation.finding));
         let (player, effects) = (self.players.entry(decision.player).or_default(), &decision.effects);
         let state = &mut player.state;
         state.expire(now);
         if let Some(step) = effects.status {
             (state.status.banned, state.status.banned_until) = (step.to.banned, step.to.banned_until);
-            state.status.restricted |= step.to.restricted && !step.from.restricted;
+            state.status.restricted |= step.to.restricted && !step.from.restricted && !is_withdrawn;
         }
         if let Some(step) = effects.terms {
-            state.terms.waived = step.to.waived;
+            (state.terms.waived, state.terms.shares_links) = (step.to.waived, step.to.shares_links);
             state.set_probation(state.terms.probation, now);
         }
-        player.has_open_case |= matches!(decision.kind, DecisionKind::Referral { .. });
+        player.has_open_case |= decision.kind.referred_to().is_some() && !is_withdrawn;
         if let Some((_, step)) = effects.case {
             player.has_open_case = step.to == CaseStatus::Open;
             player.state.status.restricted &= player.has_open_case;
@@ -246,7 +257,12 @@ impl Trial {
         let (states, mut past) =
             (changed.map(|(seq, _, step)| (seq, step.to)).collect(), self.as_tried(past));
         let Tried { state, history, .. } = self.players.entry(decision.player).or_default();
-        Bench { catalog: &self.catalog, rules: &self.rules, now }.restate(state, history, &mut past, &states);
+        Bench { catalog: &self.catalog, rules: &self.rules, now }.restate(
+            state,
+            (history, &mut self.links),
+            &mut past,
+            &states,
+        );
         self.adopt_states(&past, &states);
     }
 }

@@ -21,6 +21,10 @@ pub enum EngineError {
     BatchAborted,
     #[error("case {case} is now at version {version}; read it again before deciding")]
     StaleCase { case: CaseId, version: i64 },
+    #[error("ring {ring} is now at version {version}; read it again before deciding")]
+    StaleRing { ring: scoregate_model::RingId, version: i64 },
+    #[error("the detectors have yet to judge the log through entry {0}; send this again shortly")]
+    DetectorsBehind(scoregate_model::Seq),
     #[error("case {case} is already {}", status.name())]
     CaseClosed { case: CaseId, status: CaseStatus },
     #[error("case {case} is claimed by {} until {}", claim.by, claim.until)]
@@ -56,6 +60,7 @@ pub enum Kind {
     Result,
     Match,
     Case,
+    Ring,
     Decision,
     Report,
     Job,

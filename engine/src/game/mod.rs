@@ -13,6 +13,7 @@ pub use self::engine::Engine;
 pub use self::replay::{Counts, ReplayedRow, Summary, replay};
 use crate::backtest::Backtester;
 use crate::base::{HeavyWork, Result};
+use crate::detection::Scanner;
 use crate::outbox::Outbox;
 use crate::periods::Settlements;
 use crate::projection::Projections;
@@ -25,7 +26,7 @@ pub struct Game {
     pub projections: Arc<Projections>,
     pub writer: WriterHandle,
     pub boards: BoardReader,
-    pub settlements: Settlements,
+    pub settlements: Arc<Settlements>,
     pub verifier: Verifier,
     pub backtester: Backtester,
     pub desk: ReviewDesk,
@@ -38,7 +39,8 @@ impl Game {
         let projections = Projections::start(name, &log, engine.stores(), supervisor).await?;
         let writer = WriterHandle::start(&projections, settings.clock, supervisor);
         let (boards, heavy_work) = (BoardReader::new(&projections, settings.top_cache), HeavyWork::default());
-        let settlements = Settlements::new(&projections, &writer);
+        let scanner = Scanner::start(&projections, &writer, settings.clock, supervisor);
+        let settlements = Arc::new(Settlements::new(&projections, &writer, scanner));
         let game = Arc::new(Self {
             verifier: Verifier::new(&projections, &writer, &heavy_work),
             backtester: Backtester::new(&projections, &writer, &heavy_work),

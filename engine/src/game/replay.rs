@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use scoregate_model::{InvalidField, Receipt, Submission, Verdict};
+use scoregate_ledger::{Claims, QueueFilter};
+use scoregate_model::{CaseId, CaseStatus, InvalidField, Receipt, Submission, Verdict, limits};
 use scoregate_shadow::Report;
 use serde::Serialize;
 use tokio::sync::mpsc;
@@ -12,6 +13,7 @@ use tokio::sync::mpsc;
 use super::Game;
 use crate::base::{EngineError, Paging, Result};
 use crate::query::{Table, Target, latest_table};
+use crate::review::CaseSummary;
 use crate::write::Flags;
 
 const ROWS_A_BATCH: usize = 5_000;
@@ -32,6 +34,10 @@ pub struct Summary {
     pub results: Counts,
     /// How often each rule fired.
     pub rules: BTreeMap<String, u64>,
+    /// The open cases that a detector has a part in, the riskiest first.
+    pub suspects: Vec<CaseSummary>,
+    /// Why each silent detector is so.
+    pub silent: BTreeMap<String, String>,
     pub boards: BTreeMap<String, Table>,
     pub diffs: Vec<Arc<Report>>,
 }
@@ -65,6 +71,24 @@ impl std::fmt::Display for Counts {
 }
 
 impl Summary {
+    async fn scan(&mut self, game: &Game) -> Result<()> {
+        for (rule, scanned) in game.desk.scan().await?.detectors {
+            self.rules.insert(rule.clone(), scanned.findings);
+            self.silent.extend(scanned.silent.map(|reason| (rule.clone(), reason)));
+            let (rule, before) = (Some(rule), Some(CaseId(i64::MAX)));
+            let mut filter =
+                QueueFilter { status: CaseStatus::Open, rule, board: None, claims: Claims::Any, before };
+            while filter.before.is_some() {
+                let page = game.desk.queue(&filter, 0, limits::PAGE as u32).await?;
+                filter.before = page.last().map(|case| case.id);
+                self.suspects.extend(page);
+            }
+        }
+        self.suspects.sort_by_key(|case| (std::cmp::Reverse(case.risk), case.id));
+        self.suspects.dedup_by_key(|case| case.id);
+        Ok(())
+    }
+
     fn count(&mut self, receipt: Receipt) {
         self.results.add(&receipt);
         for finding in receipt.findings.into_iter().filter(|_| !receipt.duplicate) {
@@ -111,6 +135,9 @@ pub async fn replay<E: From<EngineError> + Send + 'static>(
         game.writer.expire().await?;
     }
     game.projections.catch_up(FAILURE_PATIENCE).await;
+    summary.scan(game).await?;
+    // A detector may have hidden somebody.
+    game.projections.catch_up(FAILURE_PATIENCE).await;
     for board in catalog.boards.values() {
         summary.boards.insert(board.name.clone(), first_rows(game, board, top).await?);
         for shadow in board.shadows() {
@@ -124,9 +151,7 @@ pub async fn replay<E: From<EngineError> + Send + 'static>(
 async fn first_rows(game: &Game, board: &scoregate_model::Board, count: u64) -> Result<Table> {
     let scope = Target::of(board, &latest_table(&game.projections.log, board).await?).scope();
     let page = async |cursor, wanted: u64| {
-        game.boards
-            .top(&board.name, &scope, Paging::new(cursor, wanted.clamp(1, scoregate_model::limits::PAGE)))
-            .await
+        game.boards.top(&board.name, &scope, Paging::new(cursor, wanted.clamp(1, limits::PAGE))).await
     };
     let mut table = match page(None, count).await {
         // No result has given it a season or a segment.

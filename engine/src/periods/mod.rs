@@ -18,6 +18,7 @@ pub use self::kept::{About, Kept, KeptEntry, KeptTable, Move, Moves, Which, Winn
 pub use self::listing::{PeriodState, PeriodView, Periods, Segments};
 pub(crate) use self::waits::Waits;
 use crate::base::Result;
+use crate::detection::Scanner;
 use crate::projection::Projections;
 use crate::write::WriterHandle;
 
@@ -30,18 +31,20 @@ pub struct Settlements {
     projections: Arc<Projections>,
     writer: WriterHandle,
     pub(crate) waits: Waits,
+    pub(crate) scanner: Arc<Scanner>,
     /// Held while a settlement or a snapshot is being made.
     copying: tokio::sync::Mutex<()>,
 }
 
 impl Settlements {
-    pub(crate) fn new(projections: &Arc<Projections>, writer: &WriterHandle) -> Self {
+    pub(crate) fn new(projections: &Arc<Projections>, writer: &WriterHandle, scanner: Arc<Scanner>) -> Self {
         let (log, waits) = (projections.log.clone(), Waits::new(projections));
         Self {
             log,
             projections: projections.clone(),
             writer: writer.clone(),
             waits,
+            scanner,
             copying: Default::default(),
         }
     }

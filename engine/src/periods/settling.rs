@@ -1,5 +1,7 @@
 //! Takes each period that is over from its settlement to its clearing.
 
+use std::time::Duration;
+
 use scoregate_ledger::{Listing, NewCopy, Patch, PeriodRow, Series};
 use scoregate_model::{Board, InvalidField, Millis, Period, Settle, Span};
 
@@ -11,6 +13,7 @@ use crate::query::{Sorted, find_period};
 
 /// A period is left alone until it has not changed for this long, so that one action gives one revision.
 const QUIET: Span = Span(1_000);
+const DETECTORS_PATIENCE: Duration = Duration::from_secs(15);
 const ATTEMPTS: usize = 3;
 /// About what a copy's row takes, with its indexes.
 const ROW_BYTES: i64 = 150;
@@ -27,7 +30,7 @@ fn series_of(board: &Board, period: &Period) -> Series {
 }
 
 impl Settlements {
-    /// Settles a period now, whatever it was waiting for. An unchanged table keeps its revision.
+    /// Settles a period as soon as the detectors have caught up, whatever cases are open. An unchanged table keeps its revision.
     pub async fn settle(&self, board: &str, period: &str, actor: Actor) -> Result<Settled> {
         let actor = actor.checked()?;
         let view = self.projections.fresh_view().await?;
@@ -37,6 +40,7 @@ impl Settlements {
             let reason = format!("the period {name} is not over: it takes results until {until}");
             return Err(EngineError::Refused(reason));
         }
+        self.scanner.catch_up_within(DETECTORS_PATIENCE).await?;
         // An erasure changes the table, but not what was settled.
         let row = self.log.read().await?.period(board.id, period.start).await?;
         if let Some(settlement) = row.settlement.as_ref().filter(|_| row.is_up_to_date()) {
@@ -59,6 +63,7 @@ impl Settlements {
         let view = self.projections.fresh_view().await?;
         let (board, period) = named_period(&view, board, period, self.log.now())?;
         for _ in 0..ATTEMPTS {
+            self.scanner.catch_up_within(DETECTORS_PATIENCE).await?;
             // All the cases are gone through here, and under the head lock only those that have changed since.
             let mut session = self.log.read().await?;
             let found_at = session.head().await?.position.seq;
@@ -167,7 +172,10 @@ impl Settlements {
         };
         let has_case =
             async || self.waits.of(&mut self.log.read().await?, board, period).await?.any_case().await;
-        if row.changed_at <= self.log.now() - QUIET && !(waits_for_cases && has_case().await?.is_some()) {
+        if row.changed_at <= self.log.now() - QUIET
+            && self.scanner.has_passed(row.changed_seq, board.closes_at(period)).await?
+            && !(waits_for_cases && has_case().await?.is_some())
+        {
             self.as_copier(series, self.revise(board, period, waits_for_cases, &Actor::default())).await?;
         }
         Ok(())

@@ -189,7 +189,7 @@ impl Wait<'_> {
     }
 
     async fn page(&mut self, after: &mut CaseId) -> Result<Option<Vec<Case>>> {
-        let rows = self.session.cases(Some(CaseStatus::Open), *after, CASES_A_PAGE as i64).await?;
+        let rows = self.session.cases((Some(CaseStatus::Open), None), *after, CASES_A_PAGE as i64).await?;
         let Some(last) = rows.last() else { return Ok(None) };
         *after = last.case.id;
         Ok(Some(rows.into_iter().map(|row| row.case).collect()))

@@ -4,7 +4,7 @@
 use scoregate_model::{
     Catalog, Finding, Millis, PlayerState, RecordedResult, ResultState, Rule, Seq, Verdict,
 };
-use scoregate_rules::{History, Judgement, PlayerHistory, Subject};
+use scoregate_rules::{History, Judgement, LinkHistories, PlayerHistory, Subject, remember_on_links};
 
 use super::log::PlayerLog;
 use crate::base::Result;
@@ -36,7 +36,7 @@ impl Bench<'_> {
             // A rejected one goes too, so that it cannot be corrected twice.
             replaced = past.rivals(*old).chain([(*old, past.results[old].state)]).collect();
             let voided: States = replaced.iter().map(|&(seq, _)| (seq, ResultState::Voided)).collect();
-            self.restate(subject.player, subject.history, past, &voided);
+            self.restate(subject.player, (subject.history, subject.links), past, &voided);
         }
         let applies = |place| is_in_force(place) && !self.catalog.exempts(&self.rules[place], result);
         let mut judgement = subject.judge(self.rules, applies, result);
@@ -45,7 +45,12 @@ impl Bench<'_> {
         if let Some(((_, past), before)) = correcting.zip(before)
             && (counted.is_err() || judgement.verdict() != Verdict::Accepted)
         {
-            self.restate(subject.player, subject.history, past, &std::mem::take(&mut replaced));
+            self.restate(
+                subject.player,
+                (subject.history, subject.links),
+                past,
+                &std::mem::take(&mut replaced),
+            );
             *subject.player = before;
         }
         counted.map(|()| (judgement, replaced))
@@ -55,13 +60,14 @@ impl Bench<'_> {
     pub(crate) fn restate(
         &self,
         player: &mut PlayerState,
-        history: &mut PlayerHistory,
+        (history, links): (&mut PlayerHistory, &mut LinkHistories),
         past: &mut PlayerLog,
         states: &States,
     ) {
         for &(seq, state) in states {
             past.set_state(seq, state);
             history.remember(self.rules, seq, &past.results[&seq].result, state);
+            remember_on_links(links, self.rules, (seq, &past.results[&seq].result), state);
         }
         if let Some(career) = &mut player.career {
             **career = scoregate_rules::career_of(self.rules, past.counted());

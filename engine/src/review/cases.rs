@@ -6,14 +6,15 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::{CaseRow, QueueFilter, Session};
 use scoregate_model::{
-    CaseId, CaseStatus, Claim, GameDefinition, InvalidField, Millis, Player, Seq, Stake, limits,
+    CaseId, CaseStatus, Claim, Finding, GameDefinition, InvalidField, Millis, Player, RingId, Seq, Stake,
+    limits,
 };
 use serde::Serialize;
 
 use super::ReviewDesk;
 use super::results::ResultView;
 use crate::base::{Result, cut_page, page_number, within};
-use crate::players::case_numbered;
+use crate::players::{case_numbered, player_named};
 
 const RESULTS_OF_A_LISTED_CASE: u64 = 100;
 pub(super) const LINKED_SEATS: i64 = 25;
@@ -27,7 +28,13 @@ pub struct CaseSummary {
     pub version: i64,
     pub opened_at: Millis,
     pub rules: BTreeSet<String>,
+    /// Each rule's weightiest.
+    pub findings: Vec<Finding>,
     pub result_count: u64,
+    /// Shared with the cases that were found together with this one.
+    pub ring: Option<RingId>,
+    /// The player's, from 0 to 99, as of when the case was last rated.
+    pub risk: u8,
     pub stake: Option<Stake>,
     pub claim: Option<Claim>,
     /// The entry that closed it.
@@ -37,7 +44,7 @@ pub struct CaseSummary {
 impl CaseSummary {
     fn new(row: CaseRow, now: Millis) -> Self {
         let claim = row.claim(now).cloned();
-        let CaseRow { case, player, stake, .. } = row;
+        let CaseRow { case, player, stake, risk, .. } = row;
         Self {
             id: case.id,
             player,
@@ -45,6 +52,9 @@ impl CaseSummary {
             version: case.version,
             opened_at: case.opened_at,
             rules: case.rules,
+            findings: case.findings.into_values().collect(),
+            ring: case.ring,
+            risk,
             result_count: case.result_count,
             stake: stake.filter(|_| case.status == CaseStatus::Open),
             claim,
@@ -83,14 +93,18 @@ impl ReviewDesk {
     /// Oldest first.
     pub async fn cases(
         &self,
-        status: Option<CaseStatus>,
+        (status, player): (Option<CaseStatus>, Option<&Player>),
         cursor: Option<&str>,
         limit: u64,
     ) -> Result<CasePage> {
         within("limit", limit, 1..=limits::PAGE)?;
         let after = page_number(cursor, 0)?;
         let mut session = self.log.read().await?;
-        let mut rows = session.cases(status, CaseId(after), limit as i64 + 1).await?;
+        let player = match player {
+            Some(name) => Some(player_named(&mut session, name).await?.number),
+            None => None,
+        };
+        let mut rows = session.cases((status, player), CaseId(after), limit as i64 + 1).await?;
         let next = cut_page(&mut rows, limit).map(|last| last.case.id.to_string());
         Ok(CasePage { cases: self.case_views(&mut session, rows, RESULTS_OF_A_LISTED_CASE).await?, next })
     }
@@ -110,6 +124,8 @@ impl ReviewDesk {
         filter.rule.iter().try_for_each(|rule| {
             GameDefinition::check_name(rule).map_err(|error| InvalidField::new("rule", error.message))
         })?;
+        let view = self.projections.view();
+        filter.board.iter().try_for_each(|board| view.board(board).map(drop))?;
         let rows = self.log.read().await?.queue(filter, self.log.now(), offset.into(), limit.into()).await?;
         Ok(self.summaries(rows))
     }
@@ -120,7 +136,7 @@ impl ReviewDesk {
 
     /// When the oldest open case was opened.
     pub async fn oldest_open_case(&self) -> Result<Option<Millis>> {
-        let oldest = self.log.read().await?.cases(Some(CaseStatus::Open), CaseId(0), 1).await?.pop();
+        let oldest = self.log.read().await?.cases((Some(CaseStatus::Open), None), CaseId(0), 1).await?.pop();
         Ok(oldest.map(|row| row.case.opened_at))
     }
 

@@ -1,8 +1,12 @@
 //! What the risk team reads, and the work that keeps its queue in order.
 
 mod cases;
+mod opening;
+mod prizes;
 mod profile;
 mod results;
+mod rings;
+mod risks;
 mod rule_stats;
 mod stakes;
 mod trail;
@@ -13,13 +17,15 @@ use std::sync::Arc;
 use scoregate_ledger::GameLog;
 
 pub use self::cases::{CasePage, CaseSummary, CaseView, Found};
+pub use self::prizes::{PaidPlace, PrizeReview};
 pub use self::profile::{LinkedPlayer, Profile, Spread};
 pub use self::results::ResultView;
+pub use self::rings::{Meeting, Ring, SharedLink};
 pub use self::rule_stats::{ExemptionView, RuleStats};
 pub use self::stakes::{Outcomes, Place};
 pub use self::trail::ActionView;
 pub use self::voiding::{ResultFilter, Swept};
-use crate::periods::{Settlements, Waits};
+use crate::periods::Settlements;
 use crate::projection::Projections;
 use crate::query::BoardReader;
 use crate::write::WriterHandle;
@@ -29,7 +35,7 @@ pub struct ReviewDesk {
     projections: Arc<Projections>,
     writer: WriterHandle,
     boards: BoardReader,
-    waits: Waits,
+    settlements: Arc<Settlements>,
 }
 
 impl ReviewDesk {
@@ -37,9 +43,15 @@ impl ReviewDesk {
         projections: &Arc<Projections>,
         writer: &WriterHandle,
         boards: &BoardReader,
-        settlements: &Settlements,
+        settlements: &Arc<Settlements>,
     ) -> Self {
-        let (log, waits) = (projections.log.clone(), settlements.waits.clone());
-        Self { log, projections: projections.clone(), writer: writer.clone(), boards: boards.clone(), waits }
+        let (log, settlements) = (projections.log.clone(), settlements.clone());
+        Self {
+            log,
+            projections: projections.clone(),
+            writer: writer.clone(),
+            boards: boards.clone(),
+            settlements,
+        }
     }
 }

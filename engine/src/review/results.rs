@@ -1,5 +1,7 @@
 //! Results, straight from the ledger.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{
@@ -25,6 +27,9 @@ pub struct ResultView {
     pub duration_ms: Option<i64>,
     /// The device's keyed hash, which is all that is kept of it.
     pub device_hash: Option<String>,
+    /// The same for each link, by its kind.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub link_hashes: BTreeMap<String, String>,
     pub account_created_at: Option<Millis>,
     pub team: Option<String>,
     pub outcome: Option<Outcome>,
@@ -50,7 +55,7 @@ impl ResultView {
             let boards = catalog.boards.values().filter(|board| board.is_among(names, &result));
             boards.map(|board| board.name.clone()).collect()
         });
-        let ResultText { id, game_match, team, tags, replaces } = result.text.unwrap_or_default();
+        let ResultText { id, game_match, team, tags, replaces, links } = result.text.unwrap_or_default();
         Self {
             id,
             seq,
@@ -61,6 +66,7 @@ impl ResultView {
             game_match: game_match.map(String::from),
             duration_ms: result.duration_ms,
             device_hash: result.device.map(DeviceHash::hex),
+            link_hashes: links.into_iter().map(|(kind, link)| (kind.into(), link.hex())).collect(),
             account_created_at: result.account_created_at,
             team: team.map(String::from),
             outcome: result.outcome,

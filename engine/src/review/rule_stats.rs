@@ -21,6 +21,9 @@ pub struct RuleStats {
     pub findings: u64,
     /// Results that it could not judge, for want of a field.
     pub unjudged: u64,
+    /// For a detector: why it judges nobody, if so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silent: Option<String>,
     /// By the day in UTC on which the result was played, today last.
     pub recent_findings: [u64; RECENT_DAYS],
     pub open: u64,
@@ -41,6 +44,7 @@ pub struct ExemptionView {
 
 impl ReviewDesk {
     pub async fn rule_stats(&self) -> Result<Vec<RuleStats>> {
+        let silences = self.settlements.scanner.silences().await?;
         let (catalog, mut session, today) =
             (self.projections.catalog(), self.log.read().await?, self.log.now().day());
         let blank = catalog.rules.iter().map(|rule| RuleStats {
@@ -50,6 +54,7 @@ impl ReviewDesk {
             mode: rule.mode,
             findings: 0,
             unjudged: 0,
+            silent: silences.get(&rule.name).cloned(),
             recent_findings: [0; RECENT_DAYS],
             open: 0,
             overturned: 0,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use scoregate_ledger::StoredResult;
+use scoregate_ledger::{Rating, StoredResult};
 use scoregate_model::{Case, CaseId, Catalog, Millis, ResultState, Settle, Span, Stake, TableKey};
 
 use super::ReviewDesk;
@@ -98,7 +98,7 @@ impl ReviewDesk {
                 return Ok(());
             }
             let is_last = (due.len() as i64) < CASES_A_STEP;
-            let rated = self.stakes(due.into_iter().map(|row| row.case).collect()).await?;
+            let rated = self.ratings(due.into_iter().map(|row| row.case).collect()).await?;
             let mut writer = self.log.write().await?;
             writer.rate_cases(&rated, self.log.now()).await?;
             writer.finish().await?;
@@ -109,9 +109,11 @@ impl ReviewDesk {
         }
     }
 
-    async fn stakes(&self, cases: Vec<Case>) -> Result<Vec<(Case, Option<Stake>)>> {
+    async fn ratings(&self, cases: Vec<Case>) -> Result<Vec<(Case, Rating)>> {
         let (view, mut session) = (self.projections.view(), self.log.read().await?);
-        let rows = session.players_by_number(&cases.iter().map(|case| case.player).collect_vec()).await?;
+        let players = cases.iter().map(|case| case.player).collect_vec();
+        let (rows, risks) =
+            (session.players_by_number(&players).await?, self.risks(&mut session, &players).await?);
         let mut accounts = Account::load(&mut session, &view.catalog, rows).await?;
         let ids = cases.iter().map(|case| case.id).collect_vec();
         let results = session.results_of_cases(&ids, HELD_RESULTS_RATED).await?;
@@ -156,19 +158,19 @@ impl ReviewDesk {
                 continue;
             };
             let own = cases.iter().filter(|case| players.contains(&case.player)).cloned().collect();
-            let found = self.waits.of(&mut session, board, &period).await?.among(own).await?;
-            waited_for
-                .extend(found.iter().map(|case| (case.player, board.label(&TableKey::new(Some(start), [])))));
+            let found = self.settlements.waits.of(&mut session, board, &period).await?.among(own).await?;
+            waited_for.extend(found.iter().map(|case| (case.player, board, start)));
         }
         drop(session);
 
-        let mut stakes: HashMap<_, Stake> = HashMap::default();
+        let (mut stakes, mut boards) = (HashMap::<_, Stake>::default(), HashMap::<_, BTreeSet<_>>::default());
         for ((board, table), standings) in to_rank {
             let target = Target::of(&view.catalog.boards[board], &table);
             let rows: Vec<_> = standings.iter().map(|(_, name, standing)| (name, standing)).collect();
             for ((player, ..), row) in
                 standings.iter().zip(self.boards.would_rank(&view, &target, None, &rows).await?.page.rows)
             {
+                boards.entry(*player).or_default().insert(board.clone());
                 if stakes.get(player).is_none_or(|stake| Some(row.rank) < stake.rank) {
                     // Without the segment, whose tags must not outlive an erasure.
                     let board = target.board.label(&TableKey::new(table.period(), []));
@@ -176,10 +178,20 @@ impl ReviewDesk {
                 }
             }
         }
-        for (player, board) in waited_for {
-            let stake = Stake { board, rank: None, holds_up_settlement: true };
+        for (player, board, start) in waited_for {
+            boards.entry(player).or_default().insert(board.name.clone());
+            let stake = Stake {
+                board: board.label(&TableKey::new(Some(start), [])),
+                rank: None,
+                holds_up_settlement: true,
+            };
             stakes.entry(player).or_insert(stake).holds_up_settlement = true;
         }
-        Ok(cases.into_iter().map(|case| (case.clone(), stakes.remove(&case.player))).collect())
+        let ratings = players.iter().map(|player| Rating {
+            stake: stakes.remove(player),
+            risk: risks.get(player).map_or(0, |risk| risk.score),
+            boards: boards.remove(player).unwrap_or_default(),
+        });
+        Ok(cases.into_iter().zip(ratings).collect())
     }
 }

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use scoregate_ledger::StoredAction;
 use scoregate_model::{
-    CaseId, Catalog, Decision, DecisionKind, Event, Exempt, Exemption, Millis, PeriodStep, Player, Ruling,
-    Seq, TableKey, limits,
+    CaseId, Catalog, Decision, DecisionKind, Event, Exempt, Exemption, Finding, Millis, PeriodStep, Player,
+    Ruling, Seq, TableKey, limits,
 };
 use serde::Serialize;
 
 use super::ReviewDesk;
 use crate::base::{EngineError, Kind, Result, within};
+use crate::players::player_named;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ActionView {
@@ -33,11 +34,14 @@ fn decided(decision: &Decision, is_bulk: bool) -> String {
         1 => "a result".into(),
         count => format!("{count} results"),
     };
+    let cases = if is_bulk { "a ring" } else { "a case" };
+    let is_by_hand = decision.effects.citations.iter().any(|own| own.finding.rule == Finding::BY_HAND);
     match decision.kind {
-        DecisionKind::Case(Ruling::Approve) => "approved a case".into(),
-        DecisionKind::Case(Ruling::Void) => "voided a case".into(),
-        DecisionKind::Case(Ruling::Ban) => "banned on a case".into(),
+        DecisionKind::Case(Ruling::Approve) => format!("approved {cases}"),
+        DecisionKind::Case(Ruling::Void) => format!("voided {cases}"),
+        DecisionKind::Case(Ruling::Ban) => format!("banned on {cases}"),
         DecisionKind::Undo(seq) if !is_bulk => format!("undid entry {seq}"),
+        DecisionKind::Undo(_) if decision.effects.case.is_some() => "undid the decision on a ring".into(),
         DecisionKind::Undo(_) => "undid a void by filter".into(),
         DecisionKind::Ban { until: Some(until) } => format!("banned until {until}"),
         DecisionKind::Ban { until: None } => "banned".into(),
@@ -49,7 +53,10 @@ fn decided(decision: &Decision, is_bulk: bool) -> String {
         DecisionKind::Expiry => "let a status run out".into(),
         DecisionKind::Replacement => "replaced a result".into(),
         DecisionKind::Erasure => "erased a player".into(),
+        DecisionKind::Referral { opened: true, .. } if is_by_hand => "opened a case by hand".into(),
+        DecisionKind::Referral { .. } if is_by_hand => "added to a case by hand".into(),
         DecisionKind::Referral { .. } => "put a backtest's findings up for review".into(),
+        DecisionKind::Detection { .. } => "recorded a detector's findings".into(),
         DecisionKind::Repair => "repaired derived rows".into(),
     }
 }
@@ -79,9 +86,7 @@ impl ActionView {
             Event::Decision(decision) => {
                 can_be_undone =
                     decision.kind.can_be_undone() && undone_by.is_none() && (player.is_some() || parts > 1);
-                if let DecisionKind::Referral { case: referred, .. } = decision.kind {
-                    case = Some(referred);
-                }
+                case = decision.kind.referred_to().or(case);
                 (decided(&decision, parts > 1), decision.by, decision.note)
             }
             Event::Exemption(exemption) => (exempted(&exemption), exemption.by, exemption.note),
@@ -122,12 +127,39 @@ impl ActionView {
 }
 
 impl ReviewDesk {
-    /// Newest first.
-    pub async fn trail(&self, before: Option<Seq>, limit: u64) -> Result<Vec<ActionView>> {
+    /// Newest first. A player's also has their share of each action on many.
+    pub async fn trail(
+        &self,
+        player: Option<&Player>,
+        before: Option<Seq>,
+        limit: u64,
+    ) -> Result<Vec<ActionView>> {
         within("limit", limit, 1..=limits::PAGE)?;
-        let actions = self.log.read().await?.actions(before.unwrap_or(Seq(i64::MAX)), limit as i64).await?;
+        let (mut session, before) = (self.log.read().await?, before.unwrap_or(Seq(i64::MAX)));
+        let actions = match player {
+            Some(name) => {
+                let number = player_named(&mut session, name).await?.number;
+                session
+                    .actions_on(number)
+                    .await?
+                    .into_iter()
+                    .filter(|own| own.entry.seq < before)
+                    .take(limit as usize)
+                    .collect()
+            }
+            None => session.actions(before, limit as i64).await?,
+        };
         let catalog = self.projections.catalog();
         Ok(actions.into_iter().map(|action| ActionView::new(action, &catalog)).collect())
+    }
+
+    /// The one that an entry begins, or is a later part of.
+    pub async fn whole_action(&self, seq: Seq) -> Result<ActionView> {
+        let first = match self.log.read().await?.action(seq).await?.map(|action| action.entry.event) {
+            Some(Event::Decision(decision)) => decision.part_of,
+            _ => None,
+        };
+        self.action(first.unwrap_or(seq)).await
     }
 
     pub async fn action(&self, seq: Seq) -> Result<ActionView> {

@@ -24,6 +24,7 @@ use tokio::time::Instant;
 
 pub use self::decisions::Claiming;
 pub(crate) use self::decisions::erasure::{parsed, scrub};
+pub(crate) use self::decisions::referral::Charges;
 pub use self::decisions::steps::Command;
 pub(crate) use self::decisions::steps::Part;
 pub use self::definitions::{Apply, Defined};

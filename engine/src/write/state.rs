@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use scoregate_ledger::{GameLog, Head, Session, Touch, Writer, Writes};
-use scoregate_model::{BoardId, Catalog, DeviceHash, MatchHash, Millis, Player, Position};
-use scoregate_rules::{DeviceHistory, Roster, remember_alike};
+use scoregate_model::{BoardId, Catalog, DeviceHash, LinkHash, MatchHash, Millis, Player, Position};
+use scoregate_rules::{DeviceHistory, LinkHistory, Roster, remember_alike};
 
 use super::cache::Cache;
 use super::pipeline::Pipeline;
@@ -28,6 +28,8 @@ pub(crate) struct Admission {
     /// Only of devices that are crowded enough for a rule to fire.
     pub(super) devices: Cache<DeviceHash, DeviceHistory>,
     pub(super) rosters: Cache<MatchHash, Roster>,
+    /// Only of the links that a rule goes by.
+    pub(super) links: Cache<LinkHash, LinkHistory>,
     /// The head that the caches and the catalog are true of.
     pub(super) known: Option<Head>,
     pub(super) segments: Segments,
@@ -44,6 +46,7 @@ impl Admission {
             accounts: Cache::new(ACCOUNT_CACHE_BYTES),
             devices: Cache::new(DEVICE_CACHE_BYTES),
             rosters: Cache::new(ROSTER_CACHE_BYTES),
+            links: Cache::new(DEVICE_CACHE_BYTES),
             known: None,
             segments: Segments::default(),
             pipeline: Pipeline::default(),
@@ -86,6 +89,8 @@ impl Admission {
         }
         let touched = writer.touched(known.seq, head.position.seq).await?;
         self.segments.forget_counts();
+        // The log's columns do not say which links an entry has.
+        self.links.clear();
         // An approval can take a held result out of its device's history, and a void can empty a segment.
         if touched.iter().any(|touch| !touch.is_result) {
             self.devices.clear();
@@ -115,6 +120,7 @@ impl Admission {
         self.accounts.clear();
         self.devices.clear();
         self.rosters.clear();
+        self.links.clear();
         self.segments = Segments::default();
     }
 

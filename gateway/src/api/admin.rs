@@ -13,6 +13,7 @@ use scoregate_engine::{
 use scoregate_model::{GameDefinition, ReportId, limits};
 use serde::{Deserialize, Serialize};
 
+use crate::auth::Role;
 use crate::http::{
     Admin, Caller, Definer, Described, Items, Job, NoParams, Operation, Params, Problem, Raw, Result, Sent,
     Wait, parse_json, run_job,
@@ -55,7 +56,7 @@ fn board_and_layout(caller: &Caller) -> (String, String) {
 pub(crate) async fn diff(Admin(caller, game): Admin, wait: Params<Wait>) -> Result<Job<Arc<Report>>> {
     let (board, layout) = board_and_layout(&caller);
     game.projections.check_layout(&board, &layout)?;
-    run_job(&caller, wait, async move { game.verifier.diff(&board, &layout).await }).await
+    run_job((&caller, Role::Admin), wait, async move { game.verifier.diff(&board, &layout).await }).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -70,7 +71,12 @@ pub(crate) async fn diff_boards(
     Sent(other): Sent<Other>,
 ) -> Result<Job<Report>> {
     let board = caller.path("board").to_owned();
-    run_job(&caller, wait, async move { game.verifier.diff_boards(&board, &other.board).await }).await
+    run_job(
+        (&caller, Role::Admin),
+        wait,
+        async move { game.verifier.diff_boards(&board, &other.board).await },
+    )
+    .await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -200,7 +206,7 @@ pub(crate) async fn promote(
 pub(crate) async fn rebuild(Admin(caller, game): Admin, wait: Params<Wait>) -> Result<Job<Layouts>> {
     let (board, layout) = board_and_layout(&caller);
     game.projections.check_layout(&board, &layout)?;
-    run_job(&caller, wait, async move {
+    run_job((&caller, Role::Admin), wait, async move {
         game.projections.rebuild(&board, &layout).await.and_then(|()| game.projections.layouts(&board))
     })
     .await
@@ -220,7 +226,12 @@ pub(crate) async fn audit(
     Sent(sent): Sent<Auditing>,
 ) -> Result<Job<Arc<Audit>>> {
     let repair = sent.repair.then(|| caller.actor(None));
-    run_job(&caller, wait, async move { game.verifier.audit(sent.board.as_deref(), repair).await }).await
+    run_job(
+        (&caller, Role::Admin),
+        wait,
+        async move { game.verifier.audit(sent.board.as_deref(), repair).await },
+    )
+    .await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -242,7 +253,12 @@ pub(crate) async fn backtest(
         retroactive: sent.retroactive,
         open_cases: sent.open_cases.then(|| caller.actor(None)),
     };
-    run_job(&caller, wait, async move { game.backtester.backtest(sent.definition, options).await }).await
+    run_job(
+        (&caller, Role::Admin),
+        wait,
+        async move { game.backtester.backtest(sent.definition, options).await },
+    )
+    .await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -257,5 +273,5 @@ pub(crate) async fn suggest(
     wait: Params<Wait>,
     Sent(sent): Sent<Suggesting>,
 ) -> Result<Job<Suggestions>> {
-    run_job(&caller, wait, async move { game.backtester.suggest(sent.percentile).await }).await
+    run_job((&caller, Role::Admin), wait, async move { game.backtester.suggest(sent.percentile).await }).await
 }

@@ -1,11 +1,14 @@
 //! What the risk team decides.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use axum::Json;
 use schemars::JsonSchema;
-use scoregate_engine::{Claiming, Command, Game, Kind, NewExemption, ResultFilter, Swept};
-use scoregate_model::{CaseId, Claim, InvalidField, Millis, Player, Ruling, Seq};
+use scoregate_engine::{
+    CaseView, Claiming, Command, EngineError, Game, Kind, NewExemption, ResultFilter, Swept,
+};
+use scoregate_model::{CaseId, Claim, InvalidField, Millis, Player, ResultId, RingId, Ruling, Seq, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::http::{Admin, Caller, NoParams, Params, Result, Reviewer, Sent, to_the_end};
@@ -73,11 +76,70 @@ pub(crate) async fn undo_case(
 
 pub(crate) async fn undo(Reviewer(caller, game): Reviewer, _: NoParams, Sent(sent): Sent<Noted>) -> Answer {
     let (seq, actor) = (Seq(caller.id(Kind::Decision)?), caller.actor(sent.note));
-    // An action on many players takes many entries, and `seq` must reflect the last.
-    let undo = async move {
-        game.writer.undo(seq, actor).await.map(|decision| Logged { seq: game.head(), decision })
-    };
-    to_the_end(undo).await.map(Json)
+    record_many(game.clone(), async move { game.writer.undo(seq, actor).await }).await
+}
+
+/// An action on many players takes many entries, and `seq` must reflect the last.
+async fn record_many(
+    game: Arc<Game>,
+    action: impl Future<Output = Result<Option<Seq>, EngineError>> + Send + 'static,
+) -> Answer {
+    let decision = to_the_end(action).await?;
+    Ok(Json(Logged { seq: game.head(), decision }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with `decision` and `version`")]
+pub(crate) struct RingDecided {
+    decision: Ruling,
+    /// The version of the ring that was looked at.
+    version: i64,
+    /// Cases that are to stay open.
+    #[serde(default)]
+    leave_out: BTreeSet<CaseId>,
+    note: Option<String>,
+}
+
+pub(crate) async fn decide_ring(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(sent): Sent<RingDecided>,
+) -> Answer {
+    let RingDecided { decision, version, leave_out, note } = sent;
+    let (ring, actor) = (RingId(caller.id(Kind::Ring)?), caller.actor(note));
+    record_many(game.clone(), async move {
+        game.desk.decide_ring(ring, (decision, version), &leave_out, actor).await
+    })
+    .await
+}
+
+pub(crate) async fn undo_ring(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(sent): Sent<Noted>,
+) -> Answer {
+    let (ring, actor) = (RingId(caller.id(Kind::Ring)?), caller.actor(sent.note));
+    record_many(game.clone(), async move { game.desk.undo_ring(ring, actor).await }).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with a `player`")]
+pub(crate) struct Suspecting {
+    player: String,
+    /// The ids of those of their results that voiding the case would take away.
+    #[serde(default)]
+    results: Vec<ResultId>,
+    note: Option<String>,
+}
+
+pub(crate) async fn open_case(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(sent): Sent<Suspecting>,
+) -> Result<Json<CaseView>> {
+    let id =
+        game.desk.open_case(&Player::parse(&sent.player)?, &sent.results, caller.actor(sent.note)).await?;
+    Ok(Json(game.desk.case(id, limits::BATCH_RESULTS as u64).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -13,9 +13,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Result;
-use super::caller::{Admin, Caller};
+use super::caller::{Caller, Reviewer};
 use super::input::{Budgets, NoParams, Params};
 use super::openapi::Shown;
+use crate::auth::Role;
 
 const RUNNING_A_GAME_MAX: usize = 32;
 const KEPT_MAX: u64 = 1_000;
@@ -25,8 +26,8 @@ const KEPT_FOR: Duration = Duration::from_secs(6 * 3600);
 type Outcome = Arc<OnceLock<(Result<Value>, Seq)>>;
 
 pub(crate) struct Jobs {
-    /// By the path that polls each, which holds its game.
-    outcomes: moka::sync::Cache<String, Outcome>,
+    /// By the path that polls each, which holds its game. Each has the role that may see it.
+    outcomes: moka::sync::Cache<String, (Role, Outcome)>,
     room: Budgets,
 }
 
@@ -76,7 +77,7 @@ fn running<T>(caller: &Caller, id: &str) -> Job<T> {
 
 /// The work goes on if the caller hangs up, so that no rebuild or repair is left half done.
 pub(crate) async fn run_job<T: Serialize>(
-    caller: &Caller,
+    (caller, role): (&Caller, Role),
     Params(Wait { wait }): Params<Wait>,
     work: impl Future<Output = Result<T, EngineError>> + Send + 'static,
 ) -> Result<Job<T>> {
@@ -96,7 +97,7 @@ pub(crate) async fn run_job<T: Serialize>(
     });
     if wait == Some(false) {
         let id = hex::encode(rand::random::<[u8; 8]>());
-        jobs.outcomes.insert(path(caller, &id), outcome);
+        jobs.outcomes.insert(path(caller, &id), (role, outcome));
         return Ok(running(caller, &id));
     }
     task.await.ok();
@@ -111,14 +112,15 @@ pub async fn to_the_end<T: Send + 'static>(
 }
 
 /// 202 while the job runs, and then the answer that waiting would have given. An erasure voids that.
-pub(crate) async fn poll_job(Admin(caller, game): Admin, _: NoParams) -> Result<Job<Value>> {
+pub(crate) async fn poll_job(Reviewer(caller, game): Reviewer, _: NoParams) -> Result<Job<Value>> {
     let id = caller.path("id");
-    let outcome = caller
+    let (role, outcome) = caller
         .app
         .jobs
         .outcomes
         .get(&path(&caller, id))
         .ok_or_else(|| EngineError::unknown(Kind::Job, id))?;
+    caller.require(role)?;
     let Some((answer, ready_at)) = outcome.get().cloned() else { return Ok(running(&caller, id)) };
     if game.projections.last_erasure().await? > ready_at {
         caller.app.jobs.outcomes.invalidate(&path(&caller, id));

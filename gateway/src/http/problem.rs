@@ -81,7 +81,7 @@ impl From<EngineError> for Problem {
             }
             EngineError::Conflict { field, .. } => problem(Status::CONFLICT, "conflict").with("field", field),
             EngineError::BatchAborted => problem(Status::FAILED_DEPENDENCY, "batch_aborted"),
-            EngineError::StaleCase { version, .. } => {
+            EngineError::StaleCase { version, .. } | EngineError::StaleRing { version, .. } => {
                 problem(Status::CONFLICT, "stale_version").with("version", version)
             }
             EngineError::CaseClosed { .. } => problem(Status::CONFLICT, "case_closed"),
@@ -95,6 +95,7 @@ impl From<EngineError> for Problem {
                 problem(Status::CONFLICT, "gate_shut").with("report", report)
             }
             EngineError::Overloaded => problem(Status::SERVICE_UNAVAILABLE, "overloaded"),
+            EngineError::DetectorsBehind(_) => problem(Status::SERVICE_UNAVAILABLE, "detectors_behind"),
             EngineError::Stopping => problem(Status::SERVICE_UNAVAILABLE, "stopping"),
             EngineError::BoardUnavailable { .. } => problem(Status::SERVICE_UNAVAILABLE, "board_unavailable"),
             EngineError::Interrupted => problem(Status::SERVICE_UNAVAILABLE, "ledger_unavailable"),
@@ -121,6 +122,7 @@ fn unknown_code(kind: Kind) -> &'static str {
         Kind::Result => "unknown_result",
         Kind::Match => "unknown_match",
         Kind::Case => "unknown_case",
+        Kind::Ring => "unknown_ring",
         Kind::Decision => "unknown_decision",
         Kind::Report => "unknown_report",
         Kind::Job => "unknown_job",

@@ -71,3 +71,17 @@ CREATE TABLE leases (
 );
 ALTER TABLE subscribers DROP COLUMN holder, DROP COLUMN held_until;
 ALTER TABLE schedules DROP COLUMN holder, DROP COLUMN held_until;
+
+-- Each result's links, for the rules that go by one. An erasure deletes them.
+CREATE TABLE link_uses (
+    link BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    game BIGINT NOT NULL,
+    PRIMARY KEY (link, at, seq)
+);
+
+-- The job that rates a case also sets `risk`, and the `boards` on which its player has a rank.
+ALTER TABLE cases ADD COLUMN ring BIGINT, ADD COLUMN risk BIGINT NOT NULL DEFAULT 0,
+    ADD COLUMN boards TEXT COLLATE "C" NOT NULL DEFAULT '';
+CREATE INDEX cases_by_ring ON cases (ring, game, id) WHERE ring IS NOT NULL;

@@ -57,3 +57,16 @@ ALTER TABLE subscribers DROP COLUMN holder;
 ALTER TABLE subscribers DROP COLUMN held_until;
 ALTER TABLE schedules DROP COLUMN holder;
 ALTER TABLE schedules DROP COLUMN held_until;
+
+CREATE TABLE link_uses (
+    link INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    game INTEGER NOT NULL,
+    PRIMARY KEY (link, at, seq)
+) STRICT, WITHOUT ROWID;
+
+ALTER TABLE cases ADD COLUMN ring INTEGER;
+ALTER TABLE cases ADD COLUMN risk INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE cases ADD COLUMN boards TEXT NOT NULL DEFAULT '';
+CREATE INDEX cases_by_ring ON cases (ring, game, id) WHERE ring IS NOT NULL;

@@ -21,6 +21,12 @@ struct Planter {
     copies: usize,
     #[command(flatten)]
     setting: Setting,
+    /// Move the whole log
+    #[arg(long, value_name = "DAYS", default_value_t = 0)]
+    days_later: u16,
+    /// Give every result one more link, the same for all
+    #[arg(long)]
+    one_proxy: bool,
     /// Print instead how many of each kind have had a case in this gateway's game `arena`, which has that log
     #[arg(long, value_name = "URL")]
     count: Option<String>,
@@ -44,14 +50,18 @@ async fn suspects(url: &str) -> Result<BTreeSet<String>> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let Planter { log, copies, setting, count } = Planter::parse();
+    let Planter { log, copies, setting, days_later, one_proxy, count } = Planter::parse();
     let scene = Scene::of_log(&log, setting).with_context(|| format!("cannot read {}", log.display()))?;
-    let (scene, mut out) = (scene.planted(copies), std::io::BufWriter::new(std::io::stdout()));
+    let (scene, mut out) =
+        (scene.planted(copies).days_later(days_later), std::io::BufWriter::new(std::io::stdout()));
     let Some(url) = count else {
-        return Ok(scene
-            .results()
-            .try_for_each(|result| writeln!(out, "{result}"))
-            .and_then(|()| out.flush())?);
+        for mut result in scene.results() {
+            if one_proxy {
+                result["links"]["proxy"] = "shared".into();
+            }
+            writeln!(out, "{result}")?;
+        }
+        return Ok(out.flush()?);
     };
     let (suspects, mut kinds) = (suspects(&url).await?, BTreeMap::<_, Vec<_>>::new());
     scene.kinds().into_iter().for_each(|(name, kind)| kinds.entry(kind).or_default().push(name));

@@ -106,6 +106,14 @@ impl Scene {
         self
     }
 
+    pub fn days_later(mut self, days: u16) -> Self {
+        let created = self.accounts.iter_mut().filter_map(|account| account.created.as_mut());
+        created
+            .chain(self.rounds.iter_mut().map(|round| &mut round.at))
+            .for_each(|at| *at += f64::from(days) * DAY);
+        self
+    }
+
     /// Gives the game away, for people who are to look at it.
     pub fn named_by_kind(mut self) -> Self {
         for (number, account) in self.accounts.iter_mut().enumerate() {

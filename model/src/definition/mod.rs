@@ -3,6 +3,7 @@
 
 mod arithmetic;
 mod board;
+mod detector;
 mod expression;
 mod layout;
 mod rule;
@@ -11,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use board::BoardSettings;
 pub use board::{Operator, Order, Ranking, Ranks, Settle, Snapshots, ThenColumn, Ties, Upkeep};
+pub use detector::{Behaviour, Detector, Sensitivity};
 pub use expression::{Evaluated, Expression};
 pub use layout::{Encoding, Layout, Packing, RankBy, Sharding};
 use rule::RuleSettings;
@@ -67,6 +69,15 @@ impl GameDefinition {
             "{} is not a name: use 1 to {limit} letters, digits, - or _",
             quoted(name)
         )))
+    }
+
+    /// The one that a board ranks from the highest down, or else the only one.
+    fn main_stat(&self) -> Option<String> {
+        let ranked = self.boards.values().filter_map(|board| board.ranking(self).ok());
+        let ranked: BTreeSet<_> =
+            ranked.filter(|ranking| ranking.order == Order::Desc).map(|ranking| ranking.stat).collect();
+        let stats = if ranked.is_empty() { &self.stats } else { &ranked };
+        stats.first().filter(|_| stats.len() == 1).cloned()
     }
 
     fn check_stat(&self, stat: &str) -> Result<(), DefinitionError> {

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DefinitionError, Expression, GameDefinition, TagFilter, positive, refuse_unused, required};
+use super::{
+    Behaviour, DefinitionError, Detector, Expression, GameDefinition, Sensitivity, TagFilter, positive,
+    refuse_unused, required,
+};
 use crate::{Action, Finding, HashKey, Mode, RecordId, Span, grouped, limits};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,16 +31,20 @@ pub enum Check {
         tag: String,
         limits: BTreeMap<String, Bounds>,
     },
+    /// With a `link`, it counts every player's results on the link of that kind.
     Rate {
         stat: Option<String>,
         window: Span,
         max: i64,
+        link: Option<String>,
     },
     /// In a sealed definition, `ignore` holds each device's hash in decimal.
     Device {
         window: Span,
         max_players: i64,
         ignore: BTreeSet<String>,
+        /// The kind of link that stands in for the device.
+        link: Option<String>,
     },
     NewAccount {
         min_age: Span,
@@ -56,6 +63,21 @@ pub enum Check {
         max: i64,
     },
     Expression(Expression),
+    Detector(Detector),
+}
+
+impl Rule {
+    /// The kind of link that it goes by.
+    pub fn link(&self) -> Option<&str> {
+        match &self.check {
+            Check::Rate { link, .. } | Check::Device { link, .. } => link.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn detector(&self) -> Option<&Detector> {
+        if let Check::Detector(detector) = &self.check { Some(detector) } else { None }
+    }
 }
 
 /// Which way a stat is better.
@@ -82,16 +104,21 @@ impl std::fmt::Display for Rule {
             Check::CapByTag { stat, tag, limits } => {
                 write!(f, "{stat} is outside the limits of its {tag} ({} listed)", limits.len())
             }
-            Check::Rate { stat, window, max } => {
+            Check::Rate { stat, window, max, link } => {
+                let whose = link.as_ref().map(|link| format!(" on one {link}")).unwrap_or_default();
                 write!(
                     f,
-                    "more than {} {} within {window}",
+                    "more than {} {}{whose} within {window}",
                     grouped(*max),
                     stat.as_deref().unwrap_or("results")
                 )
             }
-            Check::Device { window, max_players, .. } => {
-                write!(f, "more than {max_players} players on one device within {window}")
+            Check::Device { window, max_players, link, .. } => {
+                write!(
+                    f,
+                    "more than {max_players} players on one {} within {window}",
+                    link.as_deref().unwrap_or("device")
+                )
             }
             Check::NewAccount { min_age, .. } => write!(f, "the account is under {min_age} old"),
             Check::Outlier { stat, min_history, factor, .. } => {
@@ -104,6 +131,7 @@ impl std::fmt::Display for Rule {
                 write!(f, "the same opponent more than {max} times within {window}")
             }
             Check::Expression(when) => when.fmt(f),
+            Check::Detector(detector) => detector.behaviour.fmt(f),
         }?;
         f.write_str(&self.filter.clause())
     }
@@ -142,6 +170,12 @@ enum Kind {
     Outlier,
     Pair,
     Expression,
+    Rhythm,
+    Sleepless,
+    Pace,
+    Farm,
+    Lockstep,
+    Collusion,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -174,7 +208,9 @@ pub(crate) struct RuleSettings {
     /// For `rate`, `device` and `pair`.
     window: Option<Span>,
     max_players: Option<i64>,
-    /// For `device`: ids that link nobody.
+    /// For `rate` and `device`: the kind of link to go by, in place of the player or the device.
+    link: Option<String>,
+    /// For `device`: ids, or values of its link, that link nobody.
     ignore: Option<BTreeSet<String>>,
     /// For `new_account`.
     min_age: Option<Span>,
@@ -185,12 +221,17 @@ pub(crate) struct RuleSettings {
     direction: Option<Direction>,
     /// For `expression`: CEL.
     when: Option<String>,
+    /// For a detector.
+    sensitivity: Option<Sensitivity>,
 }
 
 impl RuleSettings {
     pub(super) fn seal(&mut self, key: &HashKey) {
         if let Some(ignore) = &mut self.ignore {
-            *ignore = ignore.iter().map(|device| key.device(device).to_string()).collect();
+            let hash = |value: &String| {
+                self.link.as_ref().map_or(key.device(value).0, |kind| key.link(kind, value).0)
+            };
+            *ignore = ignore.iter().map(|value| hash(value).to_string()).collect();
         }
     }
 
@@ -201,6 +242,10 @@ impl RuleSettings {
         }
         self.filter.check()?;
         self.stat.iter().try_for_each(|stat| game.check_stat(stat))?;
+        self.link
+            .iter()
+            .try_for_each(|kind| GameDefinition::check_name(kind))
+            .map_err(|error| error.at("link"))?;
         let (check, default_action) = match self.kind {
             Kind::Cap => (self.cap()?, Action::Reject),
             Kind::Rate => (self.rate()?, Action::Hold),
@@ -209,6 +254,17 @@ impl RuleSettings {
             Kind::Outlier => (self.outlier()?, Action::Flag),
             Kind::Pair => (self.pair()?, Action::Flag),
             Kind::Expression => (self.expression(game)?, Action::Flag),
+            Kind::Rhythm => self.detector(Behaviour::Rhythm)?,
+            Kind::Sleepless => self.detector(Behaviour::Sleepless)?,
+            Kind::Pace => {
+                let stat = self.stat.clone().or_else(|| game.main_stat());
+                self.detector(Behaviour::Pace {
+                    stat: required(stat, "stat", "pace, in a game that ranks several")?,
+                })?
+            }
+            Kind::Farm => self.detector(Behaviour::Farm)?,
+            Kind::Lockstep => self.detector(Behaviour::Lockstep)?,
+            Kind::Collusion => self.detector(Behaviour::Collusion)?,
         };
         let action = self.action.unwrap_or(default_action);
         if action == Action::Probation && self.kind != Kind::NewAccount {
@@ -236,6 +292,8 @@ impl RuleSettings {
             ("factor", self.factor.is_some()),
             ("direction", self.direction.is_some()),
             ("when", self.when.is_some()),
+            ("link", self.link.is_some()),
+            ("sensitivity", self.sensitivity.is_some()),
         ];
         refuse_unused(&given, used, &format!("{owner}, which takes {}", used.join(", ")))
     }
@@ -257,17 +315,17 @@ impl RuleSettings {
 
     fn rate(&self) -> Result<Check, DefinitionError> {
         let owner = "a rate rule";
-        self.uses_only(&["window", "max", "stat"], owner)?;
+        self.uses_only(&["window", "max", "stat", "link"], owner)?;
         let max = required(self.max, "max", owner)?;
         if max < 0 {
             return Err(DefinitionError::new("must not be negative").at("max"));
         }
-        Ok(Check::Rate { stat: self.stat.clone(), window: self.window(owner)?, max })
+        Ok(Check::Rate { stat: self.stat.clone(), window: self.window(owner)?, max, link: self.link.clone() })
     }
 
     fn device(&self) -> Result<Check, DefinitionError> {
         let owner = "a device rule";
-        self.uses_only(&["window", "max_players", "ignore"], owner)?;
+        self.uses_only(&["window", "max_players", "ignore", "link"], owner)?;
         let max_players = required(self.max_players, "max_players", owner)?;
         if max_players < 1 {
             return Err(DefinitionError::new("must be at least 1").at("max_players"));
@@ -276,6 +334,7 @@ impl RuleSettings {
             window: self.window(owner)?,
             max_players,
             ignore: self.ignore.clone().unwrap_or_default(),
+            link: self.link.clone(),
         })
     }
 
@@ -320,6 +379,19 @@ impl RuleSettings {
         self.uses_only(&["when"], owner)?;
         let when = Expression::compile(required(self.when.as_ref(), "when", owner)?, game);
         when.map(Check::Expression).map_err(|error| error.at("when"))
+    }
+
+    fn detector(&self, behaviour: Behaviour) -> Result<(Check, Action), DefinitionError> {
+        let used: &[_] = if self.kind == Kind::Pace { &["stat", "sensitivity"] } else { &["sensitivity"] };
+        self.uses_only(used, &format!("a {} detector", behaviour.kind()))?;
+        if !matches!(self.action, None | Some(Action::Flag | Action::Restrict)) {
+            let message = "must be flag or restrict: a detector judges after the receipt, which is final";
+            return Err(DefinitionError::new(message).at("action"));
+        }
+        Ok((
+            Check::Detector(Detector { behaviour, sensitivity: self.sensitivity.unwrap_or_default() }),
+            Action::Flag,
+        ))
     }
 
     fn window(&self, owner: &str) -> Result<Span, DefinitionError> {

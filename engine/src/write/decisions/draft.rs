@@ -55,7 +55,7 @@ impl Draft<'_> {
                 (None, Some(closed)) => self.reopen(closed).await?,
                 (Some(open), own) if own != Some(open.id) => {
                     open.join(stored.result.findings.iter().chain(&stored.later_findings));
-                    self.writer.amend_result(stored.seq, Some(open.id), &stored.later_findings).await?;
+                    self.writer.amend_results(&[stored.seq], Some(open.id), &stored.later_findings).await?;
                     self.effects.joined_case.push(stored.seq);
                 }
                 _ => {}
@@ -104,16 +104,20 @@ impl Draft<'_> {
         self.effects.results.extend(
             states.filter_map(|((seq, old), new)| Some((*seq, Transition::of(old.state, new.state)?))),
         );
-        let is_about_a_device = |finding: &Finding| {
-            let mut rules = self.catalog.rules.iter();
-            finding.opens_case()
-                && rules.any(|rule| rule.name == finding.rule && matches!(rule.check, Check::Device { .. }))
+        let found_shared = |by_link: bool| {
+            let rules = self.catalog.rules.iter().filter(
+                move |rule| matches!(&rule.check, Check::Device { link, .. } if link.is_some() == by_link),
+            );
+            results.iter().filter(move |stored| {
+                let mut findings = stored.result.findings.iter().chain(&stored.later_findings);
+                findings.any(|finding| {
+                    finding.opens_case() && rules.clone().any(|rule| rule.name == finding.rule)
+                })
+            })
         };
-        let shared = results.iter().filter(|stored| {
-            stored.result.findings.iter().chain(&stored.later_findings).any(is_about_a_device)
-        });
+        self.account.row.state.terms.shares_links |= found_shared(true).next().is_some();
         let seats: BTreeMap<_, _> =
-            shared.filter_map(|stored| stored.result.device.zip(stored.result.seat)).collect();
+            found_shared(false).filter_map(|stored| stored.result.device.zip(stored.result.seat)).collect();
         for (device, seat) in seats {
             self.effects.cleared_devices.push(device);
             self.writes.seats.push(Seat { device, player: self.account.row.number, seat, cleared: true });
@@ -121,13 +125,15 @@ impl Draft<'_> {
         Ok(())
     }
 
-    async fn add_findings(
+    pub(super) async fn add_findings(
         &mut self,
         stored: &StoredResult,
         case: Option<CaseId>,
         findings: Vec<Finding>,
     ) -> Result<()> {
-        self.writer.amend_result(stored.seq, case, &[&stored.later_findings[..], &findings].concat()).await?;
+        self.writer
+            .amend_results(&[stored.seq], case, &[&stored.later_findings[..], &findings].concat())
+            .await?;
         self.effects.findings.extend(findings.into_iter().map(|finding| (stored.seq, finding)));
         Ok(())
     }
@@ -189,22 +195,6 @@ impl Draft<'_> {
             self.refold_with_checks(&mut past)?;
         }
         Ok(DecisionKind::Restore)
-    }
-
-    /// The results stay as they are until the case is decided. One that has a case already is left out.
-    pub(crate) async fn refer(
-        &mut self,
-        found: Vec<(StoredResult, Vec<Finding>)>,
-        last_case: &mut CaseId,
-    ) -> Result<DecisionKind> {
-        let (mut id, mut opened) = (CaseId::default(), false);
-        for (stored, findings) in found.into_iter().filter(|(stored, _)| stored.case.is_none()) {
-            let (case, is_new) = self.account.case(last_case, self.now);
-            case.join(&findings);
-            (id, opened) = (case.id, opened || is_new);
-            self.add_findings(&stored, Some(id), findings).await?;
-        }
-        Ok(DecisionKind::Referral { case: id, opened })
     }
 
     pub(crate) async fn erase(&mut self) -> Result<DecisionKind> {

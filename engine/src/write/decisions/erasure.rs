@@ -25,6 +25,7 @@ pub(crate) async fn wipe(writer: &mut Writer, catalog: &Catalog, player: &Player
         played_in.remove(&kept);
     }
     writer.wipe(player.number).await?;
+    writer.wipe_links(past.results.iter().map(|(seq, past)| (*seq, &*past.result)).collect()).await?;
     let name = player.name.as_str();
     writer.rewrite_notes(name, |note| blanked(note, name)).await?;
     scrub_reports(writer, &json!(name).to_string()).await?;

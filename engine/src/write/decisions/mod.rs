@@ -2,12 +2,13 @@
 
 mod draft;
 pub(super) mod erasure;
+pub(super) mod referral;
 pub(super) mod steps;
 mod undo;
 
 use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{
-    CaseId, Claim, Decision, DecisionKind, Effects, Event, Millis, ResultState, Seq, Span,
+    CaseId, Citation, Claim, Decision, DecisionKind, Effects, Event, Millis, ResultState, Seq, Span,
 };
 
 use self::draft::Draft;
@@ -42,9 +43,9 @@ impl Admission {
     }
 
     /// Fails as [`Self::decide`] would, and changes nothing.
-    async fn rehearse(&mut self, parts: Vec<Part>, first: Seq) -> Result<()> {
+    async fn rehearse(&mut self, parts: Vec<Part>, actor: Actor) -> Result<()> {
         let (mut writer, now) = self.begin().await?;
-        self.work_out(&mut writer, parts, Some(first), Actor::default(), now).await.map(drop)
+        self.work_out(&mut writer, parts, Some(Seq(0)), actor, now).await.map(drop)
     }
 
     async fn work_out(
@@ -74,6 +75,9 @@ impl Admission {
                     continue;
                 }
                 (Err(EngineError::Erased), _) if is_bulk => continue,
+                (Err(EngineError::Erased), Step::Charge(charges)) if charges.detected_at.is_some() => {
+                    continue;
+                }
                 (account, _) => account?,
             };
             let (stored, before) = (account.stored(), account.row.state.clone());
@@ -88,6 +92,7 @@ impl Admission {
                 Step::Void(results) => draft.void(&results).await?,
                 Step::Restore(result) => draft.restore(&result).await?,
                 Step::Refer(found) => draft.refer(found, &mut last_case).await?,
+                Step::Charge(charges) => draft.charge(charges, &mut last_case).await?,
                 Step::Erase => draft.erase().await?,
             };
             let Draft { mut account, effects, .. } = draft;
@@ -109,8 +114,17 @@ impl Admission {
             } else if kind == DecisionKind::Erasure {
                 self.rosters.clear();
             }
-            account.row.state.career.take_if(|_| !effects.results.is_empty());
-            account.touch_case(&stored);
+            if !effects.results.is_empty() || kind == DecisionKind::Erasure {
+                account.row.state.career = None;
+                self.links.clear();
+            }
+            let only_observes = |citation: &Citation| !citation.finding.opens_case();
+            if effects.ring.is_some()
+                || effects.citations.is_empty()
+                || !effects.citations.iter().all(only_observes)
+            {
+                account.touch_case(&stored);
+            }
             account.write_changes(&stored, catalog, writes);
             // Settled rows outlive an erasure, so it calls for a revision only if it voids a case.
             if kind == DecisionKind::Erasure && effects.case.is_none() {
@@ -170,12 +184,18 @@ impl WriterHandle {
     pub async fn undo(&self, seq: Seq, actor: Actor) -> Result<Option<Seq>> {
         let mut parts = self.projections.log.read().await?.parts_in_force(seq).await?;
         // The first goes last, so that the action shows as undone only once all of it is.
-        parts.retain(|&part| part != seq);
-        let parts: Vec<_> = parts.into_iter().chain([seq]).map(Part::Undo).collect();
-        // What takes several commits is tried first, so that a refusal leaves none of it done.
+        parts.sort_by_key(|&part| part == seq);
+        if parts.is_empty() {
+            parts.push(seq);
+        }
+        self.act_or_refuse(parts.into_iter().map(Part::Undo).collect(), actor).await
+    }
+
+    /// What takes several commits is tried first, so that a refusal leaves none of it done.
+    pub(crate) async fn act_or_refuse(&self, parts: Vec<Part>, actor: Actor) -> Result<Option<Seq>> {
         for parts in parts.chunks(PLAYERS_A_COMMIT).skip(1) {
-            let parts = parts.to_vec();
-            self.run(move |admission| Box::pin(admission.rehearse(parts, seq))).await?;
+            let (parts, actor) = (parts.to_vec(), actor.clone());
+            self.run(move |admission| Box::pin(admission.rehearse(parts, actor))).await?;
         }
         self.act(parts, actor).await
     }

@@ -6,6 +6,7 @@ use scoregate_model::{
     Ruling, Seq,
 };
 
+use super::referral::Charges;
 use crate::base::{Actor, EngineError, Kind, Result};
 use crate::players::{case_numbered, player_named};
 
@@ -28,6 +29,7 @@ pub(crate) enum Part {
     Undo(Seq),
     Void(Vec<Seq>),
     Refer(Vec<(Seq, Vec<Finding>)>),
+    Charge(Charges),
 }
 
 /// A part, with what it names looked up.
@@ -40,6 +42,7 @@ pub(super) enum Step {
     Void(Vec<StoredResult>),
     Restore(Box<StoredResult>),
     Refer(Vec<(StoredResult, Vec<Finding>)>),
+    Charge(Charges),
     Erase,
 }
 
@@ -52,6 +55,7 @@ pub(super) async fn look_up(
     let command = match part {
         Part::Command(command) => command,
         Part::Undo(seq) => return undoable(writer, seq).await,
+        Part::Charge(charges) => return Ok((charges.player, Step::Charge(charges))),
         Part::Void(seqs) => {
             let results = writer.results_at(&seqs).await?;
             return Ok((owner(&results), Step::Void(results)));

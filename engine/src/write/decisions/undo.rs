@@ -45,6 +45,9 @@ impl Draft<'_> {
                 past.bans.undo(seq);
                 past.bans.apply(state, self.now);
             }
+            (DecisionKind::Case(Ruling::Approve), Some(step)) => {
+                state.terms.shares_links = step.from.shares_links
+            }
             (DecisionKind::EndProbation, Some(step)) if state.terms.waived == step.to.waived => {
                 state.terms.waived = step.from.waived;
                 state.set_probation(state.terms.probation, self.now);

@@ -12,7 +12,7 @@ use crate::players::{LoggedResult, PlayerLog};
 
 pub(super) type Refused = HashMap<ResultId, EngineError>;
 
-/// The results that a batch may void, by their player's number and their entry.
+/// The results that a batch may void, by their entry and the player or link whose history holds them.
 pub(super) type Doomed<'a> = BTreeMap<(i64, Seq), &'a LoggedResult>;
 
 pub(super) fn already_voided(id: &ResultId) -> EngineError {

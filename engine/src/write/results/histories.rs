@@ -1,4 +1,4 @@
-//! Reads from the log just as much of each player's or device's past as the rules ask for.
+//! Reads from the log just as much of each player's, device's or link's past as the rules ask for.
 
 use scoregate_ledger::{Session, StoredResult, Stretch, Timeline};
 use scoregate_model::{DeviceHash, ResultState, Rule, Seq};
@@ -58,7 +58,7 @@ pub(super) async fn read<H: History>(
             let cut_short =
                 page.get(limit as usize - 1).map(|last| Moment { at: last.result.at, seq: last.seq.next() });
             let is_own = |stored: &StoredResult| match timeline {
-                Timeline::Player => true,
+                Timeline::Player | Timeline::Link => true,
                 Timeline::Device => stored.result.device == Some(DeviceHash(reader.owner)),
             };
             for stored in page.into_iter().filter(is_own) {

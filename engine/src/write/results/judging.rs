@@ -79,6 +79,7 @@ impl<'a> Judging<'a> {
             device: device.and_then(|device| batch.devices[&device].history.as_mut()),
             device_cleared: device.is_some_and(|device| batch.cleared.contains(&(result.player, device))),
             rosters: &mut batch.rosters,
+            links: &mut batch.links,
         };
         let count = |past: Option<&PlayerLog>, verdict| match past {
             Some(past) => account.tallies.count_instead(catalog, result, verdict, past),

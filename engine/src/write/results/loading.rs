@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use scoregate_ledger::{Seat, Segment, Session, StoredResult, Timeline, Writer, Writes};
 use scoregate_model::{
-    Catalog, Check, DeviceHash, MatchHash, Millis, Player, PlayerNumber, TableKey, limits,
+    Catalog, Check, DeviceHash, LinkHash, MatchHash, Millis, Player, PlayerNumber, TableKey, limits,
 };
-use scoregate_rules::{DeviceHistory, Roster, Rosters};
+use scoregate_rules::{DeviceHistory, LinkHistories, LinkHistory, Roster, Rosters, links_watched};
 
 use super::corrections::{Corrections, Doomed};
 use super::histories;
@@ -46,6 +46,9 @@ pub(super) struct Batch {
     pub(super) cleared: HashSet<(PlayerNumber, DeviceHash)>,
     pub(super) rosters: Rosters,
     pub(super) roster_slots: Vec<(CompactString, MatchHash, Slot<Roster>)>,
+    pub(super) links: LinkHistories,
+    /// Each with where its history came from, and the places of its results in the batch.
+    pub(super) link_slots: Ordered<LinkHash, (Slot<LinkHistory>, Vec<usize>)>,
     pub(super) corrections: Corrections,
     /// How many results each rule could not judge, by day and the rule's place.
     pub(super) unjudged: HashMap<(i64, usize), i64>,
@@ -82,6 +85,7 @@ impl Admission {
         self.seat(writer, &mut batch).await?;
         self.read_tallies(writer, &mut batch).await?;
         self.read_histories(writer, &mut batch).await?;
+        self.read_links(writer, &mut batch).await?;
         self.read_careers(writer, &mut batch).await?;
         self.read_rosters(writer, &mut batch).await?;
         Ok(batch)
@@ -218,6 +222,34 @@ impl Admission {
             Some(Reader { owner: hash.0, history, results: &open.results })
         });
         histories::read(writer, Timeline::Device, rules, (new, &Doomed::new()), devices.collect()).await
+    }
+
+    async fn read_links(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
+        let (rules, mut histories) = (&self.catalog.rules[..], Vec::new());
+        let mut doomed = Doomed::new();
+        for ((_, seq), old) in batch.corrections.doomed(&batch.new) {
+            doomed.extend(links_watched(rules, &old.result).map(|link| ((link.0, seq), old)));
+        }
+        let sent = batch.new.iter().enumerate().flat_map(|(place, item)| {
+            links_watched(rules, &item.result).map(move |link| (link, Some(place)))
+        });
+        // What a correction replaces may have been played on another link, whose history must lose it.
+        for (link, place) in sent.chain(doomed.keys().map(|key| (LinkHash(key.0), None))) {
+            let opened = batch.link_slots.entry(link).or_insert_with(|| {
+                let (history, slot) = self.links.take(&link);
+                histories.push(history.unwrap_or_else(|| LinkHistory::new(link)));
+                (slot, Vec::new())
+            });
+            opened.1.extend(place);
+        }
+        let readers = batch
+            .link_slots
+            .iter()
+            .zip(&mut histories)
+            .map(|((link, (_, results)), history)| Reader { owner: link.0, history, results });
+        histories::read(writer, Timeline::Link, rules, (&batch.new, &doomed), readers.collect()).await?;
+        batch.links = batch.link_slots.keys().copied().zip(histories).collect();
+        Ok(())
     }
 
     /// A player's whole past is read only once after a decision on their results, or for a rule's new record.

@@ -9,7 +9,7 @@ pub(super) mod segments;
 
 use foldhash::HashSet;
 use scoregate_ledger::{Sealed, Writer};
-use scoregate_model::{DeviceHash, MatchHash, Millis, Player, Receipt};
+use scoregate_model::{DeviceHash, LinkHash, MatchHash, Millis, Player, Receipt};
 use scoregate_rules::{DeviceHistory, History};
 
 use self::corrections::Refused;
@@ -36,6 +36,7 @@ pub(crate) struct Touched {
     pub(crate) players: HashSet<Player>,
     pub(crate) devices: HashSet<DeviceHash>,
     matches: Vec<MatchHash>,
+    links: Vec<LinkHash>,
 }
 
 impl Admission {
@@ -80,6 +81,7 @@ impl Admission {
     pub(crate) fn forget(&mut self, touched: &Touched) {
         self.segments = Segments::default();
         touched.players.iter().for_each(|player| self.accounts.forget(player));
+        touched.links.iter().for_each(|link| self.links.forget(link));
         touched.matches.iter().for_each(|hash| self.rosters.forget(hash));
         touched.devices.iter().for_each(|device| self.devices.forget(device));
     }
@@ -94,7 +96,7 @@ impl Admission {
             open.account.tallies.mark_stored();
         }
         for (&(day, place), &count) in &batch.unjudged {
-            batch.writes.unjudged.insert((day, self.catalog.rules[place].name.clone()), count);
+            batch.writes.rule_counts.insert((day, self.catalog.rules[place].name.clone()), (0, count));
         }
         writer.set_result_states(&batch.corrections.voided).await?;
         spare_cleared(writer, &self.catalog, &mut batch.writes, now).await
@@ -105,6 +107,7 @@ impl Admission {
             players: batch.accounts.keys().cloned().collect(),
             devices: batch.devices.keys().copied().collect(),
             matches: batch.roster_slots.iter().map(|slot| slot.1).collect(),
+            links: batch.link_slots.keys().copied().collect(),
         };
         let rules = &self.catalog.rules;
         let last_time = |results: &[usize]| results.last().map_or(Millis::MIN, |&place| times[place]);
@@ -118,6 +121,12 @@ impl Admission {
             history.trim(rules, last_time(&results));
             let bytes = 2 * size_of::<DeviceHistory>() + 32 * history.size();
             self.devices.put_back(&hash, history, slot, bytes);
+        }
+        for (link, (slot, results)) in batch.link_slots {
+            let Some(mut history) = batch.links.remove(&link) else { continue };
+            history.trim(rules, last_time(&results));
+            let bytes = 2 * size_of::<DeviceHistory>() + 32 * history.size();
+            self.links.put_back(&link, history, slot, bytes);
         }
         for (id, hash, slot) in batch.roster_slots {
             let roster = batch.rosters.remove(&id).unwrap_or_default();

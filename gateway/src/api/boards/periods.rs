@@ -2,12 +2,12 @@
 
 use axum::Json;
 use schemars::JsonSchema;
-use scoregate_engine::{Paging, Periods, Segments, Settled};
+use scoregate_engine::{Paging, Periods, PrizeReview, Segments, Settled};
 use scoregate_model::limits;
 use serde::Deserialize;
 
 use super::query::{PAGE_DEFAULT, Scoped, SegmentsQuery};
-use crate::http::{Admin, NoParams, Params, Reader, Result, Sent, to_the_end};
+use crate::http::{Admin, NoParams, Params, Reader, Result, Reviewer, Sent, to_the_end};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +34,14 @@ pub(crate) async fn segments(
 ) -> Result<Json<Segments>> {
     let paging = Paging::new(query.cursor, query.limit.unwrap_or(limits::PAGE));
     Ok(Json(game.settlements.segments(caller.path("board"), &scope, paging).await?))
+}
+
+pub(crate) async fn prizes(
+    Reviewer(caller, game): Reviewer,
+    Scoped(query, scope): Scoped<SegmentsQuery>,
+) -> Result<Json<PrizeReview>> {
+    let paging = Paging::new(query.cursor, query.limit.unwrap_or(PAGE_DEFAULT));
+    Ok(Json(game.desk.prize_review(caller.path("board"), &scope, paging).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,18 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use maud::{Markup, PreEscaped, html};
+use maud::{Markup, html};
 use plotters::prelude::*;
 use scoregate_engine::{CaseView, Profile, ResultView, Spread};
 use scoregate_model::{Catalog, Check, Millis, ResultState, Rule, grouped};
 
-use super::parts::{card, sentence};
-
-/// Mid-tones, which read on a light page and a dark one. The style sheet's legend has the same.
-const INK: RGBColor = RGBColor(125, 133, 146);
-const USUAL: RGBColor = RGBColor(59, 130, 246);
-const FOUND: RGBColor = RGBColor(234, 120, 12);
-const LIMIT: RGBColor = RGBColor(229, 72, 77);
+use super::{FOUND, INK, LIMIT, extent, figure, mark, svg, time_label};
+use crate::frame::parts::sentence;
 
 struct Chart<'a> {
     title: String,
@@ -35,7 +30,7 @@ pub(crate) fn of_case(
     });
     let times = || view.results.iter().map(|result| result.at);
     let rates = rules.iter().filter_map(|rule| {
-        let Check::Rate { stat, window, max } = &rule.check else { return None };
+        let Check::Rate { stat, window, max, link: None } = &rule.check else { return None };
         let near = times().min()? - *window - *window..=times().max()?;
         let points =
             totals(rule, view, profile).into_iter().filter(|(result, _)| near.contains(&result.at)).collect();
@@ -81,7 +76,7 @@ pub(crate) fn of_stats<'a>(
 
 /// What a rate rule's window held as each of the recent results was played.
 fn totals<'a>(rule: &Rule, view: &CaseView, profile: &'a Profile) -> Vec<(&'a ResultView, i64)> {
-    let Check::Rate { stat, window, .. } = &rule.check else { return Vec::new() };
+    let Check::Rate { stat, window, link: None, .. } = &rule.check else { return Vec::new() };
     let weighs = |result: &ResultView| match result.state {
         ResultState::Counted | ResultState::Held => true,
         ResultState::Voided => result.case == Some(view.summary.id),
@@ -111,29 +106,20 @@ pub(crate) fn peak(rule: &Rule, view: &CaseView, profile: &Profile) -> Option<i6
 impl Chart<'_> {
     fn figure(&self) -> Markup {
         let values = || self.points.iter().map(|point| point.1);
-        let (Some(svg), Some(low), Some(high)) = (self.svg(), values().min(), values().max()) else {
-            return html! {};
+        let [low, high] = [values().min(), values().max()].map(|value| grouped(value.unwrap_or(0)));
+        let legend = html! {
+            span.usual { "no finding" } span.found { "finding" }
+            @for limit in &self.limits { span.limit { "limit " (grouped(*limit)) } }
+            @if let Some(Spread { low, median, high }) = self.everybody {
+                span.band { "90% of everybody: " (grouped(low)) " to " (grouped(high)) ", median " (grouped(median)) }
+            }
         };
-        card(
-            sentence(&self.title).trim_end_matches('.'),
-            html! {
-                div.plot role="img" aria-label={ (self.points.len()) " results, from " (grouped(low)) " to " (grouped(high)) } { (PreEscaped(svg)) }
-                p.legend {
-                    span.usual { "no finding" } span.found { "finding" }
-                    @for limit in &self.limits { span.limit { "limit " (grouped(*limit)) } }
-                    @if let Some(Spread { low, median, high }) = self.everybody {
-                        span.band { "90% of everybody: " (grouped(low)) " to " (grouped(high)) ", median " (grouped(median)) }
-                    }
-                }
-            },
-        )
+        let description = format!("{} results, from {low} to {high}", self.points.len());
+        figure(sentence(&self.title).trim_end_matches('.'), self.svg(), &description, legend)
     }
 
-    /// No text of a player's goes in, so it needs no escaping.
     fn svg(&self) -> Option<String> {
-        let times = || self.points.iter().map(|point| point.0.at.0);
-        let (first, last) = (times().min()? as f64, times().max()? as f64);
-        let pad = ((last - first) * 0.04).max(2_000.0);
+        let times = extent(self.points.iter().map(|point| point.0.at.0 as f64), 2_000.0)?;
         let context = self
             .limits
             .iter()
@@ -156,70 +142,35 @@ impl Chart<'_> {
             .map(|value| value as f64)
             .filter(|value| value.abs() <= reach);
         let (low, high) = shown.fold((0f64, 1f64), |(low, high), value| (low.min(value), high.max(value)));
-        let (low, high, left, right) = (low * 1.12, high * 1.12, first - pad, last + pad);
-
-        let mut svg = String::new();
-        let area = SVGBackend::with_string(&mut svg, (640, 200)).into_drawing_area();
-        let mut builder = ChartBuilder::on(&area);
-        let mut chart = builder
-            .margin(8)
-            .margin_right(36)
-            .x_label_area_size(24)
-            .y_label_area_size(84)
-            .build_cartesian_2d(left..right, low..high)
-            .ok()?;
-        let digits = if last - first < 3_600_000.0 {
-            11..19
-        } else if last - first < 90.0 * 86_400_000.0 {
-            5..16
-        } else {
-            0..10
-        };
-        chart
-            .configure_mesh()
-            .disable_x_mesh()
-            .x_labels(5)
-            .y_labels(5)
-            .x_label_formatter(&|at| {
-                Millis(*at as i64).to_string().get(digits.clone()).unwrap_or_default().replace('T', " ")
-            })
-            .y_label_formatter(&|value| {
-                if value.fract() == 0.0 { grouped(*value as i128) } else { String::new() }
-            })
-            .label_style(("sans-serif", 17).into_font().color(&INK))
-            .axis_style(INK.mix(0.5))
-            .bold_line_style(INK.mix(0.15))
-            .light_line_style(TRANSPARENT)
-            .draw()
-            .ok()?;
-        let across = |value: i64| vec![(left, value as f64), (right, value as f64)];
-        if let Some(spread) = self.everybody {
-            chart
-                .draw_series([Rectangle::new(
-                    [(left, spread.low as f64), (right, spread.high as f64)],
-                    INK.mix(0.14).filled(),
-                )])
-                .ok()?;
-            chart.draw_series([PathElement::new(across(spread.median), INK.mix(0.7))]).ok()?;
-        }
-        chart
-            .draw_series(
-                self.limits.iter().map(|&limit| PathElement::new(across(limit), LIMIT.stroke_width(2))),
-            )
-            .ok()?;
-        for &(result, value) in self.points.iter().rev() {
-            let at = EmptyElement::at((result.at.0 as f64, (value as f64).clamp(low, high)));
-            let tip = if value > 0 { -7 } else { 7 };
-            match (result.findings.is_empty(), (low..=high).contains(&(value as f64))) {
-                (true, _) => chart.draw_series([at + Circle::new((0, 0), 3, USUAL.mix(0.8).filled())]),
-                (false, true) => chart.draw_series([at + Rectangle::new([(-4, -4), (4, 4)], FOUND.filled())]),
-                (false, false) => chart
-                    .draw_series([at + Polygon::new(vec![(0, tip), (-6, -tip), (6, -tip)], FOUND.filled())]),
+        let (low, high, left, right) = (low * 1.12, high * 1.12, times.start, times.end);
+        let whole = |value: &f64| if value.fract() == 0.0 { grouped(*value as i128) } else { String::new() };
+        svg((times, &time_label(right - left)), (low..high, &whole), |chart| {
+            let across = |value: i64| vec![(left, value as f64), (right, value as f64)];
+            if let Some(spread) = self.everybody {
+                chart
+                    .draw_series([Rectangle::new(
+                        [(left, spread.low as f64), (right, spread.high as f64)],
+                        INK.mix(0.14).filled(),
+                    )])
+                    .ok()?;
+                chart.draw_series([PathElement::new(across(spread.median), INK.mix(0.7))]).ok()?;
             }
-            .ok()?;
-        }
-        area.present().ok()?;
-        drop((chart, area));
-        Some(svg)
+            chart
+                .draw_series(
+                    self.limits.iter().map(|&limit| PathElement::new(across(limit), LIMIT.stroke_width(2))),
+                )
+                .ok()?;
+            for &(result, value) in self.points.iter().rev() {
+                let (point, tip) =
+                    ((result.at.0 as f64, (value as f64).clamp(low, high)), if value > 0 { -7 } else { 7 });
+                if point.1 == value as f64 {
+                    mark(chart, point, !result.findings.is_empty())?;
+                } else {
+                    let arrow = Polygon::new(vec![(0, tip), (-6, -tip), (6, -tip)], FOUND.filled());
+                    chart.draw_series([EmptyElement::at(point) + arrow]).ok()?;
+                }
+            }
+            Some(())
+        })
     }
 }

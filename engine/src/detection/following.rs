@@ -1,0 +1,131 @@
+//! The rounds in which the detectors read new entries, judge the players whom those touch, and bring charges.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use scoregate_detect::{Accusations, Detection, Horizon, Suspect};
+use scoregate_ledger::{Job, Lease};
+use scoregate_model::{Catalog, Millis, Seq, Span};
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::time::Instant;
+
+use super::progress::{Progress, detectors};
+use super::{Scanner, charge};
+use crate::base::{Actor, Result};
+
+const ENTRIES_A_PAGE: i64 = 5_000;
+const LEASE: Span = Span(3_000);
+/// Unless somebody waits, a round is followed by a pause this many times as long, which leaves the cores to the writer.
+const PAUSE_A_ROUND: u32 = 3;
+const PAUSE_MIN: Duration = Duration::from_secs(1);
+const PAUSE_MAX: Duration = Duration::from_secs(60);
+
+/// What this gateway has read of the log.
+struct Memory {
+    detection: Detection,
+    /// The era of the ledger, and the digest of the detectors.
+    valid_for: (u64, String),
+    last_time: Millis,
+}
+
+/// Lets other tasks move to another thread meanwhile, where there is one.
+fn compute<T>(work: impl FnOnce() -> T) -> T {
+    if Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
+        tokio::task::block_in_place(work)
+    } else {
+        work()
+    }
+}
+
+/// Judges all that has been read.
+pub(crate) async fn judge(
+    detection: &mut Detection,
+    catalog: &Catalog,
+    mut accusations: Accusations,
+) -> Vec<Vec<Suspect>> {
+    while compute(|| detection.judge(catalog, &mut accusations)) {
+        tokio::task::yield_now().await;
+    }
+    compute(|| detection.make_room());
+    accusations.into_groups()
+}
+
+impl Scanner {
+    pub(super) async fn follow(self: Arc<Self>, is_live: bool) {
+        let (mut lease, mut memory, mut was_failing) =
+            (Lease::new(&self.log, Job::Detection.name(), LEASE), None, false);
+        let mut judged = (0, Seq(0));
+        loop {
+            self.pause(if is_live { PAUSE_MIN } else { Duration::MAX }).await;
+            let view = self.projections.view();
+            if detectors(&view.catalog).is_empty() {
+                memory = None;
+            } else if judged != (view.era, self.projections.head()) {
+                let outcome = self.take_turn(&mut lease, &mut memory).await;
+                if let (Err(error), false) = (&outcome, was_failing) {
+                    tracing::warn!(game = self.projections.name, %error, "the detectors failed, and will try again");
+                }
+                was_failing = outcome.is_err();
+                judged = (view.era, outcome.unwrap_or_default());
+            }
+        }
+    }
+
+    async fn pause(&self, longest: Duration) {
+        tokio::time::timeout(longest, self.hurry.notified()).await.ok();
+    }
+
+    /// Returns how far the log is known to be judged, by any gateway.
+    async fn take_turn(&self, lease: &mut Lease, memory: &mut Option<Memory>) -> Result<Seq> {
+        let head = self.projections.learn_head().await?.position.seq;
+        let view = self.projections.view();
+        let rules = detectors(&view.catalog);
+        let mut progress = Progress::read(&self.log, &rules).await?;
+        if progress.judged >= head || !lease.hold().await? {
+            return Ok(progress.judged);
+        }
+        let (valid_for, (forgotten, last_elder)) = ((view.era, progress.detectors.clone()), progress.horizon);
+        memory.take_if(|own| own.valid_for != valid_for || own.detection.last_read() < forgotten);
+        let memory = memory.get_or_insert_with(|| Memory {
+            detection: Detection::new(&rules, Horizon { forgotten, last_elder }),
+            valid_for,
+            last_time: Millis::MIN,
+        });
+        let round = async {
+            let began = Instant::now();
+            self.read(memory, head).await?;
+            let Memory { detection, last_time, .. } = memory;
+            let (groups, seq) =
+                (judge(detection, &view.catalog, Accusations::default()).await, detection.last_read());
+            charge(&self.log, &self.writer, groups, Some(seq), Actor::default())
+                .await
+                .inspect_err(|_| detection.doubt_everybody())?;
+            if seq > progress.judged {
+                let Horizon { forgotten, last_elder } = detection.horizon();
+                (progress.judged, progress.judged_time) = (seq, *last_time);
+                (progress.horizon, progress.silences) = ((forgotten, last_elder), detection.silences());
+                progress.write(&self.log).await?;
+            }
+            self.pause((PAUSE_A_ROUND * began.elapsed()).min(PAUSE_MAX)).await;
+            Ok(progress.judged)
+        };
+        lease.keep_during(round).await
+    }
+
+    /// Through `head`, or as far as there is room for. Each page is fetched while the last is taken in.
+    async fn read(&self, Memory { detection, last_time, .. }: &mut Memory, head: Seq) -> Result<()> {
+        let fetch = |after: Seq| {
+            let (log, limit) = (self.log.clone(), ENTRIES_A_PAGE.min(head.0 - after.0));
+            let page = async move { log.read().await?.entries(after, limit).await };
+            (limit > 0).then(|| tokio_util::task::AbortOnDropHandle::new(tokio::spawn(page)))
+        };
+        let mut next = fetch(detection.last_read());
+        while let Some(page) = next.take().filter(|_| !detection.is_full()) {
+            let entries = page.await.expect("reading a page does not panic")?;
+            let Some(last) = entries.last() else { break };
+            (next, *last_time) = (fetch(last.seq), last.time);
+            compute(|| entries.into_iter().for_each(|entry| detection.read(&entry)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! Which results were played on each link.
+
+use scoregate_model::{RecordedResult, Seq};
+
+use crate::sql::Param::Int;
+use crate::sql::{Input, Insert};
+use crate::{Result, Session, StoredResult, Stretch, Writer};
+
+fn uses<'a>(results: impl Iterator<Item = (Seq, &'a RecordedResult)>) -> Input {
+    let uses: Vec<_> = results
+        .flat_map(|(seq, result)| result.links().map(move |link| (link.0, result.at.0, seq.0)))
+        .collect();
+    Input::default()
+        .ints("link", uses.iter().map(|own| own.0))
+        .ints("at", uses.iter().map(|own| own.1))
+        .ints("seq", uses.iter().map(|own| own.2))
+}
+
+pub(crate) fn insert<'a>(results: impl Iterator<Item = (Seq, &'a RecordedResult)>) -> Insert {
+    Insert { table: "link_uses", input: uses(results), on_conflict: "" }
+}
+
+impl Writer {
+    pub async fn wipe_links(&mut self, results: Vec<(Seq, &RecordedResult)>) -> Result<()> {
+        let sql = "DELETE FROM link_uses WHERE game + 0 = $1 AND (link, at, seq) IN (SELECT link, at, seq FROM input)";
+        self.query_each::<()>(sql, &[], uses(results.into_iter())).await.map(drop)
+    }
+}
+
+impl Session {
+    /// For each stretch, its first `limit` results in time order, whatever their state.
+    pub(crate) async fn results_on_links(
+        &mut self,
+        stretches: &[Stretch],
+        limit: i64,
+    ) -> Result<Vec<Vec<StoredResult>>> {
+        let first = "SELECT u.seq FROM link_uses u WHERE u.link = i.owner AND (u.at, u.seq) >= (i.from_at, i.from_seq)
+            AND (u.at, u.seq) < (i.to_at, i.to_seq) ORDER BY u.at, u.seq LIMIT $2";
+        let listed =
+            if self.is_postgres() { format!("= ANY (ARRAY ({first}))") } else { format!("IN ({first})") };
+        self.pages(&[(format!("t.game = $1 AND t.seq {listed}"), "")], &[Int(limit)], stretches).await
+    }
+}
