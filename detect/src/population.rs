@@ -142,7 +142,7 @@ impl Population {
                 if !self.crowded.contains(&link) {
                     self.by_link.add(link, player);
                     // Counting costs as much as the crowd is large, so it is done only now and then.
-                    if short_hash(seq) % 64 == 0 && self.by_link.at(link).nth(CROWD).is_some() {
+                    if short_hash(seq).is_multiple_of(64) && self.by_link.at(link).nth(CROWD).is_some() {
                         self.crowded.insert(link);
                     }
                 }
