@@ -30,6 +30,17 @@ impl Citations {
         }
     }
 
+    /// Correcting a result that a reviewer has dealt with does not make it new evidence.
+    pub(crate) fn inherit(&mut self, player: PlayerNumber, original: Seq, correction: Seq) {
+        for cited in self.by_player.get_mut(&player).into_iter().flat_map(BTreeMap::values_mut) {
+            if let Some(&case) =
+                cited.get(&original).filter(|case| case.is_some_and(|case| self.decided.contains_key(&case)))
+            {
+                cited.insert(correction, case);
+            }
+        }
+    }
+
     pub(crate) fn of(&self, player: PlayerNumber, rule: &str) -> Option<&Cited> {
         self.by_player.get(&player)?.get(rule)
     }

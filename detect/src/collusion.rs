@@ -1,22 +1,24 @@
 //! A thrown match is over quickly. Rivals and friends meet as often, but play theirs out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use scoregate_model::{Evidence, Millis, Outcome, PlayerNumber, limits};
 
 use crate::chance::{quantile, thousandths};
 use crate::population::Play;
-use crate::sight::{HOUR, Judge, Sight, Sign, VOTERS_MIN, around};
+use crate::sight::{Judge, Sight, Sign, VOTERS_MIN};
 
 /// What may count as short, as a share of the usual length. The longest is last.
 const SHORT: [f64; 2] = [0.25, 0.5];
 const SHORT_SHARE_MIN: f64 = 0.05;
 /// The share of a colluding pair's matches that are taken to be short.
 const THROWN: f64 = 0.9;
-const SHORT_MIN: usize = 3;
-/// The two sides report a match no further apart than this.
-const REPORTED_WITHIN: i64 = 6 * HOUR;
+/// With one opponent. Fewer can be a series that the better player won easily.
+const SHORT_MIN: usize = 5;
+/// The other side's report of a match is among so many of their results before and after this side's.
+const REPORTS_APART_MAX: usize = 50;
+const OWN_MATCHES: usize = 200;
 const MATCHES_VOTED: usize = 20;
 const VOTES_MAX: usize = 20_000;
 /// For an opponent to count at all, and past the logarithm of the number of players for all of them together.
@@ -42,10 +44,13 @@ impl Meeting {
     }
 
     /// Unless they were on one team, or both won or both lost.
-    fn of(own: &Play, theirs: &[Play]) -> Option<Self> {
-        let theirs = around(theirs, own.at, REPORTED_WITHIN)
-            .iter()
-            .find(|other| other.shares_match_with(own) && other.is_timed_match())?;
+    fn of(sight: &Sight<'_>, own: &Play, other: PlayerNumber) -> Option<Self> {
+        let plays = &sight.record(other)?.plays;
+        let (earlier, later) = plays.split_at(plays.partition_point(|play| play.at < own.at));
+        let mut nearest = later.iter().interleave(earlier.iter().rev()).take(2 * REPORTS_APART_MAX);
+        let theirs = nearest.find(|play| {
+            play.shares_match_with(own) && play.is_timed_match() && sight.is_evidence(other)(play)
+        })?;
         let fared_alike =
             own.outcome == theirs.outcome && matches!(own.outcome, Some(Outcome::Win | Outcome::Loss));
         ((own.team == 0 || own.team != theirs.team) && !fared_alike)
@@ -70,12 +75,12 @@ fn matches(sight: &Sight<'_>, player: PlayerNumber, least: usize) -> Vec<Play> {
     sight.plays(player, least).into_iter().filter(Play::is_timed_match).collect()
 }
 
-/// A run of one pair's meetings.
-struct Run {
-    /// The logarithm of how much likelier it is of colluders than of anybody.
+/// One pair's meetings.
+struct Series {
+    /// Of its most telling run: the logarithm of how much likelier that is of colluders than of these two.
     weight: f64,
-    meetings: Vec<Meeting>,
     level: usize,
+    meetings: Vec<Meeting>,
 }
 
 impl Collusion {
@@ -86,7 +91,7 @@ impl Collusion {
             let mut lengths = BTreeMap::<_, Vec<_>>::new();
             for play in matches(sight, player, 1).iter().take(MATCHES_VOTED) {
                 let mut met = others_in(sight, player, play)
-                    .filter_map(|other| Some((other, Meeting::of(play, &sight.record(other)?.plays)?)));
+                    .filter_map(|other| Some((other, Meeting::of(sight, play, other)?)));
                 met.next()
                     .inspect(|(other, meeting)| lengths.entry(*other).or_default().push(meeting.length()));
             }
@@ -116,70 +121,109 @@ impl Collusion {
         length < SHORT[level] * self.usual_length
     }
 
-    /// The most telling run, so that fair matches before or after it excuse nothing.
-    fn worst_run(&self, meetings: &[Meeting]) -> Option<Run> {
-        let mut worst = (0.0, 0..0, 0);
-        for (level, share) in self.short_shares.into_iter().enumerate() {
-            let (mut weight, mut start) = (0.0, 0);
-            for (place, meeting) in meetings.iter().enumerate() {
-                weight += if self.is_short(meeting.length(), level) {
-                    THROWN / share
-                } else {
-                    (1.0 - THROWN) / (1.0 - share)
-                }
-                .ln();
-                if weight <= 0.0 {
-                    (weight, start) = (0.0, place + 1);
-                } else if weight > worst.0 {
-                    worst = (weight, start..place + 1, level);
-                }
-            }
-        }
-        (worst.1.len() >= SHORT_MIN).then(|| Run {
-            weight: worst.0,
-            meetings: meetings[worst.1].into(),
-            level: worst.2,
+    /// Whoever was in several of the short ones among these matches.
+    fn met_briefly(&self, sight: &Sight<'_>, player: PlayerNumber, plays: &[Play]) -> BTreeSet<PlayerNumber> {
+        let short =
+            plays.iter().filter(|play| play.is_timed_match() && self.is_short(play.duration_ms.into(), 1));
+        let met = short.flat_map(|play| others_in(sight, player, play)).sorted().dedup_with_count();
+        met.filter(|&(times, _)| times >= SHORT_MIN).map(|(_, other)| other).collect()
+    }
+
+    /// How often a player's matches with anybody else are short. A champion's are, and a quitter's.
+    fn own_shares(&self, sight: &Sight<'_>, player: PlayerNumber) -> [f64; SHORT.len()] {
+        let plays = sight
+            .record(player)
+            .map_or(&[][..], |record| &record.plays[record.plays.len().saturating_sub(OWN_MATCHES)..]);
+        let suspects = self.met_briefly(sight, player, plays);
+        let others = plays.iter().filter(|play| {
+            play.is_timed_match() && others_in(sight, player, play).all(|other| !suspects.contains(&other))
+        });
+        let lengths = others.map(|play| f64::from(play.duration_ms)).collect_vec();
+        std::array::from_fn(|level| {
+            let (short, usual) = (
+                lengths.iter().filter(|&&length| self.is_short(length, level)).count(),
+                self.short_shares[level],
+            );
+            usual.max((short as f64 + 10.0 * usual) / (lengths.len() + 10) as f64)
         })
     }
 
-    fn sign(&self, player: PlayerNumber, run: &Run, side: fn(&Meeting) -> Play) -> Sign {
-        let short = run.meetings.iter().filter(|meeting| self.is_short(meeting.length(), 1)).collect_vec();
+    /// Fair matches before or after a run excuse nothing.
+    fn weigh(&self, meetings: Vec<Meeting>, shares: [f64; SHORT.len()]) -> Series {
+        let mut worst = (0.0, 0);
+        for (level, share) in shares.into_iter().enumerate().filter(|&(_, share)| share < THROWN) {
+            let mut weight: f64 = 0.0;
+            for meeting in &meetings {
+                let odds = if self.is_short(meeting.length(), level) {
+                    THROWN / share
+                } else {
+                    (1.0 - THROWN) / (1.0 - share)
+                };
+                weight = (weight + odds.ln()).max(0.0);
+                if weight > worst.0 {
+                    worst = (weight, level);
+                }
+            }
+        }
+        Series { weight: worst.0, level: worst.1, meetings }
+    }
+
+    fn short<'a>(&self, series: &'a Series) -> impl Iterator<Item = &'a Meeting> + Clone {
+        series.meetings.iter().filter(|meeting| self.is_short(meeting.length(), 1))
+    }
+
+    fn sign(&self, player: PlayerNumber, series: &Series, side: fn(&Meeting) -> Play) -> Sign {
+        let short = self.short(series);
         let evidence = Evidence::Collusion {
-            short_matches: short.len() as u64,
-            of_matches: run.meetings.len() as u64,
-            wins: run.meetings.iter().filter(|meeting| side(meeting).outcome == Some(Outcome::Win)).count()
+            short_matches: short.clone().count() as u64,
+            of_matches: series.meetings.len() as u64,
+            wins: series.meetings.iter().filter(|meeting| side(meeting).outcome == Some(Outcome::Win)).count()
                 as u64,
-            length_ms: quantile(&mut short.iter().map(|meeting| meeting.length()).collect_vec(), 0.5)
-                .unwrap_or(0.0) as i64,
+            length_ms: quantile(&mut short.clone().map(Meeting::length).collect_vec(), 0.5).unwrap_or(0.0)
+                as i64,
             usual_length_ms: self.usual_length as i64,
-            usual_short: thousandths(self.short_shares[run.level]),
+            usual_short: thousandths(self.short_shares[series.level]),
         };
-        Sign { player, evidence, results: short.into_iter().map(|meeting| side(meeting).seq).collect() }
+        Sign { player, evidence, results: short.map(|meeting| side(meeting).seq).collect() }
     }
 }
 
 impl Judge for Collusion {
     fn judge(&self, sight: &Sight<'_>, player: PlayerNumber, _: Millis) -> Vec<Sign> {
         let own = matches(sight, player, SHORT_MIN);
-        let short = own.iter().filter(|play| self.is_short(play.duration_ms.into(), 1));
-        let met = short.flat_map(|play| others_in(sight, player, play)).sorted().dedup_with_count();
-        // Whoever plays more has more chances of a bad run.
-        let chances = (own.len() as f64).ln();
-        let runs = met.filter(|&(times, _)| times >= SHORT_MIN).filter_map(|(_, other)| {
-            let theirs = matches(sight, other, SHORT_MIN);
-            let run =
-                self.worst_run(&own.iter().filter_map(|play| Meeting::of(play, &theirs)).collect_vec())?;
-            (run.weight - chances > OPPONENT_MARGIN).then_some((other, run))
-        });
-        let runs = runs.collect_vec();
-        // Team-mates share the matches that they lose, which are evidence only once.
-        let apart = runs.iter().unique_by(|(_, run)| run.meetings[0].own.seq);
-        let needed = sight.strictness() * ((sight.population.players.len() as f64).ln() + SURPRISE_MARGIN);
-        if apart.map(|(_, run)| run.weight - chances).sum::<f64>() < needed {
+        let suspects = self.met_briefly(sight, player, &own);
+        if suspects.is_empty() {
             return Vec::new();
         }
-        let signs = runs.iter().flat_map(|(other, run)| {
-            [self.sign(player, run, |meeting| meeting.own), self.sign(*other, run, |meeting| meeting.theirs)]
+        let mut meetings = BTreeMap::<_, Vec<_>>::new();
+        for play in &own {
+            for other in others_in(sight, player, play).filter(|other| suspects.contains(other)) {
+                meetings.entry(other).or_default().extend(Meeting::of(sight, play, other));
+            }
+        }
+        // Whoever plays more has more chances of a bad run.
+        let (chances, own_shares) = ((own.len() as f64).ln(), self.own_shares(sight, player));
+        let all = meetings.into_iter().map(|(other, meetings)| {
+            let theirs = self.own_shares(sight, other);
+            (other, self.weigh(meetings, std::array::from_fn(|level| own_shares[level].max(theirs[level]))))
+        });
+        let telling = all
+            .filter(|(_, series)| {
+                series.weight - chances > OPPONENT_MARGIN && self.short(series).count() >= SHORT_MIN
+            })
+            .collect_vec();
+        // Team-mates share the matches that they lose, which are evidence only once.
+        let apart =
+            telling.iter().unique_by(|(_, series)| self.short(series).next().map(|meeting| meeting.own.seq));
+        let needed = sight.strictness() * ((sight.population.players.len() as f64).ln() + SURPRISE_MARGIN);
+        if apart.map(|(_, series)| series.weight - chances).sum::<f64>() < needed {
+            return Vec::new();
+        }
+        let signs = telling.iter().flat_map(|(other, series)| {
+            [
+                self.sign(player, series, |meeting| meeting.own),
+                self.sign(*other, series, |meeting| meeting.theirs),
+            ]
         });
         signs.collect()
     }

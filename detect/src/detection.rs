@@ -18,11 +18,14 @@ use crate::sight::{Judge, Sight};
 use crate::sleepless::Sleepless;
 
 /// Past this, the oldest third of the entries are forgotten.
-const BYTES_MAX: usize = 280 << 20;
+const BYTES_MAX: usize = 350 << 20;
 const BYTES_UNJUDGED_MAX: usize = BYTES_MAX / 2;
 const PLAYS_A_STEP: usize = 50_000;
 /// Up to this many results, what is usual is learned again whenever there is a new one.
 const PLAYS_OF_A_YOUNG_GAME: usize = 2_000;
+
+/// Past this many it has settled, and learning it again is seldom worth judging everybody again.
+const PLAYS_OF_A_GROWN_GAME: usize = 500_000;
 
 /// The start of what the detectors remember.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,6 +49,8 @@ struct Watch {
     population: Population,
     /// The results that have come since it last learned. None if everybody is to be judged again anyway.
     unlearned: Option<usize>,
+    /// How many results there were when everybody was last judged.
+    plays_judged: usize,
     due: BTreeMap<PlayerNumber, Millis>,
 }
 
@@ -80,7 +85,15 @@ impl Detection {
             };
             let place = watches.iter().position(fits).unwrap_or_else(|| {
                 let (filter, (watchers, population, due)) = (rule.filter.clone(), Default::default());
-                watches.push(Watch { filter, stat: None, watchers, population, unlearned: None, due });
+                watches.push(Watch {
+                    filter,
+                    stat: None,
+                    watchers,
+                    population,
+                    unlearned: None,
+                    plays_judged: 0,
+                    due,
+                });
                 watches.len() - 1
             });
             watches[place].stat = watches[place].stat.take().or(stat);
@@ -106,8 +119,13 @@ impl Detection {
     /// Takes the next entry.
     pub fn read(&mut self, entry: &Entry) {
         self.last_read = entry.seq;
-        if let Event::Decision(decision) = &entry.event {
-            self.citations.read(decision);
+        match &entry.event {
+            Event::Decision(decision) => self.citations.read(decision),
+            Event::Result(result) => result
+                .original
+                .into_iter()
+                .for_each(|original| self.citations.inherit(result.player, original, entry.seq)),
+            _ => {}
         }
         for Watch { filter, stat, population, unlearned, .. } in &mut self.watches {
             match &entry.event {
@@ -152,10 +170,10 @@ impl Detection {
     }
 
     /// Does a short step of judging what has been read, and returns false once there is none left. Whenever the
-    /// results have grown by a quarter, it learns what is usual afresh and judges everybody by that.
+    /// results have grown by a quarter, it learns what is usual afresh.
     pub fn judge(&mut self, catalog: &Catalog, accusations: &mut Accusations) -> bool {
         let citations = &self.citations;
-        for Watch { watchers, population, unlearned, due, .. } in &mut self.watches {
+        for Watch { watchers, population, unlearned, plays_judged, due, .. } in &mut self.watches {
             if due.is_empty() {
                 *due = population.take_stirred();
                 let (population, plays) = (&*population, population.plays);
@@ -163,11 +181,18 @@ impl Detection {
                 let enough =
                     if plays <= PLAYS_OF_A_YOUNG_GAME { 1 } else { plays / if is_silent { 10 } else { 5 } };
                 if unlearned.is_none_or(|count| count >= enough) {
+                    let mut is_news = unlearned.replace(0).is_none()
+                        || *plays_judged < PLAYS_OF_A_GROWN_GAME
+                        || plays > 4 * *plays_judged;
                     for Watcher { rule, judge } in watchers.iter_mut() {
+                        let was_silent = judge.is_none();
                         *judge = learn(&Sight { population, citations, catalog, rule });
+                        is_news |= was_silent && judge.is_some();
                     }
-                    (*due, *unlearned) =
-                        (population.players.keys().map(|&player| (player, Millis::MIN)).collect(), Some(0));
+                    if is_news {
+                        (*due, *plays_judged) =
+                            (population.players.keys().map(|&player| (player, Millis::MIN)).collect(), plays);
+                    }
                 }
             }
             let mut work = 0;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use scoregate_model::{Evidence, Millis, PlayerNumber};
 
-use crate::chance::{surprise, thousandths};
+use crate::chance::{quantile, surprise, thousandths};
 use crate::population::Use;
 use crate::sight::{DAY, HOUR, Judge, Sight, Sign, VOTERS_MIN};
 
@@ -19,10 +19,15 @@ const TENANCY: i64 = 14 * DAY;
 const STRANGERS_MAX: usize = 60;
 const ACCOUNTS_MAX: usize = 1_000;
 const SURPRISE_MIN: f64 = 4.0;
+/// In a game's first days, a device with more accounts may be a placeholder that has had no time to look public.
+const EARLY_PILE_MAX: usize = 6;
+const EARLY: i64 = 2 * DAY;
 
 pub(crate) struct Farm {
     /// The share of devices that have two accounts of one cohort.
     shared_devices: f64,
+    /// When the game's first accounts were made, strays aside.
+    began: i64,
 }
 
 fn born(sight: &Sight<'_>, player: PlayerNumber) -> Option<Millis> {
@@ -66,17 +71,19 @@ struct Cluster {
 }
 
 impl Cluster {
-    fn around(sight: &Sight<'_>, player: PlayerNumber, birth: Millis) -> Option<Self> {
+    fn around(sight: &Sight<'_>, player: PlayerNumber, birth: Millis, pile_max: usize) -> Option<Self> {
         let (mut cluster, mut unvisited, mut seen) = (Self::default(), vec![player], BTreeSet::new());
         cluster.accounts.insert(player);
-        while let Some(account) = unvisited.pop() {
+        while let Some(account) = unvisited.pop().filter(|_| cluster.accounts.len() <= ACCOUNTS_MAX) {
             for own in sight
                 .record(account)?
                 .uses
                 .iter()
                 .filter(|own| !sight.population.is_crowded(own.link) && seen.insert(own.link))
             {
-                let mut found = sharers(sight, own, birth).unwrap_or_default();
+                let mut found = sharers(sight, own, birth)
+                    .filter(|found| !own.is_device || found.len() <= pile_max)
+                    .unwrap_or_default();
                 found.retain(|&other| !sight.is_dealt_with(other));
                 if own.is_device && !found.is_empty() {
                     cluster.devices.insert(own.link, found.len());
@@ -87,7 +94,7 @@ impl Cluster {
             }
             // It gives up on what is plainly not reusing devices, as a carrier's newcomers on a game's first day are not.
             let visited = cluster.accounts.len() - unvisited.len();
-            if visited > ACCOUNTS_MAX || visited > 16 + 4 * cluster.on_shared_devices.len() {
+            if visited > 16 + 4 * cluster.on_shared_devices.len() {
                 return None;
             }
         }
@@ -96,33 +103,49 @@ impl Cluster {
 }
 
 impl Farm {
+    /// Each device has one vote, unless it could be a farm's.
     pub(crate) fn learn(sight: &Sight<'_>) -> Option<Self> {
-        // As many more voters again, of whom one in twenty shares, steady a young game.
-        let (mut devices, mut shared, mut has_devices) = (VOTERS_MIN as f64, 1.0, false);
-        for record in sight.voters().filter_map(|player| sight.record(player)) {
-            let device = record.uses.iter().find(|own| own.is_device);
-            let accounts = device.zip(record.born).map_or(1, |(device, birth)| {
-                let users = sight.population.by_link.at(device.link).take(8);
-                users.filter(|&other| is_of_cohort(born(sight, other), birth)).count().max(1)
-            });
-            has_devices |= device.is_some();
-            devices += 1.0 / accounts as f64;
-            shared += if accounts > 1 { 1.0 / accounts as f64 } else { 0.0 };
+        let (mut is_shared, mut deviceless, mut births) = (BTreeMap::new(), 0, Vec::new());
+        let mut suspects = BTreeSet::new();
+        for (player, record) in sight.voters().filter_map(|player| Some((player, sight.record(player)?))) {
+            births.extend(record.born.map(|birth| birth.0));
+            let Some((device, birth)) = record.uses.iter().find(|own| own.is_device).zip(record.born) else {
+                deviceless += 1;
+                continue;
+            };
+            let users = sight.population.by_link.at(device.link).take(8);
+            let shares = users.filter(|&other| is_of_cohort(born(sight, other), birth)).count() > 1;
+            if shares && !suspects.contains(&device.link) {
+                let cluster = Cluster::around(sight, player, birth, usize::MAX);
+                let suspect =
+                    cluster.filter(|cluster| cluster.on_shared_devices.len() >= ACCOUNTS_MIN as usize);
+                suspects.extend(suspect.into_iter().flat_map(|cluster| cluster.devices.into_keys()));
+            }
+            *is_shared.entry(device.link).or_insert(false) |= shares;
         }
-        has_devices.then_some(Self { shared_devices: shared / devices })
+        let began = quantile(&mut births, 0.01).filter(|_| !is_shared.is_empty())?;
+        is_shared.retain(|device, _| !suspects.contains(device));
+        // Twenty more devices, of which one is shared, steady a young game.
+        let (shared, devices) = (
+            1 + is_shared.values().filter(|&&is_shared| is_shared).count(),
+            VOTERS_MIN + is_shared.len() + deviceless,
+        );
+        Some(Self { shared_devices: shared as f64 / devices as f64, began })
     }
 }
 
 impl Judge for Farm {
     fn judge(&self, sight: &Sight<'_>, player: PlayerNumber, _: Millis) -> Vec<Sign> {
         let birth = born(sight, player).filter(|_| !sight.is_dealt_with(player));
-        let Some(cluster) = birth.and_then(|birth| Cluster::around(sight, player, birth)) else {
+        let pile_max = |birth: Millis| if birth.0 < self.began + EARLY { EARLY_PILE_MAX } else { usize::MAX };
+        let Some(cluster) = birth.and_then(|birth| Cluster::around(sight, player, birth, pile_max(birth)))
+        else {
             return Vec::new();
         };
         let least = (ACCOUNTS_MIN * sight.strictness()) as usize;
-        let shared = cluster.devices.values().filter(|&&accounts| accounts > 1).count();
+        let seats: usize = cluster.devices.values().sum();
         if cluster.on_shared_devices.len() < (least * 3 / 4).max(cluster.accounts.len().div_ceil(2))
-            || surprise(shared, cluster.devices.len(), self.shared_devices) < SURPRISE_MIN
+            || surprise(seats - cluster.devices.len(), seats, self.shared_devices) < SURPRISE_MIN
         {
             return Vec::new();
         }

@@ -20,7 +20,7 @@ const SURPRISE_MARGIN: f64 = 7.0;
 const RING_MAX: usize = 30;
 /// The search for partners looks at about this many others for each result, and at no moment with more than the next.
 const NEIGHBOURS_A_PLAY: usize = 32;
-const NEIGHBOURS_MAX: usize = 400;
+const NEIGHBOURS_MAX: usize = 4_000;
 const PARTNERS_TRIED: usize = 12;
 
 pub(crate) struct Lockstep {
@@ -51,16 +51,15 @@ impl Lockstep {
         for player in sight.voters() {
             let Some(&own) = sight.timed_plays(player, 1).last() else { continue };
             has_times = true;
-            let later = neighbours(sight, Millis(own.at.0 + NEARBY / 2), NEARBY / 2)
-                .take(NEIGHBOURS_MAX + 1)
-                .collect_vec();
-            let others = later
-                .iter()
-                .step_by(1 + later.len() / 8)
-                .filter(|&&other| other != player && later.len() <= NEIGHBOURS_MAX);
+            // Whoever reported next after each of a few instants, which differ from voter to voter.
+            let instants =
+                (0..8).map(|step| own.at.0 - NEARBY + (37 * player.0 + 75 * step) * SECOND % (2 * NEARBY));
+            let others = instants
+                .filter_map(|at| neighbours(sight, Millis(at + NEARBY), NEARBY).next())
+                .filter(|&other| other != player);
             let theirs = others
                 .unique()
-                .filter_map(|&other| sight.record(other))
+                .filter_map(|other| sight.record(other))
                 .flat_map(|record| around(&record.plays, own.at, NEARBY));
             let apart = theirs
                 .filter(|play| !play.shares_match_with(&own))
@@ -82,13 +81,18 @@ impl Lockstep {
     fn likely_partners(sight: &Sight<'_>, player: PlayerNumber, plays: &[Play]) -> Vec<PlayerNumber> {
         let (mut counts, mut probed) = (HashMap::<_, usize>::default(), plays.iter());
         while let Some(play) = probed.next() {
-            let beside =
-                |reach| Some(neighbours(sight, play.at, reach).take(NEIGHBOURS_MAX + 1).collect_vec());
-            let found = beside(REACHES[2])
-                .filter(|found| found.len() <= NEIGHBOURS_A_PLAY)
-                .or_else(|| beside(REACHES[0]))
-                .unwrap_or_default();
-            for &other in found.iter().filter(|&&other| other != player && found.len() <= NEIGHBOURS_MAX) {
+            let beside = |reach, most| neighbours(sight, play.at, reach).take(most + 1).collect_vec();
+            let mut found = beside(REACHES[2], NEIGHBOURS_A_PLAY);
+            if found.len() > NEIGHBOURS_A_PLAY {
+                // Too few moments could be looked at for anybody to come up often.
+                let affordable = NEIGHBOURS_MAX.min(NEIGHBOURS_A_PLAY * plays.len() / (TOGETHER_MIN / 2));
+                found = beside(REACHES[0], affordable);
+                if found.len() > affordable {
+                    probed.nth(affordable / NEIGHBOURS_A_PLAY);
+                    continue;
+                }
+            }
+            for &other in found.iter().filter(|&&other| other != player) {
                 *counts.entry(other).or_default() += 1;
             }
             probed.by_ref().take(found.len() / NEIGHBOURS_A_PLAY).for_each(drop);
@@ -114,8 +118,8 @@ impl Lockstep {
             let since_last = trials.last().map(|last| (play.at.0 - last.own.at.0, last.theirs.is_some()));
             // Results that were uploaded together are one event.
             if nearby.is_empty()
-                || nearby.iter().any(|other| other.shares_match_with(play))
                 || since_last.is_some_and(|last| last.0 <= reach)
+                || nearby.iter().any(|other| other.shares_match_with(play))
             {
                 continue;
             }
@@ -143,10 +147,19 @@ impl Lockstep {
         (player, own): (PlayerNumber, &[Play]),
         other: PlayerNumber,
     ) -> Option<[Sign; 2]> {
+        // Most who come up are opponents, or were on at the same time for one sitting.
+        let theirs = &sight.record(other)?.plays;
+        let is_beside = |play: &&Play| {
+            around(theirs, play.at, REACHES[2]).first().is_some_and(|other| !other.shares_match_with(play))
+        };
+        own.iter().filter(is_beside).nth(TOGETHER_MIN - 1)?;
         let theirs = sight.timed_plays(other, TOGETHER_MIN);
         let their_gaps = gaps(&theirs).filter(|&gap| gap < SITTING_GAP_MAX).sorted().collect_vec();
         let needed = sight.strictness() * ((sight.population.plays as f64).ln() + SURPRISE_MARGIN);
         let plain = (0..REACHES.len()).rev().filter_map(|level| {
+            own.iter()
+                .filter(|play| !around(&theirs, play.at, REACHES[level]).is_empty())
+                .nth(TOGETHER_MIN - 1)?;
             let mut trials = self.trials(own, &theirs, &their_gaps, level);
             let hits =
                 trials.iter().filter_map(|trial| Some((trial.own.seq, trial.theirs?.seq))).collect_vec();
@@ -160,7 +173,7 @@ impl Lockstep {
             }
             for trial in &mut trials {
                 let count = |reach, limit| neighbours(sight, trial.own.at, reach).take(limit).count();
-                if let crowd @ 1.. = count(REACHES[level], 10 * NEIGHBOURS_MAX).saturating_sub(RING_MAX) {
+                if let crowd @ 1.. = count(REACHES[level], NEIGHBOURS_MAX).saturating_sub(RING_MAX) {
                     let share = crowd as f64 / count(NEARBY, 100 * crowd) as f64;
                     trial.chance = trial.chance.max(share * trial.nearby as f64);
                 }
@@ -196,7 +209,7 @@ struct Trial<'a> {
 impl Judge for Lockstep {
     fn judge(&self, sight: &Sight<'_>, player: PlayerNumber, from: Millis) -> Vec<Sign> {
         let plays = sight.timed_plays(player, TOGETHER_MIN);
-        let partners = Self::likely_partners(sight, player, recent(&plays, from, 40));
+        let partners = Self::likely_partners(sight, player, recent(&plays, from, 100));
         partners.into_iter().filter_map(|other| self.pair(sight, (player, &plays), other)).flatten().collect()
     }
 }

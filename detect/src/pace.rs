@@ -7,11 +7,12 @@ use scoregate_model::{Evidence, Millis, PlayerNumber};
 
 use crate::chance::{quantile, surprise};
 use crate::population::Play;
-use crate::sight::{HOUR, Judge, SECOND, Sight, Sign, VOTERS_MIN, doubt_dates};
+use crate::sight::{DAY, HOUR, Judge, SECOND, Sight, Sign, VOTERS_MIN, doubt_dates};
 
 /// Results that come closer than this were uploaded together.
 const UPLOAD_GAP: i64 = 5 * SECOND;
 const GAP_MAX: i64 = 3 * HOUR;
+const NEEDED_MAX: f64 = (365 * DAY) as f64;
 /// Scores are taken in bands of half an octave, in each of which a player has this many votes.
 const VOTES_A_BAND: usize = 2;
 const BAND_VOTES_MIN: usize = 12;
@@ -95,7 +96,7 @@ impl Curve {
             None => (*points.get(above.saturating_sub(4))?, *points.last()?),
         };
         let slope = if high.0 > low.0 { (high.1 - low.1) / (high.0 - low.0) } else { 0.0 };
-        Some((high.1 + slope * (score - high.0)).exp())
+        Some((high.1 + slope * (score - high.0)).exp().min(NEEDED_MAX))
     }
 
     fn is_too_fast(&self, round: &Round) -> bool {

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, Hash};
 
-use compact_str::CompactString;
 use scoregate_model::{Millis, Outcome, PlayerNumber, RecordedResult, ResultState, Seq, Transition};
 
 const CROWD: usize = 500;
+const USES_MAX: usize = 500;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Play {
@@ -14,10 +14,11 @@ pub(crate) struct Play {
     pub(crate) seq: Seq,
     /// Not a number where the result lacks the stat.
     pub(crate) score: f32,
-    /// Here and in the next two, 0 is none.
+    /// Here and in the next three, 0 is none.
     pub(crate) duration_ms: u32,
+    pub(crate) device: u32,
     pub(crate) game_match: u32,
-    pub(crate) team: u8,
+    pub(crate) team: u32,
     pub(crate) outcome: Option<Outcome>,
     pub(crate) has_own_time: bool,
     pub(crate) is_in_play: bool,
@@ -70,7 +71,10 @@ impl Index {
     }
 
     pub(crate) fn between(&self, low: u32, high: u32) -> impl Iterator<Item = PlayerNumber> + Clone {
-        self.0.range((low, 0)..=(high, u32::MAX)).map(|pair| PlayerNumber(pair.1.into()))
+        self.0
+            .range((low, 0)..)
+            .take_while(move |pair| pair.0 <= high)
+            .map(|pair| PlayerNumber(pair.1.into()))
     }
 
     pub(crate) fn at(&self, key: u32) -> impl Iterator<Item = PlayerNumber> + Clone {
@@ -107,14 +111,15 @@ impl Population {
     /// An elder had results in entries that have been forgotten, so this is not their first.
     pub(crate) fn add(&mut self, seq: Seq, result: &RecordedResult, stat: Option<&str>, is_elder: bool) {
         let (player, team) = (result.player, result.text.as_ref().and_then(|text| text.team.as_ref()));
-        let team_hash = |team: &CompactString| (short_hash((result.game_match(), team)) as u8).max(1);
+
         let play = Play {
             at: result.at,
             seq,
             score: stat.and_then(|stat| result.stat(stat)).map_or(f32::NAN, |score| score as f32),
             duration_ms: result.duration_ms.map_or(0, |duration| duration.try_into().unwrap_or(u32::MAX)),
             game_match: result.game_match().map_or(0, short_hash),
-            team: team.map_or(0, team_hash),
+            team: team.map_or(0, short_hash),
+            device: result.device.map_or(0, |device| device.0 as u32),
             outcome: result.outcome,
             has_own_time: result.has_own_time(),
             is_in_play: ResultState::from(result.verdict).is_in_play(),
@@ -135,7 +140,11 @@ impl Population {
 
         let device = result.linking_device().map(|device| (device.0 as u32, true));
         for (link, is_device) in device.into_iter().chain(result.links().map(|link| (link.0 as u32, false))) {
-            let place = record.uses.binary_search_by_key(&link, |own| own.link).unwrap_or_else(|place| {
+            let found = record.uses.binary_search_by_key(&link, |own| own.link);
+            if found.is_err() && record.uses.len() == USES_MAX {
+                continue;
+            }
+            let place = found.unwrap_or_else(|place| {
                 make_room(&mut record.uses);
                 record.uses.insert(place, Use { link, is_device, first: play.at, last: play.at });
                 self.uses += 1;

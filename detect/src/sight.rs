@@ -1,6 +1,9 @@
 //! What one detector sees of a population, and what it reports.
 
-use scoregate_model::{CaseStatus, Catalog, Evidence, Exempt, Millis, PlayerNumber, Rule, Sensitivity, Seq};
+use scoregate_model::{
+    CaseStatus, Catalog, DeviceHash, Evidence, Exempt, Exemption, Millis, PlayerNumber, Rule, Sensitivity,
+    Seq,
+};
 
 use crate::citations::Citations;
 use crate::population::{Play, Population, Record};
@@ -55,45 +58,32 @@ impl Sight<'_> {
         self.population.players.get(&player)
     }
 
-    /// In order of play, those that count or are held, less what is exempt and what a reviewer has dealt with.
-    /// Nobody has any who has fewer than `least` in all.
+    /// Whether one of a player's plays counts or is held, and is neither exempt nor dealt with by a reviewer.
+    pub(crate) fn is_evidence(&self, player: PlayerNumber) -> impl Fn(&Play) -> bool {
+        let (cited, all) = (self.citations.of(player, &self.rule.name), &self.catalog.exemptions);
+        let until = |given: &Vec<Exemption>| {
+            given.iter().filter(|given| given.covers(&self.rule.name)).filter_map(|given| given.until).max()
+        };
+        let own = all.get(&Exempt::Player(player)).and_then(until);
+        let devices = all.range(Exempt::Device(DeviceHash(i64::MIN))..);
+        move |play| {
+            let is_used =
+                |exempt: &Exempt| matches!(exempt, Exempt::Device(device) if device.0 as u32 == play.device);
+            let exempt_until =
+                devices.clone().filter(|own| is_used(own.0)).map(|own| until(own.1)).fold(own, Ord::max);
+            let case = cited.and_then(|cited| *cited.get(&play.seq)?);
+            play.is_in_play && Some(play.at) >= exempt_until && self.citations.outcome(case).is_none()
+        }
+    }
+
+    /// Those that are evidence, in order of play. Nobody has any who has fewer than `least` in all.
     pub(crate) fn plays(&self, player: PlayerNumber, least: usize) -> Vec<Play> {
         let Some(record) = self.record(player).filter(|record| record.plays.len() >= least) else {
             return Vec::new();
         };
         let mut plays = record.plays.clone();
-        plays.retain(|play| play.is_in_play);
-        if let Some(cited) = self.citations.of(player, &self.rule.name) {
-            plays.retain(|play| {
-                cited.get(&play.seq).is_none_or(|&case| self.citations.outcome(case).is_none())
-            });
-        }
-        for (first, last) in self.exempt_spans(player, record) {
-            plays.retain(|play| !(first..=last).contains(&play.at));
-        }
+        plays.retain(self.is_evidence(player));
         plays
-    }
-
-    fn exempt_spans(&self, player: PlayerNumber, record: &Record) -> Vec<(Millis, Millis)> {
-        let all = &self.catalog.exemptions;
-        let devices = all.range(Exempt::Device(scoregate_model::DeviceHash(i64::MIN))..).filter_map(
-            |(exempt, given)| {
-                let Exempt::Device(device) = exempt else { return None };
-                let own =
-                    record.uses[record.uses.binary_search_by_key(&(device.0 as u32), |own| own.link).ok()?];
-                Some((given, own.first, own.last))
-            },
-        );
-        let own = all.get(&Exempt::Player(player)).map(|given| (given, Millis::MIN, Millis::MAX));
-        let spans = devices.chain(own).filter_map(|(given, first, last)| {
-            let until = given
-                .iter()
-                .filter(|given| given.covers(&self.rule.name))
-                .filter_map(|given| given.until)
-                .max()?;
-            Some((first, last.min(Millis(until.0 - 1))))
-        });
-        spans.collect()
     }
 
     /// As [`Self::plays`], those whose time of day is known.

@@ -53,6 +53,12 @@ impl Session {
         Ok(actions)
     }
 
+    /// Whether people have done anything to a player past an entry.
+    pub async fn has_action_on(&mut self, player: PlayerNumber, after: Seq) -> Result<bool> {
+        let sql = "SELECT 1 FROM log WHERE player = $2 AND game = $1 AND at IS NULL AND seq > $3 AND action + 0 > 0 LIMIT 1";
+        self.execute(sql, &[Int(player.0), Int(after.0)]).await
+    }
+
     pub async fn action(&mut self, seq: Seq) -> Result<Option<StoredAction>> {
         Ok(self.actions_where("t.seq = $2 AND t.action + 0 > 0", &[Int(seq.0)]).await?.pop())
     }

@@ -12,7 +12,7 @@ pub struct Case {
     pub id: CaseId,
     pub player: PlayerNumber,
     pub status: CaseStatus,
-    /// Rises with every change, so that nobody decides on results that they have not seen.
+    /// Rises with all that is new, so that nobody decides on what they have not seen.
     pub version: i64,
     pub rules: BTreeSet<String>,
     pub result_count: u64,
@@ -44,13 +44,13 @@ impl Case {
 
     /// Takes in one more result, by its findings.
     pub fn join<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) {
+        self.version += 1;
         self.result_count += 1;
         self.note(findings);
     }
 
-    /// Takes in findings, and no new result.
+    /// Takes in findings, and leaves its version and its count of results to the caller.
     pub fn note<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) {
-        self.version += 1;
         for finding in findings.into_iter().filter(|finding| finding.opens_case()) {
             self.rules.insert(finding.rule.clone());
             if self.findings.get(&finding.rule).is_none_or(|kept| kept.weight() <= finding.weight()) {

@@ -27,24 +27,19 @@ impl Sightings {
         self.0.retain(|sighting| sighting.1 >= at);
     }
 
-    /// Whether `players` or more of those seated before `seat` played less than `window` from `at`.
-    pub(crate) fn crowd_ahead(&self, seat: i64, at: Millis, window: Span, players: i64) -> bool {
-        let earliest = at - window + Span(1);
-        let (mut next_seat, mut found) = (0, 0);
-        while let Some(&(other, seen, _)) =
-            self.0.range((next_seat, earliest, Seq(0))..).next().filter(|next| next.0 < seat)
-        {
-            if seen < earliest {
-                next_seat = other;
-                continue;
+    /// Those seated before `seat` who played less than `window` from `at`.
+    pub(crate) fn ahead(&self, seat: i64, at: Millis, window: Span) -> impl Iterator<Item = i64> {
+        let (earliest, mut next_seat) = (at - window + Span(1), 0);
+        std::iter::from_fn(move || {
+            loop {
+                let &(other, seen, _) =
+                    self.0.range((next_seat, earliest, Seq(0))..).next().filter(|next| next.0 < seat)?;
+                next_seat = other + i64::from(seen >= earliest);
+                if (earliest..at + window).contains(&seen) {
+                    return Some(other);
+                }
             }
-            found += i64::from(seen < at + window);
-            if found == players {
-                return true;
-            }
-            next_seat = other + 1;
-        }
-        false
+        })
     }
 }
 

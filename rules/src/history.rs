@@ -43,7 +43,10 @@ pub fn remember_alike(old: &[Rule], new: &[Rule]) -> bool {
             Check::Pair { window, .. } | Check::Device { window, .. } => (None, window),
             _ => return None,
         };
-        Some((kind(rule), stat, window, &rule.filter))
+        // A link that is ignored is not remembered at all.
+        let ignored =
+            if let Check::Device { ignore, link: Some(_), .. } = &rule.check { Some(ignore) } else { None };
+        Some((kind(rule), stat, window, &rule.filter, ignored))
     }
     old.iter().filter_map(looks_back_on).eq(new.iter().filter_map(looks_back_on))
 }
@@ -243,7 +246,9 @@ impl DeviceHistory {
 
     pub(crate) fn trips(&self, index: usize, rule: &Rule, result: &RecordedResult) -> bool {
         exposure(rule, result).zip(self.sightings.get(index)).is_some_and(
-            |((window, seat, players), sightings)| sightings.crowd_ahead(seat, result.at, window, players),
+            |((window, seat, players), sightings)| {
+                sightings.ahead(seat, result.at, window).nth(players as usize - 1).is_some()
+            },
         )
     }
 }

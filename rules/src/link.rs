@@ -2,6 +2,8 @@
 //!
 //! A link has no seats, since a million players may share it. Its players are in the order in which the game met them.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use foldhash::HashMap;
 use scoregate_model::{Check, LinkHash, Millis, RecordedResult, ResultState, Rule, Seq, Span};
 
@@ -16,8 +18,9 @@ pub type LinkHistories = HashMap<LinkHash, LinkHistory>;
 pub struct LinkHistory {
     link: LinkHash,
     known: Known,
-    /// For each rule that goes by a link. It uses one of the two.
-    kept: Vec<(Amounts, Sightings)>,
+    /// For each rule that goes by a link, which uses one of the two. Sightings are in slots as long as its window,
+    /// so that the crowds of other times are never stepped over.
+    kept: Vec<(Amounts, BTreeMap<i64, Sightings>)>,
 }
 
 fn by_link(rules: &[Rule]) -> impl Iterator<Item = &Rule> {
@@ -45,7 +48,10 @@ impl LinkHistory {
     }
 
     fn watches(&self, rule: &Rule, result: &RecordedResult) -> bool {
-        rule.filter.admits(result) && rule.link().and_then(|kind| result.link(kind)) == Some(self.link)
+        let is_ignored = matches!(&rule.check, Check::Device { ignore, .. } if !ignore.is_empty() && ignore.contains(&self.link.to_string()));
+        !is_ignored
+            && rule.filter.admits(result)
+            && rule.link().and_then(|kind| result.link(kind)) == Some(self.link)
     }
 
     pub(crate) fn trips(&self, rules: &[Rule], rule: &Rule, result: &RecordedResult) -> bool {
@@ -54,9 +60,13 @@ impl LinkHistory {
         match &rule.check {
             Check::Rate { stat, window, max, .. } => rate::amount(stat.as_deref(), result)
                 .is_some_and(|amount| amounts.exceeds(result.at, amount, *window, *max)),
-            Check::Device { window, max_players, ignore, .. } => {
-                !ignore.contains(&self.link.to_string())
-                    && sightings.crowd_ahead(result.player.0, result.at, *window, *max_players)
+            Check::Device { window, max_players, .. } => {
+                let (slot, mut seen) = (result.at.0.div_euclid(window.0), BTreeSet::new());
+                let slots = [slot, slot - 1, slot + 1].into_iter().filter_map(|slot| sightings.get(&slot));
+                let mut ahead = slots
+                    .flat_map(|slot| slot.ahead(result.player.0, result.at, *window))
+                    .filter(|&player| seen.insert(player));
+                self.watches(rule, result) && ahead.nth(*max_players as usize - 1).is_some()
             }
             _ => false,
         }
@@ -81,7 +91,14 @@ impl History for LinkHistory {
                 Check::Rate { stat, .. } => {
                     amounts.set(moment, rate::amount(stat.as_deref(), result), state.is_in_play())
                 }
-                _ => sightings.set(result.player.0, moment, state != ResultState::Rejected),
+                Check::Device { window, .. } => {
+                    sightings.entry(result.at.0.div_euclid(window.0)).or_default().set(
+                        result.player.0,
+                        moment,
+                        state != ResultState::Rejected,
+                    );
+                }
+                _ => {}
             }
         }
     }
@@ -94,13 +111,19 @@ impl History for LinkHistory {
         if let Some(cut) = self.known.cut(self.size(), at, by_link(rules).filter_map(window).max()) {
             for (amounts, sightings) in &mut self.kept {
                 amounts.forget_before(cut);
-                sightings.forget_before(cut.at);
+                sightings.retain(|_, slot| {
+                    slot.forget_before(cut.at);
+                    slot.len() > 0
+                });
             }
             self.known.size_after_trim = self.size();
         }
     }
 
     fn size(&self) -> usize {
-        self.kept.iter().map(|(amounts, sightings)| amounts.len() + sightings.len()).sum()
+        self.kept
+            .iter()
+            .map(|(amounts, sightings)| amounts.len() + sightings.values().map(Sightings::len).sum::<usize>())
+            .sum()
     }
 }

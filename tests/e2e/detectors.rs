@@ -144,7 +144,13 @@ fn what_was_approved_opens_no_case_until_there_is_as_much_evidence_again() {
     assert_eq!(suspects(&gateway), "bot");
     gateway.decide("bot", "approve");
     gateway.restart();
-    gateway.submit_all(bot("bot", 30..35));
+    let corrected = |result: Value| {
+        with(
+            result.clone(),
+            json!({ "id": format!("again-{}", text(&result["id"])), "replaces": result["id"] }),
+        )
+    };
+    gateway.submit_all(bot("bot", 30..35).chain(bot("bot", 0..30).map(corrected)));
     assert_eq!(suspects(&gateway), "bot");
     gateway.submit_all(bot("bot", 35..55));
     assert_eq!(suspects(&gateway), "bot bot");
@@ -184,8 +190,15 @@ fn filters_exemptions_and_observing_work_as_for_any_rule() {
     gateway.post("/exemptions", json!({ "player": "tester", "until": "2999-01-01T00:00:00Z" }));
     gateway.post("/exemptions", json!({ "device": "kiosk", "until": "2999-01-01T00:00:00Z" }));
     let on_kiosk = bot("visitor", 0..30).map(|result| with(result, json!({ "device": "kiosk" })));
+    let calls =
+        [0, 80_000].map(|at| with(result(format!("call{at}"), "bot", 1, at), json!({ "device": "kiosk" })));
     gateway.submit_all(
-        bot("bot", 0..30).chain(bot("tester", 1..30)).chain(on_kiosk).map(ranked).chain(bot("casual", 0..30)),
+        bot("bot", 0..30)
+            .chain(bot("tester", 1..30))
+            .chain(on_kiosk)
+            .chain(calls)
+            .map(ranked)
+            .chain(bot("casual", 0..30)),
     );
     assert_eq!(suspects(&gateway), "");
     assert_like(
@@ -359,4 +372,80 @@ fn sensitivity_moves_the_line() {
         column(&all_cases(&gateway), "rules"),
         r#"["high"] ["high","normal"] ["high","low","normal"]"#
     );
+}
+
+#[test]
+fn a_bot_that_runs_on_does_not_outrun_the_decision_which_takes_its_latest_results_too() {
+    let gateway = Gateway::embedded(&format!("{SUM}{RHYTHM}"));
+    gateway.submit_all(crowd().chain(bot("bot", 0..30)));
+    gateway.act("/scans");
+    let seen = gateway.open_case("bot");
+    gateway.submit_all(bot("bot", 30..33));
+    gateway.act("/scans");
+    assert_eq!(gateway.open_case("bot")["result_count"], 33);
+    gateway.post("/cases/1/decision", json!({ "decision": "void", "version": seen["version"] }));
+    assert_eq!(gateway.get("/results/bot32")["state"], "voided");
+}
+
+#[test]
+fn a_result_that_was_held_and_approved_is_not_held_again_by_a_later_case() {
+    let gateway = Gateway::embedded(&format!("{SUM}{}action = 'hold'", crate::rules::CAP));
+    let state = || text(&gateway.get("/results/1")["state"]);
+    gateway.play("a=500");
+    gateway.decide("a", "approve");
+    gateway.post("/cases", json!({ "player": "a", "results": ["1"] }));
+    gateway.decide("a", "void");
+    gateway.act("/cases/2/undo");
+    assert_eq!(state(), "counted");
+    gateway.decide("a", "approve");
+    gateway.act("/cases/1/undo");
+    assert_eq!((state(), gateway.open_case("a")["results"][0]["id"].take()), ("held".into(), json!("1")));
+    gateway.decide("a", "approve");
+    assert_eq!(state(), "counted");
+    gateway.run("audit").exits(0);
+}
+
+/// One match after another, of so many seconds each, all won by the first player.
+fn series(winner: &str, loser: &str, start: i64, lengths: impl IntoIterator<Item = i64>) -> Vec<Value> {
+    let matches = (0..).zip(lengths).flat_map(|(turn, seconds): (i64, i64)| {
+        [(winner, "win"), (loser, "loss")].map(|(player, outcome)| {
+            let id = format!("{winner}-{loser}-{turn}");
+            let side = json!({ "match": id, "outcome": outcome, "duration_ms": 1_000 * seconds });
+            with(result(format!("{id}-{outcome}"), player, 1, start + 400 * turn), side)
+        })
+    });
+    matches.collect()
+}
+
+#[test]
+fn collusion_cites_every_thrown_match_and_spares_a_champion_who_wins_quickly() {
+    let gateway = Gateway::embedded(&format!("{SUM}[rules.thrown]\nkind = 'collusion'"));
+    gateway.submit_all(
+        (0..60).flat_map(|pair| series(&format!("a{pair}"), &format!("b{pair}"), 1, [280 + pair])),
+    );
+    gateway.submit_all(
+        (0..3).flat_map(|round| series("sweeper", &format!("a{round}"), 9_000 * round, [135; 3])),
+    );
+    let rounds = |victim| if victim < 2 { 7 } else { 1 };
+    gateway.submit_all((0..40).flat_map(|victim| {
+        series("champion", &format!("b{victim}"), 9_000 * victim, vec![130; rounds(victim)])
+    }));
+    gateway.submit_all(series("trader", "feeder", 1, [[40; 10], [300; 10], [40; 10]].concat()));
+    assert_eq!(suspects(&gateway), "trader feeder");
+    assert_eq!(column(&all_cases(&gateway), "result_count"), "20 20");
+}
+
+#[test]
+fn the_largest_scores_are_judged_like_any_other() {
+    let gateway = Gateway::embedded(&format!("{BEST}[rules.pace]\nkind = 'pace'"));
+    let took = |id: i64, player: &str, points: i64, seconds: i64| {
+        with(result(id, player, points, 999 * id), json!({ "duration_ms": 1_000 * seconds }))
+    };
+    gateway.submit_all(
+        (1..400)
+            .map(|id| took(id, &format!("p{id}"), id, id))
+            .chain((400..403).map(|id| took(id, "cheat", i64::MAX, 60))),
+    );
+    assert_eq!(suspects(&gateway), "cheat");
+    assert_has(&text(&gateway.get("//console/arena/cases/1")), "usually need 365d");
 }

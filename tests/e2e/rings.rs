@@ -50,11 +50,13 @@ fn a_ring_is_decided_and_undone_as_one_and_can_leave_members_out() {
             json!({ "summary": "banned on a ring", "players": 9 }),
         );
 
+        gateway.request("DELETE", "/players/f3", "").is(200);
+
         // The first of them is also the action's own entry.
         gateway.act(&format!("/cases/{}/undo", ring["cases"][0]["id"]));
         gateway.act(&format!("{path}/undo"));
-        assert_eq!(gateway.read("main/top")["total"], 10);
-        assert_eq!(column(&ring_of(&gateway, "f0").1["cases"], "status"), ["open"; 10].join(" "));
+        assert_eq!(gateway.read("main/top")["total"], 9);
+        assert_eq!(column(&ring_of(&gateway, "f0").1["cases"], "status").matches("open").count(), 9);
         gateway.try_post(&format!("{path}/undo"), json!({})).refuses(409, "no decision to undo");
         gateway.run("audit").exits(0);
     }
@@ -74,4 +76,19 @@ fn rings_that_turn_out_to_be_one_merge_and_an_approved_one_stays_so() {
     gateway.submit_all(farm("c", 0..17));
     gateway.act("/scans");
     assert_eq!(gateway.get("/queue")["cases"], json!([]));
+}
+
+#[test]
+fn a_pile_on_one_device_is_a_farm_unless_it_is_as_old_as_the_game() {
+    let gateway = Gateway::embedded(&format!("{SUM}{FARM}"));
+    let on = |device: &str, player: String, seconds| {
+        with(result(&player, &player, 1, seconds), json!({ "device": device }))
+    };
+    gateway.submit_all((0..300).map(|number| {
+        on(&format!("home{}", number - i64::from(number % 10 == 1)), format!("p{number}"), 1 + 1_000 * number)
+    }));
+    gateway.submit_all((0..30).map(|number| on("unknown", format!("u{number}"), 1 + 60 * number)));
+    gateway.submit_all((0..100).map(|number| on("rack", format!("f{number}"), 250_000 + number)));
+    assert_eq!(items(&ring_of(&gateway, "f0").1["cases"]).len(), 100);
+    assert_eq!(gateway.act("/scans")["detectors"]["farm"]["open_cases"], 100);
 }

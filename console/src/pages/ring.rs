@@ -14,7 +14,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let game = visitor.caller.game(Role::Review)?;
     let ring = game.desk.ring(RingId(visitor.caller.id(Kind::Ring)?)).await?;
     let open = ring.cases.iter().filter(|case| case.status == CaseStatus::Open).count();
-    let decision = match ring.cases.iter().filter_map(|case| case.decision).max() {
+    let decision = match ring.cases.iter().filter_map(|case| case.player.as_ref().and(case.decision)).max() {
         Some(seq) => Some(game.desk.whole_action(seq).await?),
         None => None,
     };

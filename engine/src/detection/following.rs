@@ -3,22 +3,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use scoregate_detect::{Accusations, Detection, Horizon, Suspect};
 use scoregate_ledger::{Job, Lease};
 use scoregate_model::{Catalog, Millis, Seq, Span};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::progress::{Progress, detectors};
 use super::{Scanner, charge};
 use crate::base::{Actor, Result};
 
 const ENTRIES_A_PAGE: i64 = 5_000;
+const PAGES_AT_ONCE: usize = 3;
 const LEASE: Span = Span(3_000);
 /// Unless somebody waits, a round is followed by a pause this many times as long, which leaves the cores to the writer.
 const PAUSE_A_ROUND: u32 = 3;
 const PAUSE_MIN: Duration = Duration::from_secs(1);
-const PAUSE_MAX: Duration = Duration::from_secs(60);
+/// Whoever waits on another gateway cannot cut it short.
+const PAUSE_MAX: Duration = Duration::from_secs(8);
 
 /// What this gateway has read of the log.
 struct Memory {
@@ -112,18 +116,24 @@ impl Scanner {
         lease.keep_during(round).await
     }
 
-    /// Through `head`, or as far as there is room for. Each page is fetched while the last is taken in.
+    /// Through `head`, or as far as there is room for. The next pages are fetched while one is taken in.
     async fn read(&self, Memory { detection, last_time, .. }: &mut Memory, head: Seq) -> Result<()> {
-        let fetch = |after: Seq| {
-            let (log, limit) = (self.log.clone(), ENTRIES_A_PAGE.min(head.0 - after.0));
-            let page = async move { log.read().await?.entries(after, limit).await };
-            (limit > 0).then(|| tokio_util::task::AbortOnDropHandle::new(tokio::spawn(page)))
-        };
-        let mut next = fetch(detection.last_read());
-        while let Some(page) = next.take().filter(|_| !detection.is_full()) {
-            let entries = page.await.expect("reading a page does not panic")?;
-            let Some(last) = entries.last() else { break };
-            (next, *last_time) = (fetch(last.seq), last.time);
+        let pages = (detection.last_read().0..head.0).step_by(ENTRIES_A_PAGE as usize).map(|after| {
+            let (log, limit) = (self.log.clone(), ENTRIES_A_PAGE.min(head.0 - after));
+            AbortOnDropHandle::new(tokio::spawn(
+                async move { log.read().await?.entries(Seq(after), limit).await },
+            ))
+        });
+        let mut pages = futures_util::stream::iter(pages).buffered(PAGES_AT_ONCE);
+        while !detection.is_full()
+            && let Some(page) = pages.next().await
+        {
+            let entries = page.expect("reading a page does not panic")?;
+            // Only a ledger that has gone back leaves a hole.
+            let Some(last) = entries.last().filter(|_| entries[0].seq == detection.last_read().next()) else {
+                break;
+            };
+            *last_time = last.time;
             compute(|| entries.into_iter().for_each(|entry| detection.read(&entry)));
         }
         Ok(())

@@ -28,7 +28,7 @@ pub(crate) struct Account {
 pub(crate) struct Stored {
     /// None for a new player.
     pub(crate) state: Option<PlayerState>,
-    case_version: Option<i64>,
+    case: Option<Box<Case>>,
 }
 
 impl Account {
@@ -48,7 +48,7 @@ impl Account {
         let state = PlayerState { first_seen, ..PlayerState::default() };
         let mut account = Self::unread(PlayerRow { number: *last, name: name.clone(), state });
         (account.tallies.is_complete, account.history) = (true, PlayerHistory::empty());
-        (Stored { state: None, case_version: None }, account)
+        (Stored { state: None, case: None }, account)
     }
 
     /// With their tallies in every table.
@@ -105,10 +105,7 @@ impl Account {
     }
 
     pub(crate) fn stored(&self) -> Stored {
-        Stored {
-            state: Some(self.row.state.clone()),
-            case_version: self.open_case.as_ref().map(|case| case.version),
-        }
+        Stored { state: Some(self.row.state.clone()), case: self.open_case.clone().map(Box::new) }
     }
 
     /// An estimate, for the cache's bound.
@@ -170,7 +167,11 @@ impl Account {
 
     /// For whatever changes what deciding their open case would do, so that nobody decides it unseen.
     pub(crate) fn touch_case(&mut self, stored: &Stored) {
-        if let Some(case) = self.open_case.as_mut().filter(|case| Some(case.version) == stored.case_version) {
+        if let Some(case) = self
+            .open_case
+            .as_mut()
+            .filter(|case| stored.case.as_ref().is_some_and(|old| old.version == case.version))
+        {
             case.version += 1;
         }
     }
@@ -213,7 +214,7 @@ impl Account {
         }
         writes
             .cases
-            .extend(self.open_case.iter().filter(|case| Some(case.version) != stored.case_version).cloned());
+            .extend(self.open_case.iter().filter(|&case| Some(case) != stored.case.as_deref()).cloned());
         let was_shown = stored.state.as_ref().is_some_and(|state| state.status.listed());
         let is_shown = self.row.state.status.listed();
         let unpaid_until =

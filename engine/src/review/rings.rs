@@ -150,11 +150,11 @@ impl ReviewDesk {
     pub async fn undo_ring(&self, id: RingId, actor: Actor) -> Result<Option<Seq>> {
         let undecided =
             || EngineError::Refused(format!("ring {id} is open, so there is no decision to undo"));
-        let last = self
-            .ring_cases(id)
-            .await?
+        // An erasure closes a case too, and for good.
+        let rows = self.ring_cases(id).await?;
+        let last = rows
             .iter()
-            .filter_map(|row| row.case.decision)
+            .filter_map(|row| row.player.as_ref().and(row.case.decision))
             .max()
             .ok_or_else(undecided)?;
         self.writer.undo(self.whole_action(last).await?.seq, actor).await

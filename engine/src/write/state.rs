@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use scoregate_ledger::{GameLog, Head, Session, Touch, Writer, Writes};
 use scoregate_model::{BoardId, Catalog, DeviceHash, LinkHash, MatchHash, Millis, Player, Position};
-use scoregate_rules::{DeviceHistory, LinkHistory, Roster, remember_alike};
+use scoregate_rules::{DeviceHistory, History, LinkHistory, Roster, links_watched, remember_alike};
 
-use super::cache::Cache;
+use super::cache::{Cache, Slot};
 use super::pipeline::Pipeline;
 use super::results::segments::Segments;
 use crate::base::{Clock, Result};
@@ -89,12 +89,21 @@ impl Admission {
         }
         let touched = writer.touched(known.seq, head.position.seq).await?;
         self.segments.forget_counts();
-        // The log's columns do not say which links an entry has.
-        self.links.clear();
+
         // An approval can take a held result out of its device's history, and a void can empty a segment.
         if touched.iter().any(|touch| !touch.is_result) {
             self.devices.clear();
+            self.links.clear();
             self.segments = Segments::default();
+        } else if self.catalog.rules.iter().any(|rule| rule.link().is_some()) {
+            // A busy link is in every commit, and too long to read again each time.
+            for stored in writer.results_after(known.seq, head.position.seq.0 - known.seq.0).await? {
+                for link in links_watched(&self.catalog.rules, &stored.result) {
+                    let (Some(mut history), slot) = self.links.take(&link) else { continue };
+                    history.remember(&self.catalog.rules, stored.seq, &stored.result, stored.state);
+                    self.keep_link(link, history, slot);
+                }
+            }
         }
         for Touch { player, device, game_match, .. } in touched {
             game_match.inspect(|hash| self.rosters.forget(hash));
@@ -102,6 +111,11 @@ impl Admission {
             device.inspect(|device| self.devices.forget(device));
         }
         Ok(true)
+    }
+
+    pub(super) fn keep_link(&self, link: LinkHash, history: LinkHistory, slot: Slot<LinkHistory>) {
+        let bytes = 2 * size_of::<LinkHistory>() + 32 * history.size();
+        self.links.put_back(&link, history, slot, bytes);
     }
 
     fn switch_to(&mut self, catalog: Arc<Catalog>) {

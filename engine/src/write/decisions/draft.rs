@@ -175,8 +175,7 @@ impl Draft<'_> {
     /// A result that was held is held again for as long as its case can still approve it.
     pub(crate) fn awaits_review(&self, stored: &StoredResult) -> bool {
         stored.result.verdict == Verdict::Held
-            && stored.case.is_some()
-            && stored.case == self.account.row.state.open_case
+            && holding_case(stored).is_some_and(|case| Some(case) == self.account.row.state.open_case)
     }
 
     pub(crate) async fn restore(&mut self, stored: &StoredResult) -> Result<DecisionKind> {
@@ -206,6 +205,11 @@ impl Draft<'_> {
         wipe(self.writer, self.catalog, &self.account.row).await?;
         Ok(DecisionKind::Erasure)
     }
+}
+
+/// The case that says whether a held result counts. Citing it in a later one does not hold it again.
+pub(super) fn holding_case(stored: &StoredResult) -> Option<CaseId> {
+    if stored.later_findings.iter().any(Finding::opens_case) { stored.result.case } else { stored.case }
 }
 
 fn beside_its_correction() -> EngineError {

@@ -8,7 +8,7 @@ mod undo;
 
 use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{
-    CaseId, Citation, Claim, Decision, DecisionKind, Effects, Event, Millis, ResultState, Seq, Span,
+    CaseId, Claim, Decision, DecisionKind, Effects, Event, Millis, ResultState, Seq, Span,
 };
 
 use self::draft::Draft;
@@ -59,6 +59,13 @@ impl Admission {
         let (head, catalog) = (writer.held_head(), self.catalog.clone());
         let (mut last_case, mut writes) = (head.last_case, Writes::default());
         let is_bulk = parts.len() > 1 || first.is_some();
+        // Detectors bring many at once, and the writer should not wait for each one's rows in turn.
+        let charged: Vec<_> = parts
+            .iter()
+            .filter_map(|part| if let Part::Charge(charges) = part { Some(charges.player) } else { None })
+            .collect();
+        let rows = writer.players_by_number(&charged).await?;
+        let mut loaded = Account::load(writer, &catalog, rows).await?;
         for part in parts {
             let (player, step) = look_up(writer, part, &actor, now).await?;
             let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
@@ -66,7 +73,11 @@ impl Admission {
                 let Actor { by, note } = actor.clone();
                 Event::Decision(Box::new(Decision { note, kind, player, by, effects, part_of }))
             };
-            let account = match (Account::load_one(writer, &catalog, player).await, &step) {
+            let account = match loaded.iter().position(|account| account.row.number == player) {
+                Some(place) => Ok(loaded.swap_remove(place)),
+                None => Account::load_one(writer, &catalog, player).await,
+            };
+            let account = match (account, &step) {
                 // There is nothing to bring back, but the action shows as undone only once each part does.
                 (Err(EngineError::Erased), &Step::Undo(undone, _)) if is_bulk => {
                     writer.mark_undone(undone, seq).await?;
@@ -118,11 +129,7 @@ impl Admission {
                 account.row.state.career = None;
                 self.links.clear();
             }
-            let only_observes = |citation: &Citation| !citation.finding.opens_case();
-            if effects.ring.is_some()
-                || effects.citations.is_empty()
-                || !effects.citations.iter().all(only_observes)
-            {
+            if !matches!(kind, DecisionKind::Detection { .. }) {
                 account.touch_case(&stored);
             }
             account.write_changes(&stored, catalog, writes);

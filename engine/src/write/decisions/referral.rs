@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{
-    Action, CaseId, Citation, DecisionKind, Event, Finding, Mode, PlayerNumber, RingId, Seq,
+    Action, CaseId, CaseStatus, Citation, DecisionKind, Evidence, Finding, Mode, PlayerNumber, RingId, Seq,
 };
 
 use super::draft::Draft;
@@ -41,14 +41,18 @@ impl Draft<'_> {
         let Charges { citations, ring, detected_at, .. } = charges;
         let had_case = self.account.open_case.is_some();
         // The detectors judge a player again when they come to a decision, and must not overrule it meanwhile.
-        if !self.was_decided_on_since(detected_at).await? {
+        let is_outdated = match detected_at {
+            Some(seq) => self.writer.has_action_on(self.account.row.number, seq).await?,
+            None => false,
+        };
+        if !is_outdated {
             for citation in citations {
                 self.cite(citation, detected_at.is_some(), last_case).await?;
             }
             if let Some(case) =
                 self.account.open_case.as_mut().filter(|case| ring.is_some() && case.ring != ring)
             {
-                (case.ring, self.effects.ring) = (ring, ring);
+                (case.ring, case.version, self.effects.ring) = (ring, case.version + 1, ring);
             }
         }
         let case = self.account.row.state.open_case;
@@ -59,12 +63,15 @@ impl Draft<'_> {
         })
     }
 
-    async fn was_decided_on_since(&mut self, seq: Option<Seq>) -> Result<bool> {
-        let Some(seq) = seq else { return Ok(false) };
-        let actions = self.writer.actions_on(self.account.row.number).await?;
-        Ok(actions
+    /// The detectors know this too, but only for as long as they remember the entries.
+    async fn is_cleared_of(&mut self, finding: &Finding) -> Result<bool> {
+        if !matches!(finding.evidence.as_deref(), Some(Evidence::Farm { .. })) {
+            return Ok(false);
+        }
+        let cases = self.writer.cases_of(&[self.account.row.number]).await?;
+        Ok(cases
             .iter()
-            .any(|action| action.entry.seq > seq && matches!(action.entry.event, Event::Decision(_))))
+            .any(|row| row.case.status == CaseStatus::Approved && row.case.rules.contains(&finding.rule)))
     }
 
     async fn cite(
@@ -84,7 +91,7 @@ impl Draft<'_> {
                 && (finding.evidence.is_some() || stored.case == open_case);
             stored.state.is_in_play() && !is_known
         });
-        if cited.is_empty() && !results.is_empty() {
+        if (cited.is_empty() && !results.is_empty()) || self.is_cleared_of(&finding).await? {
             return Ok(());
         }
         let mut joined = None;
@@ -92,6 +99,8 @@ impl Draft<'_> {
             self.account.row.state.status.restricted |= is_detectors && finding.enforces(Action::Restrict);
             let (case, _) = self.account.case(last_case, self.now);
             case.result_count += cited.iter().filter(|stored| stored.case != Some(case.id)).count() as u64;
+            // More of the same is no news, and a bot that is still running would otherwise outrun every decision.
+            case.version += i64::from(!(is_detectors && case.rules.contains(&finding.rule)));
             case.note([&finding]);
             joined = Some(case.id);
         }

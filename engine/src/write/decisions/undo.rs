@@ -8,7 +8,7 @@ use scoregate_model::{
     CaseId, CaseStatus, Decision, DecisionKind, Event, ResultState, Ruling, Seq, Transition, Verdict,
 };
 
-use super::draft::Draft;
+use super::draft::{Draft, holding_case};
 use crate::base::{EngineError, Result};
 use crate::players::{PlayerLog, case_numbered};
 
@@ -103,7 +103,12 @@ impl Draft<'_> {
         Ok(match before {
             ResultState::Counted | ResultState::Held if self.awaits_review(stored) => ResultState::Held,
             ResultState::Held => {
-                match self.writer.cases_by_id(stored.case.as_slice()).await?.pop().map(|row| row.case.status)
+                match self
+                    .writer
+                    .cases_by_id(holding_case(stored).as_slice())
+                    .await?
+                    .pop()
+                    .map(|row| row.case.status)
                 {
                     Some(CaseStatus::Approved) => ResultState::Counted,
                     Some(CaseStatus::Voided) => ResultState::Voided,

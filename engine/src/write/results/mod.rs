@@ -125,8 +125,7 @@ impl Admission {
         for (link, (slot, results)) in batch.link_slots {
             let Some(mut history) = batch.links.remove(&link) else { continue };
             history.trim(rules, last_time(&results));
-            let bytes = 2 * size_of::<DeviceHistory>() + 32 * history.size();
-            self.links.put_back(&link, history, slot, bytes);
+            self.keep_link(link, history, slot);
         }
         for (id, hash, slot) in batch.roster_slots {
             let roster = batch.rosters.remove(&id).unwrap_or_default();
