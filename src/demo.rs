@@ -53,7 +53,7 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
 
 async fn play(url: &str) -> Result<()> {
     let (client, mut traffic) = (Client::new(url, "arena")?, Traffic::new(1));
-    let results = traffic.history(Timestamp::now(), PLANTED_COPIES);
+    let results = in_mode("battle", traffic.history(Timestamp::now(), PLANTED_COPIES));
     let receipts = client.submit_all(&results).await?.into_iter().collect::<Result<Vec<_>, _>>()?;
     say(format!(
         "Match servers sent {} results of {} ordinary players, a few cheaters and some look-alikes. The rules fired:\n",
@@ -68,7 +68,7 @@ async fn play(url: &str) -> Result<()> {
         Timestamp::now(),
         Setting { seed: 1, ..Setting::default() },
     );
-    let subtle: Vec<_> = scene.planted(1).named_by_kind().results().collect();
+    let subtle = in_mode("runner", scene.planted(1).named_by_kind().results().collect());
     client.backfill(&subtle).await?;
     say(format!(
         "\nAnother {} results hold cheats who stay under every cap, and innocents who look like them.",
@@ -104,8 +104,13 @@ async fn play(url: &str) -> Result<()> {
     ))?;
     loop {
         tokio::time::sleep(MATCH_EVERY).await;
-        client.submit_all(&traffic.honest_match(Timestamp::now())).await?;
+        client.submit_all(&in_mode("battle", traffic.honest_match(Timestamp::now()))).await?;
     }
+}
+
+fn in_mode(mode: &str, mut results: Vec<Value>) -> Vec<Value> {
+    results.iter_mut().for_each(|result| result["tags"] = json!({ "mode": mode }));
+    results
 }
 
 /// How often each rule fired, and the first result on which it did.

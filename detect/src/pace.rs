@@ -19,6 +19,8 @@ const BAND_VOTES_MIN: usize = 12;
 /// The share of a band that counts as quick.
 const QUICK: f64 = 0.15;
 const TOO_FAST: f64 = 0.5;
+/// Where more of the players than this keep being too fast, a mode or a patch has made scores quicker.
+const CHEATS_MAX: f64 = 0.1;
 const HIGH: f64 = 0.95;
 const SURPRISE_MIN: f64 = 7.0;
 /// Clocks go wrong in any game, and in a contest the opponent may give up.
@@ -33,6 +35,7 @@ pub(crate) struct Pace {
 /// A score, and the milliseconds that it can have taken at most.
 #[derive(Clone, Copy)]
 struct Round {
+    player: PlayerNumber,
     play: Play,
     score: f64,
     took: f64,
@@ -46,9 +49,17 @@ fn rounds(sight: &Sight<'_>, player: PlayerNumber, least: usize) -> Vec<Round> {
         let gap =
             before.map(|before| play.at.0 - before).filter(|gap| (UPLOAD_GAP + 1..GAP_MAX).contains(gap));
         let took = gap.into_iter().chain((play.duration_ms > 0).then_some(play.duration_ms.into())).min()?;
-        (play.score >= 1.0).then_some(Round { play, score: play.score.into(), took: took as f64 })
+        (play.score >= 1.0).then_some(Round { player, play, score: play.score.into(), took: took as f64 })
     });
     rounds.collect()
+}
+
+type Bands = BTreeMap<i64, Vec<Round>>;
+
+/// The logarithms of a band's usual score, and of a quick player's time.
+fn quick_point<'a>(band: impl Iterator<Item = &'a Round>) -> Option<(f64, f64)> {
+    let (mut scores, mut times): (Vec<_>, Vec<_>) = band.map(|own| (own.score.ln(), own.took.ln())).unzip();
+    quantile(&mut scores, 0.5).zip(quantile(&mut times, QUICK)).filter(|_| times.len() >= BAND_VOTES_MIN)
 }
 
 /// The time that quick players need, by score.
@@ -61,30 +72,46 @@ struct Curve {
 }
 
 impl Curve {
-    /// It climbs from the lowest band, and leaves out of each what the bands below say is too fast. So cheats
-    /// cannot bend it even where they outnumber the champions.
-    fn learn(bands: BTreeMap<i64, Vec<Round>>, mut scores: Vec<f64>) -> Option<Self> {
+    fn learn(bands: Bands, mut scores: Vec<f64>) -> Option<Self> {
         let mut curve = Self { points: Vec::new(), high_score: quantile(&mut scores, HIGH)?, accidents: 0.0 };
-        for band in bands.values() {
-            let is_fair = |round: &&Round| {
-                curve.needed(round.score).is_none_or(|needed| round.took >= 1.2 * TOO_FAST * needed)
-            };
-            let (mut scores, mut times): (Vec<_>, Vec<_>) =
-                band.iter().filter(is_fair).map(|own| (own.score.ln(), own.took.ln())).unzip();
-            if let (Some(score), Some(time), BAND_VOTES_MIN..) =
-                (quantile(&mut scores, 0.5), quantile(&mut times, QUICK), times.len())
-            {
-                // A thin band's quickest are slower than a full one's, and no score takes more than its share longer.
-                let held =
-                    curve.points.last().map_or(time, |last| time.clamp(last.1, last.1 + score - last.0));
-                curve.points.push((score, held));
-            }
+        curve.climb(&bands);
+        let votes = || bands.values().flatten();
+        let too_fast = votes().filter(|round| curve.is_too_fast(round)).map(|round| round.player);
+        let voters = votes().map(|round| round.player).unique().count();
+        if too_fast.duplicates().count() as f64 > CHEATS_MAX * voters as f64 {
+            curve.descend(&bands);
         }
         let middling = quantile(&mut scores, 0.5)?..=curve.high_score;
-        let middling = bands.values().flatten().filter(|round| middling.contains(&round.score)).collect_vec();
+        let middling = votes().filter(|round| middling.contains(&round.score)).collect_vec();
         let too_fast = middling.iter().filter(|round| curve.is_too_fast(round)).count();
         curve.accidents = (too_fast + 1) as f64 / (middling.len() + 100) as f64;
         (!curve.points.is_empty() && scores.len() >= 2 * VOTERS_MIN).then_some(curve)
+    }
+
+    /// Leaves out of each band what the bands below say is too fast. So cheats cannot bend it even where they
+    /// outnumber the champions.
+    fn climb(&mut self, bands: &Bands) {
+        for band in bands.values() {
+            let is_fair = |round: &&Round| {
+                self.needed(round.score).is_none_or(|needed| round.took >= 1.2 * TOO_FAST * needed)
+            };
+            if let Some((score, time)) = quick_point(band.iter().filter(is_fair)) {
+                // A thin band's quickest are slower than a full one's, and no score takes more than its share longer.
+                let held =
+                    self.points.last().map_or(time, |last| time.clamp(last.1, last.1 + score - last.0));
+                self.points.push((score, held));
+            }
+        }
+    }
+
+    /// Takes every vote for fair, so no score needs longer than a higher one does.
+    fn descend(&mut self, bands: &Bands) {
+        self.points = bands.values().filter_map(|band| quick_point(band.iter())).collect();
+        let mut quickest = f64::INFINITY;
+        for (_, time) in self.points.iter_mut().rev() {
+            quickest = quickest.min(*time);
+            *time = quickest;
+        }
     }
 
     /// Past the last band it goes on as the last few did.
@@ -106,7 +133,7 @@ impl Curve {
 
 impl Pace {
     pub(crate) fn learn(sight: &Sight<'_>, stat: &str) -> Option<Self> {
-        let mut votes: [(BTreeMap<_, Vec<_>>, Vec<_>); 2] = Default::default();
+        let mut votes: [(Bands, Vec<_>); 2] = Default::default();
         for player in sight.voters() {
             let mut cast = BTreeMap::new();
             for (place, round) in rounds(sight, player, 1).into_iter().enumerate() {

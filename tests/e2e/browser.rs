@@ -140,7 +140,9 @@ fn planted_game(settings: &str) -> (Gateway, Chromium) {
 }
 
 fn open_queue(gateway: &Gateway, browser: &Chromium, rule: &str) {
-    browser.open(&format!("{}/console/arena/queue?rule={rule}", gateway.url));
+    let rated = format!("/queue?rule={rule}&board=main");
+    wait_until("a case is rated", || !items(&gateway.get(&rated)["cases"]).is_empty());
+    browser.open(&format!("{}/console/arena/queue?rule={rule}&board=main", gateway.url));
     browser.press(format!("j{}", Chromium::ENTER));
     browser.sees("Why it is here");
 }
@@ -163,6 +165,7 @@ fn a_reviewer_sees_each_detectors_evidence_drawn_and_voids_a_bot() {
     assert!(marks.as_u64() >= Some(20), "{marks}");
     browser.press("v");
     browser.sees("voided a case · script-");
+    assert_has(&text(&browser.evaluate("location.search")), "rule=rhythm&board=main");
 }
 
 #[test]

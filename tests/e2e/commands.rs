@@ -51,6 +51,20 @@ fn the_demo_fires_every_rule_and_catches_a_faulty_shadow() {
         "accepted"
     );
     assert_eq!(demo.open_case("score-editor-1")["rules"][0], "max-points");
+    let cases = demo.get("/cases?limit=1000")["cases"].take();
+    for (rule, cheats) in [
+        ("rhythm", "script"),
+        ("sleepless", "sleepless"),
+        ("pace-points", "editor"),
+        ("farm", "farm"),
+        ("lockstep", "lockstep"),
+        ("collusion", "trader feeder"),
+    ] {
+        let found = items(&cases).iter().filter(|case| items(&case["rules"]).contains(&rule.into()));
+        let players: Vec<_> = found.map(|case| text(&case["player"])).collect();
+        let is_cheat = |player: &String| cheats.split(' ').any(|kind| player.contains(kind));
+        assert!(!players.is_empty() && players.iter().all(is_cheat), "{rule}: {players:?}");
+    }
 }
 
 #[test]

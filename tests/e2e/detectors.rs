@@ -449,3 +449,29 @@ fn the_largest_scores_are_judged_like_any_other() {
     assert_eq!(suspects(&gateway), "cheat");
     assert_has(&text(&gateway.get("//console/arena/cases/1")), "usually need 365d");
 }
+
+#[test]
+fn a_patch_that_makes_scores_quicker_for_many_accuses_none_of_them() {
+    let gateway = Gateway::embedded(&format!("{SUM}[rules.pace]\nkind = 'pace'\n"));
+    let rounds = |player: i64, count: i64, points_a_second: i64| {
+        (0..count).map(move |round| {
+            let seconds = 20 + (37 * player + 53 * round) % 200;
+            let id = format!("{player}-{round}");
+            let sent = result(id, &format!("p{player}"), points_a_second * seconds, 86_400 * round + player);
+            with(sent, json!({ "duration_ms": 1_000 * seconds }))
+        })
+    };
+    gateway.submit_all((0..300).flat_map(|player| rounds(player, 8, 1)).chain(rounds(999, 12, 500)));
+    assert_eq!(suspects(&gateway), "p999");
+    gateway.submit_all((300..400).flat_map(|player| rounds(player, 8, 100)).chain(rounds(998, 12, 200)));
+    assert_eq!(suspects(&gateway), "p999");
+}
+
+#[test]
+fn a_case_in_many_periods_is_found_by_every_board_that_its_player_is_on() {
+    let hourly = "[boards.hourly]\nstat = 'points'\noperator = 'sum'\nperiod = { every = '1 hour' }\n";
+    let gateway = Gateway::embedded(&format!("{SUM}{hourly}{RHYTHM}"));
+    gateway.backfill(crowd().chain(bot("bot", 0..900)));
+    assert_eq!(suspects(&gateway), "bot");
+    wait_until("the case is rated", || column(&gateway.get("/queue?board=main")["cases"], "player") == "bot");
+}

@@ -113,7 +113,7 @@ pub(crate) fn risk_card(own: &Risk) -> Markup {
 pub(crate) fn stake(stake: Option<&Stake>) -> Markup {
     html! { @if let Some(stake) = stake {
         @if let Some(rank) = stake.rank { strong.prize[rank <= PRIZE_RANKS] { "#" (grouped(rank)) } span.muted { " on " } }
-        span.muted { (stake.board) }
+        span.muted.pair { (stake.board) }
         @if stake.holds_up_settlement { " " span.tag { "settlement waits" } }
     } @else { span.muted { (NOTHING) } } }
 }
@@ -144,12 +144,13 @@ impl Visitor {
         }
     }
 
-    pub(crate) fn case_link(&self, id: CaseId, rule: &str) -> String {
-        self.link(&format!("cases/{id}"), &[("rule", rule)])
+    /// `kept` are the filters of the queue that is being worked through.
+    pub(crate) fn case_link(&self, id: CaseId, kept: &[(&str, &str)]) -> String {
+        self.link(&format!("cases/{id}"), kept)
     }
 
-    pub(crate) fn case_name(&self, case: &CaseSummary, rule: &str) -> Markup {
-        html! { a.case href=(self.case_link(case.id, rule)) data-row {
+    pub(crate) fn case_name(&self, case: &CaseSummary, kept: &[(&str, &str)]) -> Markup {
+        html! { a.case href=(self.case_link(case.id, kept)) data-row {
             bdi { (case.player.as_ref().map_or("erased player", |player| player.as_str())) } " " span.muted { "case " (case.id) }
         } }
     }
@@ -168,7 +169,7 @@ impl Visitor {
         let back = done
             .case
             .filter(|_| is_latest && done.players == 1)
-            .map_or_else(|| self.here(), |case| self.case_link(case, ""));
+            .map_or_else(|| self.here(), |case| self.case_link(case, &[]));
         self.post("act", &[("action", "undo"), ("target", &done.seq.to_string()), ("back", &back)], html! {
             button.small data-key=[is_latest.then_some("u")] aria-label={ "Undo entry " (done.seq) } { "Undo" @if is_latest { " " (key("u")) } }
         })
@@ -179,7 +180,7 @@ impl Visitor {
         html! {
             @if action.players > 1 { "of " (counted(action.players, "player")) }
             @else if action.player.is_some() { "· " (self.player(action.player.as_ref())) }
-            @if let Some(case) = action.case.filter(|_| action.players == 1) { " · " a href=(self.case_link(case, "")) { "case " (case) } }
+            @if let Some(case) = action.case.filter(|_| action.players == 1) { " · " a href=(self.case_link(case, &[])) { "case " (case) } }
         }
     }
 
@@ -243,7 +244,7 @@ impl Visitor {
             html! {
                 @for other in linked { tr {
                     td { (self.player(Some(&other.player))) }
-                    td { (status(&other.status)) @if let Some(case) = other.open_case { " " a href=(self.case_link(case, "")) { "case " (case) } } }
+                    td { (status(&other.status)) @if let Some(case) = other.open_case { " " a href=(self.case_link(case, &[])) { "case " (case) } } }
                     td { (age(other.first_seen)) }
                     td { @for device in &other.devices {
                         a href=(self.link("rules", &[("device", &device.hex())])) title="Exempt this device" { code { (device.hex()[..6]) } } " "
@@ -261,7 +262,7 @@ impl Visitor {
             &["Case", "Status", "Rules", "Opened"],
             html! {
                 @for case in cases { tr {
-                    td { a href=(self.case_link(case.id, "")) { "Case " (case.id) } }
+                    td { a href=(self.case_link(case.id, &[])) { "Case " (case.id) } }
                     td { (badge(case.status.name())) }
                     td.wrap { @for rule in &case.rules { span.tag { (rule) } " " } }
                     td { (age(case.opened_at)) }

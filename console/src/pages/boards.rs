@@ -228,7 +228,7 @@ fn rows(visitor: &Visitor, rows: &[Row], sought: Option<&Player>) -> Markup {
 fn unsettled(visitor: &Visitor, period: &PeriodView) -> Markup {
     html! {
         span.badge { (period.state) }
-        @if let Some(case) = period.waiting_for_case { " waiting for " a href=(visitor.case_link(case, "")) { "case " (case) } }
+        @if let Some(case) = period.waiting_for_case { " waiting for " a href=(visitor.case_link(case, &[])) { "case " (case) } }
     }
 }
 

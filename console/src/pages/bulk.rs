@@ -55,7 +55,7 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
         let content = html! {
             header.heading { div { h1 { (title) } p.muted { "Each can be undone from the audit trail." } } a.button.primary href=(queue) autofocus { "Back to the queue" } }
             @if !refusals.is_empty() { (parts::card("Left as they were", html! {
-                @for (case, reason) in &refusals { p { a href=(visitor.case_link(*case, "")) { "Case " (case) } ": " (reason) } }
+                @for (case, reason) in &refusals { p { a href=(visitor.case_link(*case, &[])) { "Case " (case) } ": " (reason) } }
             })) }
         };
         return visitor.page(&game, "queue", &title, content).await;
@@ -85,7 +85,7 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
                 a.button href=(queue) { "Cancel" }
             }
         }))
-        @if !cases.is_empty() { section.card.flush { (queue::rows(&visitor, &cases, "", false)) } }
+        @if !cases.is_empty() { section.card.flush { (queue::rows(&visitor, &cases, &[], false)) } }
     };
     visitor.page(&game, "queue", &title, content).await
 }

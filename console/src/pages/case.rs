@@ -25,7 +25,7 @@ pub(super) fn wording(ruling: Ruling) -> (&'static str, &'static str, &'static s
 }
 
 pub(super) async fn page(visitor: Visitor) -> Page {
-    let (game, Filters { rule, .. }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    let (game, filters) = (visitor.caller.game(Role::Review)?, visitor.query::<Filters>()?);
     let view = game.desk.case(CaseId(visitor.caller.id(Kind::Case)?), RESULTS_SHOWN).await?;
     let (case, catalog) = (&view.summary, game.catalog());
     // The plot must reach the case even if the player has gone on playing.
@@ -61,7 +61,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             }
             div.row {
                 @if case.status == CaseStatus::Open { (claim(&visitor, case)) }
-                a.button href=(visitor.link("next", &[("after", &case.id.to_string()), ("rule", &rule)])) data-key="n" { "Next " (key("n")) }
+                a.button href=(parts::with_query(&visitor.link("next", &filters.kept()), &[("after", &case.id.to_string())])) data-key="n" { "Next " (key("n")) }
             }
         }
         div.columns {
@@ -77,7 +77,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
                     a.button href=(visitor.ring_link(ring.id)) data-key="r" { "See the ring " (key("r")) }
                 } }
                 @if let Some(decision) = decision { (card("Decision", decided(&visitor, &decision))) }
-                @else { (card("Decide", decision_form(&visitor, case, &outcomes, &rule))) }
+                @else { (card("Decide", decision_form(&visitor, case, &outcomes, &filters))) }
                 @if let Some(risk) = &risk { (parts::risk_card(risk)) }
                 @if let Some(profile) = &profile {
                     @if !opponents.is_empty() { (card("Met more than once in these matches", html! {
@@ -118,8 +118,10 @@ fn claim(visitor: &Visitor, case: &CaseSummary) -> Markup {
 
 fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Markup {
     let all = || view.results.iter().flat_map(|result| &result.findings);
-    let rules: std::collections::BTreeSet<_> =
-        all().map(|finding| &finding.rule).chain(&view.summary.rules).collect();
+    // A probation, or what was only observed, is not why the case was opened.
+    let mut rules: Vec<_> = all().map(|finding| &finding.rule).chain(&view.summary.rules).collect();
+    rules.sort_by_key(|&name| (!view.summary.rules.contains(name), name));
+    rules.dedup();
     let is_whole = view.summary.result_count <= RESULTS_SHOWN;
     html! {
         ul.findings { @for name in rules {
@@ -138,10 +140,10 @@ fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Ma
     }
 }
 
-fn decision_form(visitor: &Visitor, case: &CaseSummary, outcomes: &[Outcomes], rule: &str) -> Markup {
+fn decision_form(visitor: &Visitor, case: &CaseSummary, outcomes: &[Outcomes], filters: &Filters) -> Markup {
     let headings: Vec<_> =
         ["If you"].into_iter().chain(outcomes.iter().map(|board| board.board.as_str())).collect();
-    visitor.post(&format!("cases/{}", case.id), &[("version", &case.version.to_string()), ("rule", rule)], html! {
+    visitor.post(&format!("cases/{}", case.id), &[("version", &case.version.to_string()), ("rule", &filters.rule), ("board", &filters.board)], html! {
         // Enter in the note would otherwise press the first decision.
         button hidden disabled {}
         (parts::table(&headings, html! {
@@ -170,13 +172,16 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
         note: Option<String>,
         #[serde(default)]
         rule: String,
+        #[serde(default)]
+        board: String,
     }
     let (game, case) = (visitor.caller.game(Role::Review)?, CaseId(visitor.caller.id(Kind::Case)?));
-    let Form { decision, version, note, rule } = visitor.form(&body)?;
+    let Form { decision, version, note, rule, board } = visitor.form(&body)?;
+    let kept = [("rule", &*rule), ("board", &*board)];
     let done = game
         .writer
         .decide(Command::Case { case, ruling: decision, version }, visitor.caller.actor(note))
         .await;
-    let done = done.map_err(|error| Failure::from(error).back_to(&visitor.case_link(case, &rule)))?;
-    Ok(act::onwards(&visitor.link("next", &[("rule", &rule)]), done))
+    let done = done.map_err(|error| Failure::from(error).back_to(&visitor.case_link(case, &kept)))?;
+    Ok(act::onwards(&visitor.link("next", &kept), done))
 }

@@ -73,7 +73,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         @if let Some(review) = &review {
             (card(&review.period.name, next_step(&visitor, &name, review)))
             @if !review.open_cases.is_empty() { (card("Open cases that could change a prize", html! {
-                (queue::rows(&visitor, &review.open_cases, "", false))
+                (queue::rows(&visitor, &review.open_cases, &[], false))
                 @if review.open_case_count > review.open_cases.len() as u64 { p.muted { "The oldest " (review.open_cases.len()) " of " (grouped(review.open_case_count)) "." } }
             })) }
             section.card.flush #places { (places(&visitor, review)) }
@@ -126,7 +126,7 @@ fn places(visitor: &Visitor, review: &PrizeReview) -> Markup {
             td.number { (grouped(place.score)) }
             td.number { (parts::risk(place.risk.score)) }
             td.wrap.muted { (place.risk.signals.iter().map(|signal| signal.reason.as_str()).collect::<Vec<_>>().join("; ")) }
-            td { @if let Some(case) = &place.open_case { a href=(visitor.case_link(case.id, "")) { "Case " (case.id) } } @else { span.muted { (NOTHING) } } }
+            td { @if let Some(case) = &place.open_case { a href=(visitor.case_link(case.id, &[])) { "Case " (case.id) } } @else { span.muted { (NOTHING) } } }
         } } },
     )
 }

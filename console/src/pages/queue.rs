@@ -18,7 +18,7 @@ const CASES_A_PAGE: u32 = 50;
 pub(super) struct Filters {
     status: Option<CaseStatus>,
     pub(super) rule: String,
-    board: String,
+    pub(super) board: String,
     /// `mine`, `free` or empty.
     claims: String,
     offset: u32,
@@ -38,6 +38,11 @@ impl Filters {
             claims,
             before: None,
         }
+    }
+
+    /// Those that go along from one case to the next.
+    pub(super) fn kept(&self) -> [(&str, &str); 2] {
+        [("rule", &self.rule), ("board", &self.board)]
     }
 
     fn pairs(&self) -> [(&str, &str); 4] {
@@ -66,7 +71,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             div { h1 { "Queue" } p.muted { @if is_open { "Cases that hold up a settlement come first, then a high risk and a good rank, then the oldest." } @else { "Newest first." } } }
             div.row {
                 a.button href=(visitor.link("queue.csv", &filters.pairs())) { "Export" }
-                a.button.primary href=(visitor.link("next", &[("rule", &filters.rule), ("board", &filters.board)])) data-key="n" { "Review next " (key("n")) }
+                a.button.primary href=(visitor.link("next", &filters.kept())) data-key="n" { "Review next " (key("n")) }
             }
         }
         form.row.filters action=(visitor.link("queue", &[])) {
@@ -94,7 +99,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             @if cases.is_empty() { p.empty { @if is_open { "Nothing is waiting for review." } @else { "No case fits." } } }
             @else if is_open {
                 (visitor.post("bulk", &filters.pairs(), html! {
-                    (rows(&visitor, &cases, &filters.rule, true))
+                    (rows(&visitor, &cases, &filters.kept(), true))
                     div.row.bulk {
                         label.inline { "Decide" select name="scope" {
                             option value="selected" { "the selected cases" }
@@ -105,7 +110,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
                         }
                     }
                 }))
-            } @else { (rows(&visitor, &cases, &filters.rule, false)) }
+            } @else { (rows(&visitor, &cases, &filters.kept(), false)) }
         }
         nav.row aria-label="Pages of the queue" {
             @if filters.offset > 0 { a.button href=(at(filters.offset.saturating_sub(CASES_A_PAGE))) { "Previous" } }
@@ -115,16 +120,21 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     visitor.page(&game, "queue", "Queue", content).await
 }
 
-pub(super) fn rows(visitor: &Visitor, cases: &[CaseSummary], rule: &str, selectable: bool) -> Markup {
+pub(super) fn rows(
+    visitor: &Visitor,
+    cases: &[CaseSummary],
+    kept: &[(&str, &str)],
+    selectable: bool,
+) -> Markup {
     let headings = ["", "Player", ">Risk", "At stake", "Rules", ">Results", "Opened", "Status"];
     parts::table(
         &headings[usize::from(!selectable)..],
         html! {
             @for case in cases { tr {
                 @if selectable { td.pick { input type="checkbox" name="case" value={ (case.id) ":" (case.version) } aria-label={ "Select case " (case.id) }; } }
-                td { (visitor.case_name(case, rule)) }
+                td { (visitor.case_name(case, kept)) }
                 td.number { (parts::risk(case.risk)) }
-                td { (parts::stake(case.stake.as_ref())) }
+                td.wrap { (parts::stake(case.stake.as_ref())) }
                 td.wrap {
                     @for rule in &case.rules { span.tag { (rule) } " " }
                     @if let Some(ring) = case.ring { a.pair href=(visitor.ring_link(ring)) { "ring " (ring) } }
@@ -152,8 +162,8 @@ pub(super) async fn next(visitor: Visitor) -> Page {
         .await?;
     let following = cases.iter().skip_while(|case| Some(case.id) != after).nth(1).or(cases.first());
     let page = following.map_or_else(
-        || visitor.link("queue", &[("rule", &filters.rule)]),
-        |case| visitor.case_link(case.id, &filters.rule),
+        || visitor.link("queue", &filters.kept()),
+        |case| visitor.case_link(case.id, &filters.kept()),
     );
     Ok(act::onwards(&page, done))
 }
@@ -175,7 +185,7 @@ pub(super) async fn search(visitor: Visitor) -> Page {
         header.heading { h1 { "Search for " bdi { (q) } } }
         @if found.players.is_empty() { section.card { p.empty { "No player, result or match has exactly this name. Capitals matter." } } }
         @else { (parts::card("Players", html! { p.row { @for player in &found.players { (visitor.player(Some(player))) } } })) }
-        @if !found.cases.is_empty() { (parts::card("Their cases", rows(&visitor, &found.cases, "", false))) }
+        @if !found.cases.is_empty() { (parts::card("Their cases", rows(&visitor, &found.cases, &[], false))) }
     };
     visitor.page(&game, "", "Search", content).await
 }

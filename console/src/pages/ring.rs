@@ -77,9 +77,9 @@ fn members(visitor: &Visitor, ring: &Ring, can_decide: bool) -> Markup {
     let row = |case: &CaseSummary| {
         html! { tr {
             td.pick { @if case.status == CaseStatus::Open { input type="checkbox" name="case" value=(case.id) checked aria-label={ "Include case " (case.id) }; } }
-            td { (visitor.case_name(case, "")) }
+            td { (visitor.case_name(case, &[])) }
             td.number { (parts::risk(case.risk)) }
-            td { (parts::stake(case.stake.as_ref())) }
+            td.wrap { (parts::stake(case.stake.as_ref())) }
             td.number { (grouped(case.result_count)) }
             td { (badge(case.status.name())) @if let Some(claimant) = visitor.claimant(case) { span.muted { " claimed by " (claimant) } } }
         } }

@@ -37,7 +37,8 @@ pub struct Outcomes {
 }
 
 impl ReviewDesk {
-    /// The player's tables that are running, or in which one of these results was played.
+    /// The player's tables that are running, or in which one of these results was played. Each board's newest come
+    /// first, so that one with many periods crowds out no other.
     pub(super) fn tables_in_play<'a>(
         &self,
         catalog: &'a Catalog,
@@ -46,12 +47,14 @@ impl ReviewDesk {
     ) -> Vec<Target<'a>> {
         let times: Vec<_> = results.iter().map(|stored| stored.result.at).chain([self.log.now()]).collect();
         let cells = tallies.cells().iter().filter(|cell| cell.tally.is_some());
-        cells
+        let targets = cells
             .filter_map(|cell| Some(Target::of(catalog.board_by_id(cell.board)?, &cell.table)))
             .filter(|target| target.period.as_ref().is_none_or(|own| times.iter().any(|&at| own.holds(at))))
-            .sorted_by_key(|target| (&target.board.name, std::cmp::Reverse(target.table.period())))
-            .take(TABLES_SHOWN)
-            .collect()
+            .sorted_by_key(|target| (&target.board.name, std::cmp::Reverse(target.table.period())));
+        let by_board = targets.chunk_by(|target| target.board.id);
+        let turns =
+            by_board.into_iter().flat_map(|(_, own)| own.enumerate()).sorted_by_key(|&(turn, _)| turn);
+        turns.take(TABLES_SHOWN.max(catalog.boards.len())).map(|(_, target)| target).collect()
     }
 
     pub(super) async fn place(&self, view: &View, target: &Target<'_>, account: &Account) -> Option<Place> {

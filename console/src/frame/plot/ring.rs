@@ -79,8 +79,9 @@ fn graph(visitor: &Visitor, ring: &Ring, own: Option<CaseId>) -> Markup {
                     line.device[link.kind == "device"] x1=(hub.0) y1=(hub.1) x2=(end.0) y2=(end.1) {}
                 } }
                 @for (met, from, to) in meetings {
+                    @let left = usize::from(to < from);
                     line.met x1=(from.0) y1=(from.1) x2=(to.0) y2=(to.1) {}
-                    text x=((from.0 + to.0) / 2.0) y=((from.1 + to.1) / 2.0 - 6.0) text-anchor="middle" { (met.wins[0].max(met.wins[1])) "–" (met.wins[0].min(met.wins[1])) }
+                    text x=((from.0 + to.0) / 2.0) y=((from.1 + to.1) / 2.0 - 6.0) text-anchor="middle" { (met.wins[left]) "–" (met.wins[1 - left]) }
                 }
                 @for (link, hub, _) in &links {
                     rect.device[link.kind == "device"] x=(hub.0 - 5.0) y=(hub.1 - 5.0) width="10" height="10" rx="2" {}
@@ -89,7 +90,7 @@ fn graph(visitor: &Visitor, ring: &Ring, own: Option<CaseId>) -> Markup {
                 @for case in &cases {
                     @let (spot, name) = (spots[&case.id], case.player.as_ref().map_or("erased", |player| player.as_str()));
                     @let ((x, y), (label_x, label_y)) = (at(spot, 1.0), at(spot, 1.09));
-                    a href=(visitor.case_link(case.id, "")) {
+                    a href=(visitor.case_link(case.id, &[])) {
                         circle.own[own == Some(case.id)] cx=(x) cy=(y) r="7" {}
                         text x=(label_x) y=(label_y + 4.0) text-anchor=(if spot.0 < 0.0 { "end" } else { "start" }) { (name.chars().take(NAME_LETTERS).collect::<String>()) }
                     }
