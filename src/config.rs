@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use schemars::JsonSchema;
-use scoregate_engine::{Clock, Ledger, Settings, Stores};
+use scoregate_engine::{Clock, Ledger, Memory, Settings, Stores};
 use scoregate_gateway::{KeySettings, Keys};
 use scoregate_model::{Catalog, DefinitionError, GameDefinition, Span, with_nearest_name};
 use scoregate_webhooks::{WebhookSettings, Webhooks};
@@ -16,6 +16,7 @@ use toml::de::{DeTable, DeValue};
 
 pub(crate) const DEFAULT_FILE: &str = "scoregate.toml";
 pub(crate) const DEFAULT_LISTEN: &str = "127.0.0.1:8700";
+const MEMORY_MB_MIN: u32 = 10;
 
 /// A configuration file, and what overrides it.
 #[derive(clap::Args)]
@@ -43,6 +44,9 @@ pub(crate) struct Config {
     pub(crate) ledger: String,
     /// `memory`, `redis://…`, `rediss://…` or `redis+cluster://host:port,host:port`.
     ranker: String,
+    /// What caches and detectors may take, for all games together.
+    #[schemars(range(min = MEMORY_MB_MIN))]
+    memory_mb: u32,
     /// How long a top page may be served again.
     top_cache: Span,
     /// How often each shadow is diffed unasked; "0s" for never.
@@ -71,6 +75,7 @@ impl Default for Config {
             listen: DEFAULT_LISTEN.into(),
             ledger: "sqlite://scoregate.db".into(),
             ranker: "memory".into(),
+            memory_mb: Memory::default().megabytes,
             top_cache: Span(1_000),
             diff_every: Span(3_600_000),
             audit_every: Span(86_400_000),
@@ -160,6 +165,8 @@ impl Config {
     fn check(&self) -> Result<(SocketAddr, Stores, Keys), DefinitionError> {
         if self.request_timeout.0 == 0 {
             return Err(DefinitionError::new("must be longer than zero").at("request_timeout"));
+        } else if self.memory_mb < MEMORY_MB_MIN {
+            return Err(DefinitionError::new(format!("must be at least {MEMORY_MB_MIN}")).at("memory_mb"));
         }
         let (keys, stores) = (Keys::new(&self.keys)?, Stores::open(&self.ranker, &self.rankers)?);
         let address =
@@ -176,6 +183,7 @@ impl Config {
         let schedule = |every: Span| (every.0 > 0).then(|| every.duration());
         Settings {
             clock: Clock::Wall,
+            memory: Memory { megabytes: self.memory_mb },
             top_cache: self.top_cache.duration(),
             diff_every: schedule(self.diff_every),
             audit_every: schedule(self.audit_every),

@@ -17,9 +17,6 @@ use crate::rhythm::Rhythm;
 use crate::sight::{Judge, Sight};
 use crate::sleepless::Sleepless;
 
-/// Past this, the oldest third of the entries are forgotten.
-const BYTES_MAX: usize = 350 << 20;
-const BYTES_UNJUDGED_MAX: usize = BYTES_MAX / 2;
 const PLAYS_A_STEP: usize = 50_000;
 /// Up to this many results, what is usual is learned again whenever there is a new one.
 const PLAYS_OF_A_YOUNG_GAME: usize = 2_000;
@@ -155,13 +152,13 @@ impl Detection {
         }
     }
 
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         self.watches.iter().map(|watch| watch.population.bytes()).sum()
     }
 
     /// Whether what has been read must be judged before more is.
-    pub fn is_full(&self) -> bool {
-        self.bytes() > BYTES_MAX.min(self.bytes_judged + BYTES_UNJUDGED_MAX)
+    pub fn is_full(&self, bytes_max: usize) -> bool {
+        self.bytes() > self.bytes_judged.max(bytes_max.min(self.bytes_judged + bytes_max / 2))
     }
 
     /// For when a round's accusations were lost.
@@ -220,9 +217,9 @@ impl Detection {
         false
     }
 
-    /// For after a round of judging.
-    pub fn make_room(&mut self) {
-        while self.bytes() > BYTES_MAX {
+    /// For after a round of judging. It forgets the oldest entries, a third at a time.
+    pub fn make_room(&mut self, bytes_max: usize) {
+        while self.bytes() > bytes_max {
             let forgotten = &mut self.horizon.forgotten;
             forgotten.0 += 1 + (self.last_read.0 - forgotten.0) / 3;
             self.citations.forget_through(*forgotten);

@@ -50,6 +50,11 @@ impl Outbox {
         Lease::new(&self.log, format!("subscriber {subscriber}"), lasts)
     }
 
+    /// Ends once the log has moved from where it is at this call.
+    pub fn news(&self) -> impl Future<Output = ()> {
+        self.projections.feed.rest(self.projections.feed.vouched(), Millis::MAX)
+    }
+
     /// How far a subscriber has been told. A new one begins at `start`.
     pub async fn told(&self, subscriber: &str, start: Seq) -> Result<Seq> {
         let (told, start) =

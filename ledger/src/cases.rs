@@ -235,6 +235,12 @@ impl Session {
         Ok(self.query(&sql, &[Int(cutoff.0), Int(limit)]).await?.into_iter().map(case_row).collect())
     }
 
+    /// When the open case that has waited longest for it was last rated.
+    pub async fn oldest_rating(&mut self) -> Result<Option<Millis>> {
+        let sql = "SELECT rated_at FROM cases WHERE status = 'open' AND game = $1 ORDER BY rated_at LIMIT 1";
+        Ok(self.column(sql, &[]).await?.pop())
+    }
+
     /// How many cases of a status each combination of rules has.
     pub async fn case_counts(&mut self, status: CaseStatus) -> Result<Vec<(Vec<String>, u64)>> {
         let sql = "SELECT rules, count(*) FROM cases WHERE status = $2 AND game = $1 GROUP BY rules";

@@ -46,13 +46,14 @@ impl Session {
 
 impl GameLog {
     /// Forgets the changes of commits recorded before `cutoff`, oldest first. The log itself stays.
-    pub async fn trim_commits(&self, cutoff: Millis) -> Result<()> {
+    /// Returns when the oldest that is left was recorded.
+    pub async fn trim_commits(&self, cutoff: Millis) -> Result<Option<Millis>> {
         const COMMITS_A_STEP: i64 = 200;
         loop {
             let oldest = "SELECT to_seq, recorded_at FROM commits WHERE game = $1 ORDER BY from_seq LIMIT $2";
             let rows: Vec<(i64, Millis)> = self.read().await?.query(oldest, &[Int(COMMITS_A_STEP)]).await?;
             let Some(&(through, _)) = rows.iter().take_while(|(_, at)| *at < cutoff).last() else {
-                return Ok(());
+                return Ok(rows.first().map(|&(_, at)| at));
             };
             self.write_one("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through)]).await?;
         }

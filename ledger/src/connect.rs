@@ -18,7 +18,10 @@ use crate::sql::Connection;
 use crate::{LedgerError, Result, migrations, pool};
 
 pub(crate) const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
-pub(crate) const CONNECTIONS_A_POOL: u32 = 8;
+const WRITERS: usize = 8;
+/// One game gets only half of them, so that its reads cannot starve another's.
+const READERS: usize = 2 * READERS_A_GAME;
+pub(crate) const READERS_A_GAME: usize = 8;
 
 /// Writers have a pool to themselves, so that no amount of reading delays a commit.
 #[derive(Clone)]
@@ -153,8 +156,8 @@ impl Ledger {
         let mut link = server.connect().await?;
         link.run(Duration::MAX, migrations::on_postgres).await?;
         link.close().await;
-        let pool = || Pool::Postgres(pool::Pool::new(server.clone()));
-        Ok(Self::new(pool(), pool()))
+        let pool = |links| Pool::Postgres(pool::Pool::new(server.clone(), links));
+        Ok(Self::new(pool(WRITERS), pool(READERS)))
     }
 
     async fn sqlite(options: SqliteConnectOptions) -> Result<Self> {
@@ -174,7 +177,7 @@ impl Ledger {
             .pragma("secure_delete", "on");
         let writers = pool(1).connect_with(writing).await?;
         migrations::on_sqlite(&writers).await?;
-        let readers = pool(CONNECTIONS_A_POOL).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
+        let readers = pool(READERS as u32).acquire_timeout(ACQUIRE_TIMEOUT).connect_lazy_with(options);
         Ok(Self::new(Pool::Sqlite(writers), Pool::Sqlite(readers)))
     }
 

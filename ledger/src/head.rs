@@ -1,9 +1,12 @@
 //! A game's head row, and the sessions that read and write under it.
 
 use std::sync::Arc;
+use tokio::sync::Semaphore;
 
 use scoregate_model::{CaseId, HashKey, Millis, PlayerNumber, Position, Seq};
 
+use crate::connect::{ACQUIRE_TIMEOUT, READERS_A_GAME};
+use crate::link::within;
 use crate::sql::Param::{Bytes, Int, Text};
 use crate::sql::{Connection, Kept, Param};
 use crate::{Ledger, LedgerError, Result, Session, Writer};
@@ -29,12 +32,15 @@ pub struct GameLog {
     game: i64,
     key: HashKey,
     turn: Arc<tokio::sync::Mutex<Kept>>,
+    reading: Arc<Semaphore>,
 }
 
 impl Ledger {
-    pub async fn game_names(&self) -> Result<Vec<String>> {
-        let sql = "SELECT name FROM games WHERE id > $1 AND head_seq > 0";
-        Session::new(self.reader().await?, 0).column(sql, &[]).await
+    /// Where each game's log is, by its name.
+    pub async fn heads(&self) -> Result<Vec<(String, Position)>> {
+        let sql = "SELECT name, head_seq, commit_token FROM games WHERE id > $1";
+        let rows = Session::new(self.reader().await?, 0).query(sql, &[]).await?;
+        Ok(rows.into_iter().map(|(name, seq, token)| (name, Position { seq, token })).collect())
     }
 
     /// Opens a game, which is added with an empty log if it is new.
@@ -52,7 +58,8 @@ impl Ledger {
         session.commit().await?;
         let (game, key) = rows.pop().ok_or_else(game_is_gone)?;
         let key = HashKey(key.try_into().map_err(|_| LedgerError::corrupt("a game's hash key"))?);
-        Ok(GameLog { ledger: self.clone(), game, key, turn: Arc::default() })
+        let reading = Arc::new(Semaphore::new(READERS_A_GAME));
+        Ok(GameLog { ledger: self.clone(), game, key, turn: Arc::default(), reading })
     }
 }
 
@@ -74,12 +81,25 @@ impl GameLog {
     }
 
     pub async fn read(&self) -> Result<Session> {
-        Ok(Session::new(self.ledger.reader().await?, self.game))
+        self.read_within_share(self.ledger.reader()).await
     }
 
     /// Sees the ledger as it was at its first statement, for as long as it is kept.
     pub async fn read_steadily(&self) -> Result<Session> {
-        Ok(Session::new(self.ledger.steady_reader().await?, self.game))
+        self.read_within_share(self.ledger.steady_reader()).await
+    }
+
+    async fn read_within_share(&self, lend: impl Future<Output = Result<Connection>>) -> Result<Session> {
+        let share = match self.reading.clone().try_acquire_owned() {
+            Ok(share) => Some(share),
+            Err(_) => {
+                let waiting = self.reading.clone().acquire_owned();
+                within(ACQUIRE_TIMEOUT, async { Result::<_>::Ok(waiting.await.ok()) }).await?
+            }
+        };
+        let mut session = Session::new(lend.await?, self.game);
+        session.share = share;
+        Ok(session)
     }
 
     /// Waits for the game's head row. Dropping the writer changes nothing.

@@ -32,6 +32,7 @@ mod sql;
 mod standings;
 mod subscribers;
 mod table_keys;
+mod tail;
 mod writer;
 
 pub use actions::StoredAction;
@@ -56,6 +57,7 @@ pub use segments::Segment;
 pub use sign_ins::SignIns;
 pub use sql::Session;
 pub use standings::TallyRow;
+pub use tail::{Changes, Tail};
 pub use writer::{Sealed, Writer, Writes};
 
 type Result<T, E = LedgerError> = std::result::Result<T, E>;

@@ -183,14 +183,19 @@ impl Session {
             .await
     }
 
-    pub async fn catalog_entries(&mut self, through: Seq) -> Result<Vec<Entry>> {
-        self.entries_where("in_catalog = 1 AND seq <= $2", &[Int(through.0)]).await
+    pub async fn catalog_entries(&mut self, after: Seq, through: Seq) -> Result<Vec<Entry>> {
+        self.entries_where("in_catalog = 1 AND seq > $2 AND seq <= $3", &[Int(after.0), Int(through.0)]).await
     }
 
     /// The catalog as it stood at `through`.
     pub async fn catalog(&mut self, through: Seq) -> Result<Catalog> {
-        let mut catalog = Catalog::default();
-        for entry in self.catalog_entries(through).await? {
+        self.catalog_from(&Catalog::default(), through).await
+    }
+
+    /// As [`Self::catalog`], given an earlier one of the same log.
+    pub async fn catalog_from(&mut self, known: &Catalog, through: Seq) -> Result<Catalog> {
+        let mut catalog = known.clone();
+        for entry in self.catalog_entries(known.seq, through).await? {
             catalog.record(&entry).map_err(LedgerError::corrupt)?;
         }
         Ok(catalog)

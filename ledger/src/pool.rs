@@ -7,7 +7,7 @@ use std::time::Duration;
 use deadpool::managed::{self, Metrics, Object, PoolError, QueueMode, RecycleError, RecycleResult};
 use sqlx::{Connection as _, PgConnection};
 
-use crate::connect::{ACQUIRE_TIMEOUT, CONNECTIONS_A_POOL};
+use crate::connect::ACQUIRE_TIMEOUT;
 use crate::link::{Link, Server, State, unanswered, within};
 use crate::{LedgerError, Result};
 
@@ -63,8 +63,8 @@ pub(crate) struct Lent {
 }
 
 impl Pool {
-    pub(crate) fn new(server: Arc<Server>) -> Self {
-        let pool = managed::Pool::builder(Maker(server)).max_size(CONNECTIONS_A_POOL as usize);
+    pub(crate) fn new(server: Arc<Server>, links: usize) -> Self {
+        let pool = managed::Pool::builder(Maker(server)).max_size(links);
         Self(pool.queue_mode(QueueMode::Lifo).build().expect("only timeouts need a runtime"))
     }
 

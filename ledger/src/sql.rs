@@ -14,7 +14,7 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{
     AssertSqlSafe, Database, Decode, FromRow, PgConnection, Sqlite, SqliteConnection, Transaction, Type,
 };
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit};
 
 use crate::pool::Lent;
 use crate::table_keys::indexable;
@@ -25,6 +25,8 @@ pub struct Session {
     pub(crate) connection: Connection,
     pub(crate) game: i64,
     turn: Option<(Ledger, OwnedMutexGuard<Kept>)>,
+    /// Its place among its game's readers.
+    pub(crate) share: Option<OwnedSemaphorePermit>,
 }
 
 /// The connection of a busy game's last commit. Its server process has the pages that the next one needs.
@@ -121,7 +123,7 @@ pub(crate) struct Lookup<'a> {
 
 impl Session {
     pub(crate) fn new(connection: Connection, game: i64) -> Self {
-        Self { connection, game, turn: None }
+        Self { connection, game, turn: None, share: None }
     }
 
     pub(crate) async fn connect(&mut self) -> Result<()> {

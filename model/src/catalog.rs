@@ -1,12 +1,13 @@
 //! What is in force in a game: the fold of its log's definitions, promotions and exemptions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use crate::definition::BoardSettings;
 use crate::{
     BoardId, DefinitionChange, DefinitionError, Entry, Event, Exempt, Exemption, GameDefinition, Layout,
-    LayoutId, Millis, Period, PlayerState, Ranking, RecordedResult, Rule, Seq, Standing, TableKey, Tally,
-    Upkeep, did_you_mean, quoted,
+    LayoutId, Millis, Period, PlayerState, Ranking, RecordedResult, ReportId, Rule, Seq, Standing, TableKey,
+    Tally, Upkeep, did_you_mean, quoted,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -17,9 +18,15 @@ pub struct Catalog {
     pub boards: BTreeMap<String, Board>,
     pub rules: Vec<Rule>,
     pub exemptions: BTreeMap<Exempt, Vec<Exemption>>,
+    pub reports_of_promotions: Vec<ReportId>,
     /// Ids are handed out in log order and then name order, so every gateway arrives at the same ones.
     last_id: i64,
-    ever_held: Vec<GameDefinition>,
+    /// Digests of definitions.
+    ever_held: Arc<BTreeSet<[u8; 32]>>,
+}
+
+fn digest(definition: &GameDefinition) -> [u8; 32] {
+    blake3::hash(&serde_json::to_vec(definition).expect("a definition always serializes")).into()
 }
 
 #[derive(Clone, Debug)]
@@ -125,7 +132,7 @@ impl Catalog {
     }
 
     pub fn has_held(&self, definition: &GameDefinition) -> bool {
-        self.ever_held.contains(definition)
+        self.ever_held.contains(&digest(definition))
     }
 
     /// True only for a layout that this catalog knows to be gone, not one added since.
@@ -194,8 +201,8 @@ impl Catalog {
                 for board in self.boards.values_mut().filter(|board| board.added_at.is_none()) {
                     (board.added_at, board.added_seq) = (Some(entry.time), Some(entry.seq));
                 }
-                self.ever_held
-                    .extend([change.definition.clone()].into_iter().chain(change.submitted.clone()));
+                let held = [&change.definition].into_iter().chain(&change.submitted);
+                Arc::make_mut(&mut self.ever_held).extend(held.map(digest));
             }
             Event::Promotion(promotion) => {
                 let unknown = || DefinitionError::new("a promotion names a layout that does not exist");
@@ -203,6 +210,7 @@ impl Catalog {
                     self.boards.values_mut().find(|board| board.id == promotion.board).ok_or_else(unknown)?;
                 let layout = board.layouts.values().find(|layout| layout.id == promotion.layout.to);
                 board.live = layout.ok_or_else(unknown)?.name.clone();
+                self.reports_of_promotions.extend([promotion.report].into_iter().chain(promotion.accepted));
             }
             Event::Exemption(exemption) => self.exempt(exemption),
             _ => return Ok(()),
@@ -236,7 +244,10 @@ impl Catalog {
             definition: definition.clone(),
             boards: BTreeMap::new(),
             rules: Vec::new(),
-            ..self.clone()
+            exemptions: self.exemptions.clone(),
+            reports_of_promotions: self.reports_of_promotions.clone(),
+            ever_held: self.ever_held.clone(),
+            ..*self
         };
         for (name, settings) in &definition.rules {
             next.rules.push(settings.rule(name, definition).map_err(|error| error.at(name).at("rules"))?);

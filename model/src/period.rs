@@ -174,6 +174,13 @@ impl Schedule {
         last.clone()
     }
 
+    /// When a period next begins or ends.
+    pub fn next_boundary(&self, after: Millis) -> Option<Millis> {
+        let next_season =
+            || self.seasons()?.iter().map(|season| season.start).filter(|&start| start > after).min();
+        self.period_of(after).map(|period| period.end).or_else(next_season)
+    }
+
     /// `current`, `previous`, a period's name, or any instant within one.
     pub fn find(&self, wanted: &str, now: Millis) -> Option<Period> {
         match (wanted, self.seasons()) {

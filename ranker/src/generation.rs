@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use scoregate_model::{
-    BoardId, Commit, Layout, LayoutId, Millis, Player, Position, RankBy, Ranking, Ranks, Schedule, Sharding,
-    Standing, TableKey,
+    BoardId, Change, Commit, Layout, LayoutId, Millis, Player, Position, RankBy, Ranking, Ranks, Schedule,
+    Sharding, Standing, TableKey,
 };
 
 use crate::estimate::Histograms;
@@ -186,9 +186,35 @@ impl Generation {
                 .or_default()
                 .insert(player, Some(standing));
         }
+        self.write_all(from, to, pending).await
+    }
+
+    /// As [`Self::load`], for what has changed since the build began.
+    pub async fn replay<'a>(
+        &self,
+        from: Position,
+        to: Position,
+        changes: impl Iterator<Item = &'a Change>,
+    ) -> Result<()> {
+        let mut pending = vec![Pending::new(); self.shards.len()];
+        changes.for_each(|change| self.route(change, &mut pending, |_| true));
+        self.write_all(from, to, pending).await
+    }
+
+    async fn write_all(&self, from: Position, to: Position, pending: Vec<Pending<'_>>) -> Result<()> {
         let writes =
             pending.into_iter().enumerate().map(|(shard, pending)| self.write(shard, from, to, pending));
         if try_join_all(writes).await?.iter().all(|&at| at == to) { Ok(()) } else { Err(RankerError::Lost) }
+    }
+
+    /// Out of the old shard and then into the new, which mostly is the same one.
+    fn route<'a>(&self, change: &'a Change, pending: &mut [Pending<'a>], takes: impl Fn(usize) -> bool) {
+        for (place, value) in [(&change.before, None), (&change.after, change.after.as_ref())] {
+            let shard = place.as_ref().map(|standing| self.codec.shard(&change.player, standing.score));
+            if let Some(shard) = shard.filter(|&shard| takes(shard)) {
+                pending[shard].entry(&change.table).or_default().insert(&change.player, value);
+            }
+        }
     }
 
     /// Applies consecutive commits to each shard that is at the start of one of them, and updates
@@ -205,17 +231,9 @@ impl Generation {
         let mut pending = vec![Pending::new(); self.shards.len()];
         for (index, commit) in commits.iter().enumerate() {
             for change in commit.changes.iter().filter(|change| change.board == board) {
-                // Out of the old shard and then into the new, which mostly is the same one.
-                let steps = [(change.before.as_ref(), None), (change.after.as_ref(), change.after.as_ref())];
-                for (place, value) in steps {
-                    let Some(shard) = place.map(|standing| self.codec.shard(&change.player, standing.score))
-                    else {
-                        continue;
-                    };
-                    if first_commit[shard].is_some_and(|first| first <= index) {
-                        pending[shard].entry(&change.table).or_default().insert(&change.player, value);
-                    }
-                }
+                self.route(change, &mut pending, |shard| {
+                    first_commit[shard].is_some_and(|first| first <= index)
+                });
             }
         }
         let _turn = if self.is_ranged() { Some(self.turns.write().await) } else { None };

@@ -1,12 +1,10 @@
 //! What the ledger held for some tables at each position since their diff began.
 
 use foldhash::HashMap;
-use scoregate_ledger::GameLog;
+use scoregate_ledger::{Changes, GameLog, Tail};
 use scoregate_model::{BoardId, Player, Position, Seq, Standing, TableKey};
 
 use crate::{Result, Trouble};
-
-const ENTRIES_A_READ: i64 = 20_000;
 
 /// A touched player's first value, then each later one with the end of the commit that set it.
 pub(crate) struct Values(Vec<(Seq, Option<Standing>)>);
@@ -28,7 +26,7 @@ impl Values {
 
 pub(crate) struct History<'a> {
     log: &'a GameLog,
-    board: BoardId,
+    tail: Tail,
     pub(crate) start: Seq,
     pub(crate) end: Position,
     tables: HashMap<TableKey, HashMap<Player, Values>>,
@@ -37,7 +35,7 @@ pub(crate) struct History<'a> {
 impl<'a> History<'a> {
     pub(crate) async fn from_head(log: &'a GameLog, board: BoardId) -> Result<Self> {
         let end = log.read().await?.head().await?.position;
-        Ok(Self { log, board, start: end.seq, end, tables: HashMap::default() })
+        Ok(Self { log, tail: Tail::start(log, board, end), start: end.seq, end, tables: HashMap::default() })
     }
 
     /// Each table must be named before the history is first extended.
@@ -55,20 +53,15 @@ impl<'a> History<'a> {
     }
 
     pub(crate) async fn extend_to(&mut self, seq: Seq) -> Result<()> {
-        while self.end.seq < seq {
-            let commits = self.log.read().await?.commits_after(self.end, ENTRIES_A_READ).await?;
-            for commit in commits.filter(|commits| !commits.is_empty()).ok_or(Trouble::ChangesGone)? {
-                for change in commit.changes {
-                    if change.board == self.board
-                        && let Some(touched) = self.tables.get_mut(&change.table)
-                    {
-                        let first = || Values(vec![(Seq(0), change.before)]);
-                        let values = touched.entry(change.player).or_insert_with(first);
-                        values.0.push((commit.to.seq, change.after));
-                    }
+        if self.end.seq < seq {
+            let Changes { changes, end } = self.tail.take_through(seq).await?.ok_or(Trouble::ChangesGone)?;
+            for (seq, change) in changes {
+                if let Some(touched) = self.tables.get_mut(&change.table) {
+                    let first = || Values(vec![(Seq(0), change.before)]);
+                    touched.entry(change.player).or_insert_with(first).0.push((seq, change.after));
                 }
-                self.end = commit.to;
             }
+            self.end = end;
         }
         Ok(())
     }

@@ -193,3 +193,40 @@ fn promoting_and_rolling_back_fails_no_request_and_gives_no_wrong_rank() {
     });
     gateway.run("audit").exits(0);
 }
+
+#[test]
+fn a_rebuild_under_writes_and_erasures_is_right() {
+    let gateway = filled(RANGED, 20_000);
+    under_load(&gateway, 20_000, || {
+        at_once(2, |thread| match thread {
+            0 => drop(gateway.act("/boards/main/layouts/ranged/rebuild")),
+            _ => (300..320)
+                .for_each(|id| drop(gateway.request("DELETE", &format!("/players/p{id}"), "").is(200))),
+        })
+    });
+    assert_like(&gateway.diff("ranged"), json!({ "verdict": "identical", "causes": { "candidate": {} } }));
+}
+
+#[test]
+fn a_rebuild_outlasts_the_recorded_changes_and_another_gateways_erasure() {
+    let gateway = filled(RANGED, 100);
+    let (other, site) = (gateway.site.serve(), &gateway.site);
+    gateway.submit(result("gone", "zelda", 600, 0));
+    [&gateway, &other].into_iter().for_each(|own| own.wait_for_layout("ranged"));
+    // Only a build reads this table.
+    let trap = Trap::lock(site, "segment_counts");
+    std::thread::scope(|scope| {
+        scope.spawn(|| gateway.act("/boards/main/layouts/ranged/rebuild"));
+        let held_until =
+            || site.count("SELECT coalesce(max(held_until), 0) FROM leases WHERE name LIKE 'tail %'");
+        let first = eventually("the build holds its lease", || Some(held_until()).filter(|&until| until > 0));
+        other.request("DELETE", "/players/zelda", "").is(200);
+        other.submit(result("later", "p1", 900, 1));
+        wait_until("it has renewed that", || held_until() > first);
+        assert!(site.count("SELECT count(*) FROM commits WHERE position('zelda' IN changes) > 0") > 0);
+        site.sql("DELETE FROM commits");
+        drop(trap);
+    });
+    assert_like(&gateway.diff("ranged"), json!({ "verdict": "identical", "players": 103 }));
+    wait_until("the name is gone", || !site.stored().contains("zelda"));
+}

@@ -153,9 +153,13 @@ impl Courier {
             tracing::warn!(webhook = self.endpoint.name, game = self.game.name(), %error, ?retry_in, "not delivered");
         };
         loop {
+            let news = self.game.outbox.news();
             let attempts = attempt.retry(pauses).when(|error| matches!(error, Undelivered::Endpoint(_)));
             let delivered =
                 attempts.notify(complain).await.inspect_err(|error| complain(error, LEDGER_RETRY_AFTER));
+            if matches!(delivered, Ok(true)) {
+                news.await;
+            }
             tokio::time::sleep(if delivered.is_ok() { POLL } else { LEDGER_RETRY_AFTER }).await;
         }
     }
@@ -166,14 +170,15 @@ impl Courier {
             .set(oldest.map_or(0.0, |notice| notice.time.0 as f64 / 1e3));
     }
 
-    async fn deliver_waiting(&self, lease: &mut Lease) -> Result<(), Undelivered> {
+    /// False if some are left to another gateway.
+    async fn deliver_waiting(&self, lease: &mut Lease) -> Result<bool, Undelivered> {
         let (outbox, name) = (&self.game.outbox, &self.endpoint.name);
         loop {
             let mut place = outbox.told(name, self.start).await?;
             let notices = outbox.notices(place).await?;
             self.report_waiting(notices.first());
             if notices.is_empty() || !lease.hold().await.map_err(EngineError::from)? {
-                return Ok(());
+                return Ok(notices.is_empty());
             }
             for notice in notices {
                 // Anywhere else, another gateway has been at work or the log has gone back.

@@ -252,9 +252,12 @@ impl Backtester {
         let mut comparison = Comparison::default();
         comparison.report.as_of_seq = as_of;
         comparison.report.rules = proposed.iter().map(|rule| (rule.name.clone(), Fired::default())).collect();
-        let mut trial =
-            Trial::new(&self.log.read().await?.catalog_entries(as_of).await?, proposed, options.retroactive)?;
-        let (catalog, mut detectors) = (self.projections.catalog(), DetectorTrial::of(&trial));
+        let mut trial = Trial::new(
+            &self.log.read().await?.catalog_entries(Seq(0), as_of).await?,
+            proposed,
+            options.retroactive,
+        )?;
+        let (catalog, mut detectors) = (self.projections.catalog(), DetectorTrial::of(&trial, self.memory));
         for after in (0..as_of.0).step_by(ENTRIES_A_PAGE as usize) {
             let entries =
                 self.log.read().await?.entries(Seq(after), ENTRIES_A_PAGE.min(as_of.0 - after)).await?;

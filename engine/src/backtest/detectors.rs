@@ -6,10 +6,12 @@ use scoregate_detect::{Accusations, Detection, Horizon, Suspect};
 use scoregate_model::{Catalog, Entry, Event, Millis, PlayerNumber, RecordedResult, Seq};
 
 use super::trial::Trial;
+use crate::base::Memory;
 use crate::detection::judge;
 
 pub(super) struct DetectorTrial {
     detection: Detection,
+    bytes_max: usize,
     pub(super) silences: BTreeMap<String, String>,
     pub(super) groups: Vec<Vec<Suspect>>,
     /// When each player last played, which is taken for the day of their case.
@@ -18,11 +20,12 @@ pub(super) struct DetectorTrial {
 
 impl DetectorTrial {
     /// None if no detector is under trial.
-    pub(super) fn of(trial: &Trial) -> Option<Self> {
+    pub(super) fn of(trial: &Trial, memory: Memory) -> Option<Self> {
         let (detection, (silences, groups, last_played)) =
             (Detection::new(&trial.tried, Horizon::default()), Default::default());
         trial.tried.iter().any(|rule| rule.detector().is_some()).then_some(Self {
             detection,
+            bytes_max: memory.detectors() as usize,
             silences,
             groups,
             last_played,
@@ -36,9 +39,11 @@ impl DetectorTrial {
     }
 
     pub(super) async fn judge_if_due(&mut self, catalog: &Catalog, as_of: Seq) {
-        if self.detection.is_full() || self.detection.last_read() == as_of {
+        if self.detection.is_full(self.bytes_max) || self.detection.last_read() == as_of {
             // What is in an open case is for the trial to find again. What a reviewer has decided stays so.
-            self.groups.extend(judge(&mut self.detection, catalog, Accusations::of_old_and_new()).await);
+            self.groups.extend(
+                judge(&mut self.detection, catalog, Accusations::of_old_and_new(), self.bytes_max).await,
+            );
             self.silences = self.detection.silences();
         }
     }

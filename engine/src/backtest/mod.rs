@@ -14,7 +14,7 @@ pub use self::comparison::{
     Agreement, Backtest, BacktestOptions, CaseLoad, ChangedVerdict, Fired, TopChange, VerdictShift,
 };
 pub use self::suggest::{Suggestion, Suggestions};
-use crate::base::HeavyWork;
+use crate::base::{HeavyWork, Memory};
 use crate::projection::Projections;
 use crate::write::WriterHandle;
 
@@ -26,11 +26,17 @@ pub struct Backtester {
     projections: Arc<Projections>,
     writer: WriterHandle,
     heavy_work: HeavyWork,
+    memory: Memory,
 }
 
 impl Backtester {
-    pub(crate) fn new(projections: &Arc<Projections>, writer: &WriterHandle, heavy_work: &HeavyWork) -> Self {
+    pub(crate) fn new(
+        projections: &Arc<Projections>,
+        writer: &WriterHandle,
+        heavy_work: &HeavyWork,
+        memory: Memory,
+    ) -> Self {
         let (log, writer) = (projections.log.clone(), writer.clone());
-        Self { log, projections: projections.clone(), writer, heavy_work: heavy_work.clone() }
+        Self { log, projections: projections.clone(), writer, heavy_work: heavy_work.clone(), memory }
     }
 }

@@ -3,6 +3,7 @@
 mod actor;
 mod error;
 mod paging;
+mod rounds;
 mod settings;
 mod supervisor;
 mod watched;
@@ -12,7 +13,8 @@ pub(crate) use self::error::Result;
 pub use self::error::{EngineError, Kind};
 pub use self::paging::{Between, Paging, Whence};
 pub(crate) use self::paging::{cut_page, not_of_this_list, page_number, within};
-pub use self::settings::{Clock, Settings};
+pub(crate) use self::rounds::Rounds;
+pub use self::settings::{Clock, Memory, Settings};
 pub(crate) use self::supervisor::HeavyWork;
 pub use self::supervisor::Supervisor;
 pub(crate) use self::watched::Watched;

@@ -12,8 +12,48 @@ pub enum Clock {
     Replay { started: Millis },
 }
 
+/// What a gateway may keep in memory for all its games together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Memory {
+    pub megabytes: u32,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self { megabytes: 1_000 }
+    }
+}
+
+/// Each in bytes.
+impl Memory {
+    fn percent(self, share: u64) -> u64 {
+        (u64::from(self.megabytes) << 20) * share / 100
+    }
+
+    pub(crate) fn detectors(self) -> u64 {
+        self.percent(35)
+    }
+
+    pub(crate) fn accounts(self) -> u64 {
+        self.percent(28)
+    }
+
+    pub(crate) fn each_of_devices_links_and_matches(self) -> u64 {
+        self.percent(4)
+    }
+
+    pub(crate) fn old_tables(self) -> u64 {
+        self.percent(20)
+    }
+
+    pub(crate) fn top_pages(self) -> u64 {
+        self.percent(5)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
+    pub memory: Memory,
     pub clock: Clock,
     /// How long a top page may be served again.
     pub top_cache: Duration,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use scoregate_detect::{Accusations, Detection, Horizon, Suspect};
 use scoregate_ledger::{Job, Lease};
-use scoregate_model::{Catalog, Millis, Seq, Span};
+use scoregate_model::{Catalog, Millis, Position, Seq, Span};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -46,11 +46,12 @@ pub(crate) async fn judge(
     detection: &mut Detection,
     catalog: &Catalog,
     mut accusations: Accusations,
+    bytes_max: usize,
 ) -> Vec<Vec<Suspect>> {
     while compute(|| detection.judge(catalog, &mut accusations)) {
         tokio::task::yield_now().await;
     }
-    compute(|| detection.make_room());
+    compute(|| detection.make_room(bytes_max));
     accusations.into_groups()
 }
 
@@ -61,16 +62,34 @@ impl Scanner {
         let mut judged = (0, Seq(0));
         loop {
             self.pause(if is_live { PAUSE_MIN } else { Duration::MAX }).await;
-            let view = self.projections.view();
+            let (seen, view) = (self.projections.feed.vouched(), self.projections.view());
             if detectors(&view.catalog).is_empty() {
                 memory = None;
-            } else if judged != (view.era, self.projections.head()) {
+                self.rest(seen, &mut memory).await;
+            } else if judged == (view.era, self.projections.head()) {
+                self.rest(seen, &mut memory).await;
+            } else {
                 let outcome = self.take_turn(&mut lease, &mut memory).await;
                 if let (Err(error), false) = (&outcome, was_failing) {
                     tracing::warn!(game = self.projections.name, %error, "the detectors failed, and will try again");
                 }
                 was_failing = outcome.is_err();
                 judged = (view.era, outcome.unwrap_or_default());
+            }
+        }
+    }
+
+    /// Until the log moves. Meanwhile it gives back the memory that other games have come to need.
+    async fn rest(&self, seen: Position, memory: &mut Option<Memory>) {
+        let game = &self.projections.name;
+        loop {
+            self.allowances.note(game, memory.as_ref().map_or(0, |own| own.detection.bytes()));
+            tokio::select! { biased;
+                () = self.projections.feed.rest(seen, Millis::MAX) => return,
+                () = self.allowances.exceeded(game) => {}
+            }
+            if let Some(Memory { detection, .. }) = memory {
+                compute(|| detection.make_room(self.allowances.of(game)));
             }
         }
     }
@@ -97,10 +116,13 @@ impl Scanner {
         });
         let round = async {
             let began = Instant::now();
+            let game = &self.projections.name;
             self.read(memory, head).await?;
             let Memory { detection, last_time, .. } = memory;
-            let (groups, seq) =
-                (judge(detection, &view.catalog, Accusations::default()).await, detection.last_read());
+            let groups =
+                judge(detection, &view.catalog, Accusations::default(), self.allowances.of(game)).await;
+            self.allowances.note(game, detection.bytes());
+            let seq = detection.last_read();
             charge(&self.log, &self.writer, groups, Some(seq), Actor::default())
                 .await
                 .inspect_err(|_| detection.doubt_everybody())?;
@@ -125,7 +147,8 @@ impl Scanner {
             ))
         });
         let mut pages = futures_util::stream::iter(pages).buffered(PAGES_AT_ONCE);
-        while !detection.is_full()
+        let game = &self.projections.name;
+        while !detection.is_full(self.allowances.of(game))
             && let Some(page) = pages.next().await
         {
             let entries = page.expect("reading a page does not panic")?;
@@ -135,6 +158,7 @@ impl Scanner {
             };
             *last_time = last.time;
             compute(|| entries.into_iter().for_each(|entry| detection.read(&entry)));
+            self.allowances.note(game, detection.bytes());
         }
         Ok(())
     }

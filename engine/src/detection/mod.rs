@@ -1,5 +1,6 @@
 //! Runs the detectors along the log, beside the writer. One gateway at a time does, and the others see how far it is.
 
+mod allowances;
 mod charging;
 mod following;
 mod progress;
@@ -14,6 +15,7 @@ use scoregate_model::{Millis, Seq};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
+pub(crate) use self::allowances::Allowances;
 pub(crate) use self::charging::charge;
 pub(crate) use self::following::judge;
 use self::progress::{Progress, detectors};
@@ -44,6 +46,7 @@ pub(crate) struct Scanner {
     log: GameLog,
     projections: Arc<Projections>,
     writer: WriterHandle,
+    allowances: Allowances,
     /// Somebody is waiting, so the next round need not.
     hurry: Notify,
 }
@@ -53,11 +56,13 @@ impl Scanner {
     pub(crate) fn start(
         projections: &Arc<Projections>,
         writer: &WriterHandle,
+        allowances: &Allowances,
         clock: Clock,
         supervisor: &Supervisor,
     ) -> Arc<Self> {
         let (log, writer) = (projections.log.clone(), writer.clone());
-        let scanner = Arc::new(Self { log, projections: projections.clone(), writer, hurry: Notify::new() });
+        let (projections, allowances) = (projections.clone(), allowances.clone());
+        let scanner = Arc::new(Self { log, projections, writer, allowances, hurry: Notify::new() });
         let following = scanner.clone();
         supervisor.run("detection", move || following.clone().follow(clock == Clock::Wall));
         scanner

@@ -9,51 +9,95 @@ use scoregate_ledger::{Ledger, SignIns};
 use scoregate_model::{Catalog, GameDefinition, Seq};
 
 use super::Game;
-use crate::base::{Actor, EngineError, Kind, Result, Settings, Supervisor};
+use crate::base::{Actor, EngineError, Kind, Result, Rounds, Settings, Supervisor};
+use crate::detection::Allowances;
 use crate::projection::Stores;
-use crate::write::{Apply, Defined};
+use crate::query::ReadCaches;
+use crate::write::{Apply, Defined, WriteCaches};
 
-const NEW_GAMES_POLL: Duration = Duration::from_secs(1);
+const HEADS_POLL: Duration = Duration::from_millis(100);
+const UNUSED_READS_KEPT: Duration = Duration::from_secs(30);
+
+/// What all games draw on, so that none of it grows with their number.
+pub(super) struct Shared {
+    pub(super) rounds: Rounds,
+    pub(super) for_writing: WriteCaches,
+    pub(super) for_reading: ReadCaches,
+    pub(super) for_detecting: Allowances,
+}
 
 #[derive(Clone)]
 pub struct Engine {
     ledger: Ledger,
     stores: Stores,
     pub(super) settings: Settings,
+    pub(super) shared: Arc<Shared>,
     supervisor: Supervisor,
     games: Arc<RwLock<BTreeMap<String, Arc<Game>>>>,
     opening: Arc<tokio::sync::Mutex<()>>,
+    /// The ledger has a game that is not open here.
+    newcomer: Arc<tokio::sync::Notify>,
 }
 
 impl Engine {
     /// An engine with no game open yet.
     pub fn new(ledger: Ledger, stores: Stores, settings: Settings) -> Self {
-        let (supervisor, games, opening) = Default::default();
-        Self { ledger, stores, settings, supervisor, games, opening }
+        let (supervisor, games, opening, newcomer): (Supervisor, _, _, _) = Default::default();
+        let shared = Arc::new(Shared {
+            rounds: Rounds::default(),
+            for_writing: WriteCaches::new(settings.memory),
+            for_reading: ReadCaches::new(settings.memory),
+            for_detecting: Allowances::new(settings.memory),
+        });
+        let caches = shared.for_reading.clone();
+        supervisor.run("caches", move || caches.clone().free_unused_every(UNUSED_READS_KEPT));
+        Self { ledger, stores, settings, shared, supervisor, games, opening, newcomer }
     }
 
-    /// Opens every game that the ledger holds, and from then on those that other gateways add.
+    /// Opens every game that the ledger holds, and from then on learns what other gateways write and add.
     pub async fn open_all_games(&self) -> Result<()> {
         self.open_new_games().await?;
-        let engine = self.clone();
-        self.supervisor.run("games", move || engine.clone().look_for_new_games());
+        let (opening, polling) = (self.clone(), self.clone());
+        self.supervisor.run("games", move || opening.clone().open_games_as_they_come());
+        self.supervisor.run("heads", move || polling.clone().poll_heads());
         Ok(())
     }
 
-    async fn look_for_new_games(self) {
+    async fn open_games_as_they_come(self) {
         loop {
-            tokio::time::sleep(NEW_GAMES_POLL).await;
+            self.newcomer.notified().await;
             if let Err(error) = self.open_new_games().await {
-                tracing::debug!(%error, "could not look for new games");
+                tracing::debug!(%error, "could not open a new game");
             }
         }
     }
 
     async fn open_new_games(&self) -> Result<()> {
-        for name in self.ledger.game_names().await? {
-            self.open(&name).await?;
+        for (name, _) in self.ledger.heads().await?.iter().filter(|(_, head)| head.seq > Seq(0)) {
+            self.open(name).await?;
         }
         Ok(())
+    }
+
+    /// One query serves all games.
+    async fn poll_heads(self) {
+        let mut was_failing = false;
+        loop {
+            tokio::time::sleep(HEADS_POLL).await;
+            let heads = self.ledger.heads().await;
+            if let (Err(error), false) = (&heads, was_failing) {
+                tracing::warn!(%error, "the ledger could not be read, and will be tried again");
+            }
+            was_failing = heads.is_err();
+            let games = self.games.read();
+            for (name, head) in heads.unwrap_or_default() {
+                match games.get(&name) {
+                    Some(game) if !game.projections.feed.is_up_with(head) => game.news.notify_one(),
+                    None if head.seq > Seq(0) => self.newcomer.notify_one(),
+                    _ => {}
+                }
+            }
+        }
     }
 
     async fn open(&self, name: &str) -> Result<Arc<Game>> {

@@ -1,6 +1,7 @@
 //! Puts the rooms together: a game, and the engine that holds every game of a ledger.
 
 mod engine;
+mod purging;
 mod replay;
 mod upkeep;
 
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use scoregate_ledger::GameLog;
 use scoregate_model::{Catalog, Seq};
+use tokio::sync::Notify;
 
 pub use self::engine::Engine;
 pub use self::replay::{Counts, ReplayedRow, Summary, replay};
@@ -31,27 +33,33 @@ pub struct Game {
     pub backtester: Backtester,
     pub desk: ReviewDesk,
     pub outbox: Outbox,
+    /// The ledger's head is not where this gateway last saw it.
+    news: Notify,
 }
 
 impl Game {
     async fn start(name: &str, log: GameLog, engine: &Engine) -> Result<Arc<Self>> {
         let (settings, supervisor) = (engine.settings, engine.supervisor());
-        let projections = Projections::start(name, &log, engine.stores(), supervisor).await?;
-        let writer = WriterHandle::start(&projections, settings.clock, supervisor);
-        let (boards, heavy_work) = (BoardReader::new(&projections, settings.top_cache), HeavyWork::default());
-        let scanner = Scanner::start(&projections, &writer, settings.clock, supervisor);
+        let shared = &*engine.shared;
+        let projections = Projections::start(name, &log, engine.stores(), &shared.rounds, supervisor).await?;
+        let writer = WriterHandle::start(&projections, &shared.for_writing, settings.clock, supervisor);
+        let boards = BoardReader::new(&projections, &shared.for_reading, settings.top_cache);
+        let scanner =
+            Scanner::start(&projections, &writer, &shared.for_detecting, settings.clock, supervisor);
+        let heavy_work = HeavyWork::default();
         let settlements = Arc::new(Settlements::new(&projections, &writer, scanner));
         let game = Arc::new(Self {
             verifier: Verifier::new(&projections, &writer, &heavy_work),
-            backtester: Backtester::new(&projections, &writer, &heavy_work),
+            backtester: Backtester::new(&projections, &writer, &heavy_work, settings.memory),
             desk: ReviewDesk::new(&projections, &writer, &boards, &settlements),
             outbox: Outbox::new(&projections),
             projections,
             writer,
             boards,
             settlements,
+            news: Notify::new(),
         });
-        upkeep::start(&game, settings, supervisor, heavy_work);
+        upkeep::start(&game, settings, supervisor);
         Ok(game)
     }
 

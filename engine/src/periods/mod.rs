@@ -16,6 +16,7 @@ use scoregate_model::Span;
 pub use self::closing::Settled;
 pub use self::kept::{About, Kept, KeptEntry, KeptTable, Move, Moves, Which, Winnings};
 pub use self::listing::{PeriodState, PeriodView, Periods, Segments};
+pub(crate) use self::settling::Age;
 pub(crate) use self::waits::Waits;
 use crate::base::Result;
 use crate::detection::Scanner;

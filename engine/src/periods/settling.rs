@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use scoregate_ledger::{Listing, NewCopy, Patch, PeriodRow, Series};
-use scoregate_model::{Board, InvalidField, Millis, Period, Settle, Span};
+use scoregate_model::{Board, InvalidField, Millis, Period, Seq, Settle, Span};
 
 use super::closing::{Closing, Finalizing, Settled};
 use super::{COPYING_LEASE, Settlements, copying};
@@ -17,6 +17,13 @@ const DETECTORS_PATIENCE: Duration = Duration::from_secs(15);
 const ATTEMPTS: usize = 3;
 /// About what a copy's row takes, with its indexes.
 const ROW_BYTES: i64 = 150;
+
+/// Each is tended by a job of its own, so that no backlog stands in front of the period that has just closed.
+#[derive(Clone, Copy)]
+pub(crate) enum Age {
+    LastClosed,
+    Older,
+}
 
 fn named_period<'a>(view: &'a View, board: &str, wanted: &str, now: Millis) -> Result<(&'a Board, Period)> {
     let all_time =
@@ -132,42 +139,54 @@ impl Settlements {
         Ok(None)
     }
 
-    /// Settles and revises the periods that are due, and clears those that have been kept long enough.
-    pub(crate) async fn tend_periods(&self) -> Result<()> {
-        let catalog = self.projections.catalog();
+    /// Settles and revises the periods that are due, and clears those that have been kept long enough. Returns when
+    /// there is next something to do.
+    pub(crate) async fn tend_periods(&self, age: Age) -> Result<Millis> {
+        let (catalog, mut due) = (self.projections.catalog(), Millis::MAX);
         for board in catalog.boards.values() {
-            let Some(schedule) = &board.ranking.schedule else { continue };
-            let mut rows = self.log.read().await?.uncleared_periods(board.id).await?;
-            // One in which nobody played has no row, and is settled all the same.
-            let last_closed = schedule.find("previous", self.log.now() - board.upkeep.grace);
-            if let Some(period) = last_closed.filter(|period| {
-                Some(period.end) > board.added_at && rows.iter().all(|row| row.start != period.start)
-            }) {
-                rows.push(self.log.read().await?.period(board.id, period.start).await?);
-            }
-            let waiting = self.waits.still_waiting(&mut self.log.read().await?, board, &rows).await?;
-            for row in rows.iter().filter(|row| row.cleared_seq.is_none() && !waiting.contains(&row.start)) {
-                if let Some(period) =
-                    board.period_of(row.start).filter(|period| board.closes_at(period) <= self.log.now())
-                {
-                    self.tend_period(board, &period, row).await?;
+            let (Some(schedule), grace) = (&board.ranking.schedule, board.upkeep.grace) else { continue };
+            let closed_by = self.log.now() - grace;
+            due = schedule.next_boundary(closed_by).map_or(due, |next| due.min(next + grace));
+            let Some(last) = schedule.find("previous", closed_by) else { continue };
+            let mut session = self.log.read().await?;
+            let mut rows = match age {
+                Age::LastClosed => vec![session.period(board.id, last.start).await?],
+                Age::Older => session.uncleared_periods(board.id).await?,
+            };
+            rows.retain(|row| match age {
+                // One in which nobody played has no row, and is settled all the same.
+                Age::LastClosed => {
+                    let is_blank = row.changed_seq == Seq(0) && row.settlement.is_none();
+                    row.cleared_seq.is_none() && (!is_blank || Some(last.end) > board.added_at)
                 }
+                Age::Older => row.start < last.start,
+            });
+            let waiting = self.waits.still_waiting(&mut session, board, &rows).await?;
+            drop(session);
+            for row in &rows {
+                due = due.min(match (waiting.get(&row.start), board.period_of(row.start)) {
+                    (Some(&until), _) => until,
+                    (None, Some(period)) => self.tend_period(board, &period, row).await?,
+                    (None, None) => Millis::MAX,
+                });
             }
         }
-        Ok(())
+        Ok(due)
     }
 
-    async fn tend_period(&self, board: &Board, period: &Period, row: &PeriodRow) -> Result<()> {
+    /// Returns when to look at it again.
+    async fn tend_period(&self, board: &Board, period: &Period, row: &PeriodRow) -> Result<Millis> {
         let series = series_of(board, period);
         let waits_for_cases = match (&row.settlement, board.upkeep.settle) {
             (Some(settlement), _) if row.is_up_to_date() => {
-                if settlement.settled_at + board.upkeep.keep <= self.log.now() {
+                let kept_until = settlement.settled_at + board.upkeep.keep;
+                if kept_until <= self.log.now() {
                     self.drop_snapshots(Series { is_snapshot: true, ..series }, 0).await?;
                     self.close_period((board.id, period.start), Closing::Clear, Actor::default()).await?;
                 }
-                return Ok(());
+                return Ok(kept_until);
             }
-            (None, Settle::Manual) => return Ok(()),
+            (None, Settle::Manual) => return Ok(Millis::MAX),
             (settlement, mode) => settlement.is_none() && mode == Settle::Reviewed,
         };
         let has_case =
@@ -178,6 +197,6 @@ impl Settlements {
         {
             self.as_copier(series, self.revise(board, period, waits_for_cases, &Actor::default())).await?;
         }
-        Ok(())
+        Ok(Millis::MIN)
     }
 }

@@ -1,32 +1,33 @@
 //! Keeps copies of a board's current tables, at an interval.
 
 use scoregate_ledger::{Listing, NewCopy, Patch, Series};
-use scoregate_model::Board;
+use scoregate_model::{Board, Millis};
 
 use super::{Settlements, copying};
 use crate::base::Result;
 use crate::query::{Sorted, find_period};
 
 impl Settlements {
-    pub(crate) async fn take_snapshots(&self) -> Result<()> {
-        let catalog = self.projections.catalog();
+    /// Returns when the next is due.
+    pub(crate) async fn take_snapshots(&self) -> Result<Millis> {
+        let (catalog, mut due) = (self.projections.catalog(), Millis::MAX);
         for board in catalog.boards.values() {
-            let (Some(snapshots), Ok(period)) =
-                (board.upkeep.snapshots, find_period(board, None, self.log.now()))
-            else {
-                continue;
-            };
+            let (Some(snapshots), now) = (board.upkeep.snapshots, self.log.now()) else { continue };
+            due = board.ranking.schedule.iter().filter_map(|own| own.next_boundary(now)).fold(due, Ord::min);
+            let Ok(period) = find_period(board, None, now) else { continue };
             let series =
                 Series { board: board.id, period: period.map(|period| period.start), is_snapshot: true };
             let last = self.log.read().await?.copies(series).await?.into_iter().next();
-            if last.as_ref().is_some_and(|last| last.published_at + snapshots.every > self.log.now()) {
+            let own_due = last.as_ref().map_or(now, |last| last.published_at + snapshots.every);
+            due = due.min(own_due);
+            if own_due > now {
                 continue;
             }
             let revision = last.map_or(1, |last| last.revision + 1);
             self.as_copier(series, self.take_snapshot(board, series, revision)).await?;
             self.drop_snapshots(series, snapshots.keep as usize).await?;
         }
-        Ok(())
+        Ok(due)
     }
 
     async fn take_snapshot(&self, board: &Board, series: Series, revision: i64) -> Result<()> {

@@ -15,7 +15,7 @@ use moka::sync::Cache;
 use scoregate_ledger::{Head, Listing, PeriodRow, PlayerRow, Session, StoredResult};
 use scoregate_model::{
     Board, BoardId, Case, CaseId, CaseStatus, Millis, Period, Player, PlayerState, Ranks, ResultState, Seq,
-    Settle, Standing, TableKey, Tally, Ties,
+    Settle, Span, Standing, TableKey, Tally, Ties,
 };
 use scoregate_ranker::Codec;
 use tokio::time::Instant;
@@ -98,19 +98,20 @@ impl Waits {
         })
     }
 
-    /// The starts of those of these periods that are known to wait still, in two queries however many they are.
+    /// The starts of those of these periods that are known to wait still, in two queries however many they are. Each
+    /// has the time until which that holds, if the log stays where it is.
     pub(crate) async fn still_waiting(
         &self,
         session: &mut Session,
         board: &Board,
         rows: &[PeriodRow],
-    ) -> Result<BTreeSet<Millis>> {
+    ) -> Result<HashMap<Millis, Millis>> {
         let unsettled =
             rows.iter().filter(|row| row.settlement.is_none() && board.upkeep.settle == Settle::Reviewed);
         let known: Vec<_> =
             unsettled.filter_map(|row| Some((row, self.blockers.get(&(board.id, row.start))?))).collect();
         if known.is_empty() {
-            return Ok(BTreeSet::new());
+            return Ok(HashMap::default());
         }
         let ids = Vec::from_iter(known.iter().map(|(_, blocker)| blocker.case.id).collect::<BTreeSet<_>>());
         let head = session.head().await?;
@@ -121,7 +122,12 @@ impl Waits {
                 .get(&blocker.case.id)
                 .is_some_and(|case| blocker.holds(case, self.version(board, row, &head), head.position.seq))
         });
-        Ok(waiting.map(|(row, _)| row.start).collect())
+        let until =
+            |(found_at, when): (Seq, Instant)| match BLOCKER_TRUSTED_FOR.saturating_sub(when.elapsed()) {
+                _ if found_at == head.position.seq => Millis::MAX,
+                left => self.projections.log.now() + Span(left.as_millis() as i64),
+            };
+        Ok(waiting.map(|(row, blocker)| (row.start, until(blocker.found))).collect())
     }
 }
 

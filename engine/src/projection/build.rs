@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use scoregate_ledger::Listing;
-use scoregate_model::{Position, TableKey};
-use scoregate_ranker::Generation;
+use scoregate_ledger::{Changes, Listing, Tail};
+use scoregate_model::{Position, Seq, TableKey};
+use scoregate_ranker::{Generation, RankerError};
 use tokio::time::Instant;
 
 use super::follower::{Follower, Setback};
 use crate::base::{EngineError, Result};
 
 const TAKEOVER_MAX: Duration = Duration::from_secs(30);
+const CHANGES_A_WRITE: usize = 4_000;
 const RENEW_EVERY: Duration = Duration::from_millis(500);
 
 impl Follower {
@@ -60,12 +61,13 @@ impl Follower {
         }
     }
 
-    /// The pages are of no one position. Replaying from before the first to past the last makes them so.
+    /// The pages are of no one position. Replaying from before the first to past the last makes them so. That is
+    /// done along the way, so a build of any length needs only the last changes, and soon drops an erased name.
     async fn fill(&self, generation: &Generation) -> Result<usize, Setback> {
         let log = &self.feed.log;
         let start = log.read().await?.head().await?;
         let page_mark = || Position { token: log.random(), ..start.position };
-        let (mut at, mut rows) = (page_mark(), 0);
+        let (mut at, mut rows, mut tail) = (page_mark(), 0, Tail::start(log, self.board.id, start.position));
         generation.create(at).await?;
         let periods = log.read().await?.periods_in_sets(&self.board).await?;
         for (done, &period) in periods.iter().enumerate() {
@@ -73,14 +75,18 @@ impl Follower {
             let (mut listing, mut segments_begun) = (Listing::of_period(self.board.id, period), 0);
             let mut fetched = listing.next_page(&mut log.read().await?).await?;
             while let Some(page) = fetched {
-                let next = page_mark();
+                // These precede the reading of the next page, which could otherwise put an older value over them.
+                let (next, changes) =
+                    (page_mark(), tail.take_through(Seq(0)).await?.ok_or(RankerError::Lost)?);
                 let standings: Vec<_> =
                     page.iter().map(|row| (&row.table, &row.player, &row.standing)).collect();
                 let fetching = async { listing.next_page(&mut log.read().await?).await };
-                let (loaded, following) =
-                    tokio::join!(generation.load(at, next, standings.into_iter()), fetching);
-                loaded?;
-                (at, rows, fetched) = (next, rows + page.len(), following?);
+                let loading = async {
+                    generation.load(at, next, standings.into_iter()).await?;
+                    self.replay(generation, next, &changes).await
+                };
+                let (loaded, following) = tokio::join!(loading, fetching);
+                (at, rows, fetched) = (loaded?, rows + page.len(), following?);
 
                 segments_begun += page.windows(2).filter(|pair| pair[0].table != pair[1].table).count();
                 let share = match page.last() {
@@ -92,12 +98,23 @@ impl Follower {
                 });
             }
         }
-        generation.load(at, start.position, [].into_iter()).await?;
-        let end = self.feed.refresh().await?;
-        let mut positions = vec![start.position; generation.shard_count()];
-        while positions.iter().any(|at| at.seq < end.seq)
-            && self.step(generation, &mut positions, end).await?
-        {}
+        let last = tail.take_through(self.feed.refresh().await?.seq).await?.ok_or(RankerError::Lost)?;
+        generation.load(self.replay(generation, at, &last).await?, last.end, [].into_iter()).await?;
         Ok(rows)
+    }
+
+    /// Returns the mark that the shards are then at.
+    async fn replay(
+        &self,
+        generation: &Generation,
+        mut at: Position,
+        Changes { changes, .. }: &Changes,
+    ) -> Result<Position, RankerError> {
+        for changes in changes.chunks(CHANGES_A_WRITE) {
+            let next = Position { token: self.feed.log.random(), ..at };
+            generation.replay(at, next, changes.iter().map(|(_, change)| change)).await?;
+            at = next;
+        }
+        Ok(at)
     }
 }

@@ -3,16 +3,19 @@
 use std::cmp::max_by_key;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use scoregate_ledger::{GameLog, LedgerError};
-use scoregate_model::{Commit, Position, Seq};
+use scoregate_model::{Commit, Millis, Position, Seq, Span};
 
 use super::rewinds::{Loss, Sighting};
 use crate::base::{Result, Watched};
 
 const RECENT_CHANGES_MAX: usize = 100_000;
 const CHANGES_A_STEP: usize = 4_000;
+/// The wall clock can jump while a timer runs.
+const NAP_MAX: Duration = Duration::from_secs(20);
 
 pub(crate) struct Feed {
     pub(crate) log: GameLog,
@@ -20,7 +23,7 @@ pub(crate) struct Feed {
     recent: Mutex<Recent>,
     /// The log is known to lead here, and the game's catalog to be the one in force. Followers can learn of later
     /// entries first, and a promotion may be among them, or they may be of a log that has gone back.
-    vouched: Mutex<Sighting>,
+    vouched: Watched<Sighting>,
     /// One that the log does not tell of yet.
     loss: Mutex<Option<Loss>>,
 }
@@ -51,7 +54,7 @@ impl Feed {
 
     /// The positions that the log must still lead through.
     pub(super) fn sightings(&self) -> Vec<Sighting> {
-        let (vouched, observed) = (*self.vouched.lock(), *self.head.get());
+        let (vouched, observed) = (*self.vouched.get(), *self.head.get());
         let adds_nothing = vouched.position == observed.position || vouched.position.seq == Seq(0);
         if adds_nothing { vec![observed] } else { vec![vouched, observed] }
     }
@@ -85,16 +88,32 @@ impl Feed {
         }
     }
 
-    pub(crate) fn vouched(&self) -> Seq {
-        self.vouched.lock().position.seq
+    pub(crate) fn vouched(&self) -> Position {
+        self.vouched.get().position
     }
 
     /// For a caller who has had the game adopt the catalog of this position.
     pub(crate) fn vouch(&self, position: Position) {
         self.observe(position);
-        let mut vouched = self.vouched.lock();
-        if position.seq > vouched.position.seq {
-            *vouched = self.sight(position);
+        if position.seq > self.vouched().seq {
+            self.vouched
+                .update(|old| *old = max_by_key(*old, self.sight(position), |seen| seen.position.seq));
+        }
+    }
+
+    /// Whether a ledger whose head is there has nothing to tell this gateway, nor to be told.
+    pub(crate) fn is_up_with(&self, head: Position) -> bool {
+        self.vouched() == head && self.head() == head && self.loss().is_none()
+    }
+
+    /// Returns once another position than `seen` is vouched for, or the time has come.
+    pub(crate) async fn rest(&self, seen: Position, until: Millis) {
+        loop {
+            let (moved, now) = (self.vouched.changed(), self.log.now());
+            if self.vouched() != seen || now >= until {
+                return;
+            }
+            tokio::time::timeout(Span(until.0 - now.0).duration().min(NAP_MAX), moved).await.ok();
         }
     }
 
@@ -109,10 +128,18 @@ impl Feed {
         *self.recent.lock() = Recent::default();
     }
 
+    /// True if none is left.
+    pub(super) fn forget_through(&self, seq: Seq) -> bool {
+        let mut recent = self.recent.lock();
+        while let Some(oldest) = recent.commits.pop_front_if(|commit| commit.to.seq <= seq) {
+            recent.weight -= weight(&oldest);
+        }
+        recent.commits.is_empty()
+    }
+
     pub(crate) fn rewind(&self, position: Position) {
         self.forget_recent();
-
-        *self.vouched.lock() = Sighting::default();
+        self.vouched.update(|vouched| *vouched = Sighting::default());
         self.head.update(|head| *head = self.sight(position));
     }
 

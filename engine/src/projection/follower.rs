@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use super::feed::Feed;
 use super::rewinds::Loss;
-use crate::base::{Result, Supervisor, Watched};
+use crate::base::{Result, Rounds, Supervisor, Watched};
 
 const CHECK_EVERY: Duration = Duration::from_millis(500);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
@@ -95,6 +95,7 @@ pub(crate) struct Follower {
     agreed_at: Mutex<Millis>,
     /// How far the search for cleared periods has come.
     pub(crate) searched: Mutex<TableKey>,
+    rounds: Rounds,
     supervisor: Supervisor,
 }
 
@@ -104,6 +105,7 @@ impl Follower {
         layout: &Layout,
         registry: Option<Registry>,
         feed: Arc<Feed>,
+        rounds: Rounds,
         supervisor: Supervisor,
     ) -> Arc<Self> {
         let follower = Arc::new(Self {
@@ -117,6 +119,7 @@ impl Follower {
             doubt: Notify::new(),
             hurry: Notify::new(),
             searched: Mutex::default(),
+            rounds,
             supervisor,
         });
         let running = follower.clone();
@@ -165,6 +168,7 @@ impl Follower {
                         "sorted sets are lost or damaged; rebuilding from the ledger"
                     );
                     lost = current.or(lost);
+                    self.rounds.raise_alarm();
                     self.status
                         .update(|status| *status = Status { reached: status.reached, ..Status::default() });
                     // Only a second loss in a row would spin, and a build is what comes between.
@@ -173,6 +177,7 @@ impl Follower {
                 Err(setback) => {
                     if self.status.get().error.is_none() {
                         tracing::warn!(board, layout, error = %setback, "a layout cannot follow the log");
+                        self.rounds.raise_alarm();
                     }
                     self.status.update(|status| {
                         status.error = Some(setback.to_string());
@@ -234,10 +239,14 @@ impl Follower {
                     continue;
                 }
             } else {
+                let check_is_due = async {
+                    tokio::time::sleep_until(checked + CHECK_EVERY).await;
+                    self.rounds.turn().await;
+                };
                 tokio::select! { biased;
                     () = head_moved => continue,
                     () = self.doubt.notified() => {}
-                    () = tokio::time::sleep_until(checked + CHECK_EVERY) => {}
+                    () = check_is_due => {}
                 }
             }
             let serving = self.registry()?.serving(&self.board, &self.layout).await?;
@@ -275,7 +284,7 @@ impl Follower {
     }
 
     /// Moves the shards that are furthest behind. False if all are at `head`.
-    pub(crate) async fn step(
+    async fn step(
         &self,
         generation: &Generation,
         positions: &mut [Position],

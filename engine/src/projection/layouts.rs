@@ -65,8 +65,18 @@ impl Projections {
     pub(crate) fn have_passed(&self, seq: Seq) -> bool {
         self.view().followers.values().all(|follower| {
             let status = follower.status.get();
-            status.state() == LayoutState::Failing || (status.position >= seq && status.progress.is_none())
+            status.state() == LayoutState::Failing || status.position >= seq
         })
+    }
+
+    /// Frees the commits that were kept for followers which have now passed them. True if none is left.
+    pub(crate) fn forget_followed(&self) -> bool {
+        let view = self.view();
+        let ready = view.followers.values().filter_map(|follower| {
+            let status = follower.status.get();
+            (status.state() == LayoutState::Ready).then_some(status.position)
+        });
+        self.feed.forget_through(ready.min().unwrap_or(self.head()))
     }
 
     /// Waits for each layout to reach the head, unless it is failing after so long.

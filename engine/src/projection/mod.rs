@@ -22,12 +22,13 @@ pub use self::follower::LayoutState;
 pub use self::layouts::{LayoutStatus, Layouts};
 pub(crate) use self::rewinds::Loss;
 pub use self::stores::Stores;
-use crate::base::{EngineError, Kind, Result, Supervisor};
+use crate::base::{EngineError, Kind, Result, Rounds, Supervisor};
 
 pub struct Projections {
     pub(crate) name: String,
     pub(crate) feed: Arc<Feed>,
     pub(crate) log: GameLog,
+    pub(crate) rounds: Rounds,
     stores: Stores,
     supervisor: Supervisor,
     view: RwLock<Arc<View>>,
@@ -64,6 +65,7 @@ impl Projections {
         name: &str,
         log: &GameLog,
         stores: &Stores,
+        rounds: &Rounds,
         supervisor: &Supervisor,
     ) -> Result<Arc<Self>> {
         let mut session = log.read().await?;
@@ -72,6 +74,7 @@ impl Projections {
             name: name.into(),
             feed: Arc::new(Feed::new(log.clone(), head.position)),
             log: log.clone(),
+            rounds: rounds.clone(),
             stores: stores.clone(),
             supervisor: supervisor.clone(),
             view: RwLock::default(),
@@ -99,8 +102,9 @@ impl Projections {
         let mut session = self.log.read().await?;
         let head = session.head().await?;
         self.notice_rewind(known, &head, &mut session).await?;
-        if head.catalog_seq > self.catalog().seq {
-            self.adopt(Arc::new(session.catalog(head.catalog_seq).await?));
+        let catalog = self.catalog();
+        if head.catalog_seq > catalog.seq {
+            self.adopt(Arc::new(session.catalog_from(&catalog, head.catalog_seq).await?));
         }
         self.feed.vouch(head.position);
         Ok(head)
@@ -108,7 +112,7 @@ impl Projections {
 
     /// The catalog as of at least `min_seq`, which may be another gateway's entry.
     pub(crate) async fn view_through(&self, min_seq: Option<Seq>) -> Result<Arc<View>> {
-        if let Some(seq) = min_seq.filter(|&seq| seq > self.feed.vouched()) {
+        if let Some(seq) = min_seq.filter(|&seq| seq > self.feed.vouched().seq) {
             self.learn_head().await?;
             if seq > self.head() {
                 let reason = format!("is past the log's last entry, {}", self.head());
@@ -156,9 +160,9 @@ impl Projections {
             let is_kept = !running.get(&layout.id).is_some_and(is_outdated);
             let kept = is_kept.then(|| running.remove(&layout.id)).flatten();
             let follower = kept.unwrap_or_else(|| {
-                let store = self.stores.get(layout.ranker.as_ref());
-                let registry = store.map(|store| self.registry(store.fork()));
-                Follower::start(board, layout, registry, self.feed.clone(), self.supervisor.child())
+                let registry = self.stores.lend(layout.ranker.as_ref()).map(|store| self.registry(store));
+                let (feed, rounds) = (self.feed.clone(), self.rounds.clone());
+                Follower::start(board, layout, registry, feed, rounds, self.supervisor.child())
             });
             follower.set_live(layout.id == board.live().id);
             followers.insert(layout.id, follower);

@@ -1,6 +1,8 @@
 //! The places where sorted sets are kept.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::future::join_all;
 use scoregate_model::{Catalog, DefinitionError, did_you_mean, quoted};
@@ -9,16 +11,31 @@ use scoregate_ranker::store::{Health, Store};
 
 use crate::base::Result;
 
+/// With so many, a large write to one layout seldom stands in front of a read of another.
+const CONNECTIONS_A_STORE: usize = 8;
+
 /// The main ranker, and those that layouts name.
 #[derive(Clone)]
 pub struct Stores {
-    main: Store,
-    named: BTreeMap<String, Store>,
+    main: Arc<Shared>,
+    named: BTreeMap<String, Arc<Shared>>,
+}
+
+/// A store, and the connections to it that layouts share.
+struct Shared {
+    store: Store,
+    forks: [Store; CONNECTIONS_A_STORE],
+    lent: AtomicUsize,
+}
+
+fn shared(store: Store) -> Arc<Shared> {
+    Arc::new(Shared { forks: std::array::from_fn(|_| store.fork()), store, lent: AtomicUsize::new(0) })
 }
 
 impl Stores {
     pub fn open(main: &str, named: &BTreeMap<String, String>) -> Result<Self, DefinitionError> {
-        let open = |url| Store::open(url).map_err(|error| DefinitionError::new(error.to_string()));
+        let open =
+            |url| Store::open(url).map(shared).map_err(|error| DefinitionError::new(error.to_string()));
         let named = named
             .iter()
             .map(|(name, url)| Ok((name.clone(), open(url).map_err(|error| error.at(name).at("rankers"))?)));
@@ -30,22 +47,24 @@ impl Stores {
 
     /// With no other than the main one.
     pub fn of(main: Store) -> Self {
-        Self { main, named: BTreeMap::new() }
+        Self { main: shared(main), named: BTreeMap::new() }
     }
 
-    pub(crate) fn get(&self, name: Option<&String>) -> Option<&Store> {
-        name.map_or(Some(&self.main), |name| self.named.get(name))
+    /// For a layout.
+    pub(crate) fn lend(&self, name: Option<&String>) -> Option<Store> {
+        let Shared { forks, lent, .. } = &**name.map_or(Some(&self.main), |name| self.named.get(name))?;
+        Some(forks[lent.fetch_add(1, Ordering::Relaxed) % forks.len()].clone())
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Store> {
-        [&self.main].into_iter().chain(self.named.values())
+        [&self.main].into_iter().chain(self.named.values()).map(|shared| &shared.store)
     }
 
     /// What each store says of itself, by its name. The main one's is empty.
     pub async fn health(&self) -> Vec<(&str, Result<Health, RankerError>)> {
         let named = self.named.iter().map(|(name, store)| (name.as_str(), store));
         let stores = [("", &self.main)].into_iter().chain(named);
-        join_all(stores.map(|(name, store)| async move { (name, store.health().await) })).await
+        join_all(stores.map(|(name, shared)| async move { (name, shared.store.health().await) })).await
     }
 
     /// Refuses a Redis that cannot be right. One that is only down is waited for, since results commit without it.

@@ -92,13 +92,13 @@ impl BoardReader {
         let (Start::Offset(offset), false) = (start, self.top_age_max.is_zero()) else {
             return Ok(read().await?.1);
         };
-        let key = (view.era, target.board.live().id, target.table.clone(), *offset, limit);
+        let key = (self.owner(view.era), target.board.live().id, target.table.clone(), *offset, limit);
         let (_, cached) =
-            self.tops.get(&key, |(read_at, _)| read_at.elapsed() < self.top_age_max, read).await?;
+            self.caches.tops.get(&key, |(read_at, _)| read_at.elapsed() < self.top_age_max, read).await?;
         if scope.min_seq.is_none_or(|seq| cached.as_of_seq >= seq) {
             return Ok(cached);
         }
-        Ok(read().await.inspect(|fresh| self.tops.put(&key, fresh))?.1)
+        Ok(read().await.inspect(|fresh| self.caches.tops.put(&key, fresh))?.1)
     }
 
     async fn between(

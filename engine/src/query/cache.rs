@@ -13,7 +13,7 @@ use crate::base::Result;
 type Cell<V> = Arc<(OnceCell<Result<V>>, AtomicBool)>;
 
 #[derive(Clone)]
-pub(super) struct ReadCache<K, V>(pub(super) moka::sync::Cache<K, Cell<V>>);
+pub(super) struct ReadCache<K, V>(moka::sync::Cache<K, Cell<V>>);
 
 impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'static> ReadCache<K, V> {
     pub(super) fn new(rows_max: u32, rows: fn(&V) -> u32) -> Self {
@@ -41,6 +41,10 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'sta
 
     pub(super) fn put(&self, key: &K, value: &V) {
         self.0.insert(key.clone(), Arc::new((Ok(value.clone()).into(), false.into())));
+    }
+
+    pub(super) fn drop_where(&self, is_dropped: impl Fn(&K) -> bool) {
+        self.0.iter().filter(|(key, _)| is_dropped(key)).for_each(|(key, _)| self.0.invalidate(&*key));
     }
 
     /// Drops what nobody has asked for since the last call.

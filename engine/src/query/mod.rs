@@ -10,6 +10,7 @@ mod source;
 mod standings;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use scoregate_ledger::GameLog;
@@ -26,47 +27,80 @@ pub(crate) use self::scope::{Target, find_period, latest_table};
 pub(crate) use self::sorted::{RankedRow, Sorted, exact_codec};
 use self::source::OldTable;
 pub use self::standings::{PlayerStandings, TableStanding};
+use crate::base::Memory;
 use crate::projection::Projections;
 
-const CACHED_ROWS_MAX: u32 = 200_000;
-const OLD_ROWS_MAX: u32 = 1_000_000;
+/// About what a cached row takes.
+const ROW_BYTES: u64 = 200;
 
-/// The view's era, and the page's layout, table, offset and limit.
-type TopKey = (u64, LayoutId, TableKey, u64, u64);
+/// Whose answers are cached, and of which era. A game takes a new number to forget them.
+type Owner = (u64, u64);
+
+/// What all of a gateway's games keep their answers in.
+#[derive(Clone)]
+pub(crate) struct ReadCaches {
+    /// By layout, table, offset and limit. Each has when it was read.
+    tops: ReadCache<(Owner, LayoutId, TableKey, u64, u64), Top>,
+    /// Tables that were lately loaded from the ledger, by their period's last change.
+    old_tables: ReadCache<(Owner, BoardId, TableKey, Seq), OldTable>,
+    last_owner: Arc<AtomicU64>,
+}
+
+type Top = (Instant, Arc<Table>);
+
+impl ReadCaches {
+    pub(crate) fn new(memory: Memory) -> Self {
+        let rows = |bytes: u64| u32::try_from(bytes / ROW_BYTES).unwrap_or(u32::MAX);
+        Self {
+            tops: ReadCache::new(rows(memory.top_pages()), |(_, table)| table.entries.len() as u32 + 1),
+            old_tables: ReadCache::new(rows(memory.old_tables()), |table| table.rows.max(100)),
+            last_owner: Arc::default(),
+        }
+    }
+
+    fn new_owner(&self) -> u64 {
+        self.last_owner.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(crate) async fn free_unused_every(self, pause: Duration) {
+        loop {
+            tokio::time::sleep(pause).await;
+            self.tops.sweep();
+            self.old_tables.sweep();
+        }
+    }
+}
 
 #[derive(Clone)]
 pub struct BoardReader {
     log: GameLog,
     projections: Arc<Projections>,
-    /// Each with when it was read.
-    tops: ReadCache<TopKey, (Instant, Arc<Table>)>,
+    caches: ReadCaches,
+    owner: Arc<AtomicU64>,
     top_age_max: Duration,
-    /// Tables that were lately loaded from the ledger, by the era and their period's last change.
-    old_tables: ReadCache<(u64, BoardId, TableKey, Seq), OldTable>,
     exports: Arc<Semaphore>,
 }
 
 impl BoardReader {
-    pub(crate) fn new(projections: &Arc<Projections>, top_age_max: Duration) -> Self {
+    pub(crate) fn new(projections: &Arc<Projections>, caches: &ReadCaches, top_age_max: Duration) -> Self {
         Self {
             log: projections.log.clone(),
             projections: projections.clone(),
-            tops: ReadCache::new(CACHED_ROWS_MAX, |(_, table)| table.entries.len() as u32 + 1),
+            caches: caches.clone(),
+            owner: Arc::new(caches.new_owner().into()),
             exports: Arc::new(Semaphore::new(EXPORTS_AT_ONCE)),
             top_age_max,
-            old_tables: ReadCache::new(OLD_ROWS_MAX, |table| table.rows.max(100)),
         }
+    }
+
+    fn owner(&self, era: u64) -> Owner {
+        (self.owner.load(Ordering::Relaxed), era)
     }
 
     /// Drops every cached name.
     pub(crate) fn forget(&self) {
-        self.tops.0.invalidate_all();
-        self.old_tables.0.invalidate_all();
-        self.free_unused();
-    }
-
-    pub(crate) fn free_unused(&self) {
-        self.tops.sweep();
-        self.old_tables.sweep();
+        let old = self.owner.swap(self.caches.new_owner(), Ordering::Relaxed);
+        self.caches.tops.drop_where(|key| key.0.0 == old);
+        self.caches.old_tables.drop_where(|key| key.0.0 == old);
     }
 }

@@ -86,8 +86,8 @@ impl BoardReader {
             rank_by: RankBy::Count,
             ..board.live().clone()
         };
-        let key = (era, board.id, target.table.clone(), changed_seq);
-        let old = self.old_tables.get(&key, |_| true, || self.load(target, &layout)).await?;
+        let key = (self.owner(era), board.id, target.table.clone(), changed_seq);
+        let old = self.caches.old_tables.get(&key, |_| true, || self.load(target, &layout)).await?;
         let answer =
             ask(old.generation, &target.table, read).await.map_err(|error| unavailable(target, error))?;
         // It may hold entries that this gateway has not heard of, and has not changed since it was loaded.

@@ -18,6 +18,8 @@ const CASES_A_STEP: i64 = 250;
 const HELD_RESULTS_RATED: i64 = 200;
 /// Ranks drift, so a case that has not changed is rated again after this long.
 const RATING_LASTS: Span = Span(60_000);
+/// A rating that is made this soon after an entry may be by sets that lack it.
+const FOLLOWER_LAG: Span = Span(2_000);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
@@ -92,24 +94,32 @@ impl ReviewDesk {
         Ok(futures_util::future::join_all(outcomes.collect_vec()).await)
     }
 
-    /// Rates every case that has changed, and one step's worth of those whose rating is old.
-    pub(crate) async fn rate_cases(&self) -> Result<()> {
-        let mut cutoff = self.log.now() - RATING_LASTS;
-        loop {
-            let due = self.log.read().await?.cases_to_rate(cutoff, CASES_A_STEP).await?;
-            if due.is_empty() {
-                return Ok(());
-            }
-            let is_last = (due.len() as i64) < CASES_A_STEP;
-            let rated = self.ratings(due.into_iter().map(|row| row.case).collect()).await?;
-            let mut writer = self.log.write().await?;
-            writer.rate_cases(&rated, self.log.now()).await?;
-            writer.finish().await?;
-            if is_last {
-                return Ok(());
-            }
-            cutoff = Millis(1);
+    /// Rates every case that has changed, and one step's worth of those whose rating is old. Returns when the next is due.
+    pub(crate) async fn rate_cases(&self) -> Result<Millis> {
+        let (catalog, now, mut session) =
+            (self.projections.catalog(), self.log.now(), self.log.read().await?);
+        let Some(oldest) = session.oldest_rating().await? else { return Ok(Millis::MAX) };
+        // Only an entry, or the end of a period, can change what is at stake.
+        let schedules = || catalog.boards.values().flat_map(|board| &board.ranking.schedule);
+        let ends = schedules().filter_map(|own| Some(own.find("previous", now)?.end));
+        let last_change = ends.fold(session.head().await?.time + FOLLOWER_LAG, Ord::max);
+        drop(session);
+        if oldest >= last_change {
+            return Ok(schedules().filter_map(|own| own.next_boundary(now)).fold(Millis::MAX, Ord::min));
         }
+        let mut cutoff = last_change.min(now - RATING_LASTS);
+        while oldest < cutoff {
+            let due = self.log.read().await?.cases_to_rate(cutoff, CASES_A_STEP).await?;
+            let is_last = (due.len() as i64) < CASES_A_STEP;
+            if !due.is_empty() {
+                let rated = self.ratings(due.into_iter().map(|row| row.case).collect()).await?;
+                let mut writer = self.log.write().await?;
+                writer.rate_cases(&rated, self.log.now()).await?;
+                writer.finish().await?;
+            }
+            cutoff = if is_last { Millis::MIN } else { Millis(1) };
+        }
+        Ok(oldest + RATING_LASTS)
     }
 
     async fn ratings(&self, cases: Vec<Case>) -> Result<Vec<(Case, Rating)>> {

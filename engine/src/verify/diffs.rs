@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::Job;
-use scoregate_model::{Board, Event, Layout, Promotion, ReportId, Seq, Transition, limits};
+use scoregate_model::{Board, Layout, Promotion, ReportId, Seq, Transition, limits};
 use scoregate_ranker::Generation;
 use scoregate_shadow as shadow;
 use scoregate_shadow::{Report, Side};
@@ -89,12 +88,8 @@ impl Verifier {
         }
         let json = serde_json::to_string(&report).expect("a report always serializes");
         report.id = Some(writer.keep_report(board.id, layout.id, report.created_at, &json).await?);
-        let entries = writer.catalog_entries(Seq(i64::MAX)).await?;
-        let named = entries.iter().flat_map(|entry| match &entry.event {
-            Event::Promotion(promotion) => [Some(promotion.report), promotion.accepted],
-            _ => [None; 2],
-        });
-        let named = named.flatten().collect_vec();
+        let through = writer.held_head().catalog_seq;
+        let named = writer.catalog_from(&self.projections.catalog(), through).await?.reports_of_promotions;
         writer.trim_reports(board.id, layout.id, limits::REPORTS_KEPT, &named).await?;
         writer.finish().await?;
         Ok(Arc::new(report))

@@ -31,7 +31,7 @@ pub use self::definitions::{Apply, Defined};
 pub use self::exemptions::NewExemption;
 pub use self::openings::{NewOpening, Opened};
 use self::pulse::{Owed, Pulse};
-pub(crate) use self::state::Admission;
+pub(crate) use self::state::{Admission, WriteCaches};
 use crate::base::{Actor, Clock, EngineError, Result, Supervisor};
 use crate::projection::Projections;
 
@@ -75,15 +75,20 @@ pub struct WriterHandle {
 }
 
 impl WriterHandle {
-    pub(crate) fn start(projections: &Arc<Projections>, clock: Clock, supervisor: &Supervisor) -> Self {
+    pub(crate) fn start(
+        projections: &Arc<Projections>,
+        caches: &WriteCaches,
+        clock: Clock,
+        supervisor: &Supervisor,
+    ) -> Self {
         let ((requests, waiting), room) =
             (mpsc::unbounded_channel(), Arc::new(Semaphore::new(WAITING_RESULTS_MAX)));
         let handle = Self { projections: projections.clone(), requests, room, pulse: Arc::default() };
-        let (projections, pulse) = (projections.clone(), handle.pulse.clone());
+        let (projections, caches, pulse) = (projections.clone(), caches.clone(), handle.pulse.clone());
         let (waiting, stopping) = (Arc::new(tokio::sync::Mutex::new(waiting)), supervisor.stopping.clone());
         // After a panic it begins again with empty caches, and the requests that were waiting.
         supervisor.run_to_its_end("writer", move || {
-            let admission = Admission::new(&projections, clock);
+            let admission = Admission::new(&projections, &caches, clock);
             task::serve(admission, pulse.running(), waiting.clone(), stopping.clone())
         });
         handle

@@ -3,11 +3,13 @@
 //! commit itself checks the assumption. If it was wrong, batches take the head lock for a while.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashSet;
 use futures_util::future::MaybeDone;
 use futures_util::{FutureExt, future};
+use parking_lot::Mutex;
 use scoregate_ledger::{Head, LedgerError};
 use scoregate_model::{DeviceHash, IdHash, Player};
 use tokio::sync::oneshot;
@@ -56,21 +58,20 @@ impl Gathered {
     }
 }
 
-/// A retry mostly comes soon, so remembering the last ids spares a failed commit for each.
-#[derive(Default)]
-pub(super) struct RecentIds {
-    newer: HashSet<IdHash>,
-    older: HashSet<IdHash>,
-}
+/// A retry mostly comes soon, so remembering the last ids spares a failed commit for each. Hashes are keyed
+/// for each game, so all can share the newer and the older set.
+#[derive(Clone, Default)]
+pub(super) struct RecentIds(Arc<Mutex<[HashSet<IdHash>; 2]>>);
 
 impl RecentIds {
     /// True if it has been noted before.
-    pub(super) fn note(&mut self, id: &IdHash) -> bool {
-        if self.newer.len() == RECENT_IDS {
-            std::mem::swap(&mut self.newer, &mut self.older);
-            self.newer.clear();
+    pub(super) fn note(&self, id: &IdHash) -> bool {
+        let [newer, older] = &mut *self.0.lock();
+        if newer.len() == RECENT_IDS {
+            std::mem::swap(newer, older);
+            newer.clear();
         }
-        !self.newer.insert(*id) || self.older.contains(id)
+        !newer.insert(*id) || older.contains(id)
     }
 }
 
@@ -83,7 +84,6 @@ struct Flight {
 
 #[derive(Default)]
 pub(super) struct Pipeline {
-    pub(super) recent_ids: RecentIds,
     careful_until: Option<Instant>,
     flight: Option<Flight>,
 }

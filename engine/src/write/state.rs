@@ -7,17 +7,39 @@ use scoregate_model::{BoardId, Catalog, DeviceHash, LinkHash, MatchHash, Millis,
 use scoregate_rules::{DeviceHistory, History, LinkHistory, Roster, links_watched, remember_alike};
 
 use super::cache::{Cache, Slot};
-use super::pipeline::Pipeline;
+use super::pipeline::{Pipeline, RecentIds};
 use super::results::segments::Segments;
-use crate::base::{Clock, Result};
+use crate::base::{Clock, Memory, Result};
 use crate::players::Account;
 use crate::projection::Projections;
 
-const ACCOUNT_CACHE_BYTES: u64 = 320 << 20;
-const DEVICE_CACHE_BYTES: u64 = 64 << 20;
-const ROSTER_CACHE_BYTES: u64 = 64 << 20;
 /// Past this many of another gateway's entries, starting afresh is cheaper than reading them.
 const FOREIGN_ENTRIES_MAX: i64 = 20_000;
+
+/// What all of a gateway's writers keep their own in.
+#[derive(Clone)]
+pub(crate) struct WriteCaches(Arc<Roots>);
+
+struct Roots {
+    accounts: Cache<Player, Account>,
+    devices: Cache<DeviceHash, DeviceHistory>,
+    rosters: Cache<MatchHash, Roster>,
+    links: Cache<LinkHash, LinkHistory>,
+    recent_ids: RecentIds,
+}
+
+impl WriteCaches {
+    pub(crate) fn new(memory: Memory) -> Self {
+        let lesser = memory.each_of_devices_links_and_matches();
+        Self(Arc::new(Roots {
+            accounts: Cache::new(memory.accounts()),
+            devices: Cache::new(lesser),
+            rosters: Cache::new(lesser),
+            links: Cache::new(lesser),
+            recent_ids: RecentIds::default(),
+        }))
+    }
+}
 
 pub(crate) struct Admission {
     pub(super) projections: Arc<Projections>,
@@ -30,6 +52,7 @@ pub(crate) struct Admission {
     pub(super) rosters: Cache<MatchHash, Roster>,
     /// Only of the links that a rule goes by.
     pub(super) links: Cache<LinkHash, LinkHistory>,
+    pub(super) recent_ids: RecentIds,
     /// The head that the caches and the catalog are true of.
     pub(super) known: Option<Head>,
     pub(super) segments: Segments,
@@ -37,16 +60,21 @@ pub(crate) struct Admission {
 }
 
 impl Admission {
-    pub(super) fn new(projections: &Arc<Projections>, clock: Clock) -> Self {
+    pub(super) fn new(
+        projections: &Arc<Projections>,
+        WriteCaches(roots): &WriteCaches,
+        clock: Clock,
+    ) -> Self {
         Self {
             projections: projections.clone(),
             log: projections.log.clone(),
             clock,
             catalog: Arc::default(),
-            accounts: Cache::new(ACCOUNT_CACHE_BYTES),
-            devices: Cache::new(DEVICE_CACHE_BYTES),
-            rosters: Cache::new(ROSTER_CACHE_BYTES),
-            links: Cache::new(DEVICE_CACHE_BYTES),
+            accounts: roots.accounts.sibling(),
+            devices: roots.devices.sibling(),
+            rosters: roots.rosters.sibling(),
+            links: roots.links.sibling(),
+            recent_ids: roots.recent_ids.clone(),
             known: None,
             segments: Segments::default(),
             pipeline: Pipeline::default(),
@@ -71,7 +99,8 @@ impl Admission {
         }
         // After a rewind the same number can stand for another catalog.
         if !has_kept_up || head.catalog_seq != self.catalog.seq {
-            self.switch_to(Arc::new(writer.catalog(head.catalog_seq).await?));
+            let known = if has_kept_up { self.catalog.clone() } else { Arc::default() };
+            self.switch_to(Arc::new(writer.catalog_from(&known, head.catalog_seq).await?));
         }
         self.known = Some(head);
         // An answer that changes nothing names the head, which must reflect what another gateway did.

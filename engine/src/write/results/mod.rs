@@ -50,7 +50,7 @@ impl Admission {
         let received = if let Clock::Replay { started } = clock { started } else { began };
         let mut refused = Refused::default();
         let (screened, receipts, sealed, touched) = loop {
-            let in_doubt = |id: &_| self.pipeline.recent_ids.note(id) || doubt_every_id;
+            let in_doubt = |id: &_| self.recent_ids.note(id) || doubt_every_id;
             let context = (&*self.catalog, self.log.key());
             let (screened, new) = screen(&mut writer, context, sent, &refused, received, in_doubt).await?;
             if new.is_empty() {
