@@ -14,7 +14,7 @@ DEVICE_PLAYERS_MAX = 2
 ROUND = 4_000
 ROUNDS = 200
 GRACE = 500
-LAYOUTS = ("default", "wide", "ranged")
+LAYOUTS = ("default", "wide", "ranged", "sql", "hot")
 
 EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -45,6 +45,8 @@ stat = "points"
 operator = "sum"
 layouts.wide = {{ sharding = "hash", shards = 4 }}
 layouts.ranged = {{ sharding = "range", bounds = [300, 1000] }}
+layouts.sql = {{ ranker = "ledger" }}
+layouts.hot = {{ hot = 10 }}
 
 [games.arena.boards.record]
 stat = "points"

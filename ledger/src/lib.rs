@@ -26,6 +26,7 @@ mod revision;
 mod rewinds;
 mod schedules;
 mod segments;
+mod sets;
 mod sign_ins;
 
 mod sql;
@@ -54,6 +55,7 @@ pub use results::{Stretch, Timeline};
 pub use revision::{MovedRow, NamedRow, Revision};
 pub use schedules::Job;
 pub use segments::Segment;
+pub use sets::{SetId, StoredSet};
 pub use sign_ins::SignIns;
 pub use sql::Session;
 pub use standings::TallyRow;

@@ -147,18 +147,18 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
 }
 
 impl Session {
-    /// A test of `seq` against the input's, which each database answers from its index.
-    pub(crate) fn among_input(&self) -> &'static str {
+    /// A test against one of the input's columns, which each database answers from its index.
+    pub(crate) fn among_input(&self, column: &str) -> String {
         if self.is_postgres() {
-            "= ANY (ARRAY (SELECT seq FROM input))"
+            format!("= ANY (ARRAY (SELECT {column} FROM input))")
         } else {
-            "IN (SELECT seq FROM input)"
+            format!("IN (SELECT {column} FROM input)")
         }
     }
 
     /// For a writer that holds the head row.
     pub async fn set_result_states(&mut self, states: &[(Seq, ResultState)]) -> Result<()> {
-        let listed = self.among_input();
+        let listed = self.among_input("seq");
         for (code, state) in (0..).zip(STATES) {
             let seqs = states.iter().filter(|change| change.1 == state).map(|change| change.0.0);
             let sql = format!("UPDATE log SET state = $2 WHERE game = $1 AND seq {listed}");

@@ -166,7 +166,7 @@ impl Session {
     ) -> Result<()> {
         let sql = format!(
             "UPDATE log SET case_id = $2, later_findings = $3 WHERE game = $1 AND seq {}",
-            self.among_input()
+            self.among_input("seq")
         );
         let params = [MaybeInt(case.map(|case| case.0)), Bytes(&pack(&later_findings))];
         self.query_each::<()>(&sql, &params, Input::default().ints("seq", seqs.iter().map(|seq| seq.0)))

@@ -25,7 +25,7 @@ pub struct Session {
     pub(crate) connection: Connection,
     pub(crate) game: i64,
     turn: Option<(Ledger, OwnedMutexGuard<Kept>)>,
-    /// Its place among its game's readers.
+    /// Its place among its game's readers, or among the writers of sets.
     pub(crate) share: Option<OwnedSemaphorePermit>,
 }
 
@@ -240,7 +240,7 @@ impl Session {
         Ok(!self.run::<()>(&(sql + " SELECT id FROM guard"), params, &arrays).await?.is_empty())
     }
 
-    pub(crate) async fn commit(self) -> Result<()> {
+    pub async fn commit(self) -> Result<()> {
         match self.connection {
             Connection::SqliteTransaction(transaction) => transaction.commit().await?,
             Connection::Postgres(mut connection) => {

@@ -19,6 +19,8 @@ pub struct Catalog {
     pub rules: Vec<Rule>,
     pub exemptions: BTreeMap<Exempt, Vec<Exemption>>,
     pub reports_of_promotions: Vec<ReportId>,
+    /// Whether any layout may ever have kept sets in the ledger.
+    pub has_sets_in_ledger: bool,
     /// Ids are handed out in log order and then name order, so every gateway arrives at the same ones.
     last_id: i64,
     /// Digests of definitions.
@@ -256,6 +258,9 @@ impl Catalog {
             let board = next.board(name, settings, self.boards.get(name));
             next.boards.insert(name.clone(), board.map_err(|error| error.at(name).at("boards"))?);
         }
+        let is_in_ledger =
+            next.layouts().any(|(_, layout)| layout.hot.is_some() || layout.names_the_ledger());
+        next.has_sets_in_ledger |= is_in_ledger;
         Ok(next)
     }
 

@@ -9,6 +9,9 @@ pub enum RankerError {
     /// A write that fails this way may or may not have happened.
     #[error("Redis is unavailable: {0}")]
     Unavailable(String),
+    /// As the last, for sets that are kept in SQL.
+    #[error("{0}")]
+    Ledger(String),
     /// It can still be read.
     #[error("Redis is full: {0}")]
     Full(String),
@@ -31,5 +34,11 @@ impl From<redis::RedisError> for RankerError {
             _ if error.kind() == redis::ErrorKind::AuthenticationFailed => Self::Denied,
             _ => Self::Unavailable(error.to_string()),
         }
+    }
+}
+
+impl From<scoregate_ledger::LedgerError> for RankerError {
+    fn from(error: scoregate_ledger::LedgerError) -> Self {
+        Self::Ledger(error.to_string())
     }
 }

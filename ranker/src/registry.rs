@@ -13,6 +13,7 @@ use crate::store::{RegistryKey, Store, Swap};
 use crate::{Generation, RankerError, Result};
 
 const LEASE: Duration = Duration::from_secs(5);
+pub(crate) const GENERATION: &str = "generation:";
 
 #[derive(Clone)]
 pub struct Registry {
@@ -85,7 +86,7 @@ impl Registry {
         let name = format!("{}:{}:{nonce:08x}", board.name, layout.name);
         let (lease, about) = (lease_field(layout.id), format!("{} {}", layout.id, layout.sharding.shards()));
         let fields =
-            [(&*lease, Some(&*snapshot.lease_for(&name))), (&format!("generation:{name}"), Some(&about))];
+            [(&*lease, Some(&*snapshot.lease_for(&name))), (&format!("{GENERATION}{name}"), Some(&about))];
         let begun = self
             .store
             .swap(&self.key, Swap { guard: &lease, expected: snapshot.get(&lease), fields: &fields })
@@ -127,11 +128,7 @@ impl Registry {
         for (field, about) in &snapshot.fields {
             let parse = || {
                 let (layout, shards) = about.split_once(' ')?;
-                Some((
-                    field.strip_prefix("generation:")?,
-                    LayoutId(layout.parse().ok()?),
-                    shards.parse().ok()?,
-                ))
+                Some((field.strip_prefix(GENERATION)?, LayoutId(layout.parse().ok()?), shards.parse().ok()?))
             };
             let Some((name, layout, shards)) = parse() else { continue };
             let (serving, lease) = (serving_field(layout), lease_field(layout));

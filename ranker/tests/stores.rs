@@ -1,4 +1,4 @@
-//! Redis and the in-process store must be indistinguishable.
+//! Redis, the in-process store and those in the ledger must be indistinguishable.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -7,6 +7,9 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+use scoregate_ledger::Ledger;
 use scoregate_model::{Encoding, Millis, Order, Player, Position, Seq, Sharding, Standing, TableKey, Ties};
 use scoregate_ranker::store::{Anchor, Found, Probe, Query, RegistryKey, Store, Swap, TableWrite};
 use scoregate_ranker::{Codec, Item, RankerError};
@@ -21,6 +24,17 @@ fn at(seq: i64) -> Position {
 
 fn both(redis: &Redis) -> [Store; 2] {
     ["memory", &redis.url()].map(|url| Store::open(url).unwrap())
+}
+
+/// On each database: SQL alone, and with a top of so many in Redis.
+async fn in_ledger(redis: &Redis, top: u64) -> Vec<Store> {
+    let mut stores = Vec::new();
+    for ledger in [Ledger::scratch().await, Ledger::open(&scoregate_testbed::new_database()).await] {
+        let log = ledger.unwrap().game("game").await.unwrap();
+        stores
+            .extend([Store::in_ledger(&log), Store::open(&redis.url()).unwrap().over_ledger("", &log, top)]);
+    }
+    stores
 }
 
 fn item(codec: &Codec, name: &str, score: i64) -> Item {
@@ -89,8 +103,12 @@ fn every_probe_finds_what_a_sorted_list_would() {
     let batch = btree_map(select(&NAMES[..]), prop::option::weighted(0.8, select(&SCORES[..])), 0..6);
     let config =
         Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let exact_only = runtime.block_on(in_ledger(&redis, 3));
     let outcome = TestRunner::new(config).run(&(codecs, vec(batch, 0..5)), |(codec, batches)| {
-        both(&redis).iter().for_each(|store| runtime.block_on(check(store, &codec, &batches)));
+        let stores = both(&redis)
+            .into_iter()
+            .chain(exact_only.iter().filter(|_| codec.shape().prefix_len > 0).cloned());
+        stores.for_each(|store| runtime.block_on(check(&store, &codec, &batches)));
         Ok(())
     });
     outcome.unwrap();
@@ -107,7 +125,8 @@ async fn a_batch_applies_only_from_its_own_position_however_large_it_is() {
         removals: names().map(|name| Player::from(&*name)).collect(),
         ..TableWrite::default()
     }];
-    for store in both(&redis) {
+    for store in both(&redis).into_iter().chain(in_ledger(&redis, 100).await) {
+        store.remove(&shard).await.unwrap();
         assert_eq!(store.apply(&shard, shape, at(0), at(1), &fill).await, Err(RankerError::Lost));
         store.create(&shard, at(0)).await.unwrap();
         let of_another_log = Position { token: 7, ..at(1) };
@@ -130,7 +149,7 @@ async fn a_batch_applies_only_from_its_own_position_however_large_it_is() {
 #[tokio::test]
 async fn a_registry_changes_only_as_expected() {
     let (redis, key) = (Redis::start(), RegistryKey::new("game", 1));
-    for store in both(&redis) {
+    for store in both(&redis).into_iter().chain(in_ledger(&redis, 100).await) {
         for (expected, value, done) in
             [(None, "first", true), (None, "second", false), (Some("first"), "third", true)]
         {
@@ -140,5 +159,67 @@ async fn a_registry_changes_only_as_expected() {
             );
         }
         assert_eq!(store.registry(&key).await.unwrap().0, [("field".to_owned(), "third".to_owned())]);
+    }
+}
+
+/// Enough players for a tree of three levels, which then shrinks to nothing.
+#[tokio::test]
+async fn a_large_set_in_the_ledger_keeps_its_order_and_redis_exactly_its_top() {
+    const TOP: usize = 70;
+    let (redis, shard) = (Redis::start(), RegistryKey::new("game", 1).shard("generation", 0));
+    let codec = Codec::of(vec![Order::Desc], Encoding::Exact, Sharding::None, Ties::Earliest);
+    let (shape, copy) = (codec.shape(), Store::open(&redis.url()).unwrap());
+    let read = async |store: &Store, probes: &[Probe]| {
+        store
+            .read(&shard, Query { tables: &[TableKey::OVERALL], shape, with_index: true, probes })
+            .await
+            .unwrap()
+            .remove(0)
+    };
+    for store in in_ledger(&redis, TOP as u64).await.into_iter().skip(1).step_by(2) {
+        let (mut random, mut held) = (SmallRng::seed_from_u64(1), BTreeMap::new());
+        store.remove(&shard).await.unwrap();
+        store.create(&shard, at(0)).await.unwrap();
+        let mut sorted = Vec::<Item>::new();
+        for seq in 0..60 {
+            let mut batch = BTreeMap::new();
+            for _ in 0..if seq < 2 { 4_000 } else { random.random_range(1..40) } {
+                let near_the_edge = sorted.get(random.random_range(0..2 * TOP)).filter(|_| seq >= 2);
+                let name = near_the_edge.map_or_else(
+                    || random.random_range(0..9_000).to_string(),
+                    |own| codec.player(&own.member).to_string(),
+                );
+                let lowest = if seq < 2 { 0 } else { 960 };
+                batch.insert(name, random.random_bool(0.8).then(|| random.random_range(lowest..1_000)));
+            }
+            let leaving = if seq >= 50 { sorted.len().div_ceil(60 - seq as usize) } else { 0 };
+            batch.retain(|_, _| leaving == 0);
+            batch.extend(sorted[..leaving].iter().map(|own| (codec.player(&own.member).to_string(), None)));
+            let puts = batch.iter().filter_map(|(name, score)| Some(item(&codec, name, (*score)?))).collect();
+            let removals =
+                batch.iter().filter(|own| own.1.is_none()).map(|own| own.0.as_str().into()).collect();
+            let writes = [TableWrite { puts, removals, ..TableWrite::default() }];
+            assert_eq!(store.apply(&shard, shape, at(seq), at(seq + 1), &writes).await, Ok(at(seq + 1)));
+
+            held.extend(batch);
+            sorted = held.iter().filter_map(|(name, score)| Some(item(&codec, name, (*score)?))).collect();
+            sorted.sort_by(|a, b| a.member.cmp(&b.member));
+            let all = [Probe { anchor: Anchor::Offset(0), before: 0, after: 10_000 }];
+            assert_eq!(
+                read(&copy, &all).await.found[0].as_ref().unwrap().after,
+                sorted[..TOP.min(sorted.len())]
+            );
+            for place in [0, TOP - 3, TOP - 2, TOP, random.random_range(0..4_000)] {
+                let Some(own) = sorted.get(place) else { continue };
+                let probe =
+                    [Probe { anchor: Anchor::Player(codec.player(&own.member)), before: 100, after: 3 }];
+                let answer = read(&store, &probe).await;
+                assert_eq!(
+                    (answer.total, &answer.found[0]),
+                    (sorted.len() as u64, &expected(&codec, &sorted, &probe[0]))
+                );
+            }
+        }
+        assert_eq!(store.tables(&shard, (Bound::Unbounded, Bound::Unbounded), 9).await, Ok(Vec::new()));
     }
 }

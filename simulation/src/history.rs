@@ -16,7 +16,7 @@ pub(crate) const OUTLIER_HISTORY_MIN: usize = 2;
 pub(crate) const ROUND: i64 = 4_000;
 pub(crate) const ROUNDS: i64 = 5;
 pub(crate) const GRACE: i64 = 500;
-pub(crate) const LAYOUTS: [&str; 3] = ["default", "wide", "ranged"];
+pub(crate) const LAYOUTS: [&str; 5] = ["default", "wide", "ranged", "sql", "hot"];
 pub(crate) const MODES: [&str; 2] = ["solo", "duo"];
 
 /// What a seed chooses for its whole run.
@@ -72,6 +72,8 @@ impl Plan {
                 "total": { "stat": "points", "operator": "sum", "layouts": {
                     "wide": { "sharding": "hash", "shards": 3 },
                     "ranged": { "sharding": "range", "bounds": [100, 400] },
+                    "sql": { "ranker": "ledger" },
+                    "hot": { "hot": 5 },
                 } },
                 "record": { "stat": "points", "operator": "best", "segment_by": ["mode"] },
                 "round": {

@@ -11,7 +11,7 @@ fn the_unchanged_configuration_reproduces_every_verdict_through_decisions_and_ch
         .split("[games.arena.rules.")
         .skip(1)
         .take_while(|rule| !rule.starts_with("rhythm"))
-        .map(|rule| format!("[rules.{rule}"))
+        .map(|rule| format!("[rules.{}", rule.replace("where = ", "# ")))
         .collect::<String>();
     let gateway = Gateway::on_servers(&format!("{SUM}{}", rules.replace("max = 5\n", "max = 3\n")));
     let mut results = scoregate_loadtest::Traffic::new(7).history(jiff::Timestamp::now(), 6);

@@ -10,9 +10,11 @@ use crate::segments::tagged;
 fn nothing_that_names_an_erased_player_is_left() {
     let personal = ["secret-name", "secret-id", "secret-tag", "secret-match", "secret-note"];
     for storage in Storage::BOTH {
-        let gateway =
-            Site::new(storage, &format!("{LATEST}[boards.main.layouts.bare]\nencoding = 'plain'\n{CAP}"))
-                .serve();
+        let gateway = Site::new(
+            storage,
+            &format!("{LATEST}[boards.main.layouts.bare]\nencoding = 'plain'\n{IN_LEDGER}{CAP}"),
+        )
+        .serve();
         let sent = with(
             result("secret-id", "secret-name", 5, 0),
             json!({ "tags": { "nick": "secret-tag" }, "match": "secret-match" }),
@@ -22,6 +24,7 @@ fn nothing_that_names_an_erased_player_is_left() {
             "/exemptions",
             json!({ "player": "secret-name", "until": "2100-01-01T00:00:00Z", "note": "secret-note" }),
         );
+        ["sql", "hot"].into_iter().for_each(|layout| gateway.wait_for_layout(layout));
         let report = gateway.diff("bare");
         let job = gateway.try_post("/audits?wait=false", json!({})).is(202);
         let poll = || gateway.request("GET", &format!("/{}", text(&job["url"])), "").status;

@@ -22,6 +22,7 @@ mod formats;
 mod gate;
 mod histories;
 mod hosting;
+mod in_ledger;
 mod keys;
 mod leaks;
 mod links;

@@ -4,11 +4,13 @@ use serde_json::json;
 
 use crate::rig::*;
 
-/// Runs `check` on both stores, unsharded and on each kind of sharding.
+/// Runs `check` on both stores, unsharded, on each kind of sharding, and with the tail in the ledger.
 fn everywhere(board: &str, check: impl Fn(&mut Gateway)) {
     let ranged = "[boards.main.layouts.ranged]\nsharding = 'range'\nbounds = [0, 25, 100]";
-    for live in ["default", "wide", "ranged"] {
-        for mut gateway in Gateway::on_both(&format!("{board}initial_layout = '{live}'\n{WIDE}{ranged}")) {
+    for live in ["default", "wide", "ranged", "hot"] {
+        for mut gateway in
+            Gateway::on_both(&format!("{board}initial_layout = '{live}'\n{WIDE}{IN_LEDGER}{ranged}"))
+        {
             check(&mut gateway);
         }
     }

@@ -59,9 +59,14 @@ fn under_load<T>(client: &Client, players: i64, work: impl FnOnce() -> T) -> T {
 }
 
 fn correct_shadows_stay_identical(players: i64, diffs: usize) {
-    let gateway = filled(&format!("{WIDE}{RANGED}"), players);
+    let gateway = filled(&format!("{WIDE}{RANGED}{IN_LEDGER}"), players);
+    ["sql", "hot"].into_iter().for_each(|layout| gateway.wait_for_layout(layout));
     let reports: Vec<_> = under_load(&gateway, players, || {
-        ["wide", "ranged"].iter().flat_map(|layout| (0..diffs).map(|_| gateway.diff(layout))).collect()
+        let layouts = [("wide", diffs), ("ranged", diffs), ("sql", 2), ("hot", 2)];
+        layouts
+            .iter()
+            .flat_map(|&(layout, diffs)| (0..diffs).map(|_| gateway.diff(layout)).collect::<Vec<_>>())
+            .collect()
     });
     for report in &reports {
         assert_like(report, json!({ "verdict": "identical", "causes": { "live": {}, "candidate": {} } }));
@@ -84,7 +89,7 @@ fn full_size_a_correct_shadow_is_identical_every_time() {
 }
 
 /// Puts another member in the place of `still`'s in one step, so that the shard's count stays right.
-fn tamper(gateway: &Gateway, layout: &str, change: fn(&mut Vec<u8>)) {
+pub(crate) fn tamper(gateway: &Gateway, layout: &str, change: fn(&mut Vec<u8>)) {
     let redis = gateway.site.redis();
     let (key, member) = gateway
         .sorted_sets(layout)

@@ -181,8 +181,11 @@ impl Follower {
                     }
                     self.status.update(|status| {
                         status.error = Some(setback.to_string());
-                        status.is_only_held_up =
-                            matches!(setback, Setback::Ledger(_) | Setback::Ranker(RankerError::Full(_)));
+                        status.is_only_held_up = matches!(
+                            setback,
+                            Setback::Ledger(_)
+                                | Setback::Ranker(RankerError::Full(_) | RankerError::Ledger(_))
+                        );
                     });
                     tokio::time::sleep(RETRY_AFTER).await;
                 }

@@ -160,7 +160,7 @@ impl Projections {
             let is_kept = !running.get(&layout.id).is_some_and(is_outdated);
             let kept = is_kept.then(|| running.remove(&layout.id)).flatten();
             let follower = kept.unwrap_or_else(|| {
-                let registry = self.stores.lend(layout.ranker.as_ref()).map(|store| self.registry(store));
+                let registry = self.stores.lend(layout, &self.log).map(|store| self.registry(store));
                 let (feed, rounds) = (self.feed.clone(), self.rounds.clone());
                 Follower::start(board, layout, registry, feed, rounds, self.supervisor.child())
             });
@@ -176,10 +176,16 @@ impl Projections {
     }
 
     pub(crate) async fn sweep(&self, is_dropped: impl Fn(LayoutId) -> bool) {
-        for store in self.stores.all() {
-            if let Err(error) = self.registry(store.clone()).sweep(&is_dropped).await {
+        let log = self.catalog().has_sets_in_ledger.then_some(&self.log);
+        for store in self.stores.all(log) {
+            if let Err(error) = self.registry(store).sweep(&is_dropped).await {
                 tracing::debug!(game = self.name, %error, "could not sweep old sorted sets");
             }
+        }
+        if let Some(log) = log
+            && let Err(error) = log.delete_dropped_sets().await
+        {
+            tracing::debug!(game = self.name, %error, "could not delete old sorted sets");
         }
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::future::join_all;
-use scoregate_model::{Catalog, DefinitionError, did_you_mean, quoted};
+use scoregate_ledger::GameLog;
+use scoregate_model::{Catalog, DefinitionError, Layout, did_you_mean, quoted};
 use scoregate_ranker::RankerError;
 use scoregate_ranker::store::{Health, Store};
 
@@ -50,21 +51,40 @@ impl Stores {
         Self { main: shared(main), named: BTreeMap::new() }
     }
 
-    /// For a layout.
-    pub(crate) fn lend(&self, name: Option<&String>) -> Option<Store> {
-        let Shared { forks, lent, .. } = &**name.map_or(Some(&self.main), |name| self.named.get(name))?;
-        Some(forks[lent.fetch_add(1, Ordering::Relaxed) % forks.len()].clone())
+    /// None if this gateway has no store that fits the layout.
+    pub(crate) fn lend(&self, layout: &Layout, log: &GameLog) -> Option<Store> {
+        self.check_layout(layout).ok()?;
+        let name = layout.ranker.as_deref();
+        let Some(shared) = name.map_or(Some(&self.main), |name| self.named.get(name)) else {
+            return Some(Store::in_ledger(log));
+        };
+        let store = &shared.forks[shared.lent.fetch_add(1, Ordering::Relaxed) % CONNECTIONS_A_STORE];
+        Some(
+            layout
+                .hot
+                .map_or_else(|| store.clone(), |top| store.over_ledger(name.unwrap_or_default(), log, top)),
+        )
     }
 
-    pub(crate) fn all(&self) -> impl Iterator<Item = &Store> {
-        [&self.main].into_iter().chain(self.named.values()).map(|shared| &shared.store)
+    /// By name. The main one's is empty.
+    fn each(&self) -> impl Iterator<Item = (&str, &Store)> {
+        let named = self.named.iter().map(|(name, shared)| (name.as_str(), &shared.store));
+        [("", &self.main.store)].into_iter().chain(named)
+    }
+
+    /// Every store that has a registry of its own. Those in SQL are left out unless a ledger is given.
+    pub(crate) fn all(&self, log: Option<&GameLog>) -> Vec<Store> {
+        let mut all: Vec<_> = self.each().map(|(_, store)| store.clone()).collect();
+        if let Some(log) = log {
+            all.push(Store::in_ledger(log));
+            all.extend(self.each().map(|(name, store)| store.over_ledger(name, log, 0)));
+        }
+        all
     }
 
     /// What each store says of itself, by its name. The main one's is empty.
     pub async fn health(&self) -> Vec<(&str, Result<Health, RankerError>)> {
-        let named = self.named.iter().map(|(name, store)| (name.as_str(), store));
-        let stores = [("", &self.main)].into_iter().chain(named);
-        join_all(stores.map(|(name, shared)| async move { (name, shared.store.health().await) })).await
+        join_all(self.each().map(|(name, store)| async move { (name, store.health().await) })).await
     }
 
     /// Refuses a Redis that cannot be right. One that is only down is waited for, since results commit without it.
@@ -91,13 +111,26 @@ impl Stores {
 
     /// Refuses a layout that names a ranker which is not among these.
     pub fn check(&self, catalog: &Catalog) -> Result<(), DefinitionError> {
-        for (board, layout) in catalog.layouts() {
-            if let Some(name) = layout.ranker.as_ref().filter(|name| !self.named.contains_key(*name)) {
-                let hint = did_you_mean(name, self.named.keys());
-                let error = DefinitionError::new(format!("{} is not under [rankers]{hint}", quoted(name)));
-                return Err(error.at("ranker").at(&layout.name).at("layouts").at(&board.name).at("boards"));
-            }
-        }
-        Ok(())
+        catalog.layouts().try_for_each(|(board, layout)| {
+            self.check_layout(layout)
+                .map_err(|error| error.at(&layout.name).at("layouts").at(&board.name).at("boards"))
+        })
+    }
+
+    fn check_layout(&self, layout: &Layout) -> Result<(), DefinitionError> {
+        let Some(name) = layout.ranker.as_ref().filter(|name| !self.named.contains_key(*name)) else {
+            return Ok(());
+        };
+        let (key, message) = if !layout.names_the_ledger() {
+            let hint = did_you_mean(name, self.named.keys().map(String::as_str).chain([Layout::LEDGER]));
+            ("ranker", format!("{} is not under [rankers]{hint}", quoted(name)))
+        } else if layout.hot.is_some() {
+            ("hot", "needs another ranker than the ledger, to hold the top".into())
+        } else if !layout.is_one_exact_set() {
+            ("ranker", format!("the ledger {}", Layout::NOT_ONE_EXACT_SET))
+        } else {
+            return Ok(());
+        };
+        Err(DefinitionError::new(message).at(key))
     }
 }

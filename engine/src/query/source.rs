@@ -133,7 +133,10 @@ impl BoardReader {
                         continue;
                     }
                     Ok(Err(
-                        error @ (RankerError::Unavailable(_) | RankerError::Full(_) | RankerError::Denied),
+                        error @ (RankerError::Unavailable(_)
+                        | RankerError::Ledger(_)
+                        | RankerError::Full(_)
+                        | RankerError::Denied),
                     )) => {
                         return Err(unavailable(target, error));
                     }

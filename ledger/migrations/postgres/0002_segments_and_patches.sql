@@ -85,3 +85,26 @@ CREATE TABLE link_uses (
 ALTER TABLE cases ADD COLUMN ring BIGINT, ADD COLUMN risk BIGINT NOT NULL DEFAULT 0,
     ADD COLUMN boards TEXT COLLATE "C" NOT NULL DEFAULT '';
 CREATE INDEX cases_by_ring ON cases (ring, game, id) WHERE ring IS NOT NULL;
+
+-- Sorted sets, for the layouts that keep theirs here. The ranker gives the bytes their meaning.
+CREATE TABLE set_states (
+    game BIGINT NOT NULL,
+    name TEXT COLLATE "C" PRIMARY KEY,
+    state BYTEA NOT NULL
+);
+-- One with no `shard` has been dropped, and its rows are being deleted.
+CREATE TABLE sets (
+    game BIGINT NOT NULL,
+    id BIGINT PRIMARY KEY,
+    shard TEXT COLLATE "C",
+    table_key TEXT COLLATE "C" NOT NULL,
+    long_key TEXT,
+    root BYTEA NOT NULL
+) WITH (fillfactor = 70, toast_tuple_target = 8160);
+CREATE INDEX sets_by_shard ON sets (shard, table_key);
+-- A key begins with its set's id.
+CREATE TABLE set_rows (
+    game BIGINT NOT NULL,
+    key BYTEA PRIMARY KEY,
+    value BYTEA NOT NULL
+) WITH (fillfactor = 70, toast_tuple_target = 8160);

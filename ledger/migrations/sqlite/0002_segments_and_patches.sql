@@ -70,3 +70,23 @@ ALTER TABLE cases ADD COLUMN ring INTEGER;
 ALTER TABLE cases ADD COLUMN risk INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE cases ADD COLUMN boards TEXT NOT NULL DEFAULT '';
 CREATE INDEX cases_by_ring ON cases (ring, game, id) WHERE ring IS NOT NULL;
+
+CREATE TABLE set_states (
+    game INTEGER NOT NULL,
+    name TEXT PRIMARY KEY,
+    state BLOB NOT NULL
+) STRICT;
+CREATE TABLE sets (
+    game INTEGER NOT NULL,
+    id INTEGER PRIMARY KEY,
+    shard TEXT,
+    table_key TEXT NOT NULL,
+    long_key TEXT,
+    root BLOB NOT NULL
+) STRICT;
+CREATE INDEX sets_by_shard ON sets (shard, table_key);
+CREATE TABLE set_rows (
+    game INTEGER NOT NULL,
+    key BLOB PRIMARY KEY,
+    value BLOB NOT NULL
+) STRICT;

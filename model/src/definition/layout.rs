@@ -19,6 +19,8 @@ pub struct Layout {
     pub ties: Ties,
     /// A name from `[rankers]`. None for the main ranker.
     pub ranker: Option<String>,
+    /// How many of each table's first players the ranker holds, if not all. The ledger then holds them all.
+    pub hot: Option<u64>,
 }
 
 const PERIOD_END: &str = "period-end";
@@ -28,7 +30,19 @@ impl Layout {
         matches!(self.encoding, Encoding::Packed(packing) if packing.until_period_end)
     }
 
+    /// Only such a layout can keep its sets in the ledger.
+    pub fn is_one_exact_set(&self) -> bool {
+        (self.encoding, &self.sharding, self.rank_by) == (Encoding::Exact, &Sharding::None, RankBy::Count)
+    }
+
+    pub fn names_the_ledger(&self) -> bool {
+        self.ranker.as_deref() == Some(Self::LEDGER)
+    }
+
     pub(crate) const DEFAULT: &str = "default";
+    /// The ranker that is the ledger's database, unless `[rankers]` gives the name to another.
+    pub const LEDGER: &str = "ledger";
+    pub const NOT_ONE_EXACT_SET: &str = "needs the exact encoding, with no `sharding` and no `rank_by`";
 }
 
 /// Its settings in a few words.
@@ -50,6 +64,7 @@ impl fmt::Display for Layout {
             RankBy::Scaled => f.write_str(", scaled ranks")?,
             RankBy::Histogram => f.write_str(", histogram ranks")?,
         }
+        self.hot.iter().try_for_each(|top| write!(f, ", the top {} hot", crate::grouped(*top)))?;
         self.ranker.iter().try_for_each(|ranker| write!(f, ", on {ranker}"))
     }
 }
@@ -169,8 +184,12 @@ pub(crate) struct LayoutSettings {
     rank_by: RankBy,
     /// Overrides the board's.
     ties: Option<Ties>,
-    /// A name from `[rankers]`.
+    /// A name from `[rankers]`, or "ledger" for SQL alone.
     ranker: Option<String>,
+    /// Keeps only so many of each table's first players in the ranker, and all of them in SQL.
+    #[schemars(range(min = 1))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hot: Option<u32>,
 }
 
 impl LayoutSettings {
@@ -190,7 +209,7 @@ impl LayoutSettings {
             let message = "\"scaled\" needs shards that are alike, which range shards are not";
             return Err(DefinitionError::new(message).at("rank_by"));
         }
-        Ok(Layout {
+        let layout = Layout {
             id,
             name: name.into(),
             encoding: self.encoding()?,
@@ -198,7 +217,15 @@ impl LayoutSettings {
             rank_by: self.rank_by,
             ties: self.ties.unwrap_or(ranking.ties),
             ranker: self.ranker.clone(),
-        })
+            hot: self.hot.map(u64::from),
+        };
+        match layout.hot {
+            Some(0) => Err(DefinitionError::new("must be at least 1").at("hot")),
+            Some(_) if !layout.is_one_exact_set() => {
+                Err(DefinitionError::new(Layout::NOT_ONE_EXACT_SET).at("hot"))
+            }
+            _ => Ok(layout),
+        }
     }
 
     fn encoding(&self) -> Result<Encoding, DefinitionError> {

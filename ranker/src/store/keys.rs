@@ -19,6 +19,10 @@ impl RegistryKey {
         ShardKey(format!("scoregate:{{{}:{generation}:{shard}}}", self.game).into())
     }
 
+    pub(super) fn of_copies(&self, realm: &str) -> Self {
+        Self { game: format!("{}:{realm}", self.game) }
+    }
+
     pub(super) fn name(&self) -> String {
         format!("scoregate:{}:generations", self.game)
     }
@@ -28,6 +32,10 @@ impl RegistryKey {
 pub struct ShardKey(std::sync::Arc<str>);
 
 impl ShardKey {
+    pub(super) fn name(&self) -> &str {
+        &self.0
+    }
+
     pub(super) fn position(&self) -> String {
         [&*self.0, ":position"].concat()
     }

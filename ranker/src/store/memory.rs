@@ -64,9 +64,8 @@ impl MemoryStore {
         let shard = self.shard(key)?;
         let shard = shard.read();
         let next = |last: &TableKey| {
-            let [_, past_segments] = last.overall().segment_bounds();
-            let past = if last.is_segment() { &past_segments } else { last };
-            let mut later = shard.tables.range::<TableKey, _>((Bound::Excluded(past), Bound::Unbounded));
+            let past = super::past_its_period(last);
+            let mut later = shard.tables.range::<TableKey, _>((Bound::Excluded(&past), Bound::Unbounded));
             Some(later.next()?.0.clone())
         };
         Ok(std::iter::successors(next(after), next).take(limit).collect())
@@ -150,18 +149,7 @@ impl MemoryStore {
     }
 
     pub(super) fn swap(&self, key: &RegistryKey, swap: Swap<'_>) -> Result<bool> {
-        let mut registries = self.registries.lock();
-        let registry = registries.entry(key.clone()).or_default();
-        if registry.get(swap.guard).map(String::as_str) != swap.expected {
-            return Ok(false);
-        }
-        for &(field, value) in swap.fields {
-            match value {
-                Some(value) => registry.insert(field.into(), value.into()),
-                None => registry.remove(field),
-            };
-        }
-        Ok(true)
+        Ok(swap.apply(self.registries.lock().entry(key.clone()).or_default()))
     }
 }
 

@@ -4,23 +4,30 @@
 mod address;
 mod connection;
 mod health;
+mod hot;
 mod keys;
 mod lanes;
 mod memory;
 mod redis;
+mod sql;
+mod tree;
 
+use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use scoregate_ledger::GameLog;
 use scoregate_model::{Player, Position, TableKey};
 
 pub(crate) use self::connection::Connection;
 pub use self::health::{Health, NodeHealth};
+use self::hot::HotStore;
 pub use self::keys::{RegistryKey, ShardKey};
 use self::memory::MemoryStore;
 use self::redis::RedisStore;
+use self::sql::SqlStore;
 use crate::{Item, Member, Result};
 
 /// How a shard's sets are used.
@@ -95,6 +102,27 @@ pub struct Swap<'a> {
     pub fields: &'a [(&'a str, Option<&'a str>)],
 }
 
+impl Swap<'_> {
+    fn apply(&self, registry: &mut BTreeMap<String, String>) -> bool {
+        if registry.get(self.guard).map(String::as_str) != self.expected {
+            return false;
+        }
+        for &(field, value) in self.fields {
+            match value {
+                Some(value) => registry.insert(field.into(), value.into()),
+                None => registry.remove(field),
+            };
+        }
+        true
+    }
+}
+
+/// What follows this is the first segment of the table's period, or if the table is a segment, another period.
+fn past_its_period(table: &TableKey) -> TableKey {
+    let [_, past_segments] = table.overall().segment_bounds();
+    if table.is_segment() { past_segments } else { table.clone() }
+}
+
 /// Comes before each call, and can delay or fail it.
 type Turns = dyn Fn() -> BoxFuture<'static, Result<()>> + Send + Sync;
 
@@ -103,54 +131,105 @@ pub struct Store(Backend);
 
 #[derive(Clone)]
 enum Backend {
+    Resident(Resident),
+    Sql(Arc<SqlStore>),
+    Hot(Arc<HotStore>),
+}
+
+/// A store that holds its sets in memory.
+#[derive(Clone)]
+enum Resident {
     Memory(Arc<MemoryStore>, Option<Arc<Turns>>),
     Redis(Arc<RedisStore>),
 }
 
-/// Methods that each back end has under the same name.
+/// Methods that each back end has under the same name. Those in SQL are boxed, so that the others pay nothing for their size.
 macro_rules! on_backend {
-    ($($(#[$doc:meta])* $vis:vis fn $method:ident($($name:ident: $type:ty),*) -> $answer:ty;)*) => {$(
-        $(#[$doc])*
-        $vis async fn $method(&self, $($name: $type),*) -> Result<$answer> {
-            match &self.0 {
-                Backend::Memory(store, None) => store.$method($($name),*),
-                Backend::Memory(store, Some(turn)) => turn().await.and_then(|()| store.$method($($name),*)),
-                Backend::Redis(store) => store.$method($($name),*).await,
+    ($($(#[$doc:meta])* $vis:vis fn $method:ident($($name:ident: $type:ty),*) -> $answer:ty;)*) => {
+        impl Store {$(
+            $(#[$doc])*
+            $vis async fn $method(&self, $($name: $type),*) -> Result<$answer> {
+                let in_sql: BoxFuture<'_, _> = match &self.0 {
+                    Backend::Resident(store) => return store.$method($($name),*).await,
+                    Backend::Sql(store) => Box::pin(store.$method($($name),*)),
+                    Backend::Hot(store) => Box::pin(store.$method($($name),*)),
+                };
+                in_sql.await
             }
-        }
-    )*};
+        )*}
+
+        impl Resident {$(
+            async fn $method(&self, $($name: $type),*) -> Result<$answer> {
+                match self {
+                    Self::Memory(store, None) => store.$method($($name),*),
+                    Self::Memory(store, Some(turn)) => turn().await.and_then(|()| store.$method($($name),*)),
+                    Self::Redis(store) => store.$method($($name),*).await,
+                }
+            }
+        )*}
+    };
 }
 
 impl Store {
     /// Checks the URL. Redis is not contacted until it is needed.
     pub fn open(url: &str) -> Result<Self> {
-        Ok(Self(match url {
-            "memory" => Backend::Memory(Arc::default(), None),
-            _ => Backend::Redis(Arc::new(RedisStore::open(url)?)),
-        }))
+        Ok(Self(Backend::Resident(match url {
+            "memory" => Resident::Memory(Arc::default(), None),
+            _ => Resident::Redis(Arc::new(RedisStore::open(url)?)),
+        })))
+    }
+
+    /// Only for the exact encoding.
+    pub fn in_ledger(log: &GameLog) -> Self {
+        Self(Backend::Sql(Arc::new(SqlStore { log: log.clone(), realm: String::new() })))
+    }
+
+    /// As [`Self::in_ledger`], with the first `top` members of each table in this store too. `name` is this one's.
+    pub fn over_ledger(&self, name: &str, log: &GameLog, top: u64) -> Self {
+        let Backend::Resident(copy) = self.0.clone() else { return self.clone() };
+        let whole = SqlStore { log: log.clone(), realm: format!("hot:{name}") };
+        Self(Backend::Hot(Arc::new(HotStore { whole, copy, top, reached: 0.into() })))
+    }
+
+    fn redis(&self) -> Option<&RedisStore> {
+        let resident = match &self.0 {
+            Backend::Resident(store) => store,
+            Backend::Hot(store) => &store.copy,
+            Backend::Sql(_) => return None,
+        };
+        if let Resident::Redis(store) = resident { Some(store) } else { None }
     }
 
     /// The same data through a connection of its own.
     pub fn fork(&self) -> Self {
-        let Backend::Redis(store) = &self.0 else { return self.clone() };
-        Self(Backend::Redis(Arc::new(store.fork())))
+        let Backend::Resident(Resident::Redis(store)) = &self.0 else { return self.clone() };
+        Self(Backend::Resident(Resident::Redis(Arc::new(store.fork()))))
     }
 
     /// An in-process store's data, as one engine of a simulation reaches it.
     pub fn stepped(&self, turns: Arc<Turns>) -> Self {
-        let Backend::Memory(store, _) = &self.0 else { return self.clone() };
-        Self(Backend::Memory(store.clone(), Some(turns)))
+        let Backend::Resident(Resident::Memory(store, _)) = &self.0 else { return self.clone() };
+        Self(Backend::Resident(Resident::Memory(store.clone(), Some(turns))))
     }
 
-    /// The in-process store has no nodes.
+    /// Only Redis has nodes.
     pub async fn health(&self) -> Result<Health> {
-        match &self.0 {
-            Backend::Memory(..) => Ok(Health { takes_writes: true, nodes: Some(Vec::new()) }),
-            Backend::Redis(store) => health::ask(&store.connection).await,
+        match self.redis() {
+            Some(store) => health::ask(&store.connection).await,
+            None => Ok(Health { takes_writes: true, nodes: Some(Vec::new()) }),
         }
     }
 
-    on_backend! {
+    /// A few tables at random. Only Redis can lose one, so no other store gives any.
+    pub(crate) async fn sample(&self, shard: &ShardKey) -> Result<Vec<TableKey>> {
+        match self.redis() {
+            Some(store) => store.sample(shard).await,
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+on_backend! {
         /// Makes an empty shard at `position`.
         pub fn create(shard: &ShardKey, position: Position) -> ();
         /// Where the shard is. It checks these tables against the counts that were recorded with them.
@@ -170,13 +249,4 @@ impl Store {
         /// A registry's fields, and the time by the store's own clock.
         pub fn registry(key: &RegistryKey) -> (Vec<(String, String)>, Duration);
         pub fn swap(key: &RegistryKey, swap: Swap<'_>) -> bool;
-    }
-
-    /// A few tables at random. The in-process store loses none, and gives none.
-    pub(crate) async fn sample(&self, shard: &ShardKey) -> Result<Vec<TableKey>> {
-        match &self.0 {
-            Backend::Memory(..) => Ok(Vec::new()),
-            Backend::Redis(store) => store.sample(shard).await,
-        }
-    }
 }

@@ -193,6 +193,8 @@ impl RedisStore {
     }
 
     pub(super) async fn remove(&self, shard: &ShardKey) -> Result<()> {
+        // From here on it is lost to a reader, who would otherwise take the tables that are gone for empty ones.
+        cmd("HDEL").arg(shard.position()).arg("position").exec_async(&mut &self.connection).await?;
         // The counts and the names both list the tables, and either key may be the one that was lost.
         let mut cursor = 0;
         loop {

@@ -115,13 +115,17 @@ impl BoardPlan {
                 Some(json!({ "seasons": [season("first", 0, 15), season("second", 20, 40)] }))
             }
         };
-        let layouts = json!({ "hashed": { "sharding": "hash", "shards": 3 }, "ranged": { "sharding": "range", "bounds": [0, 2] } });
+        let mut layouts = json!({ "sql": { "ranker": "ledger" }, "hot": { "hot": 2 } });
+        if self.ranks != "dense" {
+            layouts["hashed"] = json!({ "sharding": "hash", "shards": 3 });
+            layouts["ranged"] = json!({ "sharding": "range", "bounds": [0, 2] });
+        }
         let mut more = json!({ "ranks": self.ranks, "min_results": self.min_results });
         for (applies, settings) in [
             (period.is_some(), json!({ "period": period, "settle": "manual", "keep": self.keep })),
             (self.is_segmented, json!({ "segment_by": ["region"] })),
             (self.is_filtered, json!({ "where": { "region": [REGIONS[0]] } })),
-            (self.ranks != "dense", json!({ "initial_layout": self.live, "layouts": layouts })),
+            (layouts.get(self.live).is_some(), json!({ "initial_layout": self.live, "layouts": layouts })),
         ] {
             if applies {
                 more = with(more, settings);
@@ -180,7 +184,7 @@ fn board(operator: &'static str) -> impl Strategy<Value = BoardPlan> {
         order(),
         select(&["earliest", "latest", "player"][..]),
         then,
-        select(&["default", "hashed", "ranged"][..]),
+        select(&["default", "hashed", "ranged", "sql", "hot"][..]),
         (select(&["unique", "shared", "shared", "dense"][..]), 1..3usize, select(&["0s", "7d"][..])),
         (
             select(&[Calendar::AllTime, Calendar::Hourly, Calendar::Seasons][..]),

@@ -22,6 +22,10 @@ pub(crate) const LATEST: &str = "[boards.main]\nstat = 'points'\noperator = 'lat
 /// A shadow of `main`.
 pub(crate) const WIDE: &str = "[boards.main.layouts.wide]\nsharding = 'hash'\nshards = 16\n";
 
+/// Two shadows of `main` that keep their sets in the ledger.
+pub(crate) const IN_LEDGER: &str =
+    "[boards.main.layouts.sql]\nranker = 'ledger'\n[boards.main.layouts.hot]\nhot = 3\n";
+
 /// A shadow of `main` named `legacy`.
 pub(crate) fn packed(multiplier: &str) -> String {
     let formula = "encoding = 'packed'\ntick = '1s'\nuntil = '2100-01-01T00:00:00Z'";
