@@ -11,7 +11,7 @@ pub struct StoredAction {
     pub entry: Entry,
     pub player: Option<Player>,
     pub undone_by: Option<Seq>,
-    /// How many entries, and so players, the action that begins here has.
+    /// How many players the action that begins here has.
     pub parts: u64,
 }
 
@@ -26,7 +26,7 @@ impl Session {
         }
         let sql = format!(
             "SELECT {COLUMNS}, {PLAYER_NAME} AS name, t.undone_by,
-                    (SELECT count(*) FROM log o WHERE o.action = t.seq AND o.game = $1) AS parts
+                    (SELECT count(DISTINCT coalesce(o.player, 0)) FROM log o WHERE o.action = t.seq AND o.game = $1) AS parts
              FROM log t WHERE t.game = $1 AND {clauses}"
         );
         let actions = self.query(&sql, params).await?.into_iter().map(|Found { named, undone_by, parts }| {

@@ -7,13 +7,19 @@ use crate::sql::Param::{Bytes, Int, MaybeInt, Text};
 use crate::sql::{Input, Lookup, Packed, Session, pack};
 use crate::{GameLog, Result, Writer};
 
+const RESULTS_A_WIPE: i64 = 2_000;
+const LAST: (Millis, Seq) = (Millis(i64::MAX), Seq(i64::MAX));
+
 impl Writer {
     /// Their name, and the ids, tags, matches and notes beside their entries. The note of an action on many
-    /// players is not theirs, and stays.
+    /// players is not theirs, and stays. Of very many results, most are left for [`GameLog::finish_wipes`].
     pub async fn wipe(&mut self, player: PlayerNumber) -> Result<()> {
+        if self.wipe_results(player, LAST).await?.is_some() {
+            self.execute("INSERT INTO unwiped (game, player) VALUES ($1, $2)", &[Int(player.0)]).await?;
+        }
         for sql in [
             "UPDATE players SET name = NULL WHERE number = $2 AND game = $1",
-            "UPDATE log SET erasable = NULL, match_hash = NULL WHERE player = $2 AND game = $1 AND (
+            "UPDATE log SET erasable = NULL WHERE player = $2 AND game = $1 AND at IS NULL AND (
                 SELECT 1 FROM log o WHERE o.action = log.action AND o.game = $1 AND o.player + 0 <> $2 LIMIT 1
             ) IS NULL",
         ] {
@@ -74,6 +80,22 @@ impl Writer {
 }
 
 impl Session {
+    /// Wipes some of a player's results from before an (`at`, seq), and gives that to go on from if there may be more.
+    async fn wipe_results(
+        &mut self,
+        player: PlayerNumber,
+        before: (Millis, Seq),
+    ) -> Result<Option<(Millis, Seq)>> {
+        let results = self.results_before(player, before, RESULTS_A_WIPE).await?;
+        let unwiped = results.iter().filter(|stored| stored.result.text.is_some()).map(|stored| stored.seq.0);
+        let among = self.among_input("seq");
+        let sql =
+            format!("UPDATE log SET erasable = NULL, match_hash = NULL WHERE game = $1 AND seq {among}");
+        self.query_each::<()>(&sql, &[], Input::default().ints("seq", unwiped)).await?;
+        self.wipe_links(&results).await?;
+        Ok(results.get(RESULTS_A_WIPE as usize - 1).map(|last| (last.result.at, last.seq)))
+    }
+
     /// The places of those of these names that were banned when they were erased, each with the ban's end.
     pub async fn erased_bans(&mut self, names: &[IdHash]) -> Result<Vec<(usize, Option<Millis>)>> {
         let lookup = Lookup {
@@ -91,6 +113,25 @@ impl Session {
 }
 
 impl GameLog {
+    pub async fn has_unwiped(&self) -> Result<bool> {
+        self.read().await?.execute("SELECT player FROM unwiped WHERE game = $1 LIMIT 1", &[]).await
+    }
+
+    /// In short commits.
+    pub async fn finish_wipes(&self) -> Result<()> {
+        let players = self.read().await?.column("SELECT player FROM unwiped WHERE game = $1", &[]).await?;
+        for player in players {
+            let mut left = Some(LAST);
+            while let Some(before) = left {
+                let mut session = self.transaction().await?;
+                left = session.wipe_results(player, before).await?;
+                session.commit().await?;
+            }
+            self.write_one("DELETE FROM unwiped WHERE game = $1 AND player = $2", &[Int(player.0)]).await?;
+        }
+        Ok(())
+    }
+
     /// Forgets the recorded changes up to an entry, since they name players. False if a copy may be left.
     pub async fn purge_commits(&self, through: Seq) -> Result<bool> {
         self.write_one("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through.0)]).await?;

@@ -4,7 +4,7 @@ use scoregate_model::{RecordedResult, Seq};
 
 use crate::sql::Param::Int;
 use crate::sql::{Input, Insert};
-use crate::{Result, Session, StoredResult, Stretch, Writer};
+use crate::{Result, Session, StoredResult, Stretch};
 
 fn uses<'a>(results: impl Iterator<Item = (Seq, &'a RecordedResult)>) -> Input {
     let uses: Vec<_> = results
@@ -20,14 +20,13 @@ pub(crate) fn insert<'a>(results: impl Iterator<Item = (Seq, &'a RecordedResult)
     Insert { table: "link_uses", input: uses(results), on_conflict: "" }
 }
 
-impl Writer {
-    pub async fn wipe_links(&mut self, results: Vec<(Seq, &RecordedResult)>) -> Result<()> {
-        let sql = "DELETE FROM link_uses WHERE game + 0 = $1 AND (link, at, seq) IN (SELECT link, at, seq FROM input)";
-        self.query_each::<()>(sql, &[], uses(results.into_iter())).await.map(drop)
-    }
-}
-
 impl Session {
+    pub(crate) async fn wipe_links(&mut self, results: &[StoredResult]) -> Result<()> {
+        let sql = "DELETE FROM link_uses WHERE game + 0 = $1 AND (link, at, seq) IN (SELECT link, at, seq FROM input)";
+        let input = uses(results.iter().map(|stored| (stored.seq, &stored.result)));
+        self.query_each::<()>(sql, &[], input).await.map(drop)
+    }
+
     /// For each stretch, its first `limit` results in time order, whatever their state.
     pub(crate) async fn results_on_links(
         &mut self,

@@ -68,6 +68,11 @@ impl LogRow {
         Ok(Entry { seq, time, event })
     }
 
+    fn entry_and_state(self) -> Result<(Entry, Option<ResultState>)> {
+        let state = self.state();
+        Ok((self.entry()?, state))
+    }
+
     pub(crate) fn result(mut self) -> Result<StoredResult> {
         let (seq, case, later) = (self.seq, self.case_id, self.later_findings.take());
         let (Some(state), Entry { time, event: Event::Result(result), .. }) = (self.state(), self.entry()?)
@@ -209,7 +214,22 @@ impl Session {
         let rows = self
             .log_rows(("t.player = i.key AND t.game = $1", ""), &[], players.iter().map(|player| player.0))
             .await?;
-        rows.into_iter().map(|row| (row.state(), row)).map(|(state, row)| Ok((row.entry()?, state))).collect()
+        rows.into_iter().map(LogRow::entry_and_state).collect()
+    }
+
+    /// As [`Self::entries_of`], past an entry. It takes as long as the log has grown since, however many they have.
+    pub async fn later_entries_of(
+        &mut self,
+        players: &[PlayerNumber],
+        after: Seq,
+    ) -> Result<Vec<(Entry, Option<ResultState>)>> {
+        let among = self.among_input("player");
+        let sql =
+            format!("SELECT {COLUMNS} FROM log t WHERE game = $1 AND seq > $2 AND t.player + 0 {among}");
+        let input = Input::default().ints("player", players.iter().map(|player| player.0));
+        let mut rows: Vec<LogRow> = self.query_each(&sql, &[Int(after.0)], input).await?;
+        rows.sort_by_key(|row| row.seq);
+        rows.into_iter().map(LogRow::entry_and_state).collect()
     }
 
     /// The `first` rows that are `matching` each key, all in log order.

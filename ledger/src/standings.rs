@@ -76,6 +76,7 @@ impl Session {
         let matching = "t.player = i.player AND t.game = $1 AND t.table_key <> ''";
         let input = Input::default().ints("player", players.iter().map(|player| player.0));
         rows.extend(self.tallies_matching(matching, &[], input).await?);
+        rows.retain(|row| catalog.board_by_id(row.board).is_some());
         Ok(rows)
     }
 
@@ -99,19 +100,5 @@ impl Session {
             rows.extend(self.tallies_matching(matching, &params, input).await?);
         }
         Ok(rows)
-    }
-
-    pub async fn drop_board(&mut self, board: BoardId) -> Result<()> {
-        for change in [
-            "DELETE FROM standings",
-            "DELETE FROM segments",
-            "DELETE FROM segment_counts",
-            "DELETE FROM reports",
-            "DELETE FROM periods",
-            "UPDATE copies SET state = 2",
-        ] {
-            self.execute(&format!("{change} WHERE game = $1 AND board = $2"), &[Int(board.0)]).await?;
-        }
-        Ok(())
     }
 }

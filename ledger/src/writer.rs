@@ -132,11 +132,6 @@ impl Writer {
     pub async fn finish(self) -> Result<()> {
         self.session.commit().await
     }
-
-    /// Writes standings ahead of the commit, for a board that is too large to hold in memory.
-    pub async fn fill_tallies(&mut self, tallies: &[TallyRow]) -> Result<()> {
-        self.session.insert(standings::insert(tallies)).await
-    }
 }
 
 impl Sealed {

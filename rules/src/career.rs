@@ -29,7 +29,15 @@ pub fn lacks_career(rules: &[Rule], career: Option<&Career>) -> bool {
 }
 
 pub fn career_of<'a>(rules: &[Rule], counted: impl Iterator<Item = &'a RecordedResult>) -> Career {
-    let mut career = Career { kept: records(rules).collect(), ..Career::default() };
+    career_after(Career { kept: records(rules).collect(), ..Career::default() }, rules, counted)
+}
+
+/// `career` is of other results, under the same rules.
+pub fn career_after<'a>(
+    mut career: Career,
+    rules: &[Rule],
+    counted: impl Iterator<Item = &'a RecordedResult>,
+) -> Career {
     counted.for_each(|result| extend(&mut career, rules, result));
     career
 }

@@ -11,7 +11,7 @@ mod link;
 mod pair;
 mod rate;
 
-pub use career::{career_of, lacks_career};
+pub use career::{career_after, career_of, lacks_career};
 pub use count::{count, overdraft, overflow};
 pub use decide::{Judgement, Subject, remember_on_links};
 pub use history::{DeviceHistory, Gap, History, Moment, PlayerHistory, remember_alike};

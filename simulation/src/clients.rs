@@ -321,8 +321,12 @@ impl<'a> Clients<'a> {
             _ => {
                 let outlier = (!world.one_in(4))
                     .then(|| Outlier { factor: world.among(1..3), by_mode: world.one_in(2) });
-                let edits =
-                    Edits { outlier, has_stricter_rate: world.one_in(3), has_idle_rule: world.one_in(2) };
+                let edits = Edits {
+                    outlier,
+                    has_stricter_rate: world.one_in(3),
+                    has_idle_rule: world.one_in(2),
+                    has_extra_board: world.one_in(2),
+                };
                 let define = async |gateway: &Gateway, _: &Game, actor| {
                     let defined = gateway
                         .engine

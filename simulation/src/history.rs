@@ -36,6 +36,8 @@ pub(crate) struct Edits {
     pub(crate) has_stricter_rate: bool,
     /// It never fires, and only moves the others' places.
     pub(crate) has_idle_rule: bool,
+    /// Only audits check it.
+    pub(crate) has_extra_board: bool,
 }
 
 impl Edits {
@@ -87,6 +89,10 @@ impl Plan {
                 "device": { "kind": "device", "window": "1d", "max_players": DEVICE_PLAYERS_MAX, "action": "reject" },
             },
         });
+        if edits.has_extra_board {
+            definition["boards"]["extra"] =
+                json!({ "stat": "points", "operator": "sum", "segment_by": ["mode"] });
+        }
         if edits.has_idle_rule {
             definition["rules"]["any"] = json!({ "kind": "cap", "stat": "points", "min": 0 });
         }

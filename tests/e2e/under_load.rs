@@ -24,7 +24,7 @@ fn filled(settings: &str, players: i64) -> Gateway {
 }
 
 /// Runs `work` while one client sends results and another bans and unbans. Any refusal fails the test.
-fn under_load<T>(client: &Client, players: i64, work: impl FnOnce() -> T) -> T {
+pub(crate) fn under_load<T>(client: &Client, players: i64, work: impl FnOnce() -> T) -> T {
     static NEXT_ID: AtomicI64 = AtomicI64::new(1);
     let done = AtomicBool::new(false);
     let keep_doing = |seed, step: &dyn Fn(&mut SmallRng)| {

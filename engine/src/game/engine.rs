@@ -142,7 +142,7 @@ impl Engine {
         GameDefinition::check_name(name)?;
         self.stores.check(&Catalog::of(&definition)?)?;
         let game = self.open(name).await?;
-        game.writer.run(move |admission| Box::pin(admission.define(definition, apply, actor))).await
+        game.writer.define(definition, apply, actor).await
     }
 
     /// Finishes the commits that are under way, and stops every task.

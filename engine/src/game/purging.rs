@@ -39,7 +39,9 @@ impl Purging {
         if let Some(&(ripe, _)) = self.unpurged.iter().rfind(is_ripe) {
             game.boards.forget();
             projections.feed.forget_recent();
-            if log.purge_commits(ripe).await? {
+            // The purge also empties SQLite's write-ahead log, so it is repeated after the last wipe.
+            let is_wiped = !log.has_unwiped().await?;
+            if log.purge_commits(ripe).await? && is_wiped {
                 self.unpurged.retain(|&(seq, _)| seq > ripe);
             }
         }

@@ -34,10 +34,14 @@ pub(super) fn start(game: &Arc<Game>, settings: Settings, supervisor: &Superviso
         let purging = purging.clone();
         async move { purging.lock().await.step(&game).await.map(again_unless) }
     });
+    jobs.run(PURGE_EVERY, Idle::Rest, async |game| {
+        Ok(game.projections.log.finish_wipes().await.map(|()| Millis::MAX)?)
+    });
     jobs.run(TEND_EVERY, Idle::Rest, async |game| Ok(again_unless(game.projections.forget_followed())));
     jobs.run(SWEEP_EVERY, Idle::InTurn, async |game| {
         game.projections.drop_cleared_tables().await?;
-        game.settlements.sweep_copies().await.map(|()| Millis::MAX)
+        game.settlements.sweep_copies().await?;
+        Ok(game.projections.log.sweep_boards().await.map(|()| Millis::MAX)?)
     });
     jobs.run(SWEEP_EVERY, Idle::InTurn, async |game| {
         let catalog = game.catalog();

@@ -70,7 +70,7 @@ impl Bench<'_> {
             remember_on_links(links, self.rules, (seq, &past.results[&seq].result), state);
         }
         if let Some(career) = &mut player.career {
-            **career = scoregate_rules::career_of(self.rules, past.counted());
+            **career = past.career(self.rules);
         }
         past.review_probation(player, self.now);
     }

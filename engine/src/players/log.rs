@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use scoregate_ledger::{Session, StoredResult};
+use scoregate_ledger::{Segment, Session, StoredResult};
 use scoregate_model::{
-    Board, BoardId, Catalog, DecisionKind, Event, Millis, Opening, PlayerNumber, PlayerState, PlayerStatus,
-    Probation, RecordedResult, ResultState, Seq, TableKey, Tally, Terms,
+    Board, BoardId, Career, Catalog, DecisionKind, Entry, Event, Millis, Opening, PlayerNumber, PlayerState,
+    PlayerStatus, Probation, RecordedResult, ResultState, Rule, Seq, TableKey, Tally, Terms,
 };
 
 use super::bans::Bans;
+use super::digest::Digest;
 use crate::base::Result;
 
 const PLAYERS_A_PAGE: usize = 500;
@@ -37,6 +38,8 @@ pub(crate) struct PlayerLog {
     /// Results that a correction stands in for. Nothing may bring them back.
     pub(crate) replaced: BTreeSet<Seq>,
     pub(crate) openings: BTreeMap<(BoardId, TableKey), (Seq, Opening)>,
+    /// Of the results that are left out of `results`, if any may be.
+    pub(super) digest: Option<Box<Digest>>,
 }
 
 #[derive(Clone)]
@@ -52,38 +55,52 @@ impl PlayerLog {
         session: &mut Session,
         players: &[PlayerNumber],
     ) -> Result<BTreeMap<PlayerNumber, Self>> {
+        Self::read_through(session, players, Seq(i64::MAX)).await
+    }
+
+    /// As they stood at an entry.
+    pub(crate) async fn read_through(
+        session: &mut Session,
+        players: &[PlayerNumber],
+        through: Seq,
+    ) -> Result<BTreeMap<PlayerNumber, Self>> {
         let mut pasts = BTreeMap::<_, Self>::new();
         for (entry, indexed_state) in session.entries_of(players).await? {
-            let Some(player) = entry.event.player() else { continue };
-            let past = pasts.entry(player).or_default();
-            past.last_entry = entry.seq;
-            match entry.event {
-                Event::Result(result) => {
-                    if !result.probation.is_none() {
-                        past.terms.probation =
-                            past.terms.probation_given(&past.status).or_longer(result.probation);
-                    }
-                    past.status = result.status;
-                    let state = result.verdict.into();
-                    past.results.insert(entry.seq, LoggedResult { result, state, indexed_state });
-                }
-                Event::Decision(decision) => {
-                    past.status = decision.effects.status.map_or(past.status, |step| step.to);
-                    past.terms = decision.effects.terms.map_or(past.terms, |step| step.to);
-                    past.bans.note(entry.seq, entry.time, &decision);
-                    for (seq, step) in decision.effects.results {
-                        past.set_state(seq, step.to);
-                        past.replaced.extend((decision.kind == DecisionKind::Replacement).then_some(seq));
-                    }
-                }
-                Event::Opening(opening) => {
-                    past.openings
-                        .insert((opening.board, TableKey::new(opening.period, [])), (entry.seq, opening));
-                }
-                _ => {}
+            if let Some(player) = entry.event.player().filter(|_| entry.seq <= through) {
+                pasts.entry(player).or_default().note(entry, indexed_state);
             }
         }
         Ok(pasts)
+    }
+
+    /// Takes in the player's next entry.
+    pub(crate) fn note(&mut self, entry: Entry, indexed_state: Option<ResultState>) {
+        self.last_entry = entry.seq;
+        match entry.event {
+            Event::Result(result) => {
+                if !result.probation.is_none() {
+                    self.terms.probation =
+                        self.terms.probation_given(&self.status).or_longer(result.probation);
+                }
+                self.status = result.status;
+                let state = result.verdict.into();
+                self.results.insert(entry.seq, LoggedResult { result, state, indexed_state });
+            }
+            Event::Decision(decision) => {
+                self.status = decision.effects.status.map_or(self.status, |step| step.to);
+                self.terms = decision.effects.terms.map_or(self.terms, |step| step.to);
+                self.bans.note(entry.seq, entry.time, &decision);
+                for (seq, step) in decision.effects.results {
+                    self.set_state(seq, step.to);
+                    self.replaced.extend((decision.kind == DecisionKind::Replacement).then_some(seq));
+                }
+            }
+            Event::Opening(opening) => {
+                self.openings
+                    .insert((opening.board, TableKey::new(opening.period, [])), (entry.seq, opening));
+            }
+            _ => {}
+        }
     }
 
     pub(crate) async fn read_one(session: &mut Session, player: PlayerNumber) -> Result<Self> {
@@ -133,7 +150,8 @@ impl PlayerLog {
         let first =
             results.chain(self.openings.values().map(|(seq, opening)| (*seq, opening.achieved_at))).min();
         let in_play = self.results.values().filter(|past| past.state.is_in_play()).map(|past| past.result.at);
-        in_play.chain(first.map(|(_, at)| at)).min()
+        let digested = self.digest.as_ref().and_then(|digest| digest.earliest_in_play);
+        in_play.chain(first.map(|(_, at)| at)).chain(digested).min()
     }
 
     /// Sets the probation to the longest that any unvoided result gives.
@@ -154,10 +172,28 @@ impl PlayerLog {
         state.set_probation(given.fold(Probation::default(), Probation::or_longer), now);
     }
 
-    pub(crate) fn counted(&self) -> impl Iterator<Item = &RecordedResult> {
+    fn counted(&self) -> impl Iterator<Item = &RecordedResult> {
         self.results.values().filter(|past| past.state == ResultState::Counted).map(|past| &*past.result)
     }
 
+    pub(crate) fn career(&self, rules: &[Rule]) -> Career {
+        match &self.digest {
+            Some(digest) => scoregate_rules::career_after(digest.career.clone(), rules, self.counted()),
+            None => scoregate_rules::career_of(rules, self.counted()),
+        }
+    }
+
+    /// Those that they have played in, whether that counts or not.
+    pub(crate) fn segments(&self, catalog: &Catalog) -> BTreeSet<Segment> {
+        let boards = catalog.boards.values().filter(|board| !board.ranking.segment_by.is_empty());
+        let own = boards.flat_map(|board| {
+            let tables = self.results.values().flat_map(|past| board.tables(&past.result));
+            tables.filter(TableKey::is_segment).map(|table| (board.id, table))
+        });
+        own.chain(self.digest.iter().flat_map(|digest| digest.segments.iter().cloned())).collect()
+    }
+
+    /// Only for a log that is whole.
     pub(crate) fn counted_in(
         &self,
         board: &Board,
@@ -166,24 +202,38 @@ impl PlayerLog {
         self.counted().filter(move |result| board.tables(result).any(|own| own == *table))
     }
 
+    /// Only for a log that is whole.
     pub(crate) fn tally(&self, board: &Board, table: &TableKey) -> Option<Tally> {
-        board.ranking.fold_all(self.opening(board, table), self.counted_in(board, table))
-    }
-
-    fn opening(&self, board: &Board, table: &TableKey) -> Option<&Opening> {
-        self.openings.get(&(board.id, table.clone())).map(|(_, opening)| opening)
+        let opening = self.openings.get(&(board.id, table.clone())).map(|(_, opening)| opening);
+        board.ranking.fold_all(opening, self.counted_in(board, table))
     }
 
     pub(crate) fn tallies_on(&self, board: &Board) -> impl Iterator<Item = (BoardId, TableKey, Tally)> {
-        let opened = self.openings.keys().filter(|key| key.0 == board.id);
-        let mut by_table: BTreeMap<_, _> = opened.map(|key| (key.1.clone(), Vec::new())).collect();
-        for result in self.counted() {
-            board.tables(result).for_each(|table| by_table.entry(table).or_default().push(result));
+        self.fold_on(board, self.counted())
+    }
+
+    /// What the openings, the digest and these results come to.
+    pub(super) fn fold_on<'a>(
+        &self,
+        board: &Board,
+        results: impl Iterator<Item = &'a RecordedResult>,
+    ) -> impl Iterator<Item = (BoardId, TableKey, Tally)> {
+        let opened =
+            self.openings.iter().filter(|own| own.0.0 == board.id).filter_map(|(key, (_, opening))| {
+                Some((key.1.clone(), board.ranking.fold_all(Some(opening), [].into_iter())?))
+            });
+        let digested =
+            self.digest.iter().flat_map(|digest| &digest.tallies).filter(|own| own.0.0 == board.id);
+        let mut tallies: BTreeMap<_, _> =
+            opened.chain(digested.map(|(key, tally)| (key.1.clone(), tally.clone()))).collect();
+        for result in results {
+            for table in board.tables(result) {
+                if let Some(tally) = board.ranking.fold(tallies.get(&table), result) {
+                    tallies.insert(table, tally);
+                }
+            }
         }
-        by_table.into_iter().filter_map(move |(table, results)| {
-            let tally = board.ranking.fold_all(self.opening(board, &table), results.into_iter())?;
-            Some((board.id, table, tally))
-        })
+        tallies.into_iter().map(|(table, tally)| (board.id, table, tally))
     }
 
     pub(crate) fn tallies(&self, catalog: &Catalog) -> Vec<(BoardId, TableKey, Tally)> {

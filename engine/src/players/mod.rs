@@ -2,6 +2,7 @@
 
 mod account;
 mod bans;
+mod digest;
 mod judgement;
 mod log;
 mod mismatch;

@@ -130,7 +130,10 @@ impl ReviewDesk {
         let (results, players) =
             (by_player.values().map(Vec::len).sum::<usize>() as u64, by_player.len() as u64);
         let decision = match actor {
-            Some(actor) => self.writer.act(by_player.into_values().map(Part::Void).collect(), actor).await?,
+            Some(actor) => {
+                let parts = by_player.iter().flat_map(|(player, results)| Part::voids(*player, results));
+                self.writer.act(parts.collect(), actor).await?
+            }
             None => None,
         };
         Ok(Swept {

@@ -1,16 +1,23 @@
 //! Changes to a game's catalog: definitions and promotions.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::{Writer, Writes};
-use scoregate_model::{Board, Catalog, Entry, Event, GameDefinition, Millis, Promotion, Seq};
+use scoregate_model::{
+    Board, Catalog, DefinitionChange, Entry, Event, GameDefinition, Millis, PlayerNumber, Promotion, Seq,
+};
 use serde::{Deserialize, Serialize};
 
-use super::filling;
+use super::filling::Filling;
 use super::state::Admission;
+use super::{WriterHandle, seasons};
 use crate::base::{Actor, EngineError, Result};
+
+const FILLINGS_MAX: usize = 3;
+const FILLER_POLL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Apply {
@@ -34,31 +41,89 @@ pub struct Defined {
     pub in_force: bool,
 }
 
-impl Admission {
+/// None if there is nothing to log. `definition` is sealed.
+fn plan(old: &Catalog, definition: &GameDefinition, apply: Apply) -> Result<Option<DefinitionChange>> {
+    let has_held = old.has_held(definition);
+    if apply == Apply::IfNew && has_held {
+        return Ok(None);
+    }
+    let change = old.plan(definition, matches!(apply, Apply::Prune | Apply::PruneFinal))?;
+    // Even one that changes nothing is logged if it is new, so that it is known to have been held.
+    Ok(Some(change).filter(|change| change.definition != old.definition || !has_held))
+}
+
+fn only_in<'a>(catalog: &'a Catalog, other: &Catalog) -> impl Iterator<Item = &'a Board> {
+    catalog.boards.values().filter(|board| !other.boards.contains_key(&board.name))
+}
+
+impl WriterHandle {
+    /// New boards are filled first, and results go on being admitted meanwhile.
     pub(crate) async fn define(
-        &mut self,
+        &self,
         definition: GameDefinition,
         apply: Apply,
         actor: Actor,
     ) -> Result<Defined> {
-        let (mut writer, now) = self.begin().await?;
-        let (old, definition) = (self.catalog.clone(), definition.sealed(self.log.key()));
-        let unchanged = Defined { seq: old.seq, changes: Vec::new(), in_force: old.definition == definition };
-        if apply == Apply::IfNew && old.has_held(&definition) {
-            return Ok(unchanged);
+        let log = &self.projections.log;
+        let definition = &definition.sealed(log.key());
+        let commit = |filling| {
+            let (definition, actor) = (definition.clone(), actor.clone());
+            self.run(move |admission| Box::pin(admission.define(definition, (apply, filling), actor)))
+        };
+        for _ in 0..FILLINGS_MAX {
+            if let Some(defined) = commit(None).await? {
+                return Ok(defined);
+            }
+            let mut lease = log.filling_lease();
+            while !lease.hold().await? {
+                tokio::time::sleep(FILLER_POLL).await;
+            }
+            let filled = async { commit(self.fill(definition, apply).await?).await };
+            if let Some(defined) = lease.release_after(filled).await? {
+                return Ok(defined);
+            }
         }
-        let mut change = old.plan(&definition, matches!(apply, Apply::Prune | Apply::PruneFinal))?;
-        // Even one that changes nothing is logged if it is new, so that it is known to have been held.
-        if change.definition == old.definition && old.has_held(&definition) {
-            return Ok(unchanged);
-        }
+        Err(EngineError::Refused(
+            "other definitions kept being applied while its boards were filled; try again".into(),
+        ))
+    }
+
+    /// None if the definition now adds no board, or another filling has come between.
+    async fn fill(&self, definition: &GameDefinition, apply: Apply) -> Result<Option<Filling>> {
+        let log = &self.projections.log;
+        let mut writer = log.write().await?;
+        let in_force = writer.held_head().catalog_seq;
+        let old = writer.catalog(in_force).await?;
+        let Some(change) = plan(&old, definition, apply)? else { return Ok(None) };
+        // As if it came after every result, none of which is then late on the new boards.
+        let (mut new, event) = (old.clone(), Event::Definition(Box::new(change)));
+        new.record(&Entry { seq: Seq(i64::MAX), time: log.now(), event })?;
+        new.boards.retain(|name, _| !old.boards.contains_key(name));
+        if new.boards.is_empty() { Ok(None) } else { Ok(Filling::run(log, writer, new).await?.ok()) }
+    }
+}
+
+impl Admission {
+    /// None if it adds other boards than have been filled.
+    async fn define(
+        &mut self,
+        definition: GameDefinition,
+        (apply, filling): (Apply, Option<Filling>),
+        actor: Actor,
+    ) -> Result<Option<Defined>> {
+        let ((mut writer, now), old) = (self.begin().await?, self.catalog.clone());
+        let Some(mut change) = plan(&old, &definition, apply)? else {
+            return Ok(Some(Defined {
+                seq: old.seq,
+                changes: Vec::new(),
+                in_force: old.definition == definition,
+            }));
+        };
         change.by = actor.by;
         let changes = change.changes.clone();
         let event = Event::Definition(Box::new(change));
         let new = self.catalog_after(&writer, &event, now)?;
-        let only_in = |a: &Catalog, b: &Catalog| -> Vec<Board> {
-            a.boards.values().filter(|board| !b.boards.contains_key(&board.name)).cloned().collect()
-        };
+
         for dropped in only_in(&old, &new) {
             let periods = writer.periods(dropped.id, Millis::MAX, i64::MAX).await?;
             let mut settlements = periods.iter().flat_map(|row| &row.settlement);
@@ -71,14 +136,23 @@ impl Admission {
             }
             writer.drop_board(dropped.id).await?;
         }
-        let mut writes = Writes::of(event);
-        if filling::seasons_reach_results(&old, &new, now)? {
-            let kept = new.boards.values().filter(|board| old.boards.contains_key(&board.name));
-            filling::refill(&mut writer, &new, &kept.collect_vec(), &mut writes).await?;
+        let (mut writes, changes_seasons) = (Writes::of(event), seasons::reach_results(&old, &new, now)?);
+        let meaning = |board: &Board| (board.id, board.ranking.clone());
+        let added = only_in(&new, &old).map(meaning).collect_vec();
+        if !added.is_empty() && writer.held_head().last_player > PlayerNumber(0) {
+            let fits =
+                |filling: &Filling| filling.catalog.boards.values().map(meaning).eq(added.iter().cloned());
+            let Some(filling) = filling.filter(fits) else { return Ok(None) };
+            if filling.finish(&mut writer, &mut writes).await?.is_err() {
+                return Ok(None);
+            }
         }
-        filling::fill(&mut writer, &only_in(&new, &old), &mut writes).await?;
+        if changes_seasons {
+            let kept = new.boards.values().filter(|board| old.boards.contains_key(&board.name));
+            seasons::refill(&mut writer, &new, &kept.collect_vec(), &mut writes).await?;
+        }
         let defined = Defined { seq: new.seq, changes, in_force: new.definition == definition };
-        self.commit_under(new, writer, writes, now).await.map(|_| defined)
+        self.commit_under(new, writer, writes, now).await.map(|_| Some(defined))
     }
 
     /// `still_holds` is asked under the head lock, so it must not wait.

@@ -8,10 +8,12 @@ mod exemptions;
 mod filling;
 mod losses;
 mod openings;
+mod pasts;
 mod pipeline;
 mod pulse;
 mod repair;
 mod results;
+mod seasons;
 mod state;
 mod task;
 
@@ -30,6 +32,7 @@ pub(crate) use self::decisions::steps::Part;
 pub use self::definitions::{Apply, Defined};
 pub use self::exemptions::NewExemption;
 pub use self::openings::{NewOpening, Opened};
+use self::pasts::Pasts;
 use self::pulse::{Owed, Pulse};
 pub(crate) use self::state::{Admission, WriteCaches};
 use crate::base::{Actor, Clock, EngineError, Result, Supervisor};
@@ -48,6 +51,8 @@ pub struct Flags {
 struct Sent {
     items: Vec<Result<Submission, InvalidField>>,
     flags: Flags,
+    /// Of the players whose results are corrected.
+    pasts: Pasts,
 }
 
 type Receipts = Vec<Result<Receipt>>;
@@ -121,7 +126,15 @@ impl WriterHandle {
         items: Vec<Result<Submission, InvalidField>>,
         flags: Flags,
     ) -> Result<Vec<Result<Receipt>>> {
-        self.ask(items.len(), |reply| Work::Results(Sent { items, flags }, (reply, self.pulse.owe()))).await
+        let corrected: Vec<_> = items.iter().flatten().filter_map(|item| item.replaces.as_ref()).collect();
+        let pasts = match corrected[..] {
+            [] => Pasts::default(),
+            _ => Box::pin(results::corrections::prepare(&self.projections, &corrected))
+                .await
+                .unwrap_or_default(),
+        };
+        self.ask(items.len(), |reply| Work::Results(Sent { items, flags, pasts }, (reply, self.pulse.owe())))
+            .await
     }
 
     /// From 0 to 1. At 1 more results are refused.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::auth::Role;
 use crate::http::{
     Admin, Caller, Definer, Described, Items, Job, NoParams, Operation, Params, Problem, Raw, Result, Sent,
-    Wait, parse_json, run_job,
+    Wait, parse_json, run_job, to_the_end,
 };
 
 const REPORTS_DEFAULT: u64 = 10;
@@ -42,7 +42,9 @@ pub(crate) async fn define(
         (true, false) => Apply::Prune,
         (true, true) => Apply::PruneFinal,
     };
-    Ok(Json(caller.app.engine.define(caller.path("game"), definition, apply, caller.actor(None)).await?))
+    let (engine, game, actor) =
+        (caller.app.engine.clone(), caller.path("game").to_owned(), caller.actor(None));
+    Ok(Json(to_the_end(async move { engine.define(&game, definition, apply, actor).await }).await?))
 }
 
 pub(crate) async fn layouts(Admin(caller, game): Admin, _: NoParams) -> Result<Json<Layouts>> {

@@ -108,3 +108,18 @@ CREATE TABLE set_rows (
     key BYTEA PRIMARY KEY,
     value BYTEA NOT NULL
 ) WITH (fillfactor = 70, toast_tuple_target = 8160);
+
+-- Boards that have rows and are in no catalog: still being filled by whoever knows `filler`, or with 0, to be deleted.
+CREATE TABLE loose_boards (
+    game BIGINT NOT NULL,
+    board BIGINT NOT NULL,
+    filler BIGINT NOT NULL,
+    PRIMARY KEY (game, board)
+);
+
+-- Erased players who had too many results to wipe in one commit.
+CREATE TABLE unwiped (
+    game BIGINT NOT NULL,
+    player BIGINT NOT NULL,
+    PRIMARY KEY (game, player)
+);

@@ -90,3 +90,16 @@ CREATE TABLE set_rows (
     key BLOB PRIMARY KEY,
     value BLOB NOT NULL
 ) STRICT;
+
+CREATE TABLE loose_boards (
+    game INTEGER NOT NULL,
+    board INTEGER NOT NULL,
+    filler INTEGER NOT NULL,
+    PRIMARY KEY (game, board)
+) STRICT;
+
+CREATE TABLE unwiped (
+    game INTEGER NOT NULL,
+    player INTEGER NOT NULL,
+    PRIMARY KEY (game, player)
+) STRICT;

@@ -12,12 +12,14 @@ use scoregate_model::{
 use super::erasure::wipe;
 use crate::base::{EngineError, Result};
 use crate::players::{Account, PlayerLog, is_voidable};
+use crate::write::pasts::Ready;
 
 /// A decision being worked out.
 pub(crate) struct Draft<'a> {
     pub(crate) writer: &'a mut Writer,
     pub(crate) catalog: &'a Catalog,
     pub(crate) writes: &'a mut Writes,
+    pub(crate) pasts: &'a mut Ready,
     pub(crate) account: Account,
     pub(crate) effects: Effects,
     /// The entry that it will be.
@@ -26,13 +28,26 @@ pub(crate) struct Draft<'a> {
 }
 
 impl Draft<'_> {
+    /// The player's log, in which these results and the held ones can change state.
+    pub(super) async fn past(&mut self, named: &[Seq]) -> Result<PlayerLog> {
+        self.pasts.take(self.writer, self.catalog, self.account.row.number, named).await
+    }
+
+    fn recall_career(&mut self, past: &PlayerLog) {
+        if let Some(career) =
+            self.account.row.state.career.as_mut().filter(|_| !self.effects.results.is_empty())
+        {
+            **career = past.career(&self.catalog.rules);
+        }
+    }
+
     pub(crate) fn ban(&mut self, until: Option<Millis>) -> DecisionKind {
         self.account.row.state.ban(until, self.now);
         DecisionKind::Ban { until }
     }
 
     pub(crate) async fn unban(&mut self) -> Result<DecisionKind> {
-        let mut past = PlayerLog::read_one(self.writer, self.account.row.number).await?;
+        let mut past = self.past(&[]).await?;
         past.bans.unban(self.seq, self.now);
         past.bans.apply(&mut self.account.row.state, self.now);
         self.return_held_to_review(&past).await.map(|()| DecisionKind::Unban)
@@ -71,7 +86,8 @@ impl Draft<'_> {
     }
 
     pub(crate) async fn rule_on(&mut self, id: CaseId, ruling: Ruling) -> Result<DecisionKind> {
-        let results = self.writer.results_of_cases(&[id], i64::MAX).await?;
+        let results =
+            self.writer.results_of_cases(&[id], if ruling == Ruling::Ban { 0 } else { i64::MAX }).await?;
         match ruling {
             Ruling::Approve => self.approve(&results).await?,
             Ruling::Void => drop(self.void(&results).await?),
@@ -93,7 +109,7 @@ impl Draft<'_> {
     }
 
     async fn approve(&mut self, results: &[StoredResult]) -> Result<()> {
-        let before = PlayerLog::read_one(self.writer, self.account.row.number).await?;
+        let before = self.past(&[]).await?;
         let mut past = before.clone();
         for (seq, finding) in self.account.approve(self.catalog, &mut past, results, self.now) {
             for held in results.iter().filter(|stored| stored.seq == seq) {
@@ -104,6 +120,7 @@ impl Draft<'_> {
         self.effects.results.extend(
             states.filter_map(|((seq, old), new)| Some((*seq, Transition::of(old.state, new.state)?))),
         );
+        self.recall_career(&past);
         let found_shared = |by_link: bool| {
             let rules = self.catalog.rules.iter().filter(
                 move |rule| matches!(&rule.check, Check::Device { link, .. } if link.is_some() == by_link),
@@ -142,7 +159,7 @@ impl Draft<'_> {
         for stored in results.iter().filter(|stored| is_voidable(stored)) {
             self.set_state(stored, ResultState::Voided);
         }
-        let mut past = PlayerLog::read_one(self.writer, self.account.row.number).await?;
+        let mut past = self.past(&results.iter().map(|stored| stored.seq).collect_vec()).await?;
         self.refold(&mut past).map(|()| DecisionKind::Void)
     }
 
@@ -152,6 +169,7 @@ impl Draft<'_> {
         if !self.effects.results.is_empty() {
             past.review_probation(&mut self.account.row.state, self.now);
         }
+        self.recall_career(past);
         if self.effects.results.iter().any(|(_, step)| [step.from, step.to].contains(&ResultState::Counted)) {
             self.account.tallies = self.account.tallies.refolded(self.catalog, past);
             self.account.tallies.check_range(self.catalog)?;
@@ -179,7 +197,7 @@ impl Draft<'_> {
     }
 
     pub(crate) async fn restore(&mut self, stored: &StoredResult) -> Result<DecisionKind> {
-        let mut past = PlayerLog::read_one(self.writer, self.account.row.number).await?;
+        let mut past = self.past(&[stored.seq]).await?;
         if past.replaced.contains(&stored.seq) {
             return Err(beside_its_correction());
         } else if stored.state != ResultState::Counted {
@@ -202,7 +220,8 @@ impl Draft<'_> {
         let name = self.writer.key().player(&self.account.row.name);
         self.writer.keep_ban(name, &self.account.row.state.status).await?;
         self.account.row.state = PlayerState::default();
-        wipe(self.writer, self.catalog, &self.account.row).await?;
+        let played_in = self.past(&[]).await?.segments(self.catalog);
+        wipe(self.writer, &self.account.row, played_in).await?;
         Ok(DecisionKind::Erasure)
     }
 }

@@ -3,29 +3,26 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use scoregate_ledger::{LedgerError, PlayerRow, Session, StoredReport, Writer};
-use scoregate_model::{BoardId, Catalog, ReportId, TableKey};
+use scoregate_ledger::{LedgerError, PlayerRow, Segment, Session, StoredReport, Writer};
+use scoregate_model::{BoardId, ReportId, TableKey};
 use scoregate_shadow::Report;
 use serde_json::json;
 
 use crate::base::Result;
-use crate::players::PlayerLog;
 
 const STAND_IN: &str = "(erased)";
 
-pub(crate) async fn wipe(writer: &mut Writer, catalog: &Catalog, player: &PlayerRow) -> Result<()> {
-    let past = PlayerLog::read_one(writer, player.number).await?;
-    let segments = catalog.boards.values().flat_map(|board| {
-        let tables = past.results.values().flat_map(|past| board.tables(&past.result));
-        tables.filter(TableKey::is_segment).map(|table| (board.id, table))
-    });
-    let mut played_in: BTreeSet<_> = segments.collect();
+pub(crate) async fn wipe(
+    writer: &mut Writer,
+    player: &PlayerRow,
+    mut played_in: BTreeSet<Segment>,
+) -> Result<()> {
     writer.leave_segments(&played_in.iter().map(|own| (own.clone(), player.number)).collect_vec()).await?;
     for kept in writer.segments_among(&Vec::from_iter(played_in.iter().cloned())).await? {
         played_in.remove(&kept);
     }
     writer.wipe(player.number).await?;
-    writer.wipe_links(past.results.iter().map(|(seq, past)| (*seq, &*past.result)).collect()).await?;
+
     let name = player.name.as_str();
     writer.rewrite_notes(name, |note| blanked(note, name)).await?;
     scrub_reports(writer, &json!(name).to_string()).await?;

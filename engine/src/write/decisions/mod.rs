@@ -1,5 +1,6 @@
 //! Commits decisions, each about one player and logged with its concrete effects.
 
+mod acting;
 mod draft;
 pub(super) mod erasure;
 pub(super) mod referral;
@@ -12,13 +13,12 @@ use scoregate_model::{
 };
 
 use self::draft::Draft;
-use self::steps::{Command, Part, Step, look_up, open_case};
-use super::WriterHandle;
+use self::steps::{Part, Step, look_up, open_case};
+use super::pasts::Pasts;
 use super::state::Admission;
 use crate::base::{Actor, EngineError, Result};
 use crate::players::Account;
 
-const PLAYERS_A_COMMIT: usize = 100;
 const EXPIRIES_A_COMMIT: usize = 2_000;
 const CLAIM_LASTS: Span = Span(15 * 60_000);
 
@@ -33,7 +33,12 @@ pub enum Claiming {
 impl Admission {
     /// Each part is about a different player. They continue the action that began at `first`, if one
     /// did. Returns the action's first entry, which is None while nothing has changed.
-    async fn decide(&mut self, parts: Vec<Part>, first: Option<Seq>, actor: Actor) -> Result<Option<Seq>> {
+    async fn decide(
+        &mut self,
+        parts: (Vec<Part>, Pasts),
+        first: Option<Seq>,
+        actor: Actor,
+    ) -> Result<Option<Seq>> {
         let (mut writer, now) = self.begin().await?;
         let (writes, first) = self.work_out(&mut writer, parts, first, actor, now).await?;
         if !writes.events.is_empty() {
@@ -43,7 +48,7 @@ impl Admission {
     }
 
     /// Fails as [`Self::decide`] would, and changes nothing.
-    async fn rehearse(&mut self, parts: Vec<Part>, actor: Actor) -> Result<()> {
+    async fn rehearse(&mut self, parts: (Vec<Part>, Pasts), actor: Actor) -> Result<()> {
         let (mut writer, now) = self.begin().await?;
         self.work_out(&mut writer, parts, Some(Seq(0)), actor, now).await.map(drop)
     }
@@ -51,7 +56,7 @@ impl Admission {
     async fn work_out(
         &mut self,
         writer: &mut Writer,
-        parts: Vec<Part>,
+        (parts, pasts): (Vec<Part>, Pasts),
         mut first: Option<Seq>,
         actor: Actor,
         now: Millis,
@@ -66,8 +71,9 @@ impl Admission {
             .collect();
         let rows = writer.players_by_number(&charged).await?;
         let mut loaded = Account::load(writer, &catalog, rows).await?;
+        let pasts = &mut pasts.top_up(writer, self.projections.view().era, &catalog).await?;
         for part in parts {
-            let (player, step) = look_up(writer, part, &actor, now).await?;
+            let (player, step) = look_up((writer, self.log.key()), part, &actor, now).await?;
             let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
             let entry = |kind, effects, part_of| {
                 let Actor { by, note } = actor.clone();
@@ -93,7 +99,7 @@ impl Admission {
             };
             let (stored, before) = (account.stored(), account.row.state.clone());
             let (catalog, writes, effects) = (&*catalog, &mut writes, Effects::default());
-            let mut draft = Draft { writer, catalog, writes, account, effects, seq, now };
+            let mut draft = Draft { writer, catalog, writes, pasts, account, effects, seq, now };
             let kind = match step {
                 Step::Rule(case, ruling) => draft.rule_on(case, ruling).await?,
                 Step::Undo(seq, decision) => draft.undo(seq, &decision).await?,
@@ -126,7 +132,6 @@ impl Admission {
                 self.rosters.clear();
             }
             if !effects.results.is_empty() || kind == DecisionKind::Erasure {
-                account.row.state.career = None;
                 self.links.clear();
             }
             if !matches!(kind, DecisionKind::Detection { .. }) {
@@ -178,46 +183,5 @@ impl Admission {
         }
         self.commit(writer, writes, now).await?;
         Ok(due.len() == EXPIRIES_A_COMMIT)
-    }
-}
-
-impl WriterHandle {
-    /// Returns the entry that holds the decision, or None if it changed nothing.
-    pub async fn decide(&self, command: Command, actor: Actor) -> Result<Option<Seq>> {
-        self.act(vec![Part::Command(command)], actor).await
-    }
-
-    /// Undoes the action that begins at an entry, or the one later part of an action that it is.
-    pub async fn undo(&self, seq: Seq, actor: Actor) -> Result<Option<Seq>> {
-        let mut parts = self.projections.log.read().await?.parts_in_force(seq).await?;
-        // The first goes last, so that the action shows as undone only once all of it is.
-        parts.sort_by_key(|&part| part == seq);
-        if parts.is_empty() {
-            parts.push(seq);
-        }
-        self.act_or_refuse(parts.into_iter().map(Part::Undo).collect(), actor).await
-    }
-
-    /// What takes several commits is tried first, so that a refusal leaves none of it done.
-    pub(crate) async fn act_or_refuse(&self, parts: Vec<Part>, actor: Actor) -> Result<Option<Seq>> {
-        for parts in parts.chunks(PLAYERS_A_COMMIT).skip(1) {
-            let (parts, actor) = (parts.to_vec(), actor.clone());
-            self.run(move |admission| Box::pin(admission.rehearse(parts, actor))).await?;
-        }
-        self.act(parts, actor).await
-    }
-
-    /// Commits one action a few players at a time, so that results go on being admitted meanwhile.
-    pub(crate) async fn act(&self, parts: Vec<Part>, actor: Actor) -> Result<Option<Seq>> {
-        let (actor, mut first) = (actor.checked()?, None);
-        for parts in parts.chunks(PLAYERS_A_COMMIT) {
-            let (parts, actor) = (parts.to_vec(), actor.clone());
-            first = self.run(move |admission| Box::pin(admission.decide(parts, first, actor))).await?;
-        }
-        Ok(first)
-    }
-
-    pub async fn claim(&self, case: CaseId, claiming: Claiming, actor: Actor) -> Result<Claim> {
-        self.run(move |admission| Box::pin(admission.claim(case, claiming, actor))).await
     }
 }

@@ -1,9 +1,9 @@
 //! What can be decided, and looking up what a command names.
 
-use scoregate_ledger::{StoredResult, Writer};
+use scoregate_ledger::{Session, StoredResult};
 use scoregate_model::{
-    Case, CaseId, CaseStatus, Decision, Event, Finding, InvalidField, Millis, Player, PlayerNumber, ResultId,
-    Ruling, Seq,
+    Case, CaseId, CaseStatus, Decision, Event, Finding, HashKey, InvalidField, Millis, Player, PlayerNumber,
+    ResultId, Ruling, Seq,
 };
 
 use super::referral::Charges;
@@ -27,7 +27,7 @@ pub enum Command {
 pub(crate) enum Part {
     Command(Command),
     Undo(Seq),
-    Void(Vec<Seq>),
+    Void(PlayerNumber, Vec<Seq>),
     Refer(Vec<(Seq, Vec<Finding>)>),
     Charge(Charges),
 }
@@ -46,8 +46,29 @@ pub(super) enum Step {
     Erase,
 }
 
+impl Step {
+    /// The results whose state it may change, beside the held ones. None if it has no need of its player's log.
+    pub(super) async fn reach(&self, session: &mut Session) -> Result<Option<Vec<Seq>>> {
+        let seqs = |results: &[StoredResult]| results.iter().map(|stored| stored.seq).collect();
+        Ok(match self {
+            Self::Rule(case, Ruling::Void) => {
+                Some(seqs(&session.results_of_cases(&[*case], i64::MAX).await?))
+            }
+            Self::Undo(_, decision) => Some(decision.effects.results.iter().map(|(seq, _)| *seq).collect()),
+            Self::Void(results) => Some(seqs(results)),
+            Self::Restore(stored) => Some(vec![stored.seq]),
+            Self::Rule(_, Ruling::Approve) | Self::Unban | Self::Erase => Some(Vec::new()),
+            Self::Rule(_, Ruling::Ban)
+            | Self::Ban(_)
+            | Self::EndProbation
+            | Self::Refer(_)
+            | Self::Charge(_) => None,
+        })
+    }
+}
+
 pub(super) async fn look_up(
-    writer: &mut Writer,
+    (writer, key): (&mut Session, &HashKey),
     part: Part,
     actor: &Actor,
     now: Millis,
@@ -56,10 +77,7 @@ pub(super) async fn look_up(
         Part::Command(command) => command,
         Part::Undo(seq) => return undoable(writer, seq).await,
         Part::Charge(charges) => return Ok((charges.player, Step::Charge(charges))),
-        Part::Void(seqs) => {
-            let results = writer.results_at(&seqs).await?;
-            return Ok((owner(&results), Step::Void(results)));
-        }
+        Part::Void(player, seqs) => return Ok((player, Step::Void(writer.results_at(&seqs).await?))),
         Part::Refer(found) => {
             let (seqs, findings): (Vec<_>, Vec<_>) = found.into_iter().unzip();
             let results = writer.results_at(&seqs).await?;
@@ -88,10 +106,10 @@ pub(super) async fn look_up(
         Command::Unban(player) => (number_of(writer, &player).await?, Step::Unban),
         Command::Erase(player) => (number_of(writer, &player).await?, Step::Erase),
         Command::Void(id) => {
-            result(writer, &id).await.map(|own| (own.result.player, Step::Void(vec![own])))?
+            result(writer, key, &id).await.map(|own| (own.result.player, Step::Void(vec![own])))?
         }
         Command::Restore(id) => {
-            result(writer, &id).await.map(|own| (own.result.player, Step::Restore(Box::new(own))))?
+            result(writer, key, &id).await.map(|own| (own.result.player, Step::Restore(Box::new(own))))?
         }
     })
 }
@@ -106,18 +124,18 @@ fn owner(results: &[StoredResult]) -> PlayerNumber {
     results.first().map(|stored| stored.result.player).unwrap_or_default()
 }
 
-async fn number_of(writer: &mut Writer, name: &Player) -> Result<PlayerNumber> {
+async fn number_of(writer: &mut Session, name: &Player) -> Result<PlayerNumber> {
     Ok(player_named(writer, name).await?.number)
 }
 
-async fn result(writer: &mut Writer, id: &ResultId) -> Result<StoredResult> {
-    let hash = writer.key().result(id);
+async fn result(writer: &mut Session, key: &HashKey, id: &ResultId) -> Result<StoredResult> {
+    let hash = key.result(id);
     Ok(writer.results_by_id(&[hash]).await?.pop().ok_or_else(|| EngineError::unknown(Kind::Result, id))?.1)
 }
 
 /// Given an actor, it refuses a case that somebody else has claimed.
 pub(super) async fn open_case(
-    writer: &mut Writer,
+    writer: &mut Session,
     id: CaseId,
     actor: Option<&Actor>,
     now: Millis,
@@ -134,7 +152,7 @@ pub(super) async fn open_case(
     }
 }
 
-async fn undoable(writer: &mut Writer, seq: Seq) -> Result<(PlayerNumber, Step)> {
+async fn undoable(writer: &mut Session, seq: Seq) -> Result<(PlayerNumber, Step)> {
     let action = writer.action(seq).await?.ok_or_else(|| EngineError::unknown(Kind::Decision, seq))?;
     match (action.entry.event, action.undone_by) {
         (_, Some(undo)) => {

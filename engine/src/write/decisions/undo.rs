@@ -10,11 +10,11 @@ use scoregate_model::{
 
 use super::draft::{Draft, holding_case};
 use crate::base::{EngineError, Result};
-use crate::players::{PlayerLog, case_numbered};
+use crate::players::case_numbered;
 
 impl Draft<'_> {
     pub(crate) async fn undo(&mut self, seq: Seq, decision: &Decision) -> Result<DecisionKind> {
-        let mut past = PlayerLog::read_one(self.writer, decision.player).await?;
+        let mut past = self.past(&decision.effects.results.iter().map(|(seq, _)| *seq).collect_vec()).await?;
         let (mut overridden, mut restored) = (past.replaced.clone(), BTreeSet::new());
         for action in self.writer.actions_on(decision.player).await? {
             let Event::Decision(other) = action.entry.event else { continue };

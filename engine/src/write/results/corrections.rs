@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use scoregate_ledger::Session;
-use scoregate_model::{PlayerNumber, RecordedResult, ResultId, ResultState, Seq, quoted};
+use scoregate_model::{Catalog, PlayerNumber, RecordedResult, ResultId, ResultState, Seq, quoted};
 
 use super::screening::{NewResult, Replaced};
 use crate::base::{EngineError, Result};
 use crate::players::{LoggedResult, PlayerLog};
+use crate::projection::Projections;
+use crate::write::Sent;
+use crate::write::pasts::{Pasts, Ready, Wanted};
 
 pub(super) type Refused = HashMap<ResultId, EngineError>;
 
@@ -22,6 +25,14 @@ pub(super) fn already_voided(id: &ResultId) -> EngineError {
     ))
 }
 
+/// For a request that corrects these results, before it joins the writer's queue.
+pub(crate) async fn prepare(projections: &Projections, corrected: &[&ResultId]) -> Result<Pasts> {
+    let ids: Vec<_> = corrected.iter().map(|id| projections.log.key().result(id)).collect();
+    let (found, mut wanted) = (projections.log.read().await?.results_by_id(&ids).await?, Wanted::new());
+    found.into_iter().for_each(|(_, old, _)| wanted.entry(old.result.player).or_default().push(old.seq));
+    Pasts::default().prepare(projections, &wanted).await
+}
+
 /// The pasts of the players who have a correction in a batch, kept up as it is judged.
 #[derive(Default)]
 pub(super) struct Corrections {
@@ -32,12 +43,24 @@ pub(super) struct Corrections {
 }
 
 impl Corrections {
-    pub(super) async fn read(session: &mut Session, players: &[PlayerNumber]) -> Result<Self> {
-        let mut pasts = PlayerLog::read(session, players).await?;
-        for &player in players {
-            pasts.entry(player).or_default();
+    pub(super) async fn read(
+        session: &mut Session,
+        (era, catalog): (u64, &Catalog),
+        new: &[NewResult],
+        sent: &[Sent],
+    ) -> Result<Self> {
+        let (mut wanted, mut ready, mut corrections) = (Wanted::new(), Ready::default(), Self::default());
+        for (item, old) in new.iter().filter_map(|item| Some((item, item.replaces.as_ref()?))) {
+            let own = wanted.entry(item.result.player).or_default();
+            own.extend(if let Replaced::Recorded(seq) = old { Some(seq) } else { None });
         }
-        Ok(Self { pasts, ..Self::default() })
+        for sent in sent.iter().filter(|_| !wanted.is_empty()) {
+            ready.0.extend(sent.pasts.clone().top_up(session, era, catalog).await?.0);
+        }
+        for (player, named) in wanted {
+            corrections.pasts.insert(player, ready.take(session, catalog, player, &named).await?);
+        }
+        Ok(corrections)
     }
 
     pub(super) fn doomed(&self, new: &[NewResult]) -> Doomed<'_> {

@@ -16,6 +16,7 @@ use super::histories::Reader;
 use super::screening::NewResult;
 use crate::base::Result;
 use crate::players::{Account, PlayerLog, Stored};
+use crate::write::Sent;
 use crate::write::cache::Slot;
 use crate::write::state::Admission;
 
@@ -77,12 +78,22 @@ fn session(writer: &mut Writer, must_wait: bool) -> &mut Session {
 
 impl Admission {
     /// Takes what it finds out of the caches, so a batch that is dropped leaves nothing there.
-    pub(super) async fn load(&self, writer: &mut Writer, new: Vec<NewResult>, now: Millis) -> Result<Batch> {
+    pub(super) async fn load(
+        &self,
+        writer: &mut Writer,
+        new: Vec<NewResult>,
+        sent: &[Sent],
+        now: Millis,
+    ) -> Result<Batch> {
         let mut batch = Batch { accounts: self.open_accounts(writer, &new).await?, new, ..Batch::default() };
         let newcomers = batch.accounts.values_mut().filter(|open| open.stored.state.is_none());
         batch.writes.events =
             Account::inherit_bans(writer, newcomers.map(|open| &mut open.account).collect(), now).await?;
         self.seat(writer, &mut batch).await?;
+        if batch.new.iter().any(|item| item.replaces.is_some()) {
+            let in_force = (self.projections.view().era, &*self.catalog);
+            batch.corrections = Corrections::read(writer, in_force, &batch.new, sent).await?;
+        }
         self.read_tallies(writer, &mut batch).await?;
         self.read_histories(writer, &mut batch).await?;
         self.read_links(writer, &mut batch).await?;
@@ -189,8 +200,7 @@ impl Admission {
                 correcting.push(account);
             }
         }
-        let numbers: Vec<_> = correcting.iter().map(|account| account.row.number).collect();
-        batch.corrections = Corrections::read(writer, &numbers).await?;
+
         Account::complete_tallies(writer, &self.catalog, correcting).await?;
         let rows = session(writer, must_wait).tallies(&wanted).await?;
         if !rows.is_empty() {
@@ -252,7 +262,7 @@ impl Admission {
         Ok(())
     }
 
-    /// A player's whole past is read only once after a decision on their results, or for a rule's new record.
+    /// A player's whole past is read only once, for a rule's new record.
     async fn read_careers(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
         let rules = &self.catalog.rules;
         let is_stale = |open: &&mut OpenAccount| {
@@ -261,10 +271,10 @@ impl Admission {
         let stale: Vec<_> = batch.accounts.values_mut().filter(is_stale).collect();
         let known =
             stale.iter().filter(|open| open.stored.state.is_some()).map(|open| open.account.row.number);
-        let pasts = PlayerLog::read(writer, &known.collect_vec()).await?;
+        let mut pasts = PlayerLog::read(writer, &known.collect_vec()).await?;
         for OpenAccount { account, .. } in stale {
-            let counted = pasts.get(&account.row.number).into_iter().flat_map(PlayerLog::counted);
-            account.row.state.career = Some(Box::new(scoregate_rules::career_of(rules, counted)));
+            let past = pasts.remove(&account.row.number).unwrap_or_default();
+            account.row.state.career = Some(Box::new(past.career(rules)));
         }
         Ok(())
     }

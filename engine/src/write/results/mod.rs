@@ -1,6 +1,6 @@
 //! Takes one batch of results from what was sent to a commit that is ready.
 
-mod corrections;
+pub(super) mod corrections;
 mod histories;
 mod judging;
 mod loading;
@@ -56,7 +56,7 @@ impl Admission {
             if new.is_empty() {
                 break (screened, Vec::new(), None, Touched::default());
             }
-            let mut batch = self.load(&mut writer, new, began).await?;
+            let mut batch = self.load(&mut writer, new, sent, began).await?;
             let times = batch.new.iter().map(|item| item.result.at).collect();
             let mut room =
                 self.segments.survey(&mut writer, batch.segments_joined(&self.catalog).into_iter()).await?;
