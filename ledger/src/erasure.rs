@@ -7,6 +7,8 @@ use crate::sql::Param::{Bytes, Int, MaybeInt, Text};
 use crate::sql::{Input, Lookup, Packed, Session, pack};
 use crate::{GameLog, Result, Writer};
 
+/// The players whom rules must not see, though some of their results still have links and matches.
+pub(crate) const UNWIPED: &str = "(SELECT w.player FROM unwiped w WHERE w.game = $1)";
 const RESULTS_A_WIPE: i64 = 2_000;
 const LAST: (Millis, Seq) = (Millis(i64::MAX), Seq(i64::MAX));
 

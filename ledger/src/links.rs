@@ -2,6 +2,7 @@
 
 use scoregate_model::{RecordedResult, Seq};
 
+use crate::erasure::UNWIPED;
 use crate::sql::Param::Int;
 use crate::sql::{Input, Insert};
 use crate::{Result, Session, StoredResult, Stretch};
@@ -33,8 +34,12 @@ impl Session {
         stretches: &[Stretch],
         limit: i64,
     ) -> Result<Vec<Vec<StoredResult>>> {
-        let first = "SELECT u.seq FROM link_uses u WHERE u.link = i.owner AND (u.at, u.seq) >= (i.from_at, i.from_seq)
-            AND (u.at, u.seq) < (i.to_at, i.to_seq) ORDER BY u.at, u.seq LIMIT $2";
+        let first = format!(
+            "SELECT u.seq FROM link_uses u WHERE u.link = i.owner AND (u.at, u.seq) >= (i.from_at, i.from_seq)
+            AND (u.at, u.seq) < (i.to_at, i.to_seq) AND (
+                NOT EXISTS {UNWIPED} OR (SELECT l.player FROM log l WHERE l.game = $1 AND l.seq = u.seq) NOT IN {UNWIPED}
+            ) ORDER BY u.at, u.seq LIMIT $2"
+        );
         let listed =
             if self.is_postgres() { format!("= ANY (ARRAY ({first}))") } else { format!("IN ({first})") };
         self.pages(&[(format!("t.game = $1 AND t.seq {listed}"), "")], &[Int(limit)], stretches).await

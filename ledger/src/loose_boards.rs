@@ -16,10 +16,10 @@ pub struct Filler(i64);
 const NOBODY: Filler = Filler(0);
 
 impl Session {
-    /// If so, it stays so until this transaction ends.
-    pub async fn is_filling(&mut self, board: BoardId, filler: Filler) -> Result<bool> {
-        let sql = "UPDATE loose_boards SET filler = $3 WHERE game = $1 AND board = $2 AND filler = $3 RETURNING board";
-        self.execute(sql, &[Int(board.0), Int(filler.0)]).await
+    /// False unless it was `from`'s. Nobody else can take it until this transaction ends.
+    pub async fn pass_filling(&mut self, board: BoardId, from: Filler, to: Filler) -> Result<bool> {
+        let sql = "UPDATE loose_boards SET filler = $4 WHERE game = $1 AND board = $2 AND filler = $3 RETURNING board";
+        self.execute(sql, &[Int(board.0), Int(from.0), Int(to.0)]).await
     }
 
     /// False if it was another's.
@@ -63,7 +63,7 @@ impl GameLog {
             let mut past = Some((String::new(), 0));
             while let Some((name, number)) = past {
                 let mut session = self.transaction().await?;
-                if !session.is_filling(board, filler).await? {
+                if !session.pass_filling(board, filler, filler).await? {
                     return Ok(false);
                 }
                 let from = [Int(board.0), Text(&name), Int(number)];
@@ -80,7 +80,7 @@ impl GameLog {
             }
         }
         let mut session = self.transaction().await?;
-        let is_own = session.is_filling(board, filler).await?;
+        let is_own = session.pass_filling(board, filler, filler).await?;
         for table in ["segment_counts", "periods"].into_iter().filter(|_| is_own) {
             session
                 .execute(&format!("DELETE FROM {table} WHERE game = $1 AND board = $2"), &[Int(board.0)])

@@ -2,6 +2,7 @@
 
 use scoregate_model::{CaseId, Finding, IdHash, MatchHash, Millis, Player, PlayerNumber, ResultState, Seq};
 
+use crate::erasure::UNWIPED;
 use crate::log::{COLUMNS, LogRow, Named, PLAYER_NAME, code};
 use crate::sql::Param::{self, Bytes, Int, MaybeInt};
 use crate::sql::{Input, Lookup, pack};
@@ -153,7 +154,8 @@ impl Session {
         matches: &[MatchHash],
         limit: i64,
     ) -> Result<Vec<StoredResult>> {
-        let wanted = ("t.match_hash = i.key", "ORDER BY t.seq LIMIT $2");
+        let wanted =
+            (&*format!("t.match_hash = i.key AND t.player NOT IN {UNWIPED}"), "ORDER BY t.seq LIMIT $2");
         results(self.log_rows(wanted, &[Int(limit)], matches.iter().map(|hash| hash.0)).await?)
     }
 

@@ -247,7 +247,7 @@ impl Draft {
     }
 
     pub fn set_link(&mut self, kind: &str, text: &str) -> Result<(), InvalidField> {
-        insert(&mut self.0.links, "links", limits::LINKS, kind, opaque(text).map(Into::into))
+        insert(&mut self.0.links, "links", limits::LINKS, &kind.to_lowercase(), opaque(text).map(Into::into))
     }
 
     pub fn finish(self) -> Result<Submission, InvalidField> {

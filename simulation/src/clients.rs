@@ -12,8 +12,8 @@ use serde_json::json;
 
 use crate::cluster::{Cluster, Gateway};
 use crate::history::{
-    Edits, GAME, GRACE, History, LAYOUTS, MODES, Order, Outlier, PLAYERS, POINTS_MAX, Played, ROUND, ROUNDS,
-    Read, Recorded, TableName,
+    Edits, GAME, GRACE, History, MODES, Order, Outlier, PLAYERS, POINTS_MAX, Played, ROUND, ROUNDS, Read,
+    Recorded, TableName,
 };
 use crate::world::{BEGAN, World};
 
@@ -310,7 +310,7 @@ impl<'a> Clients<'a> {
     }
 
     pub(crate) async fn engineer(&self) {
-        let (world, layout) = (self.world, self.world.pick(&LAYOUTS));
+        let (world, layout) = (self.world, self.world.pick(&self.cluster.plan.layouts()));
         match world.among(0..10) {
             0..5 => self.promote(layout).await,
             5 => drop(self.audit().await),

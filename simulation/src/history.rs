@@ -16,7 +16,7 @@ pub(crate) const OUTLIER_HISTORY_MIN: usize = 2;
 pub(crate) const ROUND: i64 = 4_000;
 pub(crate) const ROUNDS: i64 = 5;
 pub(crate) const GRACE: i64 = 500;
-pub(crate) const LAYOUTS: [&str; 5] = ["default", "wide", "ranged", "sql", "hot"];
+
 pub(crate) const MODES: [&str; 2] = ["solo", "duo"];
 
 /// What a seed chooses for its whole run.
@@ -27,6 +27,8 @@ pub(crate) struct Plan {
     pub(crate) has_schedules: bool,
     pub(crate) waits_for_cases: bool,
     pub(crate) erases: bool,
+    /// Its shadows keep their sets in the ledger, in place of being sharded.
+    is_in_ledger: bool,
 }
 
 /// What an engineer changes of the rules.
@@ -60,7 +62,12 @@ impl Plan {
             has_schedules: world.one_in(3),
             waits_for_cases: world.one_in(2),
             erases: world.one_in(2),
+            is_in_ledger: world.one_in(3),
         }
+    }
+
+    pub(crate) fn layouts(self) -> [&'static str; 3] {
+        if self.is_in_ledger { ["default", "sql", "hot"] } else { ["default", "wide", "ranged"] }
     }
 
     pub(crate) fn definition(self, edits: Edits) -> GameDefinition {
@@ -68,15 +75,15 @@ impl Plan {
         let rounds: Vec<_> = (0..ROUNDS)
             .map(|n| json!({ "name": format!("r{n}"), "start": bound(n), "end": bound(n + 1) }))
             .collect();
+        let layouts = if self.is_in_ledger {
+            json!({ "sql": { "ranker": "ledger" }, "hot": { "hot": 5 } })
+        } else {
+            json!({ "wide": { "sharding": "hash", "shards": 3 }, "ranged": { "sharding": "range", "bounds": [100, 400] } })
+        };
         let mut definition = json!({
             "stats": ["points"],
             "boards": {
-                "total": { "stat": "points", "operator": "sum", "layouts": {
-                    "wide": { "sharding": "hash", "shards": 3 },
-                    "ranged": { "sharding": "range", "bounds": [100, 400] },
-                    "sql": { "ranker": "ledger" },
-                    "hot": { "hot": 5 },
-                } },
+                "total": { "stat": "points", "operator": "sum", "layouts": layouts },
                 "record": { "stat": "points", "operator": "best", "segment_by": ["mode"] },
                 "round": {
                     "stat": "points", "operator": "sum", "period": { "seasons": rounds }, "grace": format!("{GRACE}ms"),

@@ -15,7 +15,7 @@ use crate::clients::{Clients, LONG_PATIENCE_MS};
 use crate::cluster::{Cluster, Gateway};
 use crate::database::Database;
 use crate::faults;
-use crate::history::{GAME, GRACE, History, LAYOUTS, MODES, Plan, ROUND, ROUNDS, TableName};
+use crate::history::{GAME, GRACE, History, MODES, Plan, ROUND, ROUNDS, TableName};
 use crate::world::{SKEW_MS_MAX, World};
 
 /// Until every round is over, by any clock.
@@ -154,7 +154,7 @@ async fn settle_unasked(clients: &Clients<'_>) {
 }
 
 async fn promote_each(clients: &Clients<'_>) {
-    for layout in LAYOUTS {
+    for layout in clients.cluster.plan.layouts() {
         let is_live = async |_: &Gateway, game: &scoregate_engine::Game| {
             clients.read_on(game, TableName::Total, clients.cluster.database.head()).await?;
             Ok(game.projections.layouts("total")?.live == layout)

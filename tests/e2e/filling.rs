@@ -83,3 +83,28 @@ fn what_a_killed_gateway_had_filled_is_deleted_and_so_is_a_dropped_board() {
     gateway.run("apply --prune").exits(0);
     wait_until("the dropped board is deleted", is_gone);
 }
+
+#[test]
+fn a_filling_starts_again_if_the_ledger_loses_some_of_it() {
+    let gateway = with_players(1_200);
+    let site = &gateway.site;
+    // The second page's commit succeeds, and leaves nothing.
+    site.sql(
+        "CREATE TABLE seen (step serial, filler bigint);
+        CREATE FUNCTION go_back() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO seen (filler) VALUES (NEW.filler);
+            IF (SELECT count(*) FROM seen) = 2 THEN NEW.filler = OLD.filler; END IF;
+            RETURN NEW;
+        END $$;
+        CREATE TRIGGER go_back BEFORE UPDATE ON loose_boards FOR EACH ROW
+            WHEN (OLD.filler <> NEW.filler) EXECUTE FUNCTION go_back();
+        CREATE FUNCTION lose() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            RETURN CASE WHEN (SELECT count(*) FROM seen) = 2 THEN NULL ELSE NEW END;
+        END $$;
+        CREATE TRIGGER lose BEFORE INSERT ON standings FOR EACH ROW EXECUTE FUNCTION lose();
+        UPDATE games SET name = name",
+    );
+    gateway.run("apply").exits(0);
+    assert!(site.count("SELECT count(*) FROM seen") > 3);
+    assert_alike(&gateway);
+}

@@ -84,6 +84,6 @@ fn a_file_gives_links_by_column_and_they_change_no_rows_id() {
     );
     gateway.run("import log.csv").exits(0);
     assert_has(&gateway.run("import log.csv --column links.ip=address").exits(0).out, "3 duplicate");
-    gateway.site.write("named.csv", gateway.site.read("log.csv").replace("address", "Links.ip"));
+    gateway.site.write("named.csv", gateway.site.read("log.csv").replace("address", "LINKS.IP"));
     assert_eq!(gateway.run("replay named.csv --json").exits(0).json()["rules"]["crowded"], 1);
 }

@@ -46,3 +46,27 @@ fn an_erasure_wipes_them_all_even_if_its_gateway_is_killed() {
         assert_eq!(gateway.site.count("SELECT count(*) FROM link_uses"), 0);
     }
 }
+
+#[test]
+fn a_large_void_of_a_balance_is_undone_though_its_last_results_alone_would_overdraw_it() {
+    let gateway = Gateway::embedded(&SUM.replace("sum", "balance"));
+    gateway.submit_all((0..RESULTS).map(|id| result(id, "veteran", if id < 5_000 { 1 } else { -1 }, id)));
+    let swept = gateway.post("/voids", json!({ "filter": { "from": time(0) }, "dry_run": false }));
+    assert_eq!(gateway.top(), "");
+    gateway.act(&format!("/decisions/{}/undo", swept["decision"]));
+    assert_eq!(gateway.top(), "1:veteran=4500");
+}
+
+#[test]
+fn rules_do_not_see_what_is_still_to_be_wiped() {
+    let gateway = with_veteran(Storage::Servers);
+    gateway
+        .site
+        .configure(&format!("{SUM}[rules.busy]\nkind = 'rate'\nlink = 'ip'\nwindow = '1m'\nmax = 5\n"));
+    gateway.run("apply --prune").exits(0);
+    let mut trap = Trap::set(&gateway.site, "UPDATE ON log", "NEW.seq = 2");
+    gateway.request("DELETE", "/players/veteran", "").is(200);
+    trap.wait_for_catch();
+    let sent = with(result("next", "neighbour", 1, 30), json!({ "links": { "ip": "a" } }));
+    assert_eq!(gateway.submit(sent)["verdict"], "accepted");
+}

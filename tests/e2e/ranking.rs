@@ -8,9 +8,8 @@ use crate::rig::*;
 fn everywhere(board: &str, check: impl Fn(&mut Gateway)) {
     let ranged = "[boards.main.layouts.ranged]\nsharding = 'range'\nbounds = [0, 25, 100]";
     for live in ["default", "wide", "ranged", "hot"] {
-        for mut gateway in
-            Gateway::on_both(&format!("{board}initial_layout = '{live}'\n{WIDE}{IN_LEDGER}{ranged}"))
-        {
+        let layouts = if live == "hot" { IN_LEDGER.into() } else { format!("{WIDE}{ranged}") };
+        for mut gateway in Gateway::on_both(&format!("{board}initial_layout = '{live}'\n{layouts}")) {
             check(&mut gateway);
         }
     }

@@ -270,3 +270,17 @@ fn snapshots_give_previous_ranks_and_only_the_last_few_are_kept() {
         assert_eq!(column(&gateway.read("main/top")["entries"], "previous_rank"), "2 null 1");
     }
 }
+
+#[test]
+fn the_period_that_has_just_closed_does_not_wait_for_a_backlog() {
+    let gateway = Gateway::on_servers(&format!("{SUM}{DAILY}grace = '0s'\n"));
+    let yesterday = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24);
+    let backlog = (1..=200).map(|day| result(day, "old", 1, -day * DAY));
+    gateway.backfill(backlog.chain([with(result("last", "new", 1, 0), json!({ "at": yesterday }))]));
+    let settled = "SELECT count(*) FROM periods WHERE settlement IS NOT NULL";
+    wait_until("all are settled", || gateway.site.count(settled) >= 201);
+    let later = "SELECT count(*) FROM periods WHERE checked_seq > (
+        SELECT checked_seq FROM periods WHERE changed_seq > 0 ORDER BY start DESC LIMIT 1
+    )";
+    assert!(gateway.site.count(later) > 0);
+}

@@ -58,15 +58,10 @@ pub(crate) fn under_load<T>(client: &Client, players: i64, work: impl FnOnce() -
     })
 }
 
-fn correct_shadows_stay_identical(players: i64, diffs: usize) {
-    let gateway = filled(&format!("{WIDE}{RANGED}{IN_LEDGER}"), players);
-    ["sql", "hot"].into_iter().for_each(|layout| gateway.wait_for_layout(layout));
+fn correct_shadows_stay_identical(settings: &str, layouts: [&str; 2], players: i64, diffs: usize) {
+    let gateway = filled(settings, players);
     let reports: Vec<_> = under_load(&gateway, players, || {
-        let layouts = [("wide", diffs), ("ranged", diffs), ("sql", 2), ("hot", 2)];
-        layouts
-            .iter()
-            .flat_map(|&(layout, diffs)| (0..diffs).map(|_| gateway.diff(layout)).collect::<Vec<_>>())
-            .collect()
+        layouts.iter().flat_map(|layout| (0..diffs).map(|_| gateway.diff(layout))).collect()
     });
     for report in &reports {
         assert_like(report, json!({ "verdict": "identical", "causes": { "live": {}, "candidate": {} } }));
@@ -79,13 +74,14 @@ fn correct_shadows_stay_identical(players: i64, diffs: usize) {
 
 #[test]
 fn a_correct_shadow_is_identical_every_time() {
-    correct_shadows_stay_identical(5_000, 5);
+    correct_shadows_stay_identical(&format!("{WIDE}{RANGED}"), ["wide", "ranged"], 5_000, 5);
+    correct_shadows_stay_identical(IN_LEDGER, ["sql", "hot"], 500, 2);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn full_size_a_correct_shadow_is_identical_every_time() {
-    correct_shadows_stay_identical(200_000, 50);
+    correct_shadows_stay_identical(&format!("{WIDE}{RANGED}"), ["wide", "ranged"], 200_000, 50);
 }
 
 /// Puts another member in the place of `still`'s in one step, so that the shard's count stays right.

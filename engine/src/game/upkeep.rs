@@ -34,7 +34,7 @@ pub(super) fn start(game: &Arc<Game>, settings: Settings, supervisor: &Superviso
         let purging = purging.clone();
         async move { purging.lock().await.step(&game).await.map(again_unless) }
     });
-    jobs.run(PURGE_EVERY, Idle::Rest, async |game| {
+    jobs.run(PURGE_EVERY, Idle::InTurn, async |game| {
         Ok(game.projections.log.finish_wipes().await.map(|()| Millis::MAX)?)
     });
     jobs.run(TEND_EVERY, Idle::Rest, async |game| Ok(again_unless(game.projections.forget_followed())));

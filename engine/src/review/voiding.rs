@@ -131,7 +131,9 @@ impl ReviewDesk {
             (by_player.values().map(Vec::len).sum::<usize>() as u64, by_player.len() as u64);
         let decision = match actor {
             Some(actor) => {
-                let parts = by_player.iter().flat_map(|(player, results)| Part::voids(*player, results));
+                let catalog = self.projections.catalog();
+                let parts =
+                    by_player.iter().flat_map(|(player, results)| Part::voids(&catalog, *player, results));
                 self.writer.act(parts.collect(), actor).await?
             }
             None => None,

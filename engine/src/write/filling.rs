@@ -8,8 +8,8 @@ use std::ops::Range;
 use itertools::Itertools;
 use scoregate_ledger::{Filler, GameLog, Session, TallyRow, Writer, Writes};
 use scoregate_model::{
-    BoardId, Catalog, DefinitionError, Event, PlayerNumber, PlayerStatus, Seq, TableKey, Tally, Verdict,
-    quoted,
+    BoardId, Catalog, DefinitionError, Event, PlayerNumber, PlayerStatus, Position, Seq, TableKey, Tally,
+    Verdict, quoted,
 };
 
 use super::results::segments::Segments;
@@ -25,13 +25,16 @@ type Tallies = BTreeMap<(BoardId, TableKey), Tally>;
 pub(super) struct Filling {
     /// With only the new boards.
     pub(super) catalog: Catalog,
+    /// Each commit takes a new one, so that a ledger which loses any of them has another.
     filler: Filler,
     through: Seq,
+    /// The head when the log was last read.
+    seen: Position,
     /// The players who have no rows yet.
     unread: Range<i64>,
 }
 
-/// Another filling has taken the boards over, or they were swept while this one stalled.
+/// Another filling has taken the boards over, they were swept while this one stalled, or the ledger has gone back.
 pub(super) struct Displaced;
 
 impl Filling {
@@ -51,13 +54,18 @@ impl Filling {
                 return Ok(Err(Displaced));
             }
         }
-        let mut filling =
-            Self { catalog, filler, through: head.position.seq, unread: 1..head.last_player.0 + 1 };
+        let mut filling = Self {
+            catalog,
+            filler,
+            through: head.position.seq,
+            seen: head.position,
+            unread: 1..head.last_player.0 + 1,
+        };
         for numbers in pages(head.last_player) {
             let mut session = log.read().await?;
             let head = session.head().await?;
             // An erased player's tags thus go soon, however long the rest takes.
-            let mut rows = filling.follow(&mut session, head.position.seq, ENTRIES_A_STEP).await?;
+            let mut rows = filling.follow(&mut session, head.position, ENTRIES_A_STEP).await?;
             filling.unread.start += numbers.len() as i64;
             rows.extend(filling.rows(&mut session, numbers, BTreeMap::new()).await?);
             drop(session);
@@ -72,8 +80,8 @@ impl Filling {
     async fn catch_up(&mut self, log: &GameLog) -> Result<bool> {
         let (mut last_lag, mut is_outrun) = (i64::MAX, false);
         loop {
-            let head = log.read().await?.head().await?.position.seq;
-            let lag = head.0 - self.through.0;
+            let head = log.read().await?.head().await?.position;
+            let lag = head.seq.0 - self.through.0;
             if lag <= if is_outrun { ENTRIES_A_LOCKED_STEP } else { ENTRIES_A_STEP } {
                 return Ok(true);
             }
@@ -102,19 +110,25 @@ impl Filling {
                 return Ok(Err(Displaced));
             }
         }
-        let head = writer.held_head().position.seq;
-        add(self.follow(writer, head, head.0).await?, writes);
+        let head = writer.held_head().position;
+        add(self.follow(writer, head, head.seq.0).await?, writes);
         Ok(Ok(()))
     }
 
     /// False if the boards are no longer this filling's.
-    async fn store(&self, log: &GameLog, mut writer: Writer, rows: Vec<TallyRow>) -> Result<bool> {
+    async fn store(&mut self, log: &GameLog, mut writer: Writer, rows: Vec<TallyRow>) -> Result<bool> {
+        let last = std::mem::replace(&mut self.filler, log.new_filler());
         for board in self.catalog.boards.values() {
-            if !writer.is_filling(board.id, self.filler).await? {
+            if !writer.pass_filling(board.id, last, self.filler).await? {
                 return Ok(false);
             }
         }
-        let (mut writes, time) = (Writes::default(), writer.held_head().time);
+        // What was read beside the lock may be of entries that are gone.
+        let head = writer.held_head();
+        if writer.has_lost(self.seen, &head).await? {
+            return Ok(false);
+        }
+        let (mut writes, time) = (Writes::default(), head.time);
         add(rows, &mut writes);
         Segments::default().record(&mut writer, &mut writes, None).await?;
         writer.commit(writes, time, log.now()).await?;
@@ -123,9 +137,10 @@ impl Filling {
 
     /// Moves on by up to so many entries, and gives the rows that they change. A result is added to what is stored,
     /// and anything else has its player's log folded again.
-    async fn follow(&mut self, session: &mut Session, head: Seq, most: i64) -> Result<Vec<TallyRow>> {
+    async fn follow(&mut self, session: &mut Session, head: Position, most: i64) -> Result<Vec<TallyRow>> {
+        self.seen = head;
         let (mut played, mut refolded) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
-        for entry in session.entries(self.through, most.min(head.0 - self.through.0)).await? {
+        for entry in session.entries(self.through, most.min(head.seq.0 - self.through.0)).await? {
             self.through = entry.seq;
             match (entry.event.player().filter(|player| !self.unread.contains(&player.0)), entry.event) {
                 (None, _) => {}

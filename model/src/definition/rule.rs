@@ -229,7 +229,7 @@ impl RuleSettings {
     pub(super) fn seal(&mut self, key: &HashKey) {
         if let Some(ignore) = &mut self.ignore {
             let hash = |value: &String| {
-                self.link.as_ref().map_or(key.device(value).0, |kind| key.link(kind, value).0)
+                self.link.as_ref().map_or(key.device(value).0, |kind| key.link(&kind.to_lowercase(), value).0)
             };
             *ignore = ignore.iter().map(|value| hash(value).to_string()).collect();
         }
@@ -320,7 +320,7 @@ impl RuleSettings {
         if max < 0 {
             return Err(DefinitionError::new("must not be negative").at("max"));
         }
-        Ok(Check::Rate { stat: self.stat.clone(), window: self.window(owner)?, max, link: self.link.clone() })
+        Ok(Check::Rate { stat: self.stat.clone(), window: self.window(owner)?, max, link: self.link.as_deref().map(str::to_lowercase) })
     }
 
     fn device(&self) -> Result<Check, DefinitionError> {
@@ -334,7 +334,7 @@ impl RuleSettings {
             window: self.window(owner)?,
             max_players,
             ignore: self.ignore.clone().unwrap_or_default(),
-            link: self.link.clone(),
+            link: self.link.as_deref().map(str::to_lowercase),
         })
     }
 

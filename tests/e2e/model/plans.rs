@@ -115,17 +115,22 @@ impl BoardPlan {
                 Some(json!({ "seasons": [season("first", 0, 15), season("second", 20, 40)] }))
             }
         };
-        let mut layouts = json!({ "sql": { "ranker": "ledger" }, "hot": { "hot": 2 } });
-        if self.ranks != "dense" {
-            layouts["hashed"] = json!({ "sharding": "hash", "shards": 3 });
-            layouts["ranged"] = json!({ "sharding": "range", "bounds": [0, 2] });
-        }
+        let layouts = match self.live {
+            "sql" => json!({ "sql": { "ranker": "ledger" } }),
+            "hot" => json!({ "hot": { "hot": 2 } }),
+            _ => {
+                json!({ "hashed": { "sharding": "hash", "shards": 3 }, "ranged": { "sharding": "range", "bounds": [0, 2] } })
+            }
+        };
         let mut more = json!({ "ranks": self.ranks, "min_results": self.min_results });
         for (applies, settings) in [
             (period.is_some(), json!({ "period": period, "settle": "manual", "keep": self.keep })),
             (self.is_segmented, json!({ "segment_by": ["region"] })),
             (self.is_filtered, json!({ "where": { "region": [REGIONS[0]] } })),
-            (layouts.get(self.live).is_some(), json!({ "initial_layout": self.live, "layouts": layouts })),
+            (
+                self.ranks != "dense" || layouts.get("hashed").is_none(),
+                json!({ "initial_layout": self.live, "layouts": layouts }),
+            ),
         ] {
             if applies {
                 more = with(more, settings);

@@ -1,6 +1,6 @@
 //! Cuts an action into commits that are each short, and reads for each beforehand what it can.
 
-use scoregate_model::{CaseId, Claim, PlayerNumber, Seq};
+use scoregate_model::{CaseId, Catalog, Claim, Operator, PlayerNumber, Seq};
 
 use super::Claiming;
 use super::steps::{Command, Part, look_up};
@@ -20,8 +20,16 @@ struct Share {
 }
 
 impl Part {
-    pub(crate) fn voids(player: PlayerNumber, results: &[Seq]) -> impl Iterator<Item = Self> {
-        results.chunks(RESULTS_A_COMMIT).map(move |results| Self::Void(player, results.into()))
+    /// A balance is voided in one, since undoing only some of it could overdraw it.
+    pub(crate) fn voids(
+        catalog: &Catalog,
+        player: PlayerNumber,
+        results: &[Seq],
+    ) -> impl Iterator<Item = Self> {
+        let has_balance = catalog.boards.values().any(|board| board.ranking.operator == Operator::Balance);
+        results
+            .chunks(if has_balance { usize::MAX } else { RESULTS_A_COMMIT })
+            .map(move |results| Self::Void(player, results.into()))
     }
 }
 
