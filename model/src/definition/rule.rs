@@ -320,7 +320,12 @@ impl RuleSettings {
         if max < 0 {
             return Err(DefinitionError::new("must not be negative").at("max"));
         }
-        Ok(Check::Rate { stat: self.stat.clone(), window: self.window(owner)?, max, link: self.link.as_deref().map(str::to_lowercase) })
+        Ok(Check::Rate {
+            stat: self.stat.clone(),
+            window: self.window(owner)?,
+            max,
+            link: self.link.as_deref().map(str::to_lowercase),
+        })
     }
 
     fn device(&self) -> Result<Check, DefinitionError> {
