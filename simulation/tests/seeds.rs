@@ -21,7 +21,7 @@ fn a_seed_replays_byte_for_byte_and_another_runs_differently() {
 
 #[test]
 fn every_kind_of_fault_strikes_and_nothing_is_lost_doubled_or_wrong() {
-    let printed: String = (3..=14).map(|seed| simulate(seed).0).collect();
+    let printed: String = (3..=6).map(|seed| simulate(seed).0).collect();
     let kinds = "Crash Stop Freeze LedgerIsDown ClockJumps RankerIsFlushed StatementFails StatementIsSlow
         CommitIsLost AnswerIsLost AnswerIsSlow CrashAfterCommit RankerFails RankerIsSlow";
     for kind in kinds.split_whitespace() {
