@@ -47,6 +47,8 @@ pub(crate) struct Config {
     /// What caches and detectors may take, for all games together.
     #[schemars(range(min = MEMORY_MB_MIN))]
     memory_mb: u32,
+    /// How many of each game's newest entries are left unsealed.
+    open_entries: u32,
     /// How long a top page may be served again.
     top_cache: Span,
     /// How often each shadow is diffed unasked; "0s" for never.
@@ -76,6 +78,7 @@ impl Default for Config {
             ledger: "sqlite://scoregate.db".into(),
             ranker: "memory".into(),
             memory_mb: Memory::default().megabytes,
+            open_entries: 1_000_000,
             top_cache: Span(1_000),
             diff_every: Span(3_600_000),
             audit_every: Span(86_400_000),
@@ -184,6 +187,7 @@ impl Config {
         Settings {
             clock: Clock::Wall,
             memory: Memory { megabytes: self.memory_mb },
+            open_entries: Some(self.open_entries),
             top_cache: self.top_cache.duration(),
             diff_every: schedule(self.diff_every),
             audit_every: schedule(self.audit_every),

@@ -34,6 +34,7 @@ def configuration(ledger: str, ranker: str, began: int) -> str:
     )
     return f"""
 listen = "127.0.0.1:0"
+open_entries = 200
 ledger = "{ledger}"
 ranker = "{ranker}"
 

@@ -29,7 +29,7 @@ pub struct Ledger {
     writers: Pool,
     readers: Pool,
     pub(crate) host: Arc<dyn Host>,
-    pub(crate) set_writers: Arc<tokio::sync::Semaphore>,
+    pub(crate) background_writers: Arc<tokio::sync::Semaphore>,
     _lock: Option<Arc<File>>,
     _scratch: Option<Arc<TempDir>>,
 }
@@ -112,8 +112,8 @@ fn lock_beside(file: &Path) -> Result<File> {
 
 impl Ledger {
     fn new(writers: Pool, readers: Pool) -> Self {
-        let set_writers = Arc::new(tokio::sync::Semaphore::new(WRITERS / 4));
-        Self { writers, readers, set_writers, host: Arc::new(System), _lock: None, _scratch: None }
+        let background_writers = Arc::new(tokio::sync::Semaphore::new(WRITERS / 4));
+        Self { writers, readers, background_writers, host: Arc::new(System), _lock: None, _scratch: None }
     }
 
     /// For a simulation. The tables must be up to date.

@@ -1,22 +1,23 @@
 //! Wiping what identifies a player.
 
-use scoregate_model::{IdHash, Millis, PlayerNumber, PlayerStatus, Seq};
+use scoregate_model::{HashKey, IdHash, Millis, PlayerNumber, PlayerStatus, Seq};
 
 use crate::log::PLAYER_NAME;
 use crate::sql::Param::{Bytes, Int, MaybeInt, Text};
 use crate::sql::{Input, Lookup, Packed, Session, pack};
-use crate::{GameLog, Result, Writer};
+use crate::{GameLog, Result, Stretch, Writer};
 
 /// The players whom rules must not see, though some of their results still have links and matches.
 pub(crate) const UNWIPED: &str = "(SELECT w.player FROM unwiped w WHERE w.game = $1)";
 const RESULTS_A_WIPE: i64 = 2_000;
+const FIRST: (Millis, Seq) = (Millis(i64::MIN), Seq(0));
 const LAST: (Millis, Seq) = (Millis(i64::MAX), Seq(i64::MAX));
 
 impl Writer {
     /// Their name, and the ids, tags, matches and notes beside their entries. The note of an action on many
     /// players is not theirs, and stays. Of very many results, most are left for [`GameLog::finish_wipes`].
     pub async fn wipe(&mut self, player: PlayerNumber) -> Result<()> {
-        if self.wipe_results(player, LAST).await?.is_some() {
+        if self.session.wipe_results(player, FIRST, &self.key).await?.is_some() {
             self.execute("INSERT INTO unwiped (game, player) VALUES ($1, $2)", &[Int(player.0)]).await?;
         }
         for sql in [
@@ -82,20 +83,29 @@ impl Writer {
 }
 
 impl Session {
-    /// Wipes some of a player's results from before an (`at`, seq), and gives that to go on from if there may be more.
+    /// Wipes some of a player's results from an (`at`, seq) on, and gives where to go on if there may be more.
     async fn wipe_results(
         &mut self,
         player: PlayerNumber,
-        before: (Millis, Seq),
+        from: (Millis, Seq),
+        key: &HashKey,
     ) -> Result<Option<(Millis, Seq)>> {
-        let results = self.results_before(player, before, RESULTS_A_WIPE).await?;
-        let unwiped = results.iter().filter(|stored| stored.result.text.is_some()).map(|stored| stored.seq.0);
+        let rest = [Stretch { owner: player.0, from, to: LAST }];
+        let mut results = self.results_of_players(&rest, RESULTS_A_WIPE, None).await?.concat();
+        let next = results.get(RESULTS_A_WIPE as usize - 1).map(|last| (last.result.at, last.seq.next()));
+        results.retain(|stored| stored.result.text.is_some());
+        self.wipe_sealed(&results, key).await?;
         let among = self.among_input("seq");
         let sql =
             format!("UPDATE log SET erasable = NULL, match_hash = NULL WHERE game = $1 AND seq {among}");
-        self.query_each::<()>(&sql, &[], Input::default().ints("seq", unwiped)).await?;
-        self.wipe_links(&results).await?;
-        Ok(results.get(RESULTS_A_WIPE as usize - 1).map(|last| (last.result.at, last.seq)))
+        let input = Input::default().ints("seq", results.iter().map(|stored| stored.seq.0));
+        self.query_each::<()>(&sql, &[], input).await?;
+        self.delete_link_uses(&results).await?;
+        Ok(next)
+    }
+
+    pub(crate) async fn unwiped(&mut self) -> Result<Vec<PlayerNumber>> {
+        self.column("SELECT player FROM unwiped WHERE game = $1", &[]).await
     }
 
     /// The places of those of these names that were banned when they were erased, each with the ban's end.
@@ -116,17 +126,17 @@ impl Session {
 
 impl GameLog {
     pub async fn has_unwiped(&self) -> Result<bool> {
-        self.read().await?.execute("SELECT player FROM unwiped WHERE game = $1 LIMIT 1", &[]).await
+        Ok(!self.read().await?.unwiped().await?.is_empty())
     }
 
     /// In short commits.
     pub async fn finish_wipes(&self) -> Result<()> {
-        let players = self.read().await?.column("SELECT player FROM unwiped WHERE game = $1", &[]).await?;
+        let players = self.read().await?.unwiped().await?;
         for player in players {
-            let mut left = Some(LAST);
-            while let Some(before) = left {
+            let mut left = Some(FIRST);
+            while let Some(from) = left {
                 let mut session = self.transaction().await?;
-                left = session.wipe_results(player, before).await?;
+                left = session.wipe_results(player, from, self.key()).await?;
                 session.commit().await?;
             }
             self.write_one("DELETE FROM unwiped WHERE game = $1 AND player = $2", &[Int(player.0)]).await?;

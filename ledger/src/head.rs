@@ -1,5 +1,6 @@
 //! A game's head row, and the sessions that read and write under it.
 
+use crate::sealed::Filter;
 use std::sync::Arc;
 use tokio::sync::Semaphore;
 
@@ -23,6 +24,8 @@ pub struct Head {
     pub erased_seq: Seq,
     /// No player's status runs out before this.
     pub wake_at: Option<Millis>,
+    /// The entries before this one are sealed, or about to be.
+    pub seal_below: Seq,
 }
 
 /// One game's part of a ledger.
@@ -33,6 +36,7 @@ pub struct GameLog {
     key: HashKey,
     turn: Arc<tokio::sync::Mutex<Kept>>,
     reading: Arc<Semaphore>,
+    pub(crate) filter: Arc<parking_lot::Mutex<Option<Filter>>>,
 }
 
 impl Ledger {
@@ -54,16 +58,19 @@ impl Ledger {
             let key = [(); 4].map(|()| self.host.random().to_be_bytes());
             session.execute(add, &[Text(name), Bytes(key.as_flattened()), Int(Millis::MIN.0)]).await?;
             rows = session.query(find, &[Text(name)]).await?;
+            let seal = "INSERT INTO seals (game, sealed_below) SELECT id, $1 FROM games WHERE name = $2
+                        ON CONFLICT (game) DO NOTHING";
+            session.execute(seal, &[Text(name)]).await?;
         }
         session.commit().await?;
         let (game, key) = rows.pop().ok_or_else(game_is_gone)?;
         let key = HashKey(key.try_into().map_err(|_| LedgerError::corrupt("a game's hash key"))?);
         let reading = Arc::new(Semaphore::new(READERS_A_GAME));
-        Ok(GameLog { ledger: self.clone(), game, key, turn: Arc::default(), reading })
+        Ok(GameLog { ledger: self.clone(), game, key, turn: Arc::default(), reading, filter: Arc::default() })
     }
 }
 
-fn game_is_gone() -> LedgerError {
+pub(crate) fn game_is_gone() -> LedgerError {
     LedgerError::Corrupt("the game's row is gone".into())
 }
 
@@ -107,18 +114,28 @@ impl GameLog {
         let mut session = self.transaction().await?;
         // On SQLite the transaction itself is the lock.
         let head = session.head_row(if session.is_postgres() { "FOR NO KEY UPDATE" } else { "" }).await?;
-        Ok(Writer { session, aside: None, head, key: self.key.clone(), token: self.random() })
+        session.seal_below = head.seal_below;
+        let filter = match self.filter_at(&head) {
+            Some(filter) if filter.is_of_this_log(&mut session).await? => Some(filter),
+            _ => None,
+        };
+        Ok(Writer { session, aside: None, head, filter, key: self.key.clone(), token: self.random() })
     }
 
     /// A writer that takes no lock and assumes `head`, which may be that of a commit still under way.
     /// If the log turns out to be elsewhere, its commit fails as [`LedgerError::WriteConflict`].
     pub fn write_after(&self, head: Head) -> Writer {
-        let session = Session::new(Connection::Deferred(self.ledger.clone(), self.turn.clone()), self.game);
-        let aside = self
-            .ledger
-            .is_postgres()
-            .then(|| Session::new(Connection::Borrowed(self.ledger.clone()), self.game));
-        Writer { session, aside, head, key: self.key.clone(), token: self.random() }
+        let filter = self.filter_at(&head);
+        let session = |connection| {
+            let mut session = Session::new(connection, self.game);
+            if filter.is_some() || head.seal_below == Seq(0) {
+                session.seal_below = filter.as_ref().map_or(Seq(0), |filter| filter.through);
+            }
+            session
+        };
+        let aside = self.ledger.is_postgres().then(|| session(Connection::Borrowed(self.ledger.clone())));
+        let session = session(Connection::Deferred(self.ledger.clone(), self.turn.clone()));
+        Writer { session, aside, head, filter, key: self.key.clone(), token: self.random() }
     }
 
     /// Gives back the connection that commits without the lock keep between them.
@@ -130,6 +147,14 @@ impl GameLog {
     /// it returned a row.
     pub(crate) async fn write_one(&self, sql: &str, params: &[Param<'_>]) -> Result<bool> {
         Session::new(self.ledger.writer().await?, self.game).commit_one(sql, params).await
+    }
+
+    /// Few of these are open at once, so that commits to the log find a connection.
+    pub async fn write_in_background(&self) -> Result<Session> {
+        let share = self.ledger.background_writers.clone().acquire_owned().await.ok();
+        let mut session = self.transaction().await?;
+        session.share = share;
+        Ok(session)
     }
 
     pub(crate) async fn transaction(&self) -> Result<Session> {
@@ -144,10 +169,10 @@ impl Session {
 
     async fn head_row(&mut self, lock: &str) -> Result<Head> {
         let sql = format!(
-            "SELECT head_seq, commit_token, head_time, catalog_seq, last_player, last_case, wake_at, erased_seq
+            "SELECT head_seq, commit_token, head_time, catalog_seq, last_player, last_case, wake_at, erased_seq, seal_below
              FROM games WHERE id = $1 {lock}"
         );
-        let (seq, token, time, catalog_seq, last_player, last_case, wake_at, erased_seq) =
+        let (seq, token, time, catalog_seq, last_player, last_case, wake_at, erased_seq, seal_below) =
             self.query(&sql, &[]).await?.pop().ok_or_else(game_is_gone)?;
         Ok(Head {
             position: Position { seq, token },
@@ -157,6 +182,7 @@ impl Session {
             last_case,
             erased_seq,
             wake_at,
+            seal_below,
         })
     }
 }

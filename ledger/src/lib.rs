@@ -26,6 +26,7 @@ mod results;
 mod revision;
 mod rewinds;
 mod schedules;
+mod sealed;
 mod segments;
 mod sets;
 mod sign_ins;
@@ -35,6 +36,7 @@ mod standings;
 mod subscribers;
 mod table_keys;
 mod tail;
+mod timelines;
 mod writer;
 
 pub use actions::StoredAction;
@@ -53,15 +55,17 @@ pub use patch::{Patch, Patcher};
 pub use periods::{PeriodMarks, PeriodRow, Settlement};
 pub use players::{PlayerRow, Seat};
 pub use reports::StoredReport;
-pub use results::{Stretch, Timeline};
+
 pub use revision::{MovedRow, NamedRow, Revision};
 pub use schedules::Job;
+pub use sealed::FilterRoom;
 pub use segments::Segment;
 pub use sets::{SetId, StoredSet};
 pub use sign_ins::SignIns;
 pub use sql::Session;
 pub use standings::TallyRow;
 pub use tail::{Changes, Tail};
-pub use writer::{Sealed, Writer, Writes};
+pub use timelines::{Stretch, Timeline};
+pub use writer::{Prepared, Writer, Writes};
 
 type Result<T, E = LedgerError> = std::result::Result<T, E>;

@@ -22,13 +22,12 @@ pub(crate) fn insert<'a>(results: impl Iterator<Item = (Seq, &'a RecordedResult)
 }
 
 impl Session {
-    pub(crate) async fn wipe_links(&mut self, results: &[StoredResult]) -> Result<()> {
-        let sql = "DELETE FROM link_uses WHERE game + 0 = $1 AND (link, at, seq) IN (SELECT link, at, seq FROM input)";
+    pub(crate) async fn delete_link_uses(&mut self, results: &[StoredResult]) -> Result<()> {
         let input = uses(results.iter().map(|stored| (stored.seq, &stored.result)));
-        self.query_each::<()>(sql, &[], input).await.map(drop)
+        self.delete_each("link_uses", input).await
     }
 
-    /// For each stretch, its first `limit` results in time order, whatever their state.
+    /// For each stretch, its first `limit` results in the table, whatever their state.
     pub(crate) async fn results_on_links(
         &mut self,
         stretches: &[Stretch],
@@ -42,6 +41,6 @@ impl Session {
         );
         let listed =
             if self.is_postgres() { format!("= ANY (ARRAY ({first}))") } else { format!("IN ({first})") };
-        self.pages(&[(format!("t.game = $1 AND t.seq {listed}"), "")], &[Int(limit)], stretches).await
+        self.pages((&format!("t.game = $1 AND t.seq {listed}"), ""), &[Int(limit)], stretches).await
     }
 }

@@ -1,13 +1,16 @@
 //! Appending to the log, and finding its entries.
 
+use crate::sealed::{By, Span, joined};
+use itertools::Itertools;
 use scoregate_model::{
     CaseId, Catalog, DecisionKind, DeviceHash, Entry, Event, Finding, HashKey, MatchHash, Millis, Player,
     PlayerNumber, RecordedResult, ResultState, Seq,
 };
+use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 
 use crate::sql::Param::Int;
-use crate::sql::{Input, Insert, Lookup, Packed, Param, pack};
+use crate::sql::{Input, Insert, Lookup, Param, pack};
 use crate::{LedgerError, Result, Session};
 
 /// Those of a [`LogRow`].
@@ -32,15 +35,19 @@ pub(crate) fn code(state: ResultState) -> Option<i64> {
     STATES.iter().position(|known| *known == state).map(|code| code as i64)
 }
 
-#[derive(FromRow)]
+/// A sealed block holds these as they are, so fields can only be added last.
+#[derive(Clone, FromRow, Serialize, Deserialize)]
 pub(crate) struct LogRow {
-    seq: Seq,
+    pub(crate) seq: Seq,
     time: Millis,
-    body: Packed<Event>,
-    erasable: Option<Vec<u8>>,
-    state: Option<i64>,
-    case_id: Option<CaseId>,
-    later_findings: Option<Packed<Vec<Finding>>>,
+    #[serde(with = "serde_bytes")]
+    pub(crate) body: Vec<u8>,
+    #[serde(with = "serde_bytes")]
+    pub(crate) erasable: Option<Vec<u8>>,
+    pub(crate) state: Option<i64>,
+    pub(crate) case_id: Option<CaseId>,
+    #[serde(with = "serde_bytes")]
+    pub(crate) later_findings: Option<Vec<u8>>,
 }
 
 /// With one more column, which is called `name`.
@@ -56,8 +63,9 @@ impl LogRow {
         STATES.get(self.state? as usize).copied()
     }
 
-    pub(crate) fn entry(self) -> Result<Entry> {
-        let Self { seq, time, body: Packed(mut event), erasable, .. } = self;
+    pub(crate) fn entry(&self) -> Result<Entry> {
+        let Self { seq, time, ref erasable, .. } = *self;
+        let mut event = rmp_serde::from_slice(&self.body).map_err(LedgerError::corrupt)?;
         match &mut event {
             Event::Result(result) => (result.seq, result.text) = (Some(seq), unpack(erasable)?),
             Event::Decision(decision) => decision.note = unpack(erasable)?,
@@ -68,24 +76,23 @@ impl LogRow {
         Ok(Entry { seq, time, event })
     }
 
-    fn entry_and_state(self) -> Result<(Entry, Option<ResultState>)> {
-        let state = self.state();
-        Ok((self.entry()?, state))
+    fn entry_and_state(&self) -> Result<(Entry, Option<ResultState>)> {
+        Ok((self.entry()?, self.state()))
     }
 
-    pub(crate) fn result(mut self) -> Result<StoredResult> {
-        let (seq, case, later) = (self.seq, self.case_id, self.later_findings.take());
+    pub(crate) fn result(&self) -> Result<StoredResult> {
+        let (seq, case) = (self.seq, self.case_id);
         let (Some(state), Entry { time, event: Event::Result(result), .. }) = (self.state(), self.entry()?)
         else {
             return Err(LedgerError::Corrupt(format!("entry {seq} is indexed as a result, and is not one")));
         };
-        let later_findings = later.map_or(Vec::new(), |packed| packed.0);
+        let later_findings = unpack(&self.later_findings)?.unwrap_or_default();
         Ok(StoredResult { seq, received_at: time, result: *result, state, case, later_findings })
     }
 }
 
-fn unpack<T: serde::de::DeserializeOwned>(bytes: Option<Vec<u8>>) -> Result<Option<T>> {
-    bytes.map(|bytes| rmp_serde::from_slice(&bytes).map_err(LedgerError::corrupt)).transpose()
+fn unpack<T: serde::de::DeserializeOwned>(bytes: &Option<Vec<u8>>) -> Result<Option<T>> {
+    bytes.as_ref().map(|bytes| rmp_serde::from_slice(bytes).map_err(LedgerError::corrupt)).transpose()
 }
 
 fn is_settlement(event: &Event) -> bool {
@@ -163,9 +170,14 @@ impl Session {
 
     /// For a writer that holds the head row.
     pub async fn set_result_states(&mut self, states: &[(Seq, ResultState)]) -> Result<()> {
+        let new: std::collections::BTreeMap<_, _> = states.iter().copied().collect();
+        let mut sealed =
+            self.change_sealed(new.keys().copied(), |row| row.state = code(new[&row.seq])).await?;
+        sealed.retain(|row| row.state() == Some(ResultState::Rejected));
+        self.copy_to_table(&sealed).await?;
         let listed = self.among_input("seq");
         for (code, state) in (0..).zip(STATES) {
-            let seqs = states.iter().filter(|change| change.1 == state).map(|change| change.0.0);
+            let seqs = new.iter().filter(|change| *change.1 == state).map(|change| change.0.0);
             let sql = format!("UPDATE log SET state = $2 WHERE game = $1 AND seq {listed}");
             self.query_each::<()>(&sql, &[Int(code)], Input::default().ints("seq", seqs)).await?;
         }
@@ -174,12 +186,30 @@ impl Session {
 
     pub(crate) async fn entries_where(&mut self, clauses: &str, params: &[Param<'_>]) -> Result<Vec<Entry>> {
         let sql = format!("SELECT {COLUMNS} FROM log t WHERE game = $1 AND {clauses} ORDER BY seq");
-        self.query(&sql, params).await?.into_iter().map(LogRow::entry).collect()
+        self.query(&sql, params).await?.iter().map(LogRow::entry).collect()
+    }
+
+    /// The rows of up to `limit` entries that follow `after`.
+    pub(crate) async fn rows_after(&mut self, after: Seq, limit: i64) -> Result<Vec<LogRow>> {
+        let sql =
+            format!("SELECT {COLUMNS} FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3 ORDER BY seq");
+        let through = Seq(after.0 + limit);
+        let open: Vec<LogRow> = self.query(&sql, &[Int(after.0), Int(through.0)]).await?;
+        if open.len() as i64 == limit {
+            return Ok(open);
+        }
+        let rows = joined(open, self.sealed_between(after, through).await?, |row| row.seq);
+        // Results that came and were sealed since the table was read would lack the entries between them.
+        Ok(rows
+            .into_iter()
+            .zip(after.0.max(0) + 1..)
+            .map_while(|(row, seq)| (row.seq.0 == seq).then_some(row))
+            .collect())
     }
 
     /// Up to `limit` entries that follow `after`.
     pub async fn entries(&mut self, after: Seq, limit: i64) -> Result<Vec<Entry>> {
-        self.entries_where("seq > $2 AND seq <= $3", &[Int(after.0), Int(after.0 + limit)]).await
+        self.rows_after(after, limit).await?.iter().map(LogRow::entry).collect()
     }
 
     /// As [`Self::entries`], without the results.
@@ -214,7 +244,8 @@ impl Session {
         let rows = self
             .log_rows(("t.player = i.key AND t.game = $1", ""), &[], players.iter().map(|player| player.0))
             .await?;
-        rows.into_iter().map(LogRow::entry_and_state).collect()
+        let sealed = self.sealed_among(&spans_of(players, Seq(0))).await?;
+        joined(rows, sealed, |row| row.seq).iter().map(LogRow::entry_and_state).collect()
     }
 
     /// As [`Self::entries_of`], past an entry. It takes as long as the log has grown since, however many they have.
@@ -227,12 +258,13 @@ impl Session {
         let sql =
             format!("SELECT {COLUMNS} FROM log t WHERE game = $1 AND seq > $2 AND t.player + 0 {among}");
         let input = Input::default().ints("player", players.iter().map(|player| player.0));
-        let mut rows: Vec<LogRow> = self.query_each(&sql, &[Int(after.0)], input).await?;
-        rows.sort_by_key(|row| row.seq);
-        rows.into_iter().map(LogRow::entry_and_state).collect()
+        let rows = self.query_each(&sql, &[Int(after.0)], input).await?;
+        let mut sealed = self.sealed_among(&spans_of(players, after)).await?;
+        sealed.retain(|row| row.seq > after);
+        joined(rows, sealed, |row| row.seq).iter().map(LogRow::entry_and_state).collect()
     }
 
-    /// The `first` rows that are `matching` each key, all in log order.
+    /// The table's `first` rows that are `matching` each key, all in log order.
     pub(crate) async fn log_rows(
         &mut self,
         (matching, first): (&str, &str),
@@ -245,7 +277,7 @@ impl Session {
         Ok(rows)
     }
 
-    /// What each entry in (`after`, `through`] is about.
+    /// What each entry in (`after`, `through`] is about, unless it is sealed.
     pub async fn touched(&mut self, after: Seq, through: Seq) -> Result<Vec<Touch>> {
         let sql = format!(
             "SELECT {PLAYER_NAME} AS player, device, match_hash AS game_match, state IS NOT NULL AS is_result
@@ -253,6 +285,15 @@ impl Session {
         );
         self.query(&sql, &[Int(after.0), Int(through.0)]).await
     }
+}
+
+/// Neighbours share one, since they share the index's pages.
+fn spans_of(players: &[PlayerNumber], after: Seq) -> Vec<Span> {
+    let numbers = players.iter().map(|player| player.0).sorted().dedup().collect_vec();
+    let neighbours = numbers.chunk_by(|number, next| number + 1 == *next);
+    let spans = neighbours.cartesian_product([By::Player, By::PlayerRejected]);
+    let spans = spans.map(|(own, by)| Span::of_owners(by, own[0]..=own[own.len() - 1]));
+    spans.map(|span| span.within(after.next()..=Seq(i64::MAX))).collect()
 }
 
 #[derive(FromRow)]

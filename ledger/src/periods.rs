@@ -1,6 +1,6 @@
 //! Where each period of a board stands.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use scoregate_model::{Board, BoardId, CaseId, Millis, Period, PlayerNumber, Seq, Ties};
 use serde::{Deserialize, Serialize};
@@ -127,9 +127,18 @@ impl Session {
 
     /// The players whom an entry past `after` could have given a case, or a part in the period.
     pub async fn players_stirred(&mut self, after: Seq, period: &Period) -> Result<Vec<PlayerNumber>> {
+        const ENTRIES_A_PAGE: i64 = 8_192;
         let sql = "SELECT DISTINCT player + 0 FROM log WHERE game = $1 AND seq > $2 AND player + 0 > 0
             AND (state IS NULL OR case_id + 0 > 0 OR at + 0 < $3)";
-        self.column(sql, &[Int(after.0), Int(period.end.0)]).await
+        let mut players: BTreeSet<_> =
+            self.column(sql, &[Int(after.0), Int(period.end.0)]).await?.into_iter().collect();
+        for from in (after.0..self.end_of_sealed(after).await?.0).step_by(ENTRIES_A_PAGE as usize) {
+            for row in self.sealed_between(Seq(from), Seq(from + ENTRIES_A_PAGE)).await? {
+                let result = row.result()?.result;
+                players.extend((result.at < period.end).then_some(result.player));
+            }
+        }
+        Ok(players.into_iter().collect())
     }
 }
 

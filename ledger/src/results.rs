@@ -1,38 +1,60 @@
-//! Finding results in the log.
+//! Finding results, in the log's table and then among the sealed.
 
-use scoregate_model::{CaseId, Finding, IdHash, MatchHash, Millis, Player, PlayerNumber, ResultState, Seq};
+use std::collections::{BTreeMap, HashSet};
+
+use itertools::Itertools;
+use scoregate_model::{CaseId, Finding, IdHash, MatchHash, Millis, Player, PlayerNumber, Seq};
 
 use crate::erasure::UNWIPED;
-use crate::log::{COLUMNS, LogRow, Named, PLAYER_NAME, code};
-use crate::sql::Param::{self, Bytes, Int, MaybeInt};
+use crate::log::{COLUMNS, LogRow, Named, PLAYER_NAME};
+use crate::sealed::{By, Span, joined};
+use crate::sql::Param::{Bytes, Int, MaybeInt};
 use crate::sql::{Input, Lookup, pack};
-use crate::{Result, Session, StoredResult};
+use crate::{Result, Session, StoredResult, Stretch, Writer};
 
-/// Whose results a [`Stretch`] asks for.
-#[derive(Clone, Copy)]
-pub enum Timeline {
-    Player,
-    Device,
-    Link,
-}
-
-/// One owner's results, less a player's or a device's rejected ones, from one (`at`, seq) up to but not including another.
-pub struct Stretch {
-    pub owner: i64,
-    pub from: (Millis, Seq),
-    pub to: (Millis, Seq),
-}
+/// With its id, and its player's name unless that was erased.
+type Identified = (IdHash, StoredResult, Option<Player>);
 
 fn results(rows: Vec<LogRow>) -> Result<Vec<StoredResult>> {
-    rows.into_iter().map(LogRow::result).collect()
+    rows.iter().map(LogRow::result).collect()
+}
+
+impl Writer {
+    /// The results that have any of the `doubted` ids. Of the `others`, at least those are found that would not
+    /// make the commit fail.
+    pub async fn results_already_in(
+        &mut self,
+        doubted: &[IdHash],
+        others: &[IdHash],
+    ) -> Result<Vec<Identified>> {
+        let (filter, bound) = (self.filter.clone(), self.session.seal_below);
+        let may_be_sealed =
+            |id: &IdHash| bound > Seq(0) && filter.as_ref().is_none_or(|own| own.may_have_id(*id));
+        let mut found = self.session.find_ids(doubted, may_be_sealed).await?;
+        let others = others.iter().copied().filter(may_be_sealed).collect_vec();
+        // With no filter, nothing keeps what the commit under way writes from being sealed before this one.
+        let session = if filter.is_some() { self.aside() } else { &mut self.session };
+        found.extend(session.find_ids(&others, |_| true).await?);
+        Ok(found)
+    }
+
+    /// As [`Session::results_of_matches`], but quick for matches that are new.
+    pub async fn rosters(&mut self, matches: &[MatchHash], limit: i64) -> Result<Vec<StoredResult>> {
+        let may_be_sealed = |hash: &MatchHash| self.filter.as_ref().is_none_or(|own| own.may_have(hash.0));
+        self.session.find_matches(matches, limit, may_be_sealed).await
+    }
 }
 
 impl Session {
-    /// The results that have these ids, each with its player's name unless that was erased.
-    pub async fn results_by_id(
+    pub async fn results_by_id(&mut self, ids: &[IdHash]) -> Result<Vec<Identified>> {
+        self.find_ids(ids, |_| true).await
+    }
+
+    async fn find_ids(
         &mut self,
         ids: &[IdHash],
-    ) -> Result<Vec<(IdHash, StoredResult, Option<Player>)>> {
+        may_be_sealed: impl Fn(&IdHash) -> bool,
+    ) -> Result<Vec<Identified>> {
         #[derive(sqlx::FromRow)]
         struct Found {
             #[sqlx(flatten)]
@@ -44,8 +66,32 @@ impl Session {
         let input = Input::default()
             .ints("n", 0..ids.len() as i64)
             .blobs("id_hash", ids.iter().map(|id| id.0.to_vec()));
-        let rows = self.lookup(lookup, &[], input).await?.into_iter();
-        rows.map(|Found { named, n }| Ok((ids[n as usize], named.row.result()?, named.name))).collect()
+        let mut found = Vec::new();
+        for Found { named, n } in self.lookup(lookup, &[], input).await? {
+            found.push((ids[n as usize], named.row.result()?, named.name));
+        }
+        let open: HashSet<_> = found.iter().map(|own| own.0).collect();
+        let rest = ids.iter().copied().filter(|id| !open.contains(id) && may_be_sealed(id)).collect_vec();
+        let sealed = self.sealed_in(rest.iter().map(|&id| Span::of_id(id)).collect(), 1, |_| true).await?;
+        let (ids, sealed): (Vec<_>, Vec<_>) =
+            rest.into_iter().zip(sealed).filter_map(|(id, mut page)| Some((id, page.pop()?))).unzip();
+        found.extend(
+            ids.into_iter()
+                .zip(self.with_names(sealed).await?)
+                .map(|(id, (stored, name))| (id, stored, name)),
+        );
+        Ok(found)
+    }
+
+    async fn with_names(
+        &mut self,
+        results: Vec<StoredResult>,
+    ) -> Result<Vec<(StoredResult, Option<Player>)>> {
+        let players =
+            self.players_by_number(&results.iter().map(|stored| stored.result.player).collect_vec()).await?;
+        let names: BTreeMap<_, _> = players.into_iter().map(|row| (row.number, row.name)).collect();
+        let names = results.iter().map(|stored| names.get(&stored.result.player).cloned()).collect_vec();
+        Ok(results.into_iter().zip(names).collect())
     }
 
     /// A match's results after `after`, in log order, with their players' names.
@@ -56,10 +102,62 @@ impl Session {
         limit: i64,
     ) -> Result<Vec<(StoredResult, Option<Player>)>> {
         let sql = format!(
-            "SELECT {COLUMNS}, {PLAYER_NAME} AS name FROM log t WHERE match_hash = $2 AND seq > $3 ORDER BY seq LIMIT $4"
+            "SELECT {COLUMNS} FROM log t WHERE match_hash = $2 AND game + 0 = $1 AND seq > $3 ORDER BY seq LIMIT $4"
         );
-        let rows = self.query(&sql, &[Int(game_match.0), Int(after.0), Int(limit)]).await?;
-        rows.into_iter().map(|Named { row, name }| Ok((row.result()?, name))).collect()
+        let open = results(self.query(&sql, &[Int(game_match.0), Int(after.0), Int(limit)]).await?)?;
+        let sealed =
+            self.sealed_in(vec![Span::of_match(game_match.0, after)], limit as usize, |_| true).await?;
+        let mut found = joined(open, sealed.concat(), |stored| stored.seq);
+        found.truncate(limit as usize);
+        self.with_names(found).await
+    }
+
+    /// The first `limit` results of each match, in log order.
+    pub async fn results_of_matches(
+        &mut self,
+        matches: &[MatchHash],
+        limit: i64,
+    ) -> Result<Vec<StoredResult>> {
+        self.find_matches(matches, limit, |_| true).await
+    }
+
+    async fn find_matches(
+        &mut self,
+        matches: &[MatchHash],
+        limit: i64,
+        may_be_sealed: impl Fn(&MatchHash) -> bool,
+    ) -> Result<Vec<StoredResult>> {
+        let lookup = Lookup {
+            select: &format!("{COLUMNS}, i.key AS name"),
+            table: "log",
+            matching: &format!("t.match_hash = i.key AND t.player NOT IN {UNWIPED}"),
+            first: "ORDER BY t.seq LIMIT $2",
+        };
+        let input = Input::default().ints("key", matches.iter().map(|hash| hash.0));
+        let mut rosters = BTreeMap::<_, Vec<_>>::new();
+        for Named::<MatchHash> { row, name } in self.lookup(lookup, &[Int(limit)], input).await? {
+            rosters.entry(name).or_default().push(row.result()?);
+        }
+        let old = matches.iter().copied().filter(may_be_sealed).collect_vec();
+        let spans = old.iter().map(|hash| Span::of_match(hash.0, Seq(0))).collect();
+        for (hash, sealed) in old.into_iter().zip(self.sealed_of_the_unerased(spans, limit).await?) {
+            rosters.entry(hash).or_default().extend(sealed);
+        }
+        let first = |roster| {
+            joined(roster, Vec::new(), |stored: &StoredResult| stored.seq).into_iter().take(limit as usize)
+        };
+        Ok(rosters.into_values().flat_map(first).sorted_by_key(|stored| stored.seq).collect())
+    }
+
+    /// For matches and links, whose keys outlast an erasure until it has wiped them all.
+    pub(crate) async fn sealed_of_the_unerased(
+        &mut self,
+        spans: Vec<Span>,
+        limit: i64,
+    ) -> Result<Vec<Vec<StoredResult>>> {
+        let erased =
+            if spans.is_empty() || self.seal_below == Seq(0) { Vec::new() } else { self.unwiped().await? };
+        self.sealed_in(spans, limit as usize, |stored| !erased.contains(&stored.result.player)).await
     }
 
     /// The first `limit` results of each case, in log order.
@@ -68,70 +166,22 @@ impl Session {
         results(self.log_rows(wanted, &[Int(limit)], cases.iter().map(|case| case.0)).await?)
     }
 
-    /// For each stretch, its first `limit` results in time order. A device's also hold what its first
-    /// player did on other devices.
-    pub async fn results_in(
-        &mut self,
-        timeline: Timeline,
-        stretches: &[Stretch],
-        limit: i64,
-    ) -> Result<Vec<Vec<StoredResult>>> {
-        let parts: &[_] = match timeline {
-            Timeline::Player => &["t.player = i.owner AND t.game = $1"],
-            Timeline::Device => &[
-                "t.device = i.owner AND t.seat > 0",
-                "t.player = (SELECT s.player FROM seats s WHERE s.device = i.owner AND s.seat = 0) AND t.game = $1",
-            ],
-            Timeline::Link => return self.results_on_links(stretches, limit).await,
-        };
-        let within = "(t.at, t.seq) >= (i.from_at, i.from_seq) AND (t.at, t.seq) < (i.to_at, i.to_seq) AND t.state <> $3";
-        let parts: Vec<_> = parts
-            .iter()
-            .map(|owned| (format!("{owned} AND {within}"), "ORDER BY t.at, t.seq LIMIT $2"))
-            .collect();
-        let mut pages =
-            self.pages(&parts, &[Int(limit), MaybeInt(code(ResultState::Rejected))], stretches).await?;
-        pages.iter_mut().for_each(|page| page.truncate(limit as usize));
-        Ok(pages)
-    }
-
-    /// For each stretch, in time order, the `first` results that are `matching` it by any of the parts.
-    pub(crate) async fn pages(
-        &mut self,
-        parts: &[(String, &str)],
-        params: &[Param<'_>],
-        stretches: &[Stretch],
-    ) -> Result<Vec<Vec<StoredResult>>> {
-        let mut pages = vec![Vec::new(); stretches.len()];
-        for (matching, first) in parts {
-            let input = Input::default()
-                .ints("n", 0..stretches.len() as i64)
-                .ints("owner", stretches.iter().map(|stretch| stretch.owner))
-                .ints("from_at", stretches.iter().map(|stretch| stretch.from.0.0))
-                .ints("from_seq", stretches.iter().map(|stretch| stretch.from.1.0))
-                .ints("to_at", stretches.iter().map(|stretch| stretch.to.0.0))
-                .ints("to_seq", stretches.iter().map(|stretch| stretch.to.1.0));
-            let lookup = Lookup { select: &format!("{COLUMNS}, i.n AS name"), table: "log", matching, first };
-            for Named::<i64> { row, name: place } in self.lookup(lookup, params, input).await? {
-                pages[place as usize].push(row.result()?);
-            }
-        }
-        pages.iter_mut().for_each(|page| page.sort_by_key(|stored| (stored.result.at, stored.seq)));
-        Ok(pages)
-    }
-
     /// The results among the `count` entries that follow `after`.
     pub async fn results_after(&mut self, after: Seq, count: i64) -> Result<Vec<StoredResult>> {
-        let sql = format!(
-            "SELECT {COLUMNS} FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3 AND state IS NOT NULL ORDER BY seq"
-        );
-        results(self.query(&sql, &[Int(after.0), Int(after.0 + count)]).await?)
+        self.rows_after(after, count)
+            .await?
+            .iter()
+            .filter(|row| row.state.is_some())
+            .map(LogRow::result)
+            .collect()
     }
 
     pub async fn results_at(&mut self, seqs: &[Seq]) -> Result<Vec<StoredResult>> {
-        results(
-            self.log_rows(("t.game = $1 AND t.seq = i.key", ""), &[], seqs.iter().map(|seq| seq.0)).await?,
-        )
+        let wanted = ("t.game = $1 AND t.seq = i.key", "");
+        let open = self.log_rows(wanted, &[], seqs.iter().map(|seq| seq.0)).await?;
+        let rest = seqs.iter().copied().filter(|seq| open.binary_search_by_key(seq, |row| row.seq).is_err());
+        let sealed = self.sealed_at(rest.collect()).await?;
+        results(joined(open, sealed, |row| row.seq))
     }
 
     /// A player's results from before an (`at`, seq), the last played first.
@@ -145,18 +195,12 @@ impl Session {
             "SELECT {COLUMNS} FROM log t WHERE player = $2 AND game = $1 AND (at, seq) < ($3, $4)
              ORDER BY at DESC, seq DESC LIMIT $5"
         );
-        results(self.query(&sql, &[Int(player.0), Int(at.0), Int(seq.0), Int(limit)]).await?)
-    }
-
-    /// The first `limit` results of each match, in log order.
-    pub async fn results_of_matches(
-        &mut self,
-        matches: &[MatchHash],
-        limit: i64,
-    ) -> Result<Vec<StoredResult>> {
-        let wanted =
-            (&*format!("t.match_hash = i.key AND t.player NOT IN {UNWIPED}"), "ORDER BY t.seq LIMIT $2");
-        results(self.log_rows(wanted, &[Int(limit)], matches.iter().map(|hash| hash.0)).await?)
+        let open = results(self.query(&sql, &[Int(player.0), Int(at.0), Int(seq.0), Int(limit)]).await?)?;
+        let from = open.get(limit as usize - 1).map_or((Millis(i64::MIN), Seq(0)), StoredResult::moment);
+        let stretch = Stretch { owner: player.0, from, to: (at, seq) };
+        let spans = [By::Player, By::PlayerRejected].map(|by| Span::of_stretch(by, &stretch));
+        let sealed = results(self.last_sealed(spans, limit as usize).await?)?;
+        Ok(joined(open, sealed, StoredResult::moment).into_iter().rev().take(limit as usize).collect())
     }
 
     /// For a writer that holds the head row.
@@ -166,11 +210,17 @@ impl Session {
         case: Option<CaseId>,
         later_findings: &[Finding],
     ) -> Result<()> {
+        let findings = pack(&later_findings);
+        let amend = |row: &mut LogRow| (row.case_id, row.later_findings) = (case, Some(findings.clone()));
+        let sealed = self.change_sealed(seqs.iter().copied(), amend).await?;
+        if case.is_some() {
+            self.copy_to_table(&sealed).await?;
+        }
         let sql = format!(
             "UPDATE log SET case_id = $2, later_findings = $3 WHERE game = $1 AND seq {}",
             self.among_input("seq")
         );
-        let params = [MaybeInt(case.map(|case| case.0)), Bytes(&pack(&later_findings))];
+        let params = [MaybeInt(case.map(|case| case.0)), Bytes(&findings)];
         self.query_each::<()>(&sql, &params, Input::default().ints("seq", seqs.iter().map(|seq| seq.0)))
             .await
             .map(drop)

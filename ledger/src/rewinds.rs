@@ -20,8 +20,16 @@ impl Session {
 
     /// The last entry up to `through` that was written by `time`, with its own time.
     pub async fn last_entry_by(&mut self, through: Seq, time: Millis) -> Result<Option<(Seq, Millis)>> {
-        let sql = "SELECT seq, time FROM log WHERE game = $1 AND seq <= $2 AND time <= $3 ORDER BY seq DESC LIMIT 1";
-        Ok(self.query(sql, &[Int(through.0), Int(time.0)]).await?.pop())
+        // Times never decrease along the log.
+        let (mut found, mut rest) = (None, 1..through.0 + 1);
+        while !rest.is_empty() {
+            let middle = rest.start.midpoint(rest.end - 1);
+            match self.entries(Seq(middle - 1), 1).await?.pop().filter(|entry| entry.time <= time) {
+                Some(entry) => (found, rest.start) = (Some((entry.seq, entry.time)), middle + 1),
+                None => rest.end = middle,
+            }
+        }
+        Ok(found)
     }
 
     pub async fn has_rewind_after(&mut self, after: Seq) -> Result<bool> {

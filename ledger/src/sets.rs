@@ -31,19 +31,11 @@ pub struct StoredSet {
 }
 
 impl GameLog {
-    /// Few of these are open at once, so that commits to the log find a connection.
-    pub async fn write_sets(&self) -> Result<Session> {
-        let share = self.ledger.set_writers.clone().acquire_owned().await.ok();
-        let mut session = self.transaction().await?;
-        session.share = share;
-        Ok(session)
-    }
-
     /// Its sets are deleted later.
     pub async fn drop_shard(&self, shard: &str) -> Result<()> {
         self.write_one("DELETE FROM set_states WHERE name = $2 AND game = $1", &[Text(shard)]).await?;
         loop {
-            let mut session = self.write_sets().await?;
+            let mut session = self.write_in_background().await?;
             let sql = "SELECT id FROM sets WHERE shard = $2 AND game = $1 ORDER BY table_key LIMIT $3";
             let ids: Vec<i64> = session.column(sql, &[Text(shard), Int(DROPS_A_COMMIT)]).await?;
             if ids.is_empty() {
@@ -62,7 +54,7 @@ impl GameLog {
             if ids.is_empty() {
                 return Ok(());
             }
-            let (mut session, mut room) = (self.write_sets().await?, DELETES_A_COMMIT);
+            let (mut session, mut room) = (self.write_in_background().await?, DELETES_A_COMMIT);
             for id in ids {
                 let [first, end] = [0, 0xff].map(|kind| SetId(id).key(kind, &[]));
                 let sql = "SELECT key FROM set_rows WHERE key >= $2 AND key < $3 AND game = $1 ORDER BY key LIMIT $4";

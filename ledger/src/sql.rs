@@ -1,6 +1,7 @@
 //! Runs one SQL text on either database. `$1` is always the game, and many rows go in at once as a
 //! table named `input`: arrays on PostgreSQL, `VALUES` on SQLite.
 
+use scoregate_model::Seq;
 use std::borrow::Cow;
 use std::convert::identity;
 use std::sync::Arc;
@@ -25,8 +26,10 @@ pub struct Session {
     pub(crate) connection: Connection,
     pub(crate) game: i64,
     turn: Option<(Ledger, OwnedMutexGuard<Kept>)>,
-    /// Its place among its game's readers, or among the writers of sets.
+    /// Its place among its game's readers, or among the background's writers.
     pub(crate) share: Option<OwnedSemaphorePermit>,
+    /// No entry from here on is sealed, as a writer knows by its lock, or checks in its commit.
+    pub(crate) seal_below: Seq,
 }
 
 /// The connection of a busy game's last commit. Its server process has the pages that the next one needs.
@@ -123,7 +126,7 @@ pub(crate) struct Lookup<'a> {
 
 impl Session {
     pub(crate) fn new(connection: Connection, game: i64) -> Self {
-        Self { connection, game, turn: None, share: None }
+        Self { connection, game, turn: None, share: None, seal_below: Seq(i64::MAX) }
     }
 
     pub(crate) async fn connect(&mut self) -> Result<()> {
@@ -188,6 +191,17 @@ impl Session {
         params: &[Param<'_>],
         input: Input,
     ) -> Result<Vec<T>> {
+        self.lookup_from("input i", lookup, params, input).await
+    }
+
+    /// As [`Self::lookup`], for each row of a join of the input.
+    pub(crate) async fn lookup_from<T: Columns>(
+        &mut self,
+        rows: &str,
+        lookup: Lookup<'_>,
+        params: &[Param<'_>],
+        input: Input,
+    ) -> Result<Vec<T>> {
         let Lookup { select, table, matching, first } = lookup;
         let matches = format!("FROM {table} t WHERE {matching} {first}");
         let join = match (self.is_postgres(), first) {
@@ -195,7 +209,22 @@ impl Session {
             (false, "") => format!("{table} t WHERE {matching}"),
             (false, _) => format!("{table} t WHERE t.rowid IN (SELECT t.rowid {matches})"),
         };
-        self.query_each(&format!("SELECT {select} FROM input i CROSS JOIN {join}"), params, input).await
+        self.query_each(&format!("SELECT {select} FROM {rows} CROSS JOIN {join}"), params, input).await
+    }
+
+    /// Deletes the rows that have an input row's values, by probing an index as [`Self::lookup`] does.
+    pub(crate) async fn delete_each(&mut self, table: &str, input: Input) -> Result<()> {
+        let names = input.names.join(", ");
+        let found = if self.is_postgres() {
+            let matching: String =
+                input.names.iter().map(|name| format!(" AND t.{name} = i.{name}")).collect();
+            let found =
+                format!("SELECT t.ctid AS place FROM {table} t WHERE t.game = $1 {matching} OFFSET 0");
+            format!("ctid = ANY (ARRAY (SELECT place FROM input i CROSS JOIN LATERAL ({found}) t))")
+        } else {
+            format!("game = $1 AND ({names}) IN (SELECT {names} FROM input)")
+        };
+        self.query_each::<()>(&format!("DELETE FROM {table} WHERE {found}"), &[], input).await.map(drop)
     }
 
     /// For a transaction that is abandoned if this fails, since some of the rows may then have gone in.

@@ -1,5 +1,6 @@
 //! The commit that moves a game's head.
 
+use crate::sealed::Filter;
 use std::ops::{Deref, DerefMut};
 
 use scoregate_model::{Case, Change, Commit, DecisionKind, Entry, Event, HashKey, Millis, PlayerNumber, Seq};
@@ -40,14 +41,17 @@ pub struct Writer {
     /// None where nothing can be read beside a commit.
     pub(crate) aside: Option<Session>,
     pub(crate) head: Head,
+    pub(crate) filter: Option<Filter>,
     pub(crate) key: HashKey,
     /// That of the position which it will commit.
     pub(crate) token: i64,
 }
 
 /// A commit that is ready to be sent.
-pub struct Sealed {
+pub struct Prepared {
     session: Session,
+    /// The time of the entry up to which its filter was trusted.
+    filter_time: Option<Millis>,
     head: Head,
     commit: Commit,
     inserts: Vec<Insert>,
@@ -68,12 +72,12 @@ impl Writer {
     }
 
     pub async fn commit(self, writes: Writes, time: Millis, wall_time: Millis) -> Result<(Head, Commit)> {
-        self.seal(writes, time, wall_time).commit().await
+        self.prepare(writes, time, wall_time).commit().await
     }
 
     /// The commit is at `time`, or at the last commit's time if that is later. `wall_time` dates the
     /// recorded changes for trimming, since a replay's clock may be years behind.
-    pub fn seal(self, writes: Writes, time: Millis, wall_time: Millis) -> Sealed {
+    pub fn prepare(mut self, writes: Writes, time: Millis, wall_time: Millis) -> Prepared {
         let (from, mut head) = (self.head.position, self.head);
         let time = time.max(head.time);
         let numbered = writes.events.into_iter().zip(from.seq.0 + 1..);
@@ -117,7 +121,11 @@ impl Writer {
             finding_counts::insert(&entries, &writes.rule_counts),
             commits::insert(&commit, wall_time),
         ];
-        Sealed { session: self.session, head, commit, inserts }
+        let filter_time = self.filter.map(|filter| {
+            self.session.seal_below = filter.through;
+            filter.time
+        });
+        Prepared { session: self.session, filter_time, head, commit, inserts }
     }
 
     /// Up to `limit` players whose status has run out by `now`. Committing then sets the next wake.
@@ -134,7 +142,7 @@ impl Writer {
     }
 }
 
-impl Sealed {
+impl Prepared {
     /// Where the log will be if this commits.
     pub fn head(&self) -> Head {
         self.head
@@ -149,7 +157,9 @@ impl Sealed {
         let (head, from) = (self.head, self.commit.from);
         let advance = "UPDATE games SET head_seq = $2, commit_token = $3, head_time = $4, catalog_seq = $5,
                        last_player = $6, last_case = $7, wake_at = $8, erased_seq = $11
-                       WHERE id = $1 AND head_seq = $9 AND commit_token = $10 RETURNING id";
+                       WHERE id = $1 AND head_seq = $9 AND commit_token = $10 AND seal_below <= $12
+                       AND ($13 IS NULL OR $13 = (SELECT t.time FROM log t WHERE t.game = $1 AND t.seq = $12))
+                       RETURNING id";
         let values = [
             Int(head.position.seq.0),
             Int(head.position.token),
@@ -161,6 +171,8 @@ impl Sealed {
             Int(from.seq.0),
             Int(from.token),
             Int(head.erased_seq.0),
+            Int(self.session.seal_below.0),
+            MaybeInt(self.filter_time.map(|time| time.0)),
         ];
         if !self.session.insert_if(advance, &values, self.inserts).await? {
             return Err(LedgerError::WriteConflict);

@@ -1,5 +1,6 @@
 //! One complete copy of a board in one layout: filling it, advancing it and scanning it.
 
+use crate::frozen::Frozen;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
@@ -19,6 +20,8 @@ use crate::{Codec, Item, Member, RankerError, Result};
 #[derive(Clone)]
 pub struct Generation {
     store: Store,
+    /// Answers reads in the store's place.
+    frozen: Option<Arc<Frozen>>,
     name: String,
     layout: LayoutId,
     shards: Vec<ShardKey>,
@@ -60,6 +63,7 @@ impl Generation {
         Self {
             store,
             name: name.into(),
+            frozen: None,
             layout: layout.id,
             shards: (0..layout.sharding.shards()).map(|shard| registry.shard(name, shard)).collect(),
             codec: Codec::new(ranking, layout),
@@ -72,9 +76,13 @@ impl Generation {
         }
     }
 
-    /// A generation in a store of its own in this process, for tables that have left the shared one.
-    pub fn private(ranking: &Ranking, layout: &Layout) -> Result<Self> {
+    /// An empty one, in a store of its own.
+    pub(crate) fn private(ranking: &Ranking, layout: &Layout) -> Result<Self> {
         Ok(Self::new(Store::open("memory")?, &RegistryKey::new("", 0), "", ranking, layout))
+    }
+
+    pub(crate) fn reading_from(self, frozen: Frozen) -> Self {
+        Self { frozen: Some(Arc::new(frozen)), ..self }
     }
 
     /// This generation with the codec of one table. Whoever encodes or decodes must go through it.
@@ -321,6 +329,9 @@ impl Generation {
         with_index: bool,
     ) -> Result<Vec<Answer>> {
         let query = Query { tables, shape: self.codec.shape(), with_index, probes };
+        if let Some(frozen) = &self.frozen {
+            return frozen.read(query);
+        }
         let answers = self.store.read(&self.shards[shard], query).await;
         if matches!(answers, Err(RankerError::Lost)) {
             *self.suspects.lock() = tables.to_vec();

@@ -1,5 +1,6 @@
 //! Who has played on a device around an instant.
 
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
 use scoregate_model::{Check, Millis, RecordedResult, Rule, Seq, Span};
@@ -7,7 +8,7 @@ use scoregate_model::{Check, Millis, RecordedResult, Rule, Seq, Span};
 use crate::Moment;
 
 /// (seat, at, entry) of a device's unrejected results. A seat is a player's place in order of first sight.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Sightings(BTreeSet<(i64, Millis, Seq)>);
 
 impl Sightings {

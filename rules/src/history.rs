@@ -3,6 +3,7 @@
 //! More history can only make a rule fire, never stop it. So a caller fetches a [`Gap`] a page at a
 //! time, and may stop as soon as none is asked for: a flood is judged from its first page.
 
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::ops::Range;
@@ -16,7 +17,7 @@ use crate::pair::{self, Matches, Played};
 use crate::rate::{self, Amounts};
 
 /// A result's place in time. The entry's number orders results of the same millisecond.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment {
     pub at: Millis,
     pub seq: Seq,
@@ -78,6 +79,7 @@ pub trait History {
     fn size(&self) -> usize;
 }
 
+/// It is not serialized with a history: only a backtest does that, which reads no gaps.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Known {
     pub(crate) stretches: RangeSet<Moment>,
@@ -102,8 +104,9 @@ impl Known {
 }
 
 /// A player's counted and held results, as each rate rule weighs them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PlayerHistory {
+    #[serde(skip)]
     known: Known,
     amounts: Vec<Amounts>,
     matches: BTreeMap<usize, Matches>,
@@ -229,8 +232,9 @@ impl History for PlayerHistory {
 }
 
 /// A device's unrejected results. Only a device with more players than some rule allows needs one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct DeviceHistory {
+    #[serde(skip)]
     known: Known,
     sightings: Vec<Sightings>,
 }

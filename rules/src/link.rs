@@ -2,6 +2,7 @@
 //!
 //! A link has no seats, since a million players may share it. Its players are in the order in which the game met them.
 
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
@@ -14,9 +15,10 @@ use crate::{Gap, History, Moment};
 
 pub type LinkHistories = HashMap<LinkHash, LinkHistory>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LinkHistory {
     link: LinkHash,
+    #[serde(skip)]
     known: Known,
     /// For each rule that goes by a link, which uses one of the two. Sightings are in slots as long as its window,
     /// so that the crowds of other times are never stepped over.

@@ -1,5 +1,6 @@
 //! Players who keep meeting each other.
 
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 use compact_str::CompactString;
@@ -9,7 +10,7 @@ use scoregate_model::{Millis, PlayerNumber, RecordedResult, Seq, Span, limits};
 use crate::Moment;
 
 /// Who played in one match, and for which team.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Roster(Vec<(PlayerNumber, Option<CompactString>)>);
 
 /// By the match's id.
@@ -28,7 +29,7 @@ impl Roster {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Played {
     pub(crate) game_match: CompactString,
     team: Option<CompactString>,

@@ -1,6 +1,7 @@
 //! How much a player has sent around an instant.
 
 use scoregate_model::{Millis, RecordedResult, Span};
+use serde::{Deserialize, Serialize};
 
 use crate::Moment;
 
@@ -10,7 +11,7 @@ pub(crate) fn amount(stat: Option<&str>, result: &RecordedResult) -> Option<i64>
 }
 
 /// Amounts in time order, each with the running total before it, so a span's total is two searches.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Amounts {
     events: Vec<(Moment, i128)>,
     total: i128,

@@ -127,6 +127,7 @@ pub(crate) async fn read_listed(log: &GameLog, board: BoardId, table: &TableKey)
         page.expect("reading a page does not panic")?
             .iter()
             .for_each(|row| roster.set(&row.player, Some(&row.standing)));
+        roster.check()?;
     }
     Ok(roster)
 }
@@ -136,6 +137,7 @@ async fn read_sparse(log: &GameLog, board: BoardId, table: &TableKey) -> Result<
     let (mut roster, mut listing) = (Roster::default(), Listing::of(board, table));
     while let Some(page) = listing.next_page(&mut log.read().await?).await? {
         page.iter().for_each(|row| roster.set(&row.player, Some(&row.standing)));
+        roster.check()?;
     }
     Ok(roster)
 }

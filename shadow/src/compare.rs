@@ -17,8 +17,9 @@ const PRIZE_RANKS: usize = 10;
 pub(crate) const EXAMPLES: usize = 50;
 
 pub(crate) fn reference_order(roster: &Roster, ranking: &Ranking, ties: Ties) -> Order {
-    let row = |number| Some((roster.standing(number)?, roster.player(number)));
-    Order::new(roster.sorted(row, |a, b| ranking.compare(ties, (&a.0, &a.1), (&b.0, &b.1))), roster.len())
+    let players = roster
+        .sorted(|number| roster.listed(number), |a, b| ranking.compare(ties, (&a.1, &a.0), (&b.1, &b.0)));
+    Order::new(players, roster.len())
 }
 
 /// One side as the capture found it.
@@ -65,7 +66,7 @@ impl<'a> Stored<'a> {
             }
             (None, Some((_, stored))) => stored.clone(),
             (None, None) => {
-                Some(self.codec.encode(&self.roster.player(number), &self.roster.standing(number)?))
+                self.roster.listed(number).map(|(player, standing)| self.codec.encode(&player, &standing))
             }
         }
     }

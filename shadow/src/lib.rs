@@ -13,6 +13,7 @@ mod roster;
 mod served;
 mod sets;
 mod show;
+mod spool;
 mod styles;
 mod totals;
 

@@ -1,51 +1,52 @@
-//! Everyone whom a diff has met, numbered in that order. It is most of a diff's memory, so it is kept in
-//! columns: about 35 bytes a player, and their name.
+//! Everyone whom a diff has met, numbered in that order. Names and standings are spooled, so a player takes about
+//! 12 bytes of memory here.
 
 use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use itertools::Itertools;
+use scoregate_ledger::LedgerError;
 use scoregate_model::{Millis, Player, Standing};
 
-/// In place of a time, for a player with no standing.
-const UNLISTED: i64 = i64::MIN;
+use crate::spool::Spool;
+
 const ROWS_A_RUN: usize = 1 << 16;
 
 #[derive(Default)]
 pub(crate) struct Roster {
-    names: Names,
+    /// Each is a name's length, the name, and any standing's score, time and further columns.
+    records: Spool,
+    places: Vec<u32>,
     numbers: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
-    /// Each score, with when it was achieved.
-    scores: Vec<(i64, i64)>,
-    then: Vec<Vec<i64>>,
 }
 
-#[derive(Default)]
-struct Names {
-    text: String,
-    ends: Vec<usize>,
+/// Its name, and its standing.
+fn parts(record: &[u8]) -> (&[u8], &[u8]) {
+    record[2..].split_at(u16::from_le_bytes([record[0], record[1]]).into())
 }
 
-impl Names {
-    fn get(&self, number: u32) -> &str {
-        let start = number.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
-        &self.text[start..self.ends[number as usize]]
-    }
+fn player(record: &[u8]) -> Player {
+    String::from_utf8_lossy(parts(record).0).as_ref().into()
+}
+
+fn standing(record: &[u8]) -> Option<Standing> {
+    let mut values = parts(record).1.as_chunks().0.iter().map(|bytes| i64::from_le_bytes(*bytes));
+    Some(Standing { score: values.next()?, achieved_at: Millis(values.next()?), then: values.collect() })
 }
 
 impl Roster {
     /// Growing would hold two copies for a moment, so there is also room for some who join meanwhile.
     pub(crate) fn expecting(players: usize) -> Self {
-        let room = players + players / 16;
-        let names = Names { text: String::with_capacity(16 * room), ends: Vec::with_capacity(room) };
-        Self {
-            names,
-            numbers: HashTable::with_capacity(players),
-            scores: Vec::with_capacity(room),
-            ..Self::default()
-        }
+        let places = Vec::with_capacity(players + players / 16);
+        Self { places, numbers: HashTable::with_capacity(players), ..Self::default() }
+    }
+
+    /// Fails once there is no room for the temporary file, rather than go on to fill the memory.
+    pub(crate) fn check(&self) -> Result<(), LedgerError> {
+        let failure = self.records.failure.as_ref().map(|error| format!("a temporary file: {error}"));
+        failure.map_or(Ok(()), |failure| Err(std::io::Error::other(failure).into()))
     }
 
     /// Does work in proportion to the players, off the runtime's threads if they are many.
@@ -54,7 +55,7 @@ impl Roster {
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.scores.len()
+        self.places.len()
     }
 
     pub(crate) fn numbers(&self) -> std::ops::Range<u32> {
@@ -62,42 +63,49 @@ impl Roster {
     }
 
     pub(crate) fn find(&self, player: &Player) -> Option<u32> {
-        let name = player.as_str();
-        self.numbers.find(self.hasher.hash_one(name), |&number| self.names.get(number) == name).copied()
+        let name = player.as_str().as_bytes();
+        let is_theirs = |&number: &u32| parts(&self.records.get(self.places[number as usize])).0 == name;
+        self.numbers.find(self.hasher.hash_one(name), is_theirs).copied()
     }
 
     /// The player's number. One who is new has no standing.
     pub(crate) fn meet(&mut self, player: &Player) -> u32 {
         self.find(player).unwrap_or_else(|| {
-            let (number, hash) = (self.len() as u32, |name: &str| self.hasher.hash_one(name));
-            self.names.text.push_str(player.as_str());
-            self.names.ends.push(self.names.text.len());
-            self.scores.push((0, UNLISTED));
-            self.then.iter_mut().for_each(|column| column.push(0));
-            self.numbers.insert_unique(hash(player.as_str()), number, |&other| hash(self.names.get(other)));
-            number
+            self.set(player, None);
+            self.len() as u32 - 1
         })
     }
 
     pub(crate) fn set(&mut self, player: &Player, standing: Option<&Standing>) {
-        let number = self.meet(player) as usize;
-        self.scores[number] =
-            standing.map_or((0, UNLISTED), |standing| (standing.score, standing.achieved_at.0));
-        let then = standing.map_or(&[][..], |standing| &standing.then);
-        self.then.resize_with(then.len().max(self.then.len()), || vec![0; self.scores.len()]);
-        for (place, column) in self.then.iter_mut().enumerate() {
-            column[number] = then.get(place).copied().unwrap_or(0);
+        let name = player.as_str().as_bytes();
+        let mut record = [&(name.len() as u16).to_le_bytes(), name].concat();
+        if let Some(Standing { score, then, achieved_at }) = standing {
+            record.extend(
+                [score, &achieved_at.0].into_iter().chain(then).flat_map(|value| value.to_le_bytes()),
+            );
         }
+        let (place, new) = (self.records.add(&record), self.len() as u32);
+        if let Some(number) = self.find(player) {
+            return self.places[number as usize] = place;
+        }
+        self.places.push(place);
+        let hash =
+            |&number: &u32| self.hasher.hash_one(parts(&self.records.get(self.places[number as usize])).0);
+        self.numbers.insert_unique(self.hasher.hash_one(name), new, hash);
     }
 
     pub(crate) fn player(&self, number: u32) -> Player {
-        self.names.get(number).into()
+        player(&self.records.get(self.places[number as usize]))
     }
 
     pub(crate) fn standing(&self, number: u32) -> Option<Standing> {
-        let (score, time) = self.scores[number as usize];
-        let then = self.then.iter().map(|column| column[number as usize]).collect();
-        (time != UNLISTED).then_some(Standing { score, then, achieved_at: Millis(time) })
+        standing(&self.records.get(self.places[number as usize]))
+    }
+
+    /// None for one who has no standing.
+    pub(crate) fn listed(&self, number: u32) -> Option<(Player, Standing)> {
+        let record = self.records.get(self.places[number as usize]);
+        standing(&record).map(|standing| (player(&record), standing))
     }
 
     /// The numbers that `row` gives a row for, in order. Rows are large, so they are sorted a run at a

@@ -17,7 +17,7 @@ impl Styled {
     /// None where every player has a rank to themselves.
     pub(crate) fn of(style: Ranks, roster: &Roster, order: &Order, codec: &Codec) -> Option<Self> {
         let stored = |number| {
-            let item = codec.encode(&roster.player(number), &roster.standing(number)?);
+            let item = roster.listed(number).map(|(player, standing)| codec.encode(&player, &standing))?;
             Some(codec.decode(&item)?.values())
         };
         let truth = |number| roster.standing(number).map(|standing| (standing.score, standing.then));

@@ -50,7 +50,14 @@ impl Cluster {
     async fn keep_running(self: Arc<Self>, place: usize, shared: Option<Store>) {
         let every = self.plan.has_schedules.then_some(Duration::from_secs(4));
         let top_cache = Duration::from_millis(100);
-        let settings = Settings { top_cache, diff_every: every, audit_every: every, ..Settings::default() };
+        let open_entries = self.plan.open_entries;
+        let settings = Settings {
+            top_cache,
+            open_entries,
+            diff_every: every,
+            audit_every: every,
+            ..Settings::default()
+        };
         for life in 1.. {
             let machine = Machine::new(&format!("g{place}.{life}"), &self.world, &self.database);
             let (stepper, store) = (machine.clone(), shared.clone().unwrap_or_else(memory));

@@ -27,6 +27,7 @@ pub(crate) struct Plan {
     pub(crate) has_schedules: bool,
     pub(crate) waits_for_cases: bool,
     pub(crate) erases: bool,
+    pub(crate) open_entries: Option<u32>,
     /// Its shadows keep their sets in the ledger, in place of being sharded.
     is_in_ledger: bool,
 }
@@ -63,6 +64,7 @@ impl Plan {
             waits_for_cases: world.one_in(2),
             erases: world.one_in(2),
             is_in_ledger: world.one_in(3),
+            open_entries: world.pick(&[None, Some(0), Some(8), Some(40)]),
         }
     }
 

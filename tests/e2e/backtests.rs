@@ -117,3 +117,30 @@ fn suggested_rules_spare_the_champion_and_touch_as_many_as_they_say() {
     append();
     site.run("check").exits(0);
 }
+
+#[test]
+fn what_a_backtest_has_put_on_disk_comes_back_for_every_rule() {
+    let gateway = Gateway::embedded(&format!(
+        "memory_mb = 10\n{SUM}[games.arena.rules]
+        fast = {{ kind = 'rate', window = '1h', max = 1, action = 'flag' }}
+        shared = {{ kind = 'device', window = '1h', max_players = 1, action = 'flag' }}
+        crowded = {{ kind = 'device', link = 'ip', window = '1h', max_players = 1, action = 'flag' }}
+        again = {{ kind = 'pair', window = '1h', max = 1, action = 'flag' }}"
+    ));
+    let round = |name: &str, guest: &str| {
+        let played = |player: &str, more| with(result(format!("{name} {player}"), player, 1, 0), more);
+        let guest = played(guest, json!({ "device": "tablet", "links": { "ip": "home" } }));
+        let rival = |player| played(player, json!({ "match": name, "team": player, "outcome": "win" }));
+        gateway.backfill([guest, rival("ana"), rival("bo")]);
+    };
+    round("first", "cy");
+    // Two pages of the log, after which the first round is on disk.
+    gateway.backfill((0..10_000).map(|number| result(number, &format!("p{number}"), 1, 0)));
+    round("second", "dee");
+    let found = gateway.run("backtest --retroactive --json").exits(0).json();
+    assert_like(&found, json!({ "changed": 0, "findings_changed": 0, "results": 10_006 }));
+    assert!(
+        found["rules"].as_object().unwrap().values().all(|fired| fired["after"].as_u64() > Some(0)),
+        "{found}"
+    );
+}

@@ -132,9 +132,13 @@ fn every_kept_ledger_opens_whole_and_takes_more() {
                 format!("pg_restore --no-owner --dbname {} {folder}/postgres.dump", site.ledger)
             }
         });
-        let gateway = site.serve();
+        let mut gateway = site.serve();
         let then: Map<_, _> =
             serde_json::from_slice(&std::fs::read(format!("{folder}/{name}.json")).unwrap()).unwrap();
+        then.iter().for_each(|(path, answer)| assert_like(&gateway.get(path), answer.clone()));
+        site.write("scoregate.toml", format!("open_entries = 0\n{}", site.read("scoregate.toml")));
+        gateway.restart();
+        crate::sealing::wait_for_sealing(&gateway);
         then.into_iter().for_each(|(path, answer)| assert_like(&gateway.get(&path), answer));
         gateway.run("audit").exits(0);
 
@@ -164,5 +168,24 @@ fn what_format_1_left_goes_on(gateway: &Gateway) {
     gateway.post("/boards/cup/settle", json!({ "period": "s1" }));
     let newest = gateway.read("cup/settlement?period=s1&revision=newest");
     assert_eq!(rows(&newest), "1:ana=900 2:held=500 2:approved=500 4:banned=40 5:new=8");
+    gateway.run("audit").exits(0);
+}
+
+#[test]
+fn a_migration_that_is_killed_halfway_is_done_by_the_next_gateway() {
+    let site = Site::new(Storage::Servers, "");
+    site.write("scoregate.toml", site.read("scoregate.toml").split("[games").next().unwrap());
+    site.shell(&format!(
+        "pg_restore --no-owner --dbname {} {}",
+        site.ledger,
+        source("tests/formats/1/postgres.dump")
+    ));
+    let (trap, mut migrating) = (Trap::lock(&site, "cases"), site.command("serve").spawn().unwrap());
+    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'";
+    wait_until("the migration has got that far", || site.count(waiting) > 0);
+    migrating.kill().and_then(|()| migrating.wait()).unwrap();
+    drop(trap);
+    let gateway = site.serve();
+    assert_eq!(gateway.backfill([full_result()])[0]["duplicate"], true);
     gateway.run("audit").exits(0);
 }

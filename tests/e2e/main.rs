@@ -45,6 +45,7 @@ mod rig;
 mod rings;
 mod rules;
 mod sanctions;
+mod sealing;
 mod segments;
 mod settlements;
 mod transfer;

@@ -183,7 +183,8 @@ impl Comparison {
         }
     }
 
-    fn suspect(&mut self, trial: &mut Trial, Suspect { player, citations }: &Suspect, last_played: Millis) {
+    fn suspect(&mut self, trial: &mut Trial, Suspect { player, citations }: &Suspect) -> Result<()> {
+        trial.players.fetch(player)?;
         for Citation { finding, results } in citations {
             let fired = self.report.rules.entry(finding.rule.clone()).or_default();
             fired.players += u64::from(self.fired_on.insert((finding.rule.clone(), *player)));
@@ -193,13 +194,14 @@ impl Comparison {
                 }
                 fired.after += u64::from(self.cited[1].insert(key));
             }
-            let tried = trial.players.entry(*player).or_default();
+            let tried = trial.players.at_hand.entry(*player).or_default();
             if finding.opens_case() && !std::mem::replace(&mut tried.has_open_case, true) {
-                *self.cases_by_day.entry(last_played.day()).or_default() += 1;
+                *self.cases_by_day.entry(tried.last_played.day()).or_default() += 1;
             }
             tried.state.status.restricted |= finding.enforces(Action::Restrict);
             self.affected.insert(*player);
         }
+        Ok(())
     }
 
     fn decision(&mut self, trial: &Trial, entry: &Entry) {
@@ -272,6 +274,7 @@ impl Backtester {
                     _ => comparison.decision(&trial, entry),
                 }
             }
+            trial.keep_within(self.memory.each_backtest() as usize)?;
             if let Some(detectors) = &mut detectors {
                 detectors.judge_if_due(&catalog, as_of).await;
             }
@@ -279,7 +282,7 @@ impl Backtester {
         let mut groups = Vec::new();
         if let Some(found) = detectors {
             for suspect in found.groups.iter().flatten() {
-                comparison.suspect(&mut trial, suspect, found.last_played[&suspect.player]);
+                comparison.suspect(&mut trial, suspect)?;
             }
             (groups, comparison.report.silent) = (found.groups, found.silences);
         }

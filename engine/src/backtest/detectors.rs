@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use scoregate_detect::{Accusations, Detection, Horizon, Suspect};
-use scoregate_model::{Catalog, Entry, Event, Millis, PlayerNumber, RecordedResult, Seq};
+use scoregate_model::{Catalog, Entry, Event, RecordedResult, Seq};
 
 use super::trial::Trial;
 use crate::base::Memory;
@@ -14,27 +14,24 @@ pub(super) struct DetectorTrial {
     bytes_max: usize,
     pub(super) silences: BTreeMap<String, String>,
     pub(super) groups: Vec<Vec<Suspect>>,
-    /// When each player last played, which is taken for the day of their case.
-    pub(super) last_played: foldhash::HashMap<PlayerNumber, Millis>,
 }
 
 impl DetectorTrial {
     /// None if no detector is under trial.
     pub(super) fn of(trial: &Trial, memory: Memory) -> Option<Self> {
-        let (detection, (silences, groups, last_played)) =
+        let (detection, (silences, groups)) =
             (Detection::new(&trial.tried, Horizon::default()), Default::default());
         trial.tried.iter().any(|rule| rule.detector().is_some()).then_some(Self {
             detection,
             bytes_max: memory.detectors() as usize,
             silences,
             groups,
-            last_played,
         })
     }
 
     pub(super) fn read(&mut self, entry: &Entry, tried: Option<&RecordedResult>) {
         let Some(result) = tried else { return self.detection.read(entry) };
-        self.last_played.insert(result.player, result.at);
+
         self.detection.read(&Entry { event: Event::Result(Box::new(result.clone())), ..*entry });
     }
 

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod detectors;
+mod shelf;
 mod suggest;
 mod top;
 mod trial;

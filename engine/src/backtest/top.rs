@@ -56,7 +56,7 @@ impl Backtester {
                     .iter_mut()
                     .for_each(|(seq, own)| own.state = trial.state(*seq).unwrap_or(own.state));
                 let mut state =
-                    trial.players.get(&row.number).map(|tried| tried.state.clone()).unwrap_or_default();
+                    trial.players.peek(&row.number, |tried| tried.state.clone())?.unwrap_or_default();
                 state.expire(self.log.now());
                 let tally = past.tally(board, &table).filter(|_| state.status.listed());
                 if let Some(standing) = tally.and_then(|tally| board.ranking.listed(&tally)) {

@@ -1,22 +1,26 @@
-//! Judges the log again under other rules, in memory. People's decisions happen as they did.
+//! Judges the log again under other rules. People's decisions happen as they did.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use scoregate_model::{
-    CaseStatus, Catalog, Decision, DecisionKind, DefinitionError, DeviceHash, Entry, Event, Finding, Millis,
-    PlayerNumber, PlayerState, Probation, RecordedResult, ResultState, Rule, Seq,
+    CaseStatus, Catalog, Check, Decision, DecisionKind, DefinitionError, DeviceHash, Entry, Event, Finding,
+    LinkHash, Millis, PlayerNumber, PlayerState, Probation, RecordedResult, ResultState, Rule, Seq,
 };
-use scoregate_rules::{
-    DeviceHistory, History, LinkHistories, LinkHistory, PlayerHistory, Rosters, Subject, links_watched,
-};
+use scoregate_rules::{DeviceHistory, History, LinkHistory, PlayerHistory, Roster, Subject, links_watched};
+use serde::{Deserialize, Serialize};
+
+use super::shelf::Shelf;
 
 use crate::base::Result;
 use crate::players::{Bench, LoggedResult, PlayerLog, States};
 
-#[derive(Clone, Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tried {
+    /// Taken for the day of a detector's case.
+    pub(super) last_played: Millis,
     pub(super) state: PlayerState,
     history: PlayerHistory,
     pub(super) has_open_case: bool,
@@ -32,11 +36,11 @@ pub(super) struct Trial {
     /// As of the entry being judged.
     catalog: Catalog,
     applies: Vec<bool>,
-    pub(super) players: HashMap<PlayerNumber, Tried>,
-    devices: HashMap<DeviceHash, DeviceHistory>,
+    pub(super) players: Shelf<PlayerNumber, Tried>,
+    devices: Shelf<DeviceHash, DeviceHistory>,
     cleared: HashSet<(PlayerNumber, DeviceHash)>,
-    rosters: Rosters,
-    links: LinkHistories,
+    rosters: Shelf<CompactString, Roster>,
+    links: Shelf<LinkHash, LinkHistory>,
     /// By entry, from the first. None for one that is not a result.
     states: Vec<Option<ResultState>>,
     /// What each result that gives a probation would give.
@@ -89,6 +93,32 @@ impl Trial {
         restated.chain(self.replacement.as_ref().map(|decision| decision.player)).unique().collect()
     }
 
+    /// Call it between pages of the log.
+    pub(super) fn keep_within(&mut self, bytes: usize) -> Result<()> {
+        let is_full = self.players.bytes + self.devices.bytes + self.rosters.bytes + self.links.bytes > bytes;
+        let mut tidy = || {
+            self.players.tidy(is_full)?;
+            self.devices.tidy(is_full)?;
+            self.rosters.tidy(is_full)?;
+            self.links.tidy(is_full)
+        };
+        if is_full { tokio::task::block_in_place(tidy) } else { tidy() }
+    }
+
+    /// What remembers these results.
+    fn fetch_for<'a>(&mut self, results: impl Iterator<Item = &'a RecordedResult>) -> Result<()> {
+        for result in results {
+            self.watched_device(result).iter().try_for_each(|device| self.devices.fetch(device))?;
+            links_watched(&self.rules, result).try_for_each(|link| self.links.fetch(&link))?;
+        }
+        Ok(())
+    }
+
+    fn watched_device(&self, result: &RecordedResult) -> Option<DeviceHash> {
+        let is_watched = self.rules.iter().any(|rule| matches!(rule.check, Check::Device { link: None, .. }));
+        result.linking_device().filter(|_| is_watched)
+    }
+
     /// Takes the next entry. For a result, returns it as it would have been recorded.
     pub(super) fn step(
         &mut self,
@@ -103,8 +133,8 @@ impl Trial {
             Event::Decision(decision) if decision.kind == DecisionKind::Replacement => {
                 self.replacement = Some(*decision.clone())
             }
-            Event::Decision(decision) => self.follow(decision, pasts.get(&decision.player), entry.time),
-            Event::Opening(opening) => self.meet(opening.player, opening.achieved_at),
+            Event::Decision(decision) => self.follow(decision, pasts.get(&decision.player), entry.time)?,
+            Event::Opening(opening) => self.meet(opening.player, opening.achieved_at)?,
             _ => {
                 self.catalog.record(entry)?;
                 let applies = |rule| self.tried.contains(rule) || self.catalog.rules.contains(rule);
@@ -114,18 +144,23 @@ impl Trial {
         Ok(None)
     }
 
-    fn meet(&mut self, player: PlayerNumber, first_seen: Millis) {
+    fn meet(&mut self, player: PlayerNumber, first_seen: Millis) -> Result<()> {
+        self.players.fetch(&player)?;
         // An inherited ban comes before its player's first result.
         let unseen = || PlayerState { first_seen: Millis::MAX, ..PlayerState::default() };
-        let tried =
-            self.players.entry(player).or_insert_with(|| Tried { state: unseen(), ..Tried::default() });
+        let tried = self
+            .players
+            .at_hand
+            .entry(player)
+            .or_insert_with(|| Tried { state: unseen(), ..Tried::default() });
         if tried.state.first_seen == Millis::MAX {
             tried.state.first_seen = first_seen;
         }
+        Ok(())
     }
 
     /// A player's log so far, as the trial has had it.
-    fn as_tried(&self, past: &PlayerLog) -> PlayerLog {
+    fn as_tried(&mut self, past: &PlayerLog) -> Result<PlayerLog> {
         let mut past = past.clone();
         past.openings.retain(|_, (seq, _)| seq.0 < self.states.len() as i64);
         past.results.retain(|seq, LoggedResult { result, state, .. }| {
@@ -133,7 +168,7 @@ impl Trial {
                 (self.probations.get(seq).copied().unwrap_or_default(), Default::default());
             self.state(*seq).map(|tried| *state = tried).is_some()
         });
-        past
+        self.fetch_for(past.results.values().map(|own| &*own.result)).map(|()| past)
     }
 
     fn judge(
@@ -153,18 +188,21 @@ impl Trial {
         });
         // An erased correction names nothing, and in format 1 each voided its original whatever its verdict.
         if let Some(replacement) = self.replacement.take().filter(|_| old.is_none()) {
-            self.follow(&replacement, past, entry.time);
+            self.follow(&replacement, past, entry.time)?;
         }
-        let mut tried = past.filter(|_| old.is_some()).map(|past| self.as_tried(past));
-        self.meet(result.player, result.at);
-        for id in PlayerHistory::default().matches_needed(&self.rules, &result) {
-            self.rosters.entry(id).or_default();
+        let mut tried = past.filter(|_| old.is_some()).map(|past| self.as_tried(past)).transpose()?;
+        self.meet(result.player, result.at)?;
+        self.fetch_for([&result].into_iter())?;
+        for id in self.players.at_hand[&result.player].history.matches_needed(&self.rules, &result) {
+            self.rosters.fetch(&id)?;
+            self.rosters.at_hand.entry(id).or_default();
         }
         for link in links_watched(&self.rules, &result) {
-            self.links.entry(link).or_insert_with(|| LinkHistory::new(link));
+            self.links.at_hand.entry(link).or_insert_with(|| LinkHistory::new(link));
         }
-        let (rules, device) = (&self.rules[..], result.linking_device());
-        let player = self.players.entry(result.player).or_default();
+        let (rules, device) = (&self.rules[..], self.watched_device(&result));
+        let player = self.players.at_hand.entry(result.player).or_default();
+        player.last_played = result.at;
         player
             .state
             .career
@@ -172,10 +210,10 @@ impl Trial {
         let mut subject = Subject {
             player: &mut player.state,
             history: &mut player.history,
-            device: device.map(|device| self.devices.entry(device).or_default()),
+            device: device.map(|device| self.devices.at_hand.entry(device).or_default()),
             device_cleared: device.is_some_and(|device| self.cleared.contains(&(result.player, device))),
-            rosters: &mut self.rosters,
-            links: &mut self.links,
+            rosters: &mut self.rosters.at_hand,
+            links: &mut self.links.at_hand,
         };
         let mut replaced = States::new();
         if recorded.text.is_some() {
@@ -213,18 +251,18 @@ impl Trial {
         for &(seq, _) in changed {
             let LoggedResult { result, state, .. } = &past.results[&seq];
             self.states[seq.0 as usize - 1] = Some(*state);
-            let device = result.linking_device().and_then(|device| self.devices.get_mut(&device));
+            let device = result.linking_device().and_then(|device| self.devices.at_hand.get_mut(&device));
             device.into_iter().for_each(|device| device.remember(&self.rules, seq, result, *state));
         }
     }
 
-    fn follow(&mut self, decision: &Decision, past: Option<&PlayerLog>, now: Millis) {
-        self.meet(decision.player, Millis::MAX);
+    fn follow(&mut self, decision: &Decision, past: Option<&PlayerLog>, now: Millis) -> Result<()> {
+        self.meet(decision.player, Millis::MAX)?;
         // A detector that is under trial has to find it again.
         let citations = &decision.effects.citations;
         let is_withdrawn =
             !citations.is_empty() && citations.iter().all(|citation| self.is_tried(&citation.finding));
-        let (player, effects) = (self.players.entry(decision.player).or_default(), &decision.effects);
+        let (player, effects) = (self.players.at_hand.entry(decision.player).or_default(), &decision.effects);
         let state = &mut player.state;
         state.expire(now);
         if let Some(step) = effects.status {
@@ -245,7 +283,7 @@ impl Trial {
             self.cleared.remove(&(decision.player, device));
         }
 
-        let Some(past) = past.filter(|_| !effects.results.is_empty()) else { return };
+        let Some(past) = past.filter(|_| !effects.results.is_empty()) else { return Ok(()) };
         let before = effects.results.iter().filter_map(|&(seq, step)| Some((seq, self.state(seq)?, step)));
         // Where the trial gave another verdict, a void still voids and an approval still counts.
         let changed = before.filter(|&(_, state, step)| match step.to {
@@ -255,15 +293,16 @@ impl Trial {
             _ => false,
         });
         let (states, mut past) =
-            (changed.map(|(seq, _, step)| (seq, step.to)).collect(), self.as_tried(past));
-        let Tried { state, history, .. } = self.players.entry(decision.player).or_default();
+            (changed.map(|(seq, _, step)| (seq, step.to)).collect(), self.as_tried(past)?);
+        let Tried { state, history, .. } = self.players.at_hand.entry(decision.player).or_default();
         Bench { catalog: &self.catalog, rules: &self.rules, now }.restate(
             state,
-            (history, &mut self.links),
+            (history, &mut self.links.at_hand),
             &mut past,
             &states,
         );
         self.adopt_states(&past, &states);
+        Ok(())
     }
 }
 
@@ -277,7 +316,7 @@ fn a_correction_of_format_1_voids_its_original_across_the_end_of_a_page() {
         Decision::by_nobody(DecisionKind::Replacement, player, Effects { results, ..Effects::default() });
     let events =
         [Event::Result(result.clone()), Event::Decision(Box::new(voiding)), Event::Result(result.clone())];
-    past.results.insert(Seq(1), LoggedResult { result, state: ResultState::Voided, indexed_state: None });
+    past.add(Seq(1), LoggedResult { result, state: ResultState::Voided, indexed_state: None });
     for (seq, event) in (1..).zip(events) {
         let page = [Entry { seq: Seq(seq), time: Millis(0), event }];
         let pasts = trial.logs_needed(&page).into_iter().map(|player| (player, past.clone())).collect();

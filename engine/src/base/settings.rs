@@ -43,7 +43,16 @@ impl Memory {
     }
 
     pub(crate) fn old_tables(self) -> u64 {
-        self.percent(20)
+        self.percent(10)
+    }
+
+    pub(crate) fn id_filters(self) -> u64 {
+        self.percent(10)
+    }
+
+    /// Beyond the shares, while one runs.
+    pub(crate) fn each_backtest(self) -> u64 {
+        self.percent(8)
     }
 
     pub(crate) fn top_pages(self) -> u64 {
@@ -55,6 +64,8 @@ impl Memory {
 pub struct Settings {
     pub memory: Memory,
     pub clock: Clock,
+    /// How many of a log's newest entries are left unsealed. With none, all are.
+    pub open_entries: Option<u32>,
     /// How long a top page may be served again.
     pub top_cache: Duration,
     /// How often each shadow is diffed, and each board audited, without being asked.

@@ -10,8 +10,27 @@ use tokio_util::task::TaskTracker;
 /// Keeps a bug that strikes at once from filling the log.
 const RESTART_AFTER: Duration = Duration::from_secs(1);
 
-/// A diff, an audit or a backtest holds a whole board or log in memory, so those of one game take turns.
-pub(crate) type HeavyWork = std::sync::Arc<tokio::sync::Mutex<()>>;
+/// Diffs, audits and backtests take memory beyond the caches', so a game runs one at a time, and a gateway few.
+#[derive(Clone)]
+pub(crate) struct HeavyWork {
+    game: std::sync::Arc<tokio::sync::Mutex<()>>,
+    gateway: std::sync::Arc<tokio::sync::Semaphore>,
+}
+
+impl HeavyWork {
+    pub(crate) fn new() -> Self {
+        const AT_ONCE: usize = 2;
+        Self { game: Default::default(), gateway: tokio::sync::Semaphore::new(AT_ONCE).into() }
+    }
+
+    pub(crate) fn for_another_game(&self) -> Self {
+        Self { game: Default::default(), ..self.clone() }
+    }
+
+    pub(crate) async fn lock(&self) -> impl Send {
+        (self.game.lock().await, self.gateway.acquire().await)
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Supervisor {

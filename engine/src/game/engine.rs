@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::RwLock;
-use scoregate_ledger::{Ledger, SignIns};
+use scoregate_ledger::{FilterRoom, Ledger, SignIns};
 use scoregate_model::{Catalog, GameDefinition, Seq};
 
 use super::Game;
-use crate::base::{Actor, EngineError, Kind, Result, Rounds, Settings, Supervisor};
+use crate::base::{Actor, EngineError, HeavyWork, Kind, Result, Rounds, Settings, Supervisor};
 use crate::detection::Allowances;
 use crate::projection::Stores;
 use crate::query::ReadCaches;
@@ -21,9 +21,11 @@ const UNUSED_READS_KEPT: Duration = Duration::from_secs(30);
 /// What all games draw on, so that none of it grows with their number.
 pub(super) struct Shared {
     pub(super) rounds: Rounds,
+    pub(super) heavy_work: HeavyWork,
     pub(super) for_writing: WriteCaches,
     pub(super) for_reading: ReadCaches,
     pub(super) for_detecting: Allowances,
+    pub(super) for_filters: FilterRoom,
 }
 
 #[derive(Clone)]
@@ -45,9 +47,11 @@ impl Engine {
         let (supervisor, games, opening, newcomer): (Supervisor, _, _, _) = Default::default();
         let shared = Arc::new(Shared {
             rounds: Rounds::default(),
+            heavy_work: HeavyWork::new(),
             for_writing: WriteCaches::new(settings.memory),
             for_reading: ReadCaches::new(settings.memory),
             for_detecting: Allowances::new(settings.memory),
+            for_filters: FilterRoom::new(settings.memory.id_filters()),
         });
         let caches = shared.for_reading.clone();
         supervisor.run("caches", move || caches.clone().free_unused_every(UNUSED_READS_KEPT));

@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 pub use self::engine::Engine;
 pub use self::replay::{Counts, ReplayedRow, Summary, replay};
 use crate::backtest::Backtester;
-use crate::base::{HeavyWork, Result};
+use crate::base::Result;
 use crate::detection::Scanner;
 use crate::outbox::Outbox;
 use crate::periods::Settlements;
@@ -46,7 +46,7 @@ impl Game {
         let boards = BoardReader::new(&projections, &shared.for_reading, settings.top_cache);
         let scanner =
             Scanner::start(&projections, &writer, &shared.for_detecting, settings.clock, supervisor);
-        let heavy_work = HeavyWork::default();
+        let heavy_work = shared.heavy_work.for_another_game();
         let settlements = Arc::new(Settlements::new(&projections, &writer, scanner));
         let game = Arc::new(Self {
             verifier: Verifier::new(&projections, &writer, &heavy_work),
@@ -59,7 +59,7 @@ impl Game {
             settlements,
             news: Notify::new(),
         });
-        upkeep::start(&game, settings, supervisor);
+        upkeep::start(&game, engine);
         Ok(game)
     }
 

@@ -8,14 +8,15 @@ use scoregate_ledger::{Job, Lease};
 use scoregate_model::{Millis, Span};
 use tokio::sync::Mutex;
 
-use super::Game;
 use super::purging::Purging;
-use crate::base::{Clock, Result, Settings, Supervisor};
+use super::{Engine, Game};
+use crate::base::{Clock, Result, Supervisor};
 use crate::periods::Age;
 
 const EXPIRE_EVERY: Duration = Duration::from_millis(100);
 const TEND_EVERY: Duration = Duration::from_millis(250);
 const PURGE_EVERY: Duration = Duration::from_millis(500);
+const SEAL_EVERY: Duration = Duration::from_millis(500);
 const SCHEDULE_EVERY: Duration = Duration::from_secs(1);
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
 const TRIM_EVERY: Duration = Duration::from_secs(10);
@@ -23,8 +24,9 @@ const TRIM_EVERY: Duration = Duration::from_secs(10);
 const CHANGES_KEPT: Span = Span(15 * 60_000);
 const JOB_LEASE: Span = Span(4_000);
 
-pub(super) fn start(game: &Arc<Game>, settings: Settings, supervisor: &Supervisor) {
-    let (jobs, purging) = (Jobs(game, supervisor), Arc::<Mutex<Purging>>::default());
+pub(super) fn start(game: &Arc<Game>, engine: &Engine) {
+    let (settings, jobs) = (engine.settings, Jobs(game, engine.supervisor()));
+    let purging = Arc::<Mutex<Purging>>::default();
     jobs.run(Duration::ZERO, Idle::Rest, async |game| {
         game.news.notified().await;
         game.projections.learn_head().await?;
@@ -55,6 +57,16 @@ pub(super) fn start(game: &Arc<Game>, settings: Settings, supervisor: &Superviso
             .await?
             .map_or(Millis::MAX, |oldest| oldest + CHANGES_KEPT))
     });
+    if let Some(open) = settings.open_entries.map(i64::from) {
+        let room = engine.shared.for_filters.clone();
+        jobs.run(SEAL_EVERY, Idle::Rest, move |game| {
+            let room = room.clone();
+            async move { Ok(game.projections.log.tend_filter(open, &room).await.map(|()| Millis::MAX)?) }
+        });
+        jobs.run(SEAL_EVERY, Idle::Rest, move |game| async move {
+            Ok(again_unless(game.projections.log.seal(open).await?))
+        });
+    }
     if settings.clock == Clock::Wall {
         jobs.run(EXPIRE_EVERY, Idle::Rest, async |game| match game.projections.learn_head().await?.wake_at {
             Some(at) if at <= game.projections.log.now() => game.writer.expire().await.map(|()| at),

@@ -35,6 +35,8 @@ pub(crate) struct PlayerLog {
     pub(crate) last_entry: Seq,
     pub(crate) bans: Bans,
     pub(crate) results: BTreeMap<Seq, LoggedResult>,
+    /// Each correction's original, and its own entry.
+    pub(super) corrections: BTreeSet<(Seq, Seq)>,
     /// Results that a correction stands in for. Nothing may bring them back.
     pub(crate) replaced: BTreeSet<Seq>,
     pub(crate) openings: BTreeMap<(BoardId, TableKey), (Seq, Opening)>,
@@ -84,7 +86,7 @@ impl PlayerLog {
                 }
                 self.status = result.status;
                 let state = result.verdict.into();
-                self.results.insert(entry.seq, LoggedResult { result, state, indexed_state });
+                self.add(entry.seq, LoggedResult { result, state, indexed_state });
             }
             Event::Decision(decision) => {
                 self.status = decision.effects.status.map_or(self.status, |step| step.to);
@@ -103,6 +105,11 @@ impl PlayerLog {
         }
     }
 
+    pub(crate) fn add(&mut self, seq: Seq, logged: LoggedResult) {
+        self.corrections.extend(logged.result.original.map(|original| (original, seq)));
+        self.results.insert(seq, logged);
+    }
+
     pub(crate) async fn read_one(session: &mut Session, player: PlayerNumber) -> Result<Self> {
         Ok(Self::read(session, &[player]).await?.remove(&player).unwrap_or_default())
     }
@@ -117,8 +124,9 @@ impl PlayerLog {
     }
 
     pub(crate) fn line(&self, original: Seq) -> impl Iterator<Item = (Seq, &LoggedResult)> {
-        let later = self.results.range(original..).map(|(seq, past)| (*seq, past));
-        later.filter(move |(seq, past)| past.result.original.unwrap_or(*seq) == original)
+        let later = self.corrections.range((original, original.next())..(original.next(), Seq(0)));
+        let line = [original].into_iter().chain(later.map(|own| own.1));
+        line.filter_map(|seq| Some((seq, self.results.get(&seq)?)))
     }
 
     /// The other results of its line that count or are held.

@@ -53,7 +53,9 @@ impl ReadCaches {
         let rows = |bytes: u64| u32::try_from(bytes / ROW_BYTES).unwrap_or(u32::MAX);
         Self {
             tops: ReadCache::new(rows(memory.top_pages()), |(_, table)| table.entries.len() as u32 + 1),
-            old_tables: ReadCache::new(rows(memory.old_tables()), |table| table.rows.max(100)),
+            old_tables: ReadCache::new(rows(memory.old_tables()), |table| {
+                (table.bytes as u64 / ROW_BYTES) as u32 + 100
+            }),
             last_owner: Arc::default(),
         }
     }

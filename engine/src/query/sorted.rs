@@ -1,14 +1,13 @@
 //! Ranks rows of the ledger in bounded memory, with no help from the sorted sets.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
-use grenad::{MergeFunction, Merger, MergerIter, Reader};
+use grenad::{Merger, MergerIter, Reader};
 use scoregate_ledger::{CopiedRow, LedgerError, Listing, Session};
 use scoregate_model::{Board, Encoding, Period, Player, Ranks, Sharding, Standing, TableKey, Ties};
-use scoregate_ranker::{Codec, Member};
+use scoregate_ranker::{Codec, Distinct, Member};
 
 use crate::base::Result;
 
@@ -23,22 +22,11 @@ pub(crate) fn exact_codec(board: &Board, ties: Ties) -> Codec {
     Codec::of(board.ranking.orders().collect(), Encoding::Exact, Sharding::None, ties)
 }
 
-/// A key holds its player's name, so no two are the same.
-struct Distinct;
-
-impl MergeFunction for Distinct {
-    type Error = std::convert::Infallible;
-
-    fn merge<'a>(&self, _: &[u8], values: &[Cow<'a, [u8]>]) -> Result<Cow<'a, [u8]>, Self::Error> {
-        Ok(values[0].clone())
-    }
-}
-
 fn unusable(error: impl ToString) -> LedgerError {
     io::Error::other(format!("a temporary file: {}", error.to_string())).into()
 }
 
-fn sorting<T>(rows: u64, work: impl FnOnce() -> T) -> T {
+pub(super) fn sorting<T>(rows: u64, work: impl FnOnce() -> T) -> T {
     if rows < ROWS_SORTED_ASIDE { work() } else { tokio::task::block_in_place(work) }
 }
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use scoregate_ledger::{Listing, PeriodRow};
-use scoregate_model::{Encoding, Layout, Millis, Position, RankBy, Seq, Sharding, TableKey};
-use scoregate_ranker::{Generation, Page, RankerError};
+use scoregate_model::{Encoding, Layout, Millis, RankBy, Seq, Sharding, TableKey};
+use scoregate_ranker::{Freezer, Generation, Page, RankerError};
 use tokio::time::{Instant, timeout_at};
 
 use super::BoardReader;
 use super::scope::Target;
+use super::sorted::sorting;
 use crate::base::{EngineError, Result};
 use crate::projection::View;
 
@@ -28,7 +29,7 @@ pub(crate) struct Answer {
 #[derive(Clone)]
 pub(super) struct OldTable {
     generation: Arc<Generation>,
-    pub(super) rows: u32,
+    pub(super) bytes: usize,
     as_of_seq: Seq,
 }
 
@@ -95,18 +96,19 @@ impl BoardReader {
     }
 
     async fn load(&self, target: &Target<'_>, layout: &Layout) -> Result<OldTable> {
-        let (failed, at) = (|error| unavailable(target, error), Position::default());
-        let generation = Generation::private(&target.board.ranking, layout).map_err(failed)?;
-        generation.create(at).await.map_err(failed)?;
+        let failed = |error| unavailable(target, error);
+        let mut freezer = Freezer::new(&target.board.ranking, layout, &target.table).map_err(failed)?;
         let (mut session, mut rows) = (self.log.read_steadily().await?, 0);
         let (as_of_seq, mut listing) =
             (session.head().await?.position.seq, Listing::of(target.board.id, &target.table));
         while let Some(page) = listing.next_page(&mut session).await? {
-            let standings = page.iter().map(|row| (&row.table, &row.player, &row.standing));
-            generation.load(at, at, standings).await.map_err(failed)?;
-            rows += page.len() as u32;
+            rows += page.len() as u64;
+            sorting(rows, || page.iter().try_for_each(|row| freezer.add(&row.player, &row.standing)))
+                .map_err(failed)?;
         }
-        Ok(OldTable { generation: Arc::new(generation), rows, as_of_seq })
+        drop(session);
+        let (generation, bytes) = sorting(rows, || freezer.finish()).map_err(failed)?;
+        Ok(OldTable { generation: Arc::new(generation), bytes, as_of_seq })
     }
 
     async fn read_live<F: Future<Output = Result<Page, RankerError>>>(

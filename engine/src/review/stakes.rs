@@ -1,4 +1,4 @@
-//! What hangs on a case: the ranks that each decision would give, and from those the queue's order.
+//! What hangs on a case: the ranks that each decision would give.
 
 use std::collections::{BTreeMap, BTreeSet};
 

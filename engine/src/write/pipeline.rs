@@ -125,18 +125,18 @@ impl Admission {
             self.recover(setback).await;
             return self.admit_under_lock(batch).await;
         }
-        let (mut sealed, answers, touched) = match judged {
-            Ok(Judged { sealed: Some(sealed), answers, touched }) => (sealed, answers, touched),
+        let (mut prepared, answers, touched) = match judged {
+            Ok(Judged { prepared: Some(prepared), answers, touched }) => (prepared, answers, touched),
             unwritten => return self.conclude(batch, unwritten.map(|judged| judged.answers)).await,
         };
-        if let Err(error) = sealed.take_turn().await {
+        if let Err(error) = prepared.take_turn().await {
             self.forget(&touched);
             return batch.answer(Err(error.into()));
         }
-        self.known = Some(sealed.head());
+        self.known = Some(prepared.head());
         let feed = self.projections.feed.clone();
         let mut commit = Box::pin(future::maybe_done(async move {
-            match sealed.commit().await {
+            match prepared.commit().await {
                 Ok((_, commit)) => feed.publish(commit),
                 Err(error) => return Err((batch, error)),
             }
@@ -209,9 +209,9 @@ impl Admission {
 
     async fn commit_under_lock(&mut self, sent: &[Sent]) -> Result<Vec<Receipts>> {
         let (writer, _) = self.begin().await?;
-        let Judged { sealed, answers, touched } = self.judge_batch(writer, sent, true).await?;
-        if let Some(sealed) = sealed {
-            let (head, commit) = sealed.commit().await.inspect_err(|_| self.forget(&touched))?;
+        let Judged { prepared, answers, touched } = self.judge_batch(writer, sent, true).await?;
+        if let Some(prepared) = prepared {
+            let (head, commit) = prepared.commit().await.inspect_err(|_| self.forget(&touched))?;
             self.known = Some(head);
             self.projections.feed.publish(commit);
         }

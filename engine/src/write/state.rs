@@ -111,7 +111,9 @@ impl Admission {
     /// False if there is no telling what was touched.
     async fn forget_touched(&mut self, writer: &mut Writer) -> Result<bool> {
         let head = writer.held_head();
-        let is_near = |known: &Position| head.position.seq.0 - known.seq.0 <= FOREIGN_ENTRIES_MAX;
+        let is_near = |known: &Position| {
+            head.position.seq.0 - known.seq.0 <= FOREIGN_ENTRIES_MAX && head.seal_below <= known.seq.next()
+        };
         let Some(known) = self.known.map(|known| known.position).filter(is_near) else { return Ok(false) };
         if head.erased_seq > known.seq || !writer.leads_to_head(known).await? {
             return Ok(false);

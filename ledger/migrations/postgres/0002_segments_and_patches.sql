@@ -123,3 +123,36 @@ CREATE TABLE unwiped (
     player BIGINT NOT NULL,
     PRIMARY KEY (game, player)
 );
+
+-- Results before `seal_below` may leave `log`, and those before `sealed_below` have. Whoever changes one holds the row of `seals`.
+ALTER TABLE games ADD COLUMN seal_below BIGINT NOT NULL DEFAULT 0;
+CREATE TABLE seals (
+    game BIGINT PRIMARY KEY,
+    sealed_below BIGINT NOT NULL
+);
+INSERT INTO seals SELECT id, 0 FROM games;
+
+CREATE TABLE sealed_blocks (
+    game BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    results BYTEA NOT NULL,
+    PRIMARY KEY (game, number)
+) WITH (toast_tuple_target = 8160);
+
+CREATE TABLE sealed_runs (
+    game BIGINT NOT NULL,
+    id BIGINT NOT NULL,
+    level BIGINT NOT NULL,
+    first_seq BIGINT NOT NULL,
+    last_seq BIGINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    PRIMARY KEY (game, id)
+);
+-- A merge deletes as many pages as it adds, and an early vacuum lets it use their room.
+CREATE TABLE sealed_pages (
+    game BIGINT NOT NULL,
+    run BIGINT NOT NULL,
+    last_key BYTEA NOT NULL,
+    keys BYTEA NOT NULL,
+    PRIMARY KEY (game, run, last_key)
+) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.02);

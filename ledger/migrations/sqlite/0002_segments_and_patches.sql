@@ -103,3 +103,34 @@ CREATE TABLE unwiped (
     player INTEGER NOT NULL,
     PRIMARY KEY (game, player)
 ) STRICT;
+
+ALTER TABLE games ADD COLUMN seal_below INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE seals (
+    game INTEGER PRIMARY KEY,
+    sealed_below INTEGER NOT NULL
+) STRICT;
+INSERT INTO seals SELECT id, 0 FROM games;
+
+CREATE TABLE sealed_blocks (
+    game INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    results BLOB NOT NULL,
+    PRIMARY KEY (game, number)
+) STRICT;
+
+CREATE TABLE sealed_runs (
+    game INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    level INTEGER NOT NULL,
+    first_seq INTEGER NOT NULL,
+    last_seq INTEGER NOT NULL,
+    last_at INTEGER NOT NULL,
+    PRIMARY KEY (game, id)
+) STRICT;
+CREATE TABLE sealed_pages (
+    game INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    last_key BLOB NOT NULL,
+    keys BLOB NOT NULL,
+    PRIMARY KEY (game, run, last_key)
+) STRICT;

@@ -100,7 +100,7 @@ impl SqlStore {
     }
 
     pub(super) async fn create(&self, shard: &ShardKey, position: Position) -> Result<()> {
-        let mut session = self.log.write_sets().await?;
+        let mut session = self.log.write_in_background().await?;
         session.swap_set_state(shard.name(), None, &state(position)).await?;
         Ok(session.commit().await?)
     }
@@ -157,7 +157,7 @@ impl SqlStore {
         writes: &[TableWrite],
         top: u64,
     ) -> Result<Result<Vec<Shift>, Position>> {
-        let mut transaction = self.log.write_sets().await?;
+        let mut transaction = self.log.write_in_background().await?;
         let session = &mut transaction;
         if !session.swap_set_state(shard.name(), Some(&state(from)), &state(to)).await? {
             return position(session, shard).await.map(Err);
@@ -252,7 +252,7 @@ impl SqlStore {
     }
 
     pub(super) async fn drop_tables(&self, shard: &ShardKey, tables: &[TableKey]) -> Result<()> {
-        let mut session = self.log.write_sets().await?;
+        let mut session = self.log.write_in_background().await?;
         let sets = session.sets(shard.name(), tables.iter()).await?;
         session.drop_sets(Vec::from_iter(sets.iter().map(|set| set.id)).into_iter()).await?;
         Ok(session.commit().await?)
@@ -284,7 +284,8 @@ impl SqlStore {
             if !swap.apply(&mut fields) {
                 return Ok(false);
             }
-            let (new, mut session) = (serde_json::json!(fields).to_string(), self.log.write_sets().await?);
+            let (new, mut session) =
+                (serde_json::json!(fields).to_string(), self.log.write_in_background().await?);
             if session.swap_set_state(&name, old.as_deref(), new.as_bytes()).await? {
                 return Ok(session.commit().await.map(|()| true)?);
             }

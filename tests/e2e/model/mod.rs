@@ -147,7 +147,7 @@ fn run(client: &Client, plan: &Plan) {
 }
 
 fn check(storage: Storage, seed: u64) {
-    let (gateway, games) = (Site::new(storage, "").serve(), std::cell::Cell::new(0));
+    let (gateway, games) = (Site::new(storage, "open_entries = 4").serve(), std::cell::Cell::new(0));
     let config = Config {
         cases: std::env::var("MODEL_CASES").map_or(12, |cases| cases.parse().unwrap()),
         max_shrink_iters: 100,

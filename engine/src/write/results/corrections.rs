@@ -80,7 +80,7 @@ impl Corrections {
     pub(super) fn note(&mut self, seq: Seq, result: &RecordedResult) {
         if let Some(past) = self.pasts.get_mut(&result.player) {
             let (state, result) = (result.verdict.into(), Box::new(result.clone()));
-            past.results.insert(seq, LoggedResult { result, state, indexed_state: None });
+            past.add(seq, LoggedResult { result, state, indexed_state: None });
         }
     }
 }

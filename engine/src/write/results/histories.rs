@@ -3,6 +3,7 @@
 use scoregate_ledger::{Session, StoredResult, Stretch, Timeline};
 use scoregate_model::{DeviceHash, ResultState, Rule, Seq};
 use scoregate_rules::{Gap, History, Moment};
+use std::collections::BTreeSet;
 
 use super::corrections::Doomed;
 use super::screening::NewResult;
@@ -26,7 +27,7 @@ pub(super) async fn read<H: History>(
     (new, doomed): (&[NewResult], &Doomed<'_>),
     mut readers: Vec<Reader<'_, H>>,
 ) -> Result<()> {
-    let mut limit = FIRST_PAGE;
+    let (mut limit, mut cuts) = (FIRST_PAGE, BTreeSet::new());
     // Reading stops once a rule would fire, so a result that is about to be voided must not count towards that.
     let set_doomed = |reader: &mut Reader<'_, H>, are_voided: bool| {
         for (&(_, seq), old) in doomed.range((reader.owner, Seq(0))..=(reader.owner, Seq(i64::MAX))) {
@@ -47,6 +48,11 @@ pub(super) async fn read<H: History>(
         if readers.is_empty() {
             return Ok(());
         }
+        // A page that sufficed says nothing of how many the next gap needs.
+        let goes_on =
+            readers.iter().zip(&gaps).any(|(reader, gap)| cuts.contains(&(reader.owner, gap.start)));
+        limit = if goes_on { PAGE_MAX.min(2 * limit) } else { FIRST_PAGE };
+        cuts.clear();
         let stretches = readers.iter().zip(&gaps).map(|(reader, gap)| Stretch {
             owner: reader.owner,
             from: (gap.start.at, gap.start.seq),
@@ -65,7 +71,7 @@ pub(super) async fn read<H: History>(
                 reader.history.remember(rules, stored.seq, &stored.result, stored.state);
             }
             reader.history.mark_known(gap.start..cut_short.unwrap_or(gap.end));
+            cuts.extend(cut_short.map(|cut| (reader.owner, cut)));
         }
-        limit = PAGE_MAX.min(2 * limit);
     }
 }

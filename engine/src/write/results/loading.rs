@@ -297,9 +297,7 @@ impl Admission {
                 });
             }
         }
-        for StoredResult { result, .. } in
-            writer.results_of_matches(&unread, limits::PAIR_ROSTER as i64).await?
-        {
+        for StoredResult { result, .. } in writer.rosters(&unread, limits::PAIR_ROSTER as i64).await? {
             let id = result.text.as_ref().and_then(|text| text.game_match.as_ref());
             id.and_then(|id| batch.rosters.get_mut(id)).into_iter().for_each(|roster| roster.add(&result));
         }

@@ -8,7 +8,7 @@ mod screening;
 pub(super) mod segments;
 
 use foldhash::HashSet;
-use scoregate_ledger::{Sealed, Writer};
+use scoregate_ledger::{Prepared, Writer};
 use scoregate_model::{DeviceHash, LinkHash, MatchHash, Millis, Player, Receipt};
 use scoregate_rules::{DeviceHistory, History};
 
@@ -25,7 +25,7 @@ use crate::players::Account;
 /// A batch that has been judged. The caches already hold its outcome.
 pub(super) struct Judged {
     /// None if nothing in it is new.
-    pub(crate) sealed: Option<Sealed>,
+    pub(crate) prepared: Option<Prepared>,
     pub(crate) answers: Vec<Receipts>,
     pub(crate) touched: Touched,
 }
@@ -49,7 +49,7 @@ impl Admission {
         let (began, clock) = (self.now(&writer.held_head()), self.clock);
         let received = if let Clock::Replay { started } = clock { started } else { began };
         let mut refused = Refused::default();
-        let (screened, receipts, sealed, touched) = loop {
+        let (screened, receipts, prepared, touched) = loop {
             let in_doubt = |id: &_| self.recent_ids.note(id) || doubt_every_id;
             let context = (&*self.catalog, self.log.key());
             let (screened, new) = screen(&mut writer, context, sent, &refused, received, in_doubt).await?;
@@ -64,8 +64,8 @@ impl Admission {
             if batch.corrections.refused.is_empty() {
                 self.gather_writes(&mut writer, &mut batch, now).await?;
                 self.segments.record(&mut writer, &mut batch.writes, Some(room)).await?;
-                let sealed = writer.seal(std::mem::take(&mut batch.writes), now, self.log.now());
-                break (screened, receipts, Some(sealed), self.put_back(batch, times));
+                let prepared = writer.prepare(std::mem::take(&mut batch.writes), now, self.log.now());
+                break (screened, receipts, Some(prepared), self.put_back(batch, times));
             }
             refused.extend(batch.corrections.refused);
         };
@@ -75,7 +75,7 @@ impl Admission {
             Screened::Answered(answer) => *answer,
         };
         let answers = screened.into_iter().map(|items| items.into_iter().map(answer).collect()).collect();
-        Ok(Judged { sealed, answers, touched })
+        Ok(Judged { prepared, answers, touched })
     }
 
     pub(crate) fn forget(&mut self, touched: &Touched) {

@@ -1,7 +1,7 @@
 //! Sorts what was sent into new results, repeats and refusals. This is where "exactly once" is kept.
 
 use foldhash::HashMap;
-use scoregate_ledger::{Session, StoredResult};
+use scoregate_ledger::{StoredResult, Writer};
 use scoregate_model::{
     Catalog, HashKey, IdHash, InvalidField, Millis, Player, PlayerNumber, Receipt, RecordedResult, ResultId,
     ResultState, Seq, Submission, limits, quoted,
@@ -50,9 +50,9 @@ pub(super) struct Screening<'a> {
     corrections: HashMap<Player, usize>,
 }
 
-/// Only the ids that are `in_doubt` are looked up; if the log holds another, the commit will fail.
+/// Only the ids that are `in_doubt` are sure to be found; if the log holds another, the commit will fail.
 pub(super) async fn screen(
-    session: &mut Session,
+    writer: &mut Writer,
     (catalog, key): (&Catalog, &HashKey),
     batch: &[Sent],
     refused: &Refused,
@@ -62,9 +62,9 @@ pub(super) async fn screen(
     let items: Vec<_> = batch.iter().flat_map(|sent| &sent.items).flatten().collect();
 
     let ids: Vec<_> = items.iter().map(|item| key.result(&item.id)).collect();
-    let mut doubted: Vec<_> = ids.iter().copied().filter(|id| in_doubt(id)).collect();
+    let (mut doubted, others): (Vec<_>, Vec<_>) = ids.iter().partition(|id| in_doubt(id));
     doubted.extend(items.iter().filter_map(|item| Some(key.result(item.replaces.as_ref()?))));
-    let recorded = session.results_by_id(&doubted).await?;
+    let recorded = writer.results_already_in(&doubted, &others).await?;
     let mut screening = Screening {
         catalog,
         key,
