@@ -64,7 +64,7 @@ fn rules_do_not_see_what_is_still_to_be_wiped() {
         .site
         .configure(&format!("{SUM}[rules.busy]\nkind = 'rate'\nlink = 'ip'\nwindow = '1m'\nmax = 5\n"));
     gateway.run("apply --prune").exits(0);
-    let mut trap = Trap::set(&gateway.site, "UPDATE ON log", "NEW.seq = 2");
+    let mut trap = Trap::set(&gateway.site, "UPDATE ON log", "NEW.seq = 5000");
     gateway.request("DELETE", "/players/veteran", "").is(200);
     trap.wait_for_catch();
     let sent = with(result("next", "neighbour", 1, 30), json!({ "links": { "ip": "a" } }));

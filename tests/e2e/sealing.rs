@@ -18,8 +18,11 @@ pub(crate) fn wait_for_sealing(gateway: &Gateway) {
     wait_until("the log is sealed", || gateway.site.count(left) == 0);
 }
 
+/// Unlike any other text, so that compression leaves them as they are.
+const HATS: [&str; 3] = ["QXZJ", "WKVY", "ZQJX"];
+
 fn played(number: i64) -> Value {
-    let more = json!({ "match": format!("match-{}", number / 3), "tags": { "hat": "fez" }, "links": { "ip": "home" } });
+    let more = json!({ "match": format!("match-{}", number / 3), "tags": { "hat": HATS[number as usize % 3] }, "links": { "ip": "home" } });
     with(result(format!("r{number}"), ["ana", "bo", "cy"][number as usize % 3], 1, number), more)
 }
 
@@ -44,8 +47,9 @@ fn retries_rules_decisions_erasure_and_new_boards_reach_sealed_results() {
         gateway.backfill([with(result("fixed", "bo", 9, 4), json!({ "replaces": "r4" }))]);
         gateway.request("DELETE", "/players/cy", "").is(200);
         assert_eq!(column(&gateway.get("/matches/match-0")["results"], "id"), "r0 r1");
-        let erased = gateway.get("/results/r2");
-        assert!(erased["player"].is_null() && !erased.to_string().contains("fez"), "{erased}");
+        gateway.request("GET", "/results/r2", "").is(404);
+        wait_until("their tag is gone", || !gateway.site.stored().contains(HATS[2]));
+        assert_has(&gateway.site.stored(), HATS[1]);
         assert_eq!(gateway.backfill([played(2)])[0]["duplicate"], true);
 
         gateway.site.configure(&format!("{GAME}[boards.best]\nstat = 'points'\noperator = 'best'"));
