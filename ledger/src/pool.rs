@@ -18,6 +18,7 @@ const LINK_AGE_MAX: Duration = Duration::from_secs(30 * 60);
 
 /// The timeouts keep a frozen or unreachable gateway from stopping the others, or using up their connections.
 /// Every statement here is a walk down a known index, so the planner is told to consider nothing else.
+/// In a large game most of the WAL is whole pages, which LZ4 shrinks to about a third.
 const SETTINGS: &str = "
     SET idle_in_transaction_session_timeout = '10s';
     SET idle_session_timeout = '1min';
@@ -29,6 +30,8 @@ const SETTINGS: &str = "
     SET enable_bitmapscan = off;
     SET jit = off;
     SET client_min_messages = error;
+    SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'wal_compression'
+        AND source = 'default' AND 'lz4' = ANY (enumvals) AND has_parameter_privilege(name, 'SET');
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 struct Maker(Arc<Server>);

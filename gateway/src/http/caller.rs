@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, RawPathParams, Request, State};
+use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{StatusCode, header};
@@ -38,13 +38,13 @@ impl FromRequestParts<App> for Caller {
 }
 
 /// Behind a proxy the whole world would seem to be this machine, and so be an admin of an open gateway.
-pub(crate) async fn refuse_proxies(State(app): State<App>, request: Request, next: Next) -> Response {
+pub(crate) async fn refuse_proxies(request: Request, next: Next) -> Response {
     let is_of_a_proxy = |name: &str| {
         ["forwarded", "via"].contains(&name)
             || ["x-forwarded", "x-original-", "x-envoy-"].iter().any(|start| name.starts_with(start))
             || ["-real-ip", "client-ip", "-connecting-ip"].iter().any(|end| name.ends_with(end))
     };
-    if app.keys.is_open() && request.headers().keys().any(|name| is_of_a_proxy(name.as_str())) {
+    if request.headers().keys().any(|name| is_of_a_proxy(name.as_str())) {
         let detail = "without keys, a gateway answers nothing that came through a proxy; `scoregate key new` makes one";
         return Problem::new(StatusCode::FORBIDDEN, "proxied", detail).into_response();
     }

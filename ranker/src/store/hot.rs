@@ -3,12 +3,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use scoregate_model::{Player, Position, Seq, TableKey};
 use tokio::time::Instant;
 
+use super::lanes::Laned;
 use super::sql::SqlStore;
 use super::tree::{Tree, Wanted};
 use super::{
@@ -26,7 +28,7 @@ const ROWS_A_WRITE: usize = 2_000;
 const TOTAL: &str = "total";
 
 pub(super) struct HotStore {
-    pub(super) whole: SqlStore,
+    pub(super) whole: Arc<SqlStore>,
     pub(super) copy: Resident,
     pub(super) top: u64,
     /// The last entry that SQL was seen to have.

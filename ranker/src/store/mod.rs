@@ -25,6 +25,7 @@ pub(crate) use self::connection::Connection;
 pub use self::health::{Health, NodeHealth};
 use self::hot::HotStore;
 pub use self::keys::{RegistryKey, ShardKey};
+use self::lanes::Laned;
 use self::memory::MemoryStore;
 use self::redis::RedisStore;
 use self::sql::SqlStore;
@@ -181,13 +182,13 @@ impl Store {
 
     /// Only for the exact encoding.
     pub fn in_ledger(log: &GameLog) -> Self {
-        Self(Backend::Sql(Arc::new(SqlStore { log: log.clone(), realm: String::new() })))
+        Self(Backend::Sql(SqlStore::new(log, String::new())))
     }
 
     /// As [`Self::in_ledger`], with the first `top` members of each table in this store too. `name` is this one's.
     pub fn over_ledger(&self, name: &str, log: &GameLog, top: u64) -> Self {
         let Backend::Resident(copy) = self.0.clone() else { return self.clone() };
-        let whole = SqlStore { log: log.clone(), realm: format!("hot:{name}") };
+        let whole = SqlStore::new(log, format!("hot:{name}"));
         Self(Backend::Hot(Arc::new(HotStore { whole, copy, top, reached: 0.into() })))
     }
 

@@ -1,14 +1,14 @@
 //! Sorted sets in Redis. Whatever must be atomic is a script in `lua/`.
 
 use std::ops::Bound;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use redis::{Cmd, Script, cmd};
 use scoregate_model::{Position, Seq, TableKey};
 
 use super::connection::Connection;
-use super::lanes::Lanes;
+use super::lanes::{Laned, Lanes};
 use super::{Anchor, Answer, Found, Names, Probe, Query, RegistryKey, Shape, ShardKey, Swap, TableWrite};
 use crate::member::Bytes;
 use crate::{Item, Member, RankerError, Result};
@@ -32,7 +32,7 @@ static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/s
 
 pub(super) struct RedisStore {
     pub(super) connection: Connection,
-    pub(super) lanes: Lanes,
+    lanes: Lanes,
 }
 
 fn position_text(position: Position) -> String {
@@ -145,37 +145,6 @@ impl RedisStore {
         position(call.invoke_async(&mut &self.connection).await?)
     }
 
-    pub(super) async fn read(self: &Arc<Self>, shard: &ShardKey, query: Query<'_>) -> Result<Vec<Answer>> {
-        if Lanes::takes(&query) {
-            Ok(vec![self.lanes.read(self, shard, query).await?])
-        } else {
-            self.read_alone(shard, query).await
-        }
-    }
-
-    pub(super) async fn read_alone(&self, shard: &ShardKey, query: Query<'_>) -> Result<Vec<Answer>> {
-        let mut call = READ.key(shard.position());
-        call.arg(query.shape.prefix_len).arg(query.shape.reversed).arg(query.with_index);
-        for table in query.tables {
-            call.key(&shard.table(table)).arg(table.as_str());
-        }
-        for probe in query.probes {
-            match &probe.anchor {
-                Anchor::Offset(offset) => call.arg("offset").arg(offset).arg(""),
-                Anchor::Player(player) => call.arg("player").arg("").arg(player.as_str()),
-                Anchor::Member(member) if query.shape.prefix_len > 0 => {
-                    call.arg("member").arg("").arg(&member.bytes[..])
-                }
-                Anchor::Member(member) => call.arg("member").arg(member.score).arg(&member.bytes[..]),
-                Anchor::Past(member) => call.arg("past").arg(member.score).arg(&member.bytes[..]),
-            };
-            call.arg(probe.before).arg(probe.after);
-        }
-        let reply: Option<Vec<u8>> = call.invoke_async(&mut &self.connection).await?;
-        let mut reply = Reply(reply.as_deref().ok_or(RankerError::Lost)?);
-        query.tables.iter().map(|_| reply.answer(query.probes).ok_or(RankerError::Lost)).collect()
-    }
-
     pub(super) async fn memory_bytes(&self, shard: &ShardKey, table: &TableKey) -> Result<Option<u64>> {
         let [ranks, index] = shard.table(table);
         Ok([self.connection.memory_usage(&ranks).await?, self.connection.memory_usage(&index).await?]
@@ -231,6 +200,35 @@ impl RedisStore {
             call.arg(field).arg(value.unwrap_or(""));
         }
         Ok(call.invoke_async(&mut &self.connection).await?)
+    }
+}
+
+impl Laned for RedisStore {
+    fn lanes(&self) -> &Lanes {
+        &self.lanes
+    }
+
+    async fn read_alone(&self, shard: &ShardKey, query: Query<'_>) -> Result<Vec<Answer>> {
+        let mut call = READ.key(shard.position());
+        call.arg(query.shape.prefix_len).arg(query.shape.reversed).arg(query.with_index);
+        for table in query.tables {
+            call.key(&shard.table(table)).arg(table.as_str());
+        }
+        for probe in query.probes {
+            match &probe.anchor {
+                Anchor::Offset(offset) => call.arg("offset").arg(offset).arg(""),
+                Anchor::Player(player) => call.arg("player").arg("").arg(player.as_str()),
+                Anchor::Member(member) if query.shape.prefix_len > 0 => {
+                    call.arg("member").arg("").arg(&member.bytes[..])
+                }
+                Anchor::Member(member) => call.arg("member").arg(member.score).arg(&member.bytes[..]),
+                Anchor::Past(member) => call.arg("past").arg(member.score).arg(&member.bytes[..]),
+            };
+            call.arg(probe.before).arg(probe.after);
+        }
+        let reply: Option<Vec<u8>> = call.invoke_async(&mut &self.connection).await?;
+        let mut reply = Reply(reply.as_deref().ok_or(RankerError::Lost)?);
+        query.tables.iter().map(|_| reply.answer(query.probes).ok_or(RankerError::Lost)).collect()
     }
 }
 

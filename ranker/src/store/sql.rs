@@ -3,12 +3,14 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
+use std::sync::Arc;
 use std::time::Duration;
 
 use scoregate_ledger::{GameLog, Session, SetId, StoredSet};
 use scoregate_model::{Player, Position, TableKey};
 
 use super::hot::Shift;
+use super::lanes::{Laned, Lanes};
 use super::tree::{Edit, Tree, Wanted};
 use super::{Anchor, Answer, Found, Names, Query, RegistryKey, Shape, ShardKey, Swap, TableWrite};
 use crate::member::Bytes;
@@ -21,6 +23,7 @@ pub(super) struct SqlStore {
     pub(super) log: GameLog,
     /// Keeps this store's registry apart from those of others in the same ledger.
     pub(super) realm: String,
+    lanes: Lanes,
 }
 
 struct Set {
@@ -88,6 +91,10 @@ fn name(player: &Player) -> &[u8] {
 }
 
 impl SqlStore {
+    pub(super) fn new(log: &GameLog, realm: String) -> Arc<Self> {
+        Arc::new(Self { log: log.clone(), realm, lanes: Lanes::default() })
+    }
+
     /// A table with no members gets an empty set.
     async fn open(&self, session: &mut Session, shard: &ShardKey, tables: &[&TableKey]) -> Result<Vec<Set>> {
         let stored = session.sets(shard.name(), tables.iter().copied()).await?;
@@ -212,41 +219,6 @@ impl SqlStore {
         Ok(Ok(shifts))
     }
 
-    pub(super) async fn read(&self, shard: &ShardKey, query: Query<'_>) -> Result<Vec<Answer>> {
-        let session = &mut self.log.read_steadily().await?;
-        let position = position(session, shard).await?;
-        let mut sets = self.open(session, shard, &Vec::from_iter(query.tables)).await?;
-        let players = query.probes.iter().filter_map(|probe| match &probe.anchor {
-            Anchor::Player(player) => Some(name(player)),
-            _ => None,
-        });
-        let players: Vec<_> = players.collect();
-        let members = members_of(session, (&sets, query.shape), |_| players.clone()).await?;
-        let answers = with_nodes(session, &mut sets, |place, tree, wanted| {
-            let found = query.probes.iter().map(|probe| {
-                let ahead = match &probe.anchor {
-                    Anchor::Offset(offset) => tree.total().min(*offset),
-                    Anchor::Player(player) => {
-                        tree.rank(members[place].get(name(player))?, wanted).filter(|own| own.1)?.0
-                    }
-                    Anchor::Member(member) => tree.rank(&member.bytes, wanted)?.0,
-                    Anchor::Past(member) => {
-                        tree.rank(&member.bytes, wanted).map(|(ahead, is_in)| ahead + u64::from(is_in))?
-                    }
-                };
-                let [before, after] = [ahead.saturating_sub(probe.before)..ahead, ahead..ahead + probe.after]
-                    .map(|places| {
-                        let mut items = tree.items(places, wanted);
-                        items.iter_mut().filter(|_| !query.with_index).for_each(|item| item.index.clear());
-                        items
-                    });
-                Some(Found { ahead, before, after })
-            });
-            Answer { position, total: tree.total(), found: found.collect() }
-        });
-        answers.await
-    }
-
     pub(super) async fn memory_bytes(&self, _: &ShardKey, _: &TableKey) -> Result<Option<u64>> {
         Ok(Some(0))
     }
@@ -290,5 +262,46 @@ impl SqlStore {
                 return Ok(session.commit().await.map(|()| true)?);
             }
         }
+    }
+}
+
+impl Laned for SqlStore {
+    fn lanes(&self) -> &Lanes {
+        &self.lanes
+    }
+
+    async fn read_alone(&self, shard: &ShardKey, query: Query<'_>) -> Result<Vec<Answer>> {
+        let session = &mut self.log.read_steadily().await?;
+        let position = position(session, shard).await?;
+        let mut sets = self.open(session, shard, &Vec::from_iter(query.tables)).await?;
+        let players = query.probes.iter().filter_map(|probe| match &probe.anchor {
+            Anchor::Player(player) => Some(name(player)),
+            _ => None,
+        });
+        let players: Vec<_> = players.collect();
+        let members = members_of(session, (&sets, query.shape), |_| players.clone()).await?;
+        let answers = with_nodes(session, &mut sets, |place, tree, wanted| {
+            let found = query.probes.iter().map(|probe| {
+                let ahead = match &probe.anchor {
+                    Anchor::Offset(offset) => tree.total().min(*offset),
+                    Anchor::Player(player) => {
+                        tree.rank(members[place].get(name(player))?, wanted).filter(|own| own.1)?.0
+                    }
+                    Anchor::Member(member) => tree.rank(&member.bytes, wanted)?.0,
+                    Anchor::Past(member) => {
+                        tree.rank(&member.bytes, wanted).map(|(ahead, is_in)| ahead + u64::from(is_in))?
+                    }
+                };
+                let [before, after] = [ahead.saturating_sub(probe.before)..ahead, ahead..ahead + probe.after]
+                    .map(|places| {
+                        let mut items = tree.items(places, wanted);
+                        items.iter_mut().filter(|_| !query.with_index).for_each(|item| item.index.clear());
+                        items
+                    });
+                Some(Found { ahead, before, after })
+            });
+            Answer { position, total: tree.total(), found: found.collect() }
+        });
+        answers.await
     }
 }
