@@ -41,6 +41,11 @@ impl LedgerError {
         Self::Corrupt(cause.to_string())
     }
 
+    /// For the files that hold what outgrows memory.
+    pub fn temporary_file(cause: impl std::fmt::Display) -> Self {
+        std::io::Error::other(format!("a temporary file: {cause}")).into()
+    }
+
     /// Whether only a person can put it right, so that trying again is of no use.
     pub fn is_lasting(&self) -> bool {
         !matches!(self, Self::Standby | Self::Unavailable(_) | Self::WriteConflict)

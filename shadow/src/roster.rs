@@ -45,8 +45,7 @@ impl Roster {
 
     /// Fails once there is no room for the temporary file, rather than go on to fill the memory.
     pub(crate) fn check(&self) -> Result<(), LedgerError> {
-        let failure = self.records.failure.as_ref().map(|error| format!("a temporary file: {error}"));
-        failure.map_or(Ok(()), |failure| Err(std::io::Error::other(failure).into()))
+        self.records.failure.as_ref().map_or(Ok(()), |failure| Err(LedgerError::temporary_file(failure)))
     }
 
     /// Does work in proportion to the players, off the runtime's threads if they are many.

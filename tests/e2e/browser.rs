@@ -179,7 +179,7 @@ fn a_reviewer_bans_a_ring_but_for_one_member_and_undoes_it() {
     assert_eq!(browser.evaluate("document.querySelectorAll('.graph circle').length"), members);
     browser.click("input[name=case]");
     browser.click("button[value=ban]");
-    browser.sees(&format!("banned on a ring of {} players", members - 1));
+    browser.sees(&format!("banned a ring of {} players", members - 1));
     assert_eq!(open(), 1);
     browser.press("u");
     browser.sees("undid the decision on a ring");

@@ -201,6 +201,24 @@ fn a_probation_goes_by_played_times_until_a_reviewer_or_a_correction_ends_it() {
 }
 
 #[test]
+fn the_review_lists_those_who_will_be_paid_before_there_is_a_settlement() {
+    let rule = "[rules.young]\nkind = 'new_account'\nmin_age = '12h'";
+    let gateway = Gateway::embedded(&format!("{SUM}{DAILY}settle = 'manual'\nprize_ranks = 3\n{rule}"));
+    gateway.backfill(ladder(4).chain([young(DAY - 1, "late", 99, time(DAY - 1))]));
+    assert_eq!(rows(&gateway.read(&format!("main/top?{FIRST}&limit=1"))), "1:late=99");
+
+    let review = || {
+        let first = gateway.get(&format!("/boards/main/prizes?{FIRST}&limit=2"));
+        let second = gateway.get(&format!("/boards/main/prizes?{FIRST}&cursor={}", text(&first["next"])));
+        json!([first["places"], second["places"], second["next"]])
+    };
+    let paid = json!([[{ "player": "p1" }, { "player": "p2" }], [{ "rank": 3, "player": "p3" }], null]);
+    assert_like(&review(), paid.clone());
+    settle(&gateway);
+    assert_like(&review(), paid);
+}
+
+#[test]
 fn a_timed_ban_keeps_a_player_out_once_it_has_run_out_until_it_is_lifted() {
     for gateway in Gateway::on_both(&format!("{SUM}{DAILY}settle = 'manual'")) {
         gateway.backfill(ladder(3));

@@ -100,7 +100,7 @@ fn next_step(visitor: &Visitor, board: &str, review: &PrizeReview) -> Markup {
             strong { "Final at revision " (paid) } ", which prizes are paid on."
             @if let Some(newest) = newest.filter(|&newest| newest > paid) { " Below is the newer revision " (newest) "." }
         },
-        _ if !review.is_over => p { "It still takes results. Below is the live table." },
+        _ if !review.is_over => p { "It still takes results. Below are those who would be paid if no more came." },
         _ if !review.scanned => p { "The detectors have yet to judge its last results." },
         _ if review.open_case_count > 0 => p { "It cannot be made final with " strong { (counted(review.open_case_count, "open case")) } " that could change a prize." },
         (None, Some(revision)) if !review.outdated => {
@@ -108,7 +108,7 @@ fn next_step(visitor: &Visitor, board: &str, review: &PrizeReview) -> Markup {
             (button(Some(revision), &format!("Make revision {revision} final")))
         },
         (None, settled) => {
-            p { @if settled.is_some() { "The table has changed since the revision below, and must be settled again." } @else { "It has to be settled first. Below is the live table." } }
+            p { @if settled.is_some() { "The table has changed since the revision below, and must be settled again." } @else { "It has to be settled first. Below are those who would be paid." } }
             (button(None, "Settle now"))
         },
     } } }

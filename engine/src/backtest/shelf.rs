@@ -4,6 +4,7 @@ use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 use redb::{Database, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
+use scoregate_ledger::LedgerError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -16,6 +17,7 @@ const BYTES_A_VALUE: usize = 400;
 const BYTES_A_USE: usize = 64;
 
 type Failure = Box<dyn std::error::Error>;
+type Shelved = ReadOnlyTable<&'static [u8], &'static [u8]>;
 
 pub(super) struct Shelf<K, V> {
     /// A key must be fetched before it is looked for here.
@@ -23,7 +25,7 @@ pub(super) struct Shelf<K, V> {
     /// About how much has come to hand since things were last put away.
     pub(super) bytes: usize,
     in_use: HashSet<K>,
-    file: Option<(ReadOnlyTable<&'static [u8], &'static [u8]>, Database)>,
+    file: Option<(Shelved, Database)>,
 }
 
 impl<K, V> Default for Shelf<K, V> {
@@ -32,16 +34,12 @@ impl<K, V> Default for Shelf<K, V> {
     }
 }
 
-fn unusable(error: Failure) -> scoregate_ledger::LedgerError {
-    std::io::Error::other(format!("a temporary file: {error}")).into()
-}
-
 impl<K: Hash + Eq + Clone + Serialize, V: Serialize + DeserializeOwned> Shelf<K, V> {
     pub(super) fn fetch(&mut self, key: &K) -> Result<()> {
         self.in_use.insert(key.clone());
         self.bytes += BYTES_A_USE;
         if !self.at_hand.contains_key(key) {
-            let found = self.shelved(key).map_err(unusable)?;
+            let found = self.shelved(key).map_err(LedgerError::temporary_file)?;
             self.bytes += size_of::<V>() + BYTES_A_VALUE + found.as_ref().map_or(0, |own| 3 * own.1);
             self.at_hand.extend(found.map(|own| (key.clone(), own.0)));
         }
@@ -51,7 +49,7 @@ impl<K: Hash + Eq + Clone + Serialize, V: Serialize + DeserializeOwned> Shelf<K,
     pub(super) fn peek<T>(&self, key: &K, read: impl Fn(&V) -> T) -> Result<Option<T>> {
         match self.at_hand.get(key) {
             Some(value) => Ok(Some(read(value))),
-            None => Ok(self.shelved(key).map_err(unusable)?.map(|own| read(&own.0))),
+            None => Ok(self.shelved(key).map_err(LedgerError::temporary_file)?.map(|own| read(&own.0))),
         }
     }
 
@@ -65,7 +63,7 @@ impl<K: Hash + Eq + Clone + Serialize, V: Serialize + DeserializeOwned> Shelf<K,
     /// If it `is_full`, puts away all that has not been fetched since the last call.
     pub(super) fn tidy(&mut self, is_full: bool) -> Result<()> {
         if is_full {
-            self.put_away().map_err(unusable)?;
+            self.put_away().map_err(LedgerError::temporary_file)?;
         }
         self.in_use.clear();
         Ok(())

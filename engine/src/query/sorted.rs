@@ -1,7 +1,7 @@
 //! Ranks rows of the ledger in bounded memory, with no help from the sorted sets.
 
 use std::fs::File;
-use std::io;
+
 use std::sync::Arc;
 
 use grenad::{Merger, MergerIter, Reader};
@@ -20,10 +20,6 @@ const ROWS_SORTED_ASIDE: u64 = 10_000;
 /// The board's whole order, as bytes that compare as the rows do.
 pub(crate) fn exact_codec(board: &Board, ties: Ties) -> Codec {
     Codec::of(board.ranking.orders().collect(), Encoding::Exact, Sharding::None, ties)
-}
-
-fn unusable(error: impl ToString) -> LedgerError {
-    io::Error::other(format!("a temporary file: {}", error.to_string())).into()
 }
 
 pub(super) fn sorting<T>(rows: u64, work: impl FnOnce() -> T) -> T {
@@ -79,12 +75,17 @@ impl Sorted {
                     sorted.tables.extend((sorted.tables.last() != Some(&row.table)).then_some(row.table));
                     let key = sorted.key(sorted.tables.len() - 1, &row.player, &row.standing);
                     sorter
-                        .insert(key, rmp_serde::to_vec(&(row.number, row.standing)).map_err(unusable)?)
-                        .map_err(unusable)
+                        .insert(
+                            key,
+                            rmp_serde::to_vec(&(row.number, row.standing))
+                                .map_err(LedgerError::temporary_file)?,
+                        )
+                        .map_err(LedgerError::temporary_file)
                 })
             })?;
         }
-        let runs = sorting(sorted.total, || sorter.into_reader_cursors()).map_err(unusable)?;
+        let runs =
+            sorting(sorted.total, || sorter.into_reader_cursors()).map_err(LedgerError::temporary_file)?;
         Ok(Self { runs: runs.into_iter().map(|run| Arc::new(run.into_inner())).collect(), ..sorted })
     }
 
@@ -105,14 +106,16 @@ impl Sorted {
         if self.merged.is_none() {
             let (mut merger, runs) = (Merger::builder(Distinct), self.runs.iter());
             let runs: Result<Vec<_>, _> = runs.map(|run| Reader::new(run.clone())?.into_cursor()).collect();
-            merger.extend(runs.map_err(unusable)?);
-            self.merged = Some(merger.build().into_stream_merger_iter().map_err(unusable)?);
+            merger.extend(runs.map_err(LedgerError::temporary_file)?);
+            self.merged =
+                Some(merger.build().into_stream_merger_iter().map_err(LedgerError::temporary_file)?);
         }
         let mut page = Vec::new();
         while let Some(merged) = self.merged.as_mut().filter(|_| page.len() < Listing::ROWS_A_PAGE)
-            && let Some((key, value)) = merged.next().map_err(unusable)?
+            && let Some((key, value)) = merged.next().map_err(LedgerError::temporary_file)?
         {
-            let (number, standing): (_, Standing) = rmp_serde::from_slice(value).map_err(unusable)?;
+            let (number, standing): (_, Standing) =
+                rmp_serde::from_slice(value).map_err(LedgerError::temporary_file)?;
             let table = key.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes) as usize);
             let last = self.last.as_ref().filter(|last| last.0 == table).map(|last| &last.1);
             let place = last.map_or(1, |last| last.place + 1);

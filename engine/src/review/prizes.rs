@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
-use scoregate_model::{CaseStatus, InvalidField, Period, Player, Risk};
+use scoregate_ledger::Listing;
+use scoregate_model::{CaseStatus, InvalidField, Period, Player, Risk, limits};
 use serde::Serialize;
 
 use super::ReviewDesk;
 use super::cases::CaseSummary;
-use crate::base::{Between, EngineError, Kind, Paging, Result};
+use crate::base::{Between, Paging, Result, Whence, cut_page, within};
 use crate::periods::{Kept, Which};
-use crate::query::Scope;
+use crate::query::{Scope, Sorted, Target, cursor};
 
 const DETECTORS_PATIENCE: Duration = Duration::from_secs(2);
 const CASES_LISTED: usize = 200;
@@ -22,7 +23,7 @@ pub struct PrizeReview {
     pub period: Period,
     /// It takes no more results.
     pub is_over: bool,
-    /// The newest, which the places are from. Null until it is settled, and they are then the live table's.
+    /// The newest, which the places are from. Null until it is settled, and they are then as a settlement would have them now.
     pub revision: Option<i64>,
     pub final_revision: Option<i64>,
     /// The table may have changed since that revision.
@@ -47,7 +48,37 @@ pub struct PaidPlace {
     pub open_case: Option<CaseSummary>,
 }
 
+/// A rank, its player and their score.
+type Place = (u64, Option<Player>, i64);
+
 impl ReviewDesk {
+    /// Not from the live table, which lists some who are not paid, such as those whose probation outlasted the period.
+    async fn unsettled_places(
+        &self,
+        target: &Target<'_>,
+        period: &Period,
+        paging: Paging,
+    ) -> Result<(Vec<Place>, Option<String>)> {
+        within("limit", paging.limit, 1..=limits::PAGE)?;
+        let after = match &paging.whence {
+            Whence::Offset(offset) => *offset,
+            Whence::Cursor(place) => cursor::read(target, place)?,
+        };
+        let (board, mut session) = (target.board, self.log.read_steadily().await?);
+        let ties = session.period(board.id, period.start).await?.ties(board);
+        let listing = Listing::of(board.id, &target.table);
+        let mut sorted = Sorted::read(session, board, ties, listing, Some(period)).await?;
+        let (last_rank, mut rows) = (board.upkeep.prize_ranks.unwrap_or(u64::MAX), Vec::new());
+        while rows.len() as u64 <= paging.limit
+            && let Some(page) = sorted.next_page()?.filter(|page| page[0].row.rank <= last_rank)
+        {
+            rows.extend(page.into_iter().filter(|own| own.row.place > after && own.row.rank <= last_rank));
+        }
+        let next = cut_page(&mut rows, paging.limit).map(|last| cursor::write(target, last.row.place));
+        let places = rows.iter().map(|own| (own.row.rank, Some(sorted.player(own)), own.row.standing.score));
+        Ok((places.collect(), next))
+    }
+
     /// A page of one table's places through the board's `prize_ranks`. The default is the last period that ended.
     pub async fn prize_review(&self, name: &str, scope: &Scope, paging: Paging) -> Result<PrizeReview> {
         // If they are far behind, the answer says so.
@@ -59,30 +90,18 @@ impl ReviewDesk {
         board.ranking.schedule.as_ref().ok_or_else(all_time)?;
         let scope = Scope { period: scope.period.clone().or(Some("previous".into())), ..scope.clone() };
         let target = scope.target(board, self.log.now())?;
-        let (scope, period) = (
-            Scope { min_seq: Some(self.projections.head()), ..target.scope() },
-            target.period.ok_or_else(all_time)?,
-        );
+        let (scope, period) = (target.scope(), target.period.clone().ok_or_else(all_time)?);
         let paging =
             Paging { between: board.upkeep.prize_ranks.map(|last| Between::Ranks(1..=last)), ..paging };
-        let newest = self
-            .settlements
-            .kept_table(name, &scope, (Kept::Settlement, Some(Which::Newest)), paging.clone())
-            .await;
-        let (about, rows, next) = match newest {
-            Ok(table) => {
-                let rows = table.entries.into_iter().map(|own| (own.rank, own.player, own.standing.score));
-                (Some(table.about), rows.collect_vec(), table.next)
-            }
-            Err(EngineError::Unknown { kind: Kind::Settlement, .. }) => {
-                let table = self.boards.top(name, &scope, paging).await?;
-                (
-                    None,
-                    table.entries.iter().map(|own| (own.rank, Some(own.player.clone()), own.score)).collect(),
-                    table.next.clone(),
-                )
-            }
-            Err(error) => return Err(error),
+        let is_settled = self.log.read().await?.period(board.id, period.start).await?.settlement.is_some();
+        let (about, rows, next) = if is_settled {
+            let newest = (Kept::Settlement, Some(Which::Newest));
+            let table = self.settlements.kept_table(name, &scope, newest, paging).await?;
+            let rows = table.entries.into_iter().map(|own| (own.rank, own.player, own.standing.score));
+            (Some(table.about), rows.collect_vec(), table.next)
+        } else {
+            let (rows, next) = self.unsettled_places(&target, &period, paging).await?;
+            (None, rows, next)
         };
         let changed = self.log.read().await?.period(board.id, period.start).await?.changed_seq;
         let scanned = self.settlements.scanner.has_passed(changed, board.closes_at(&period)).await?;

@@ -39,7 +39,8 @@ fn decided(decision: &Decision, is_bulk: bool) -> String {
     match decision.kind {
         DecisionKind::Case(Ruling::Approve) => format!("approved {cases}"),
         DecisionKind::Case(Ruling::Void) => format!("voided {cases}"),
-        DecisionKind::Case(Ruling::Ban) => format!("banned on {cases}"),
+        DecisionKind::Case(Ruling::Ban) if is_bulk => "banned a ring".into(),
+        DecisionKind::Case(Ruling::Ban) => "banned on a case".into(),
         DecisionKind::Undo(seq) if !is_bulk => format!("undid entry {seq}"),
         DecisionKind::Undo(_) if decision.effects.case.is_some() => "undid the decision on a ring".into(),
         DecisionKind::Undo(_) => "undid a void by filter".into(),

@@ -104,12 +104,20 @@ pub(crate) fn peak(rule: &Rule, view: &CaseView, profile: &Profile) -> Option<i6
 }
 
 impl Chart<'_> {
+    /// A limit far beyond every value would flatten them all.
+    fn shows(&self, limit: i64) -> bool {
+        const FAR: u64 = 10;
+        let usual = self.everybody.iter().flat_map(|spread| [spread.low, spread.high]);
+        let mut values = self.points.iter().map(|point| point.1).chain(usual);
+        values.any(|value| value.unsigned_abs() >= limit.unsigned_abs() / FAR)
+    }
+
     fn figure(&self) -> Markup {
         let values = || self.points.iter().map(|point| point.1);
         let [low, high] = [values().min(), values().max()].map(|value| grouped(value.unwrap_or(0)));
         let legend = html! {
             span.usual { "no finding" } span.found { "finding" }
-            @for limit in &self.limits { span.limit { "limit " (grouped(*limit)) } }
+            @for &limit in &self.limits { span.limit { "limit " (grouped(limit)) @if !self.shows(limit) { ", off the chart" } } }
             @if let Some(Spread { low, median, high }) = self.everybody {
                 span.band { "90% of everybody: " (grouped(low)) " to " (grouped(high)) ", median " (grouped(median)) }
             }
@@ -120,11 +128,8 @@ impl Chart<'_> {
 
     fn svg(&self) -> Option<String> {
         let times = extent(self.points.iter().map(|point| point.0.at.0 as f64), 2_000.0)?;
-        let context = self
-            .limits
-            .iter()
-            .copied()
-            .chain(self.everybody.iter().flat_map(|spread| [spread.low, spread.high]));
+        let limits = || self.limits.iter().copied().filter(|&limit| self.shows(limit));
+        let context = limits().chain(self.everybody.iter().flat_map(|spread| [spread.low, spread.high]));
         let usual: Vec<_> = context
             .chain(self.points.iter().filter(|point| point.0.findings.is_empty()).map(|point| point.1))
             .collect();
@@ -156,9 +161,7 @@ impl Chart<'_> {
                 chart.draw_series([PathElement::new(across(spread.median), INK.mix(0.7))]).ok()?;
             }
             chart
-                .draw_series(
-                    self.limits.iter().map(|&limit| PathElement::new(across(limit), LIMIT.stroke_width(2))),
-                )
+                .draw_series(limits().map(|limit| PathElement::new(across(limit), LIMIT.stroke_width(2))))
                 .ok()?;
             for &(result, value) in self.points.iter().rev() {
                 let (point, tip) =
