@@ -9,7 +9,7 @@ use super::corrections::Doomed;
 use super::screening::NewResult;
 use crate::base::Result;
 
-const FIRST_PAGE: i64 = 256;
+const FIRST_PAGE: i64 = 128;
 const PAGE_MAX: i64 = 16_384;
 
 pub(super) struct Reader<'a, H> {
