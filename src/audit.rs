@@ -46,7 +46,12 @@ pub(crate) async fn run(Args { board, repair, remote }: Args) -> Result<Outcome>
             format!("{} ({})", names(&found.examples), causes.join(", "))
         };
         [
-            format!("{}: {}{}", found.board, found.layout, if found.live { " (live)" } else { "" }),
+            match &found.ranking {
+                Some(ranking) => format!("{}: {} of the ranking {ranking}", found.board, found.layout),
+                None => {
+                    format!("{}: {}{}", found.board, found.layout, if found.live { " (live)" } else { "" })
+                }
+            },
             match (found.verdict, found.wrong, found.rebuilt) {
                 (DiffVerdict::Identical, 1.., _) => "undamaged, but misorders".into(),
                 (verdict, _, true) => format!("{verdict}, rebuilt"),

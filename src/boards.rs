@@ -21,12 +21,21 @@ pub(crate) struct TableArgs {
     /// Choose a segment; give one for each tag that the board is segmented by
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair::<String>)]
     pub(crate) tag: Vec<(String, String)>,
+    /// Choose this player's bucket
+    #[arg(long, value_name = "PLAYER", conflicts_with = "tag")]
+    pub(crate) bucket_of: Option<String>,
+    /// Read a ranking other than the live one
+    #[arg(long, value_name = "NAME")]
+    ranking: Option<String>,
 }
 
 impl TableArgs {
     pub(crate) fn request<'a>(&self, client: &'a Client, path: &[&str]) -> Request<'a> {
         let tags: Vec<_> = self.tag.iter().map(|(name, value)| (format!("tags.{name}"), value)).collect();
-        client.get(&[&["boards", &self.board], path].concat()).query(&[("period", &self.period)]).query(&tags)
+        client
+            .get(&[&["boards", &self.board], path].concat())
+            .query(&[("period", &self.period), ("bucket_of", &self.bucket_of), ("ranking", &self.ranking)])
+            .query(&tags)
     }
 
     async fn read(&self, client: &Client, path: &[&str], query: &[(&str, String)]) -> Result<Value> {
@@ -50,6 +59,7 @@ pub(crate) struct Row {
     pub(crate) then: Vec<i64>,
     pub(crate) achieved_at: Option<Millis>,
     pub(crate) exact: bool,
+    pub(crate) tier: Option<String>,
 }
 
 impl Row {
@@ -57,7 +67,12 @@ impl Row {
         let rows = rows.into_iter().map(|row| {
             let values: Vec<_> = [row.score].into_iter().chain(row.then).map(grouped).collect();
             [
-                format!("{}{}", if row.exact { "" } else { "about " }, row.rank),
+                format!(
+                    "{}{}{}",
+                    if row.exact { "" } else { "about " },
+                    row.rank,
+                    row.tier.map(|tier| format!(" ({tier})")).unwrap_or_default()
+                ),
                 row.player.map_or_else(|| "(erased)".into(), |player| player.to_string()),
                 values.join(" / "),
                 row.achieved_at.map(|at| at.to_string()).unwrap_or_default(),
@@ -203,7 +218,8 @@ pub(crate) async fn settle(
         return say_json(&settled).map(|()| Outcome::Same);
     }
     // A board with only segments has no one table to describe.
-    let table = TableArgs { board, period: Some(period.into()), tag: Vec::new() };
+    let table =
+        TableArgs { board, period: Some(period.into()), tag: Vec::new(), bucket_of: None, ranking: None };
     let answer = table
         .read(&client, &["settlement"], &[("limit", "1".into()), ("revision", settled.revision.to_string())])
         .await

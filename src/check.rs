@@ -13,7 +13,10 @@ pub(crate) fn run(source: &Source) -> Result<Outcome> {
         let catalog = Catalog::of(definition)?;
         say(format!("game {name}: {} board(s), {} rule(s)", catalog.boards.len(), catalog.rules.len()))?;
         for board in catalog.boards.values() {
-            say(format!("  board {}: {} of {}", board.name, board.ranking.operator, board.ranking.stat))?;
+            say(format!("  board {}: {}", board.name, board.meaning()))?;
+            for own in catalog.rankings(board).filter(|own| !own.is_live()) {
+                say(format!("    ranking {} (shadow): {}", own.ranking_name, own.meaning()))?;
+            }
             for layout in board.layouts.values() {
                 let role = if layout.id == board.live().id { "starts live" } else { "shadow" };
                 say(format!("    layout {} ({role}): {layout}", layout.name))?;
@@ -40,7 +43,7 @@ pub(crate) fn run(source: &Source) -> Result<Outcome> {
 fn packed_notes(catalog: &Catalog, board: &Board, packing: Packing) -> Vec<String> {
     let now = wall_time();
     let span = PackedSpan::of(packing, now);
-    let (score_max, stat) = (grouped(span.score_max), &board.ranking.stat);
+    let (score_max, stat) = (grouped(span.score_max), &board.ranking.score.to_string());
     let times = if span.earliest.0 > 0 {
         format!("from {} to {}", span.earliest, packing.until)
     } else {

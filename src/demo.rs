@@ -84,9 +84,15 @@ async fn play(url: &str) -> Result<()> {
         .await?;
     say(format!("\nThe season's board, of {} listed players:\n\n{}", top.total, Row::table(top.entries)))?;
 
-    say("\nTwo shadows follow the same log. One is safe to cut over to, and one is not:\n")?;
-    for (board, layout) in [("season", "wide"), ("high-score", "legacy")] {
-        let report: Report = client.act(&["boards", board, "layouts", layout, "diffs"], &json!({})).await?;
+    say(
+        "\nThree shadows follow the same log: a layout that is safe to cut over to, one that is not, and another ranking.\n",
+    )?;
+    for (board, kind, name) in [
+        ("season", "layouts", "wide"),
+        ("high-score", "layouts", "legacy"),
+        ("season", "rankings", "best-five"),
+    ] {
+        let report: Report = client.act(&["boards", board, kind, name, "diffs"], &json!({})).await?;
         say(&report)?;
         if let Some(id) = report.id.filter(|_| !report.examples.is_empty()) {
             say(format!(

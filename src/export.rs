@@ -97,7 +97,7 @@ impl Args {
     }
 
     async fn write_settlement(&self, client: &Client, sheet: &mut Sheet<impl Write>) -> Result<String> {
-        let is_one_table = self.overall || !self.table.tag.is_empty();
+        let is_one_table = self.overall || !self.table.tag.is_empty() || self.table.bucket_of.is_some();
         if !is_one_table {
             let board =
                 Outline::of(client).await?.boards.into_iter().find(|board| board.name == self.table.board);
@@ -170,7 +170,10 @@ impl<W: Write> Sheet<W> {
 
     fn csv_rows(&self, entries: &[Value]) -> Result<Vec<u8>> {
         let rows = entries.iter().map(Row::deserialize).collect::<Result<Vec<_>, _>>()?;
-        let mut csv = csv::Writer::from_writer(Vec::new());
+        let (mut csv, has_tiers) = (
+            csv::Writer::from_writer(Vec::new()),
+            entries.first().is_some_and(|entry| entry.get("tier").is_some()),
+        );
         if self.bar.position() == 0 {
             let then =
                 (1..=rows.first().map_or(0, |row| row.then.len())).map(|column| format!("then_{column}"));
@@ -180,6 +183,7 @@ impl<W: Write> Sheet<W> {
                     .map(String::from)
                     .into_iter()
                     .chain(then)
+                    .chain(has_tiers.then(|| "tier".into()))
                     .chain(tags),
             )?;
         }
@@ -190,7 +194,13 @@ impl<W: Write> Sheet<W> {
             let achieved_at = row.achieved_at.map(|at| at.to_string()).unwrap_or_default();
             let cells = [row.rank.to_string(), text(&entry["player"]), row.score.to_string(), achieved_at];
             let tags = self.tags.iter().map(|tag| text(&entry["tags"][tag]));
-            csv.write_record(cells.into_iter().chain(row.then.iter().map(i64::to_string)).chain(tags))?;
+            csv.write_record(
+                cells
+                    .into_iter()
+                    .chain(row.then.iter().map(i64::to_string))
+                    .chain(has_tiers.then(|| text(&entry["tier"])))
+                    .chain(tags),
+            )?;
         }
         Ok(csv.into_inner()?)
     }

@@ -35,7 +35,8 @@ pub(crate) struct Outline {
 #[derive(Deserialize)]
 pub(crate) struct Board {
     pub(crate) name: String,
-    pub(crate) stat: String,
+    /// None where it has a formula.
+    pub(crate) stat: Option<String>,
     pub(crate) order: Order,
     pub(crate) zone: Option<String>,
     pub(crate) segment_by: Vec<String>,

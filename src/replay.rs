@@ -138,6 +138,7 @@ fn print_text(summary: &Summary) -> Result<()> {
     for (name, board) in &summary.boards {
         let rows = board.entries.iter().map(|entry| Row {
             rank: entry.rank,
+            tier: entry.tier.clone().flatten(),
             player: Some(entry.player.clone()),
             score: entry.score,
             then: entry.then.clone(),

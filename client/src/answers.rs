@@ -20,6 +20,20 @@ pub struct Receipt {
     /// The boards that had no room for its segment.
     #[serde(default)]
     pub unsegmented: Vec<String>,
+    /// The boards that it misses because their formula failed on it.
+    #[serde(default)]
+    pub unscored: Vec<Unscored>,
+    /// Its stats that the game does not list yet.
+    #[serde(default)]
+    pub unknown_stats: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Unscored {
+    pub board: String,
+    /// `divides_by_zero`, `overflows` or `undefined`.
+    pub reason: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -17,7 +17,7 @@ mod request;
 
 use std::time::Duration;
 
-pub use answers::{Error, Finding, Problem, Receipt, Verdict};
+pub use answers::{Error, Finding, Problem, Receipt, Unscored, Verdict};
 pub use batcher::Batcher;
 pub use request::{Lines, Request};
 use reqwest::Url;

@@ -75,7 +75,7 @@ impl Outbox {
         for (entry, player) in entries {
             let told = match &entry.event {
                 Event::Period(event) => {
-                    if catalog.board_by_id(event.board).is_none() {
+                    if catalog.family(event.board).next().is_none() {
                         catalog = self.log.read().await?.catalog(entry.seq).await?.into();
                     }
                     about_a_period(event, &catalog)
@@ -116,7 +116,7 @@ fn about_a_case(entry: &Entry, player: Option<Player>) -> Option<(&'static str, 
 }
 
 fn about_a_period(event: &PeriodEvent, catalog: &Catalog) -> Option<(&'static str, Value)> {
-    let board = catalog.board_by_id(event.board)?;
+    let board = catalog.family(event.board).next()?;
     let (kind, mut data) = match &event.step {
         PeriodStep::Settled { revision, as_of_seq, checksum } => (
             if *revision == 1 { "period.settled" } else { "period.revised" },

@@ -1,6 +1,6 @@
 //! Ranked copies of a period's tables: settlements' revisions, and snapshots.
 
-use scoregate_model::{BoardId, Millis, PlayerNumber, Seq, Span, Standing, TableKey};
+use scoregate_model::{FamilyId, Millis, PlayerNumber, Seq, Span, Standing, TableKey};
 use serde::{Deserialize, Serialize};
 
 use crate::sql::Param::{Bytes, Int, MaybeInt, Text};
@@ -14,7 +14,7 @@ pub struct CopyId(pub(crate) i64);
 /// One series of copies.
 #[derive(Clone, Copy, Debug)]
 pub struct Series {
-    pub board: BoardId,
+    pub board: FamilyId,
     pub period: Option<Millis>,
     pub is_snapshot: bool,
 }

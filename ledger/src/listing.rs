@@ -23,11 +23,8 @@ pub struct ListedRow {
 type Stored = (TableKey, PlayerNumber, Packed<Tally>, Option<Player>);
 
 fn listed_row((table, number, Packed(tally), player): Stored) -> Result<ListedRow> {
-    let (standing, player) = tally
-        .standing()
-        .zip(player)
-        .ok_or_else(|| LedgerError::corrupt("a listed row has no name or total"))?;
-    Ok(ListedRow { table, number, player, standing })
+    let player = player.ok_or_else(|| LedgerError::corrupt("a listed row has no name"))?;
+    Ok(ListedRow { table, number, player, standing: tally.standing() })
 }
 
 /// Pages go by table and then by player number. Only in one steady session are they of one position.
@@ -59,6 +56,11 @@ impl Listing {
         let after =
             (table.max(&segments[0]).clone(), PlayerNumber(if table.is_segment() { i64::MAX } else { 0 }));
         Self { board, after, segments: Some(segments), is_in_segments: true }
+    }
+
+    /// For one that has not begun, and a table of its period.
+    pub fn covers(&self, table: &TableKey) -> bool {
+        self.segments.is_some() || self.after.0 == *table
     }
 
     async fn next_rows(&mut self, session: &mut Session, name: &str, wanted: &str) -> Result<Vec<Stored>> {
@@ -96,11 +98,24 @@ impl Listing {
         (!rows.is_empty()).then(|| rows.into_iter().map(listed_row).collect()).transpose()
     }
 
+    /// The tallies of those who are listed, or else of all who have one.
+    pub async fn next_tallies(
+        &mut self,
+        session: &mut Session,
+        only_listed: bool,
+    ) -> Result<Option<Vec<(TableKey, PlayerNumber, Tally)>>> {
+        let rows = self
+            .next_rows(session, "NULL", if only_listed { "listed <> 0" } else { "tally IS NOT NULL" })
+            .await?;
+        let rows = rows.into_iter().map(|(table, number, Packed(tally), _)| (table, number, tally));
+        Ok(Some(rows.collect::<Vec<_>>()).filter(|page| !page.is_empty()))
+    }
+
     /// As [`Self::next_page`], but `standing` says who is on the page, whether they are listed or not.
     pub async fn next_page_by(
         &mut self,
         session: &mut Session,
-        standing: impl Fn(&PlayerRow, &Tally) -> Option<Standing>,
+        standing: impl Fn(&PlayerRow, &TableKey, &Tally) -> Option<Standing>,
     ) -> Result<Option<Vec<ListedRow>>> {
         let rows = self.next_rows(session, "NULL", "tally IS NOT NULL").await?;
         let numbers = BTreeSet::from_iter(rows.iter().map(|row| row.1));
@@ -110,9 +125,9 @@ impl Listing {
         let page = rows.into_iter().filter_map(|(table, number, Packed(tally), _)| {
             let player = players.get(&number)?;
             Some(ListedRow {
+                standing: standing(player, &table, &tally)?,
                 table,
                 number,
-                standing: standing(player, &tally)?,
                 player: player.name.clone(),
             })
         });

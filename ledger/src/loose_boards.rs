@@ -39,9 +39,6 @@ impl Writer {
 
     /// Its standings are deleted later.
     pub async fn drop_board(&mut self, board: BoardId) -> Result<()> {
-        for change in ["DELETE FROM reports", "UPDATE copies SET state = 2"] {
-            self.execute(&format!("{change} WHERE game = $1 AND board = $2"), &[Int(board.0)]).await?;
-        }
         self.begin_filling(board, NOBODY).await
     }
 }
@@ -81,9 +78,9 @@ impl GameLog {
         }
         let mut session = self.transaction().await?;
         let is_own = session.pass_filling(board, filler, filler).await?;
-        for table in ["segment_counts", "periods"].into_iter().filter(|_| is_own) {
+        if is_own {
             session
-                .execute(&format!("DELETE FROM {table} WHERE game = $1 AND board = $2"), &[Int(board.0)])
+                .execute("DELETE FROM segment_counts WHERE game = $1 AND board = $2", &[Int(board.0)])
                 .await?;
         }
         session.commit().await.map(|()| is_own)

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use scoregate_model::{Board, BoardId, CaseId, Millis, Period, PlayerNumber, Seq, Ties};
+use scoregate_model::{Board, CaseId, FamilyId, Millis, Period, PlayerNumber, Seq, Tiers, Ties};
 use serde::{Deserialize, Serialize};
 
 use crate::sql::Param::{self, Int};
@@ -31,12 +31,15 @@ pub struct Settlement {
     /// As of the first revision.
     pub settled_at: Millis,
     pub ties: Ties,
+    #[serde(default)]
+    pub tiers: Tiers,
 }
 
 impl PeriodRow {
     /// A settled period keeps the tie rule that it was first settled by.
     pub fn ties(&self, board: &Board) -> Ties {
-        self.settlement.as_ref().map_or(board.live().ties, |settlement| settlement.ties)
+        let settlement = self.settlement.as_ref().filter(|_| board.decides(Some(self.start)));
+        settlement.map_or(board.live().ties, |settlement| settlement.ties)
     }
 
     pub fn is_up_to_date(&self) -> bool {
@@ -45,7 +48,7 @@ impl PeriodRow {
 }
 
 /// The periods that a commit changes, and whether that calls for a new revision.
-pub type PeriodMarks = BTreeMap<(BoardId, Millis), bool>;
+pub type PeriodMarks = BTreeMap<(FamilyId, Millis), bool>;
 
 pub(crate) fn insert(marks: &PeriodMarks, seq: Seq, now: Millis) -> Insert {
     let input = Input::default()
@@ -61,7 +64,7 @@ pub(crate) fn insert(marks: &PeriodMarks, seq: Seq, now: Millis) -> Insert {
 
 const COLUMNS: &str = "t.board, t.start, t.changed_seq, t.revise_seq, t.changed_at, t.checked_seq, nullif(t.cleared_seq, 0), t.settlement";
 
-type Stored = (BoardId, Millis, Seq, Seq, Millis, Seq, Option<Seq>, Option<Packed<Settlement>>);
+type Stored = (FamilyId, Millis, Seq, Seq, Millis, Seq, Option<Seq>, Option<Packed<Settlement>>);
 
 fn period_row(row: Stored) -> PeriodRow {
     let (_, start, changed_seq, revise_seq, changed_at, checked_seq, cleared_seq, settlement) = row;
@@ -78,8 +81,8 @@ impl Session {
     /// Those with no standing yet are left out.
     pub async fn periods_among(
         &mut self,
-        wanted: &[(BoardId, Millis)],
-    ) -> Result<BTreeMap<(BoardId, Millis), PeriodRow>> {
+        wanted: &[(FamilyId, Millis)],
+    ) -> Result<BTreeMap<(FamilyId, Millis), PeriodRow>> {
         let matching = "t.game = $1 AND t.board = i.board AND t.start = i.start";
         let lookup = Lookup { select: COLUMNS, table: "periods", matching, first: "" };
         let input = Input::default()
@@ -90,13 +93,13 @@ impl Session {
     }
 
     /// A period with no standing yet gets a blank row.
-    pub async fn period(&mut self, board: BoardId, start: Millis) -> Result<PeriodRow> {
+    pub async fn period(&mut self, board: FamilyId, start: Millis) -> Result<PeriodRow> {
         let row = self.periods_where("start = $3", &[Int(board.0), Int(start.0)]).await?.pop();
         Ok(row.unwrap_or(PeriodRow { start, ..PeriodRow::default() }))
     }
 
     /// Newest first.
-    pub async fn periods(&mut self, board: BoardId, before: Millis, limit: i64) -> Result<Vec<PeriodRow>> {
+    pub async fn periods(&mut self, board: FamilyId, before: Millis, limit: i64) -> Result<Vec<PeriodRow>> {
         self.periods_where(
             "start < $3 ORDER BY start DESC LIMIT $4",
             &[Int(board.0), Int(before.0), Int(limit)],
@@ -104,7 +107,7 @@ impl Session {
         .await
     }
 
-    pub async fn uncleared_periods(&mut self, board: BoardId) -> Result<Vec<PeriodRow>> {
+    pub async fn uncleared_periods(&mut self, board: FamilyId) -> Result<Vec<PeriodRow>> {
         self.periods_where("cleared_seq = 0 ORDER BY start", &[Int(board.0)]).await
     }
 
@@ -113,7 +116,7 @@ impl Session {
         if board.ranking.schedule.is_none() {
             return Ok(vec![None]);
         }
-        Ok(self.uncleared_periods(board.id).await?.iter().map(|row| Some(row.start)).collect())
+        Ok(self.uncleared_periods(board.family).await?.iter().map(|row| Some(row.start)).collect())
     }
 
     /// Those of these cases that have a result which was played in the period.
@@ -143,8 +146,16 @@ impl Session {
 }
 
 impl Writer {
+    /// With its settlements, snapshots and reports.
+    pub async fn drop_periods(&mut self, board: FamilyId) -> Result<()> {
+        for change in ["DELETE FROM periods", "DELETE FROM reports", "UPDATE copies SET state = 2"] {
+            self.execute(&format!("{change} WHERE game = $1 AND board = $2"), &[Int(board.0)]).await?;
+        }
+        Ok(())
+    }
+
     /// Writes what settling, finalizing and clearing change.
-    pub async fn put_period(&mut self, board: BoardId, row: &PeriodRow) -> Result<()> {
+    pub async fn put_period(&mut self, board: FamilyId, row: &PeriodRow) -> Result<()> {
         let one = |value: i64| [value].into_iter();
         let input = Input::default()
             .ints("board", one(board.0))

@@ -1,6 +1,6 @@
 //! Diff reports, kept as the JSON that their author wrote.
 
-use scoregate_model::{BoardId, LayoutId, Millis, ReportId};
+use scoregate_model::{FamilyId, LayoutId, Millis, ReportId};
 
 use crate::sql::Param::{Int, Text};
 use crate::{LedgerError, Result, Session, Writer};
@@ -8,14 +8,14 @@ use crate::{LedgerError, Result, Session, Writer};
 #[derive(Clone, Debug, PartialEq, sqlx::FromRow)]
 pub struct StoredReport {
     pub id: ReportId,
-    pub board: BoardId,
+    pub board: FamilyId,
     pub json: String,
 }
 
 impl Writer {
     pub async fn keep_report(
         &mut self,
-        board: BoardId,
+        board: FamilyId,
         layout: LayoutId,
         at: Millis,
         json: &str,
@@ -28,7 +28,7 @@ impl Writer {
     /// Deletes all but a layout's newest reports and those that are `named`.
     pub async fn trim_reports(
         &mut self,
-        board: BoardId,
+        board: FamilyId,
         layout: LayoutId,
         kept: i64,
         named: &[ReportId],
@@ -55,7 +55,7 @@ impl Writer {
 }
 
 impl Session {
-    pub async fn report(&mut self, board: BoardId, id: ReportId) -> Result<Option<StoredReport>> {
+    pub async fn report(&mut self, board: FamilyId, id: ReportId) -> Result<Option<StoredReport>> {
         let sql = "SELECT id, body AS json, board FROM reports WHERE game = $1 AND board = $2 AND id = $3";
         Ok(self.query(sql, &[Int(board.0), Int(id.0)]).await?.pop())
     }
@@ -63,7 +63,7 @@ impl Session {
     /// A layout's reports from before `before`, newest first.
     pub async fn reports(
         &mut self,
-        board: BoardId,
+        board: FamilyId,
         layout: LayoutId,
         before: ReportId,
         limit: i64,

@@ -257,12 +257,13 @@ impl Session {
             return Ok(true);
         }
         let (mut sql, mut arrays) = (format!("WITH guard AS ({guard})"), Input::default());
-        for Insert { table, input, on_conflict } in inserts.into_iter().filter(|insert| insert.input.rows > 0)
+        for (place, Insert { table, input, on_conflict }) in
+            inserts.into_iter().enumerate().filter(|(_, insert)| insert.input.rows > 0)
         {
             let (names, values) =
                 (input.names.join(", "), unnested(1 + params.len() + arrays.columns.len(), &input));
             sql += &format!(
-                ", new_{table} AS (INSERT INTO {table} (game, {names}) SELECT id, {values} FROM guard {on_conflict})"
+                ", new_{table}_{place} AS (INSERT INTO {table} (game, {names}) SELECT id, {values} FROM guard {on_conflict})"
             );
             arrays.columns.extend(input.columns);
         }

@@ -17,6 +17,14 @@ pub struct TallyRow {
     pub listed: bool,
 }
 
+pub type RowKey = (BoardId, TableKey, PlayerNumber);
+
+impl TallyRow {
+    pub fn key(&self) -> RowKey {
+        (self.board, self.table.clone(), self.player)
+    }
+}
+
 pub(crate) fn insert(rows: &[TallyRow]) -> Insert {
     // In the index's order, each row is found near the last.
     let mut rows: Vec<_> = rows.iter().collect();
@@ -52,7 +60,7 @@ impl Session {
         Ok(rows.collect())
     }
 
-    pub async fn tallies(&mut self, wanted: &[(BoardId, TableKey, PlayerNumber)]) -> Result<Vec<TallyRow>> {
+    pub async fn tallies(&mut self, wanted: &[RowKey]) -> Result<Vec<TallyRow>> {
         let matching =
             "t.game = $1 AND t.board = i.board AND t.table_key = i.table_key AND t.player = i.player";
         let input = Input::default()
@@ -68,7 +76,7 @@ impl Session {
         catalog: &Catalog,
         players: &[PlayerNumber],
     ) -> Result<Vec<TallyRow>> {
-        let all_time = catalog.boards.values().filter(|board| board.ranking.schedule.is_none());
+        let all_time = catalog.all().filter(|board| board.ranking.schedule.is_none());
         let overall: Vec<_> = all_time
             .flat_map(|board| players.iter().map(|&player| (board.id, TableKey::OVERALL, player)))
             .collect();
@@ -91,7 +99,7 @@ impl Session {
         let mut rows = self
             .tallies(&players.iter().map(|&player| (board.id, overall.clone(), player)).collect::<Vec<_>>())
             .await?;
-        if !board.ranking.segment_by.is_empty() {
+        if !board.ranking.segment_by.is_empty() || board.is_of_groups() {
             let matching = "t.player = i.player AND t.game = $1 AND t.table_key <> '' AND t.board + 0 = $2
                 AND t.table_key || '' >= $3 AND t.table_key || '' < $4";
             let [first, end] = overall.segment_bounds();

@@ -33,7 +33,7 @@ impl Input {
 
 impl Session {
     /// What tables are ordered by in this ledger.
-    pub(crate) fn ordered_key<'a>(&self, table: &'a TableKey) -> Cow<'a, str> {
+    pub fn ordered_key<'a>(&self, table: &'a TableKey) -> Cow<'a, str> {
         if self.is_postgres() { indexable(table.as_str()) } else { table.as_str().into() }
     }
 }

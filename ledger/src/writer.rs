@@ -1,15 +1,18 @@
 //! The commit that moves a game's head.
 
-use crate::sealed::Filter;
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 
-use scoregate_model::{Case, Change, Commit, DecisionKind, Entry, Event, HashKey, Millis, PlayerNumber, Seq};
+use scoregate_model::{
+    Case, Change, Commit, DecisionKind, Entry, Event, HashKey, Millis, Player, PlayerNumber, Seq, Tally,
+};
 
+use crate::sealed::Filter;
 use crate::sql::Insert;
 use crate::sql::Param::{Int, MaybeInt};
 use crate::{
     Head, LedgerError, PeriodMarks, PlayerRow, Result, RuleCounts, Seat, Segment, Session, TallyRow, cases,
-    commits, finding_counts, links, log, periods, players, segments, standings,
+    commits, finding_counts, groups, links, log, periods, players, segments, standings,
 };
 
 /// Everything that one commit writes. Rows are whole, and replace any of the same key.
@@ -27,6 +30,10 @@ pub struct Writes {
     pub segments: Vec<Segment>,
     /// Beside the findings of the results among `events`.
     pub rule_counts: RuleCounts,
+    /// The names of groups that may be new.
+    pub groups: BTreeMap<PlayerNumber, Player>,
+    /// Not written: what members gave their groups before the parts among `tallies`. Groups' rows are made from it.
+    pub former_parts: BTreeMap<Segment, BTreeMap<PlayerNumber, Option<Tally>>>,
 }
 
 impl Writes {
@@ -112,6 +119,7 @@ impl Writer {
                 if let Event::Result(result) = &entry.event { Some((entry.seq, &**result)) } else { None }
             })),
             players::insert(&writes.players),
+            groups::insert(&writes.groups),
             players::insert_seats(&writes.seats),
             standings::insert(&writes.tallies),
             new_segments,

@@ -2,7 +2,7 @@
 
 use scoregate_ledger::{GameLog, Lease, Ledger, LedgerError, PlayerRow, Writes};
 use scoregate_model::{
-    BoardId, Event, LayoutId, Millis, Player, PlayerNumber, Position, RecordedResult, ReportId, ResultText,
+    Event, FamilyId, LayoutId, Millis, Player, PlayerNumber, Position, RecordedResult, ReportId, ResultText,
     Seq, Span,
 };
 
@@ -138,7 +138,7 @@ async fn there_is_no_way_on_from_a_trimmed_or_foreign_position() {
 #[tokio::test]
 async fn trimming_keeps_the_newest_reports_and_the_named_ones() {
     for ledger in both().await {
-        let (mut writer, board) = (ledger.game("game").await.unwrap().write().await.unwrap(), BoardId(1));
+        let (mut writer, board) = (ledger.game("game").await.unwrap().write().await.unwrap(), FamilyId(1));
         let mut ids = Vec::new();
         for layout in [3, 2, 2, 2, 2] {
             ids.push(writer.keep_report(board, LayoutId(layout), Millis(0), "{}").await.unwrap());
@@ -155,7 +155,7 @@ async fn an_unpublished_copy_is_swept_only_once_its_lease_is_gone() {
     for ledger in both().await {
         let log = ledger.game("game").await.unwrap();
         let series =
-            scoregate_ledger::Series { board: BoardId(7), period: Some(Millis(5)), is_snapshot: false };
+            scoregate_ledger::Series { board: FamilyId(7), period: Some(Millis(5)), is_snapshot: false };
         let mut lease = log.copying_lease(series, Span(600_000)).seize().await.unwrap();
         let copy = log.begin_copy(series).await.unwrap();
         for is_kept in [true, false] {

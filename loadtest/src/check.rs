@@ -46,6 +46,8 @@ pub(crate) struct Board<'a> {
     segments: Option<NonZeroU64>,
     sums: bool,
     descends: bool,
+    /// Whether a player's score follows from the points on their receipts.
+    pub(crate) is_checkable: bool,
 }
 
 impl<'a> Board<'a> {
@@ -57,11 +59,9 @@ impl<'a> Board<'a> {
         let all: Value = client.get(&["boards"]).send().await?;
         let board = all["boards"].as_array().into_iter().flatten().find(|board| board["name"] == name);
         let board = board.with_context(|| format!("the game has no board {name}; --board names another"))?;
-        ensure!(
-            board["operator"] != "latest",
-            "a board whose operator is latest cannot be checked; --board names another"
-        );
-        let stat = board["stat"].as_str().unwrap_or_default().into();
+        let is_selective =
+            ["score", "best_of", "best_by", "attempts", "group_by"].iter().any(|key| !board[key].is_null());
+        let stat = board["stat"].as_str().or(all["stats"][0].as_str()).unwrap_or_default().into();
         Ok(Self {
             client,
             name,
@@ -69,6 +69,7 @@ impl<'a> Board<'a> {
             segments,
             sums: board["operator"] != "best",
             descends: board["order"] == "desc",
+            is_checkable: board["operator"] != "latest" && !is_selective,
         })
     }
 
@@ -150,6 +151,7 @@ mod tests {
             segments: None,
             sums: true,
             descends: true,
+            is_checkable: true,
         };
         let mut acknowledged = Acknowledged::new(2);
         acknowledged.add(0, Some(5), true, 1);

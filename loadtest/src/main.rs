@@ -33,7 +33,7 @@ struct Load {
     url: String,
     #[arg(long, default_value = "arena")]
     game: String,
-    /// A board without `where` or `min_results`, whose operator is sum, balance or best
+    /// A board without `where` or `min_results`. Its scores are checked if they are a stat's sum, balance or best
     #[arg(long, default_value = "season")]
     board: String,
     #[arg(long, default_value = "64")]
@@ -91,8 +91,11 @@ async fn main() -> Result<()> {
     let board = Board::find(&client, &load.board, load.shape.segments).await?;
     let mut workload = Workload::new(&load.shape, &board.stat)?;
     let filled = fill(&client, &mut workload, if load.fill { load.shape.players.get() } else { 0 }).await?;
-    let checked =
-        if load.seconds > 0 && workload.submits() { workload.population().min(load.check.get()) } else { 0 };
+    let checked = if load.seconds > 0 && workload.submits() && board.is_checkable {
+        workload.population().min(load.check.get())
+    } else {
+        0
+    };
     let before = board.scores(checked, filled).await?;
 
     let mut measured = drive::run(&load, (&client, secret.as_deref()), workload, checked).await?;

@@ -12,6 +12,7 @@ use rand::{RngExt, SeedableRng};
 const PLAYERS_A_MATCH: u64 = 8;
 /// They are numbered after the honest players.
 const CHEATERS: u64 = 300;
+const TRACKS: u64 = 20;
 const OLD_ACCOUNT: &str = "2020-01-01T00:00:00Z";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -73,6 +74,9 @@ pub(crate) struct Shape {
     /// Spread the players over this many values of the tag `segment`, for a board that is segmented by it
     #[arg(long)]
     pub(crate) segments: Option<NonZeroU64>,
+    /// Give each result the tags `clan`, one of so many by its player, and `track`, one of 20 by chance
+    #[arg(long)]
+    clans: Option<NonZeroU64>,
 }
 
 pub(crate) enum Request {
@@ -145,11 +149,15 @@ impl Workload {
             Some(1) => device = u64::MAX,
             Some(_) => created = Some(jiff::Timestamp::now().to_string()),
         }
+        let segment = self.shape.segments.map(|segments| format!(r#""segment":{}"#, player % segments));
+        let clan = self.shape.clans.map(|clans| {
+            format!(r#""clan":{},"track":{}"#, player % clans, self.random.random_range(0..TRACKS))
+        });
         let (Self { stat, run, results, .. }, created) = (&*self, created.as_deref().unwrap_or(OLD_ACCOUNT));
         write!(json, r#"{{"id":"{run:x}-{results}","player":"p:{player}","stats":{{"{stat}":{points}}},"#)
             .ok();
-        if let Some(segments) = self.shape.segments {
-            write!(json, r#""tags":{{"segment":{}}},"#, player % segments).ok();
+        if let Some(tags) = segment.into_iter().chain(clan).reduce(|a, b| format!("{a},{b}")) {
+            write!(json, r#""tags":{{{tags}}},"#).ok();
         }
         if self.shape.detailed {
             let (at, duration, address) =

@@ -3,7 +3,9 @@
 use sqlx::error::BoxDynError;
 use sqlx::{Database, Decode, Type};
 
-use crate::{BoardId, CaseId, DeviceHash, MatchHash, Millis, Player, PlayerNumber, ReportId, Seq, TableKey};
+use crate::{
+    BoardId, CaseId, DeviceHash, FamilyId, MatchHash, Millis, Player, PlayerNumber, ReportId, Seq, TableKey,
+};
 
 macro_rules! stored_as {
     ($stored:ty, $wrap:expr, $($name:ident),*) => {$(
@@ -21,5 +23,15 @@ macro_rules! stored_as {
     )*};
 }
 
-stored_as!(i64, Self, BoardId, CaseId, DeviceHash, MatchHash, Millis, PlayerNumber, ReportId, Seq);
-stored_as!(String, |text| Self::from(text.as_str()), Player, TableKey);
+stored_as!(i64, Self, BoardId, FamilyId, CaseId, DeviceHash, MatchHash, Millis, PlayerNumber, ReportId, Seq);
+stored_as!(String, |text| Self::from(text.as_str()), TableKey);
+stored_as!(String, |text| Self::from(text.trim_start_matches(Self::GROUP_MARK)), Player);
+
+impl Player {
+    /// A group's name is stored among those of players, after this, which none of them can hold.
+    const GROUP_MARK: char = '\u{1}';
+
+    pub fn stored_as_group(&self) -> String {
+        format!("{}{self}", Self::GROUP_MARK)
+    }
+}

@@ -9,9 +9,9 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, BoardId, CaseId, CaseStatus, DeviceHash, Finding, GameDefinition, HashKey, LayoutId, LinkHash,
-    Links, Millis, OpenCases, Outcome, PlayerNumber, PlayerState, PlayerStatus, Probation, Receipt, ReportId,
-    ResultId, ResultState, RingId, Ruling, Seq, Stats, Submission, Tags, Terms, Verdict,
+    Action, BoardId, CaseId, CaseStatus, DeviceHash, FamilyId, Finding, GameDefinition, HashKey, LayoutId,
+    LinkHash, Links, Millis, OpenCases, Outcome, PlayerNumber, PlayerState, PlayerStatus, Probation, Receipt,
+    ReportId, ResultId, ResultState, RingId, Ruling, Seq, Stats, Submission, Tags, Terms, Unscored, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,6 +33,31 @@ pub enum Event {
     Period(PeriodEvent),
     Exemption(Box<Exemption>),
     Rewind(Rewind),
+    Placing(LatePlacing),
+    Regrouping(Regrouping),
+}
+
+/// A player's bucket in one period. Its league is the tag of the result that gave it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Placing {
+    /// The rows that keep the board's places.
+    pub places: BoardId,
+    pub period: Option<Millis>,
+    pub bucket: u64,
+}
+
+/// For a result that a decision has counted, or that is older than the board.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LatePlacing {
+    pub player: PlayerNumber,
+    pub result: Seq,
+    pub placing: Placing,
+}
+
+/// An audit set some groups' totals to what their members' parts give.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Regrouping {
+    pub by: Option<String>,
 }
 
 /// The ledger went back in time, and lost entries that had been acknowledged. Their numbers are used again.
@@ -51,11 +76,16 @@ impl Event {
             Self::Result(result) => Some(result.player),
             Self::Decision(decision) => Some(decision.player),
             Self::Opening(opening) => Some(opening.player),
+            Self::Placing(late) => Some(late.player),
             Self::Exemption(exemption) => match exemption.exempt {
                 Exempt::Player(player) => Some(player),
                 Exempt::Device(_) => None,
             },
-            Self::Definition(_) | Self::Promotion(_) | Self::Period(_) | Self::Rewind(_) => None,
+            Self::Definition(_)
+            | Self::Promotion(_)
+            | Self::Period(_)
+            | Self::Rewind(_)
+            | Self::Regrouping(_) => None,
         }
     }
 
@@ -140,6 +170,14 @@ pub struct RecordedResult {
     /// The boards that had no room for its segment.
     #[serde(skip_serializing_if = "is_default")]
     pub unsegmented: Vec<String>,
+    /// The boards whose formula failed on it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unscored: Vec<Unscored>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown_stats: Vec<String>,
+    /// The buckets that it gave its player.
+    #[serde(skip_serializing_if = "is_default")]
+    pub placings: Vec<Placing>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -240,6 +278,8 @@ impl RecordedResult {
             findings: self.findings.clone(),
             late: self.late.clone(),
             unsegmented: self.unsegmented.clone(),
+            unscored: self.unscored.clone(),
+            unknown_stats: self.unknown_stats.clone(),
         }
     }
 
@@ -378,6 +418,11 @@ pub struct Citation {
 }
 
 impl Effects {
+    /// The results that count from here on.
+    pub fn counted(&self) -> impl Iterator<Item = Seq> {
+        self.results.iter().filter(|(_, step)| step.to == ResultState::Counted).map(|(seq, _)| *seq)
+    }
+
     /// Records how a player's status and terms have changed.
     pub fn between(self, from: &PlayerState, to: &PlayerState) -> Self {
         Self {
@@ -416,12 +461,19 @@ pub struct DefinitionChange {
     /// What it added, changed or removed, in words.
     pub changes: Vec<String>,
     pub by: Option<String>,
+    /// Where the filling of its new boards began. Placings from before it are of a filling that was given up.
+    #[serde(default)]
+    pub filled_from: Option<Seq>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Promotion {
-    pub board: BoardId,
+    pub board: FamilyId,
+    /// Each ranking has the board's layouts under ids of its own, so this also says which ranking is live.
     pub layout: Transition<LayoutId>,
+    /// Its name, if it is the ranking that changes.
+    #[serde(default)]
+    pub ranking: Option<String>,
     /// The fresh diff that opened the gate.
     pub report: ReportId,
     pub accepted: Option<ReportId>,
@@ -460,7 +512,7 @@ pub enum Exempt {
 /// A standing brought in from another leaderboard.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Opening {
-    pub board: BoardId,
+    pub board: FamilyId,
     /// The period's start. None on an all-time board.
     pub period: Option<Millis>,
     pub player: PlayerNumber,
@@ -475,7 +527,7 @@ pub struct Opening {
 pub struct PeriodEvent {
     #[serde(skip)]
     pub note: Option<String>,
-    pub board: BoardId,
+    pub board: FamilyId,
     pub period: Millis,
     pub step: PeriodStep,
     pub by: Option<String>,

@@ -121,6 +121,18 @@ pub struct Receipt {
     /// The boards on which it counts in no segment, since they were at `max_segments`. Left out if there are none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unsegmented: Vec<String>,
+    /// The boards that it misses because their formula failed on it. Left out if there are none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unscored: Vec<Unscored>,
+    /// Its stats that the game does not list yet. Left out if there are none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown_stats: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Unscored {
+    pub board: String,
+    pub reason: crate::Failure,
 }
 
 serde_plain::derive_display_from_serialize!(Action);

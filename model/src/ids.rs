@@ -62,8 +62,10 @@ numbers! {
     Seq,
     /// Stands for a player wherever their name must not outlive an erasure.
     PlayerNumber,
-    /// Never reused, so a board that is dropped and added again starts afresh.
+    /// Of one ranking's rows. Never reused, so a board that is dropped and added again starts afresh.
     BoardId,
+    /// Shared by a board's rankings, as its periods, settlements, openings and reports are. It has the number of the first.
+    FamilyId,
     /// Never reused, and new whenever the layout's settings change.
     LayoutId,
     CaseId,
@@ -92,6 +94,15 @@ impl Seq {
     }
 }
 
+impl PlayerNumber {
+    /// From here on a number stands for a group or a league, and is a hash of its name.
+    const FIRST_OF_MANY: i64 = 1 << 62;
+
+    pub fn is_group(self) -> bool {
+        self.0 >= Self::FIRST_OF_MANY
+    }
+}
+
 impl DeviceHash {
     pub fn hex(self) -> String {
         format!("{:016x}", self.0)
@@ -114,12 +125,20 @@ impl TableKey {
 
     /// The period's start if there is one, and then a bar and a value for each tag of the segment.
     pub fn new<'a>(period: Option<Millis>, segment: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut key = period.map(|start| start.to_compact_string()).unwrap_or_default();
-        for value in segment {
-            key.push('|');
-            key.push_str(&value.replace('%', "%25").replace('|', "%7C"));
-        }
-        Self(key)
+        let key = period.map(|start| start.to_compact_string()).unwrap_or_default();
+        segment.into_iter().fold(Self(key), Self::and)
+    }
+
+    /// With one more tag's value.
+    pub fn and(mut self, value: &str) -> Self {
+        self.0.push('|');
+        self.0.push_str(&value.replace('%', "%25").replace('|', "%7C"));
+        self
+    }
+
+    /// Undoes [`Self::and`].
+    pub fn split_last(&self) -> Option<(Self, String)> {
+        self.0.rsplit_once('|').map(|(rest, value)| (rest.into(), unescaped(value)))
     }
 
     pub fn period(&self) -> Option<Millis> {
@@ -146,9 +165,13 @@ impl TableKey {
         self.0.find('|').map_or("", |bar| &self.0[bar..])
     }
 
-    pub(crate) fn segment_values(&self) -> Vec<String> {
-        self.0.split('|').skip(1).map(|value| value.replace("%7C", "|").replace("%25", "%")).collect()
+    pub fn segment_values(&self) -> Vec<String> {
+        self.0.split('|').skip(1).map(unescaped).collect()
     }
+}
+
+fn unescaped(value: &str) -> String {
+    value.replace("%7C", "|").replace("%25", "%")
 }
 
 /// The end of a commit. The token tells this log from a restored copy that reached the same number.
@@ -173,6 +196,11 @@ impl HashKey {
 
     pub fn player(&self, name: &Player) -> IdHash {
         IdHash(self.digest(b'p', name.as_str()))
+    }
+
+    /// A hash, so that no writer has to hand one out.
+    pub fn group(&self, name: &str) -> PlayerNumber {
+        PlayerNumber(i64::from_be_bytes(self.digest(b'g', name)) & i64::MAX | PlayerNumber::FIRST_OF_MANY)
     }
 
     pub fn device(&self, device: &str) -> DeviceHash {

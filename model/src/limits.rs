@@ -10,6 +10,11 @@ pub(crate) const STATS: usize = 32;
 pub(crate) const TAGS: usize = 16;
 pub(crate) const LINKS: usize = 8;
 pub(crate) const THEN_COLUMNS: usize = 4;
+/// Of `best_of` and `attempts`. A tally keeps so many results.
+pub(crate) const PICKS: usize = 1_000;
+/// Of a period's `last`. Each result is written to so many tables.
+pub(crate) const WINDOW: usize = 366;
+pub(crate) const TIERS: usize = 100;
 pub const PAGE: u64 = 1_000;
 pub const REPORTS: u64 = 100;
 pub const SPAN: u64 = 100;

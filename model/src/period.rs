@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DefinitionError, GameDefinition, Millis, Span, did_you_mean, quoted};
+use crate::{DefinitionError, GameDefinition, Millis, Span, did_you_mean, limits, quoted};
 
 const DAY: Span = Span(86_400_000);
 
@@ -40,6 +40,8 @@ pub(crate) struct PeriodSettings {
     /// An IANA name. Default: UTC.
     zone: Option<String>,
     seasons: Option<Vec<Period>>,
+    /// A rolling window: each period's table counts so many periods, up to its own.
+    last: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,13 +61,17 @@ enum Rhythm {
 pub struct Schedule {
     rhythm: Rhythm,
     zone: TimeZone,
+    window: usize,
     /// Nearly every result falls in the same period as the last.
     last: Arc<Mutex<Option<Period>>>,
+    last_windows: Arc<Mutex<Arc<[Period]>>>,
 }
 
 impl PartialEq for Schedule {
     fn eq(&self, other: &Self) -> bool {
-        self.rhythm == other.rhythm && self.zone.iana_name() == other.zone.iana_name()
+        self.rhythm == other.rhythm
+            && self.window == other.window
+            && self.zone.iana_name() == other.zone.iana_name()
     }
 }
 
@@ -105,6 +111,10 @@ fn in_order(mut seasons: Vec<Period>) -> Result<Vec<Period>, DefinitionError> {
 }
 
 impl PeriodSettings {
+    pub(crate) fn window(&self) -> usize {
+        self.last.unwrap_or(1)
+    }
+
     pub(crate) fn schedule(&self) -> Result<Schedule, DefinitionError> {
         let refuse = |key: &str, message: &str| DefinitionError::new(message).at(key);
         let zone = self.zone.as_deref().unwrap_or("UTC");
@@ -112,6 +122,14 @@ impl PeriodSettings {
             let known = jiff::tz::db().available().map(|name| name.to_string());
             refuse("zone", &format!("{} is not an IANA time zone{}", quoted(zone), did_you_mean(zone, known)))
         })?;
+        if !(1..=limits::WINDOW).contains(&self.window()) {
+            return Err(refuse("last", &format!("must be from 1 to {}", limits::WINDOW)));
+        } else if self.last.is_some() && self.seasons.is_some() {
+            return Err(refuse(
+                "last",
+                "needs `every` or `cron`, since a result counts in later periods, and later seasons may not exist yet",
+            ));
+        }
         let rhythm = match self {
             Self { every: Some(every), start, cron: None, seasons: None, .. } => {
                 let step = step(every).ok_or_else(|| {
@@ -139,7 +157,7 @@ impl PeriodSettings {
                 }
                 Rhythm::Cron(Box::new(parsed))
             }
-            Self { seasons: Some(seasons), every: None, start: None, cron: None, zone: None } => {
+            Self { seasons: Some(seasons), every: None, start: None, cron: None, zone: None, .. } => {
                 Rhythm::Seasons(in_order(seasons.clone()).map_err(|error| error.at("seasons"))?)
             }
             _ => {
@@ -148,7 +166,13 @@ impl PeriodSettings {
                 ));
             }
         };
-        Ok(Schedule { rhythm, zone, last: Arc::default() })
+        Ok(Schedule {
+            rhythm,
+            zone,
+            window: self.window(),
+            last: Arc::default(),
+            last_windows: Arc::default(),
+        })
     }
 }
 
@@ -172,6 +196,28 @@ impl Schedule {
             };
         }
         last.clone()
+    }
+
+    pub fn window(&self) -> usize {
+        self.window
+    }
+
+    /// The periods whose tables count what was played at an instant: its own, and then any later windows.
+    pub fn windows_of(&self, at: Millis) -> Arc<[Period]> {
+        let Ok(mut last) = self.last_windows.lock() else { return Arc::default() };
+        if last.first().is_none_or(|own| !own.holds(at)) {
+            let mut next = at;
+            let periods = std::iter::from_fn(|| self.period_of(next).inspect(|period| next = period.end));
+            *last = periods.take(self.window).collect();
+        }
+        last.clone()
+    }
+
+    /// All the time that a period's table counts.
+    pub fn reach_of(&self, period: &Period) -> Period {
+        let earlier = (1..self.window)
+            .fold(period.start, |start, _| self.period_of(start - Span(1)).map_or(start, |own| own.start));
+        Period { start: earlier, ..period.clone() }
     }
 
     /// When a period next begins or ends.

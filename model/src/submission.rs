@@ -6,7 +6,9 @@ use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{GameDefinition, HashKey, LinkHash, Millis, Player, ResultId, did_you_mean, limits, quoted};
+use crate::{
+    GameDefinition, HashKey, LinkHash, Millis, Player, ResultId, UnknownStats, did_you_mean, limits, quoted,
+};
 
 pub type Stats = BTreeMap<CompactString, i64>;
 pub type Links = BTreeMap<CompactString, LinkHash>;
@@ -82,6 +84,10 @@ impl Submission {
 }
 
 impl GameDefinition {
+    pub fn unlisted<'a>(&self, stats: &'a Stats) -> impl Iterator<Item = &'a str> {
+        stats.keys().map(CompactString::as_str).filter(|&stat| !self.stats.contains(stat))
+    }
+
     /// Refuses what is wrong with a result that is new, and not a retry.
     pub fn admit(&self, sent: &Submission, now: Millis, is_backfill: bool) -> Result<(), InvalidField> {
         let in_paths = [
@@ -92,8 +98,14 @@ impl GameDefinition {
         if let Some((field, _)) = in_paths.into_iter().find(|(_, text)| [".", ".."].contains(text)) {
             return Err(InvalidField::new(field, "must not be . or .., which no URL's path can hold"));
         }
-        if let Some(stat) = sent.stats.keys().find(|stat| !self.stats.contains(stat.as_str())) {
-            let reason = format!("is not a stat of this game{}", did_you_mean(stat, &self.stats));
+        for stat in self.unlisted(&sent.stats) {
+            let reason = match (self.unknown_stats, Self::check_name(stat)) {
+                (UnknownStats::Keep, Ok(())) => continue,
+                (UnknownStats::Keep, Err(error)) => error.message,
+                (UnknownStats::Refuse, _) => {
+                    format!("is not a stat of this game{}", did_you_mean(stat, &self.stats))
+                }
+            };
             return Err(InvalidField::new(format!("stats.{stat}"), reason));
         }
         match sent.at {

@@ -265,7 +265,7 @@ impl PackedSpan {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use scoregate_model::{Operator, Span, TagFilter, ThenColumn};
+    use scoregate_model::{Column, Operator, Score, Span, TagFilter};
 
     use super::*;
 
@@ -292,13 +292,14 @@ mod tests {
             ties in prop::sample::select(vec![Ties::Earliest, Ties::Latest, Ties::Player]),
         ) {
             let ranking = Ranking {
-                stat: "a".into(),
+                score: Score::Stat("a".into()),
                 operator: Operator::Best,
                 order: orders[0],
-                then: vec![ThenColumn { stat: "b".into(), order: orders[1], operator: None }],
+                then: vec![Column { score: Score::Stat("b".into()), order: orders[1], operator: None }],
                 ties,
                 filter: TagFilter::default(),
                 min_results: 1, ranks: scoregate_model::Ranks::Unique, schedule: None, segment_by: Vec::new(), overall: true, show_tags: Default::default(),
+                selection: Default::default(), group_by: None, buckets: None,
             };
             let codec = Codec::of(orders.into(), Encoding::Exact, Sharding::None, ties);
             let (item_a, item_b) = (codec.encode(&a.1, &a.0), codec.encode(&b.1, &b.0));

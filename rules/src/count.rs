@@ -13,12 +13,12 @@ pub fn count<'a>(
     result: &RecordedResult,
 ) -> Result<Vec<(BoardId, TableKey, Tally)>, Finding> {
     let mut counted = Vec::new();
-    for board in catalog.boards.values() {
+    for board in catalog.tallied() {
         for table in board.tables(result) {
             let before = tally_in(board.id, &table);
             let Some(after) = board.ranking.fold(before, result) else { continue };
-            overdraft(board, had_in(board.id, &table), Some(&after))
-                .or_else(|| overflow(board, &after))
+            overdraft(board, &table, had_in(board.id, &table), Some(&after))
+                .or_else(|| overflow(board, &table, &after))
                 .map_or(Ok(()), Err)?;
             counted.push((board.id, table, after));
         }
@@ -26,17 +26,23 @@ pub fn count<'a>(
     Ok(counted)
 }
 
-/// A change may not take a balance below zero, or further below it.
-pub fn overdraft(board: &Board, before: Option<&Tally>, after: Option<&Tally>) -> Option<Finding> {
-    let (had, has) = (before.map_or(0, Tally::total), after.map_or(0, Tally::total));
-    (board.ranking.operator == Operator::Balance && has < had && has < 0).then(|| {
+/// A change may not take a balance below zero, or further below it. A shadow refuses nothing, here or for an overflow.
+pub fn overdraft(
+    board: &Board,
+    table: &TableKey,
+    before: Option<&Tally>,
+    after: Option<&Tally>,
+) -> Option<Finding> {
+    let is_balance = board.ranking.operator == Operator::Balance;
+    let [had, has] = [before, after].map(|tally| tally.filter(|_| is_balance).map_or(0, Tally::total));
+    (has < had && has < 0 && board.decides(table.period())).then(|| {
         reject(Finding::OVERDRAFT, format!("it would take the balance on {} from {had} to {has}", board.name))
     })
 }
 
-pub fn overflow(board: &Board, tally: &Tally) -> Option<Finding> {
+pub fn overflow(board: &Board, table: &TableKey, tally: &Tally) -> Option<Finding> {
     let message = || format!("it would take a total on {} out of the 64-bit range", board.name);
-    tally.standing().is_none().then(|| reject(Finding::OVERFLOW, message()))
+    (!tally.fits_in_64_bits() && board.decides(table.period())).then(|| reject(Finding::OVERFLOW, message()))
 }
 
 fn reject(rule: &str, message: String) -> Finding {

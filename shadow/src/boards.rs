@@ -18,7 +18,8 @@ pub async fn compare_boards(log: &GameLog, boards: Sides<&Board>, tables: Sides<
         board: boards.live.name.clone(),
         layout: boards.candidate.name.clone(),
         against: boards.live.name.clone(),
-        settings: boards.map(|board| format!("{} of {}", board.ranking.operator, board.ranking.stat)),
+        settings: boards.map(|board| board.ranking.to_string()),
+        of_groups: boards.live.is_of_groups(),
         ..Report::default()
     };
     match read(log, boards, &tables).await {
@@ -39,8 +40,8 @@ async fn read(
     let mut second = History::from_head(log, boards.candidate.id).await?;
     first.follow(&tables.live);
     second.follow(&tables.candidate);
-    let mut live = read_listed(log, boards.live.id, &tables.live).await?;
-    let mut others = read_listed(log, boards.candidate.id, &tables.candidate).await?;
+    let mut live = read_listed(log, boards.live, &tables.live).await?;
+    let mut others = read_listed(log, boards.candidate, &tables.candidate).await?;
     first.extend_to_head().await?;
     let as_of = first.end.seq;
     second.extend_to(as_of).await?;

@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 use futures_util::stream::{self, SelectAll, Stream, StreamExt, TryStreamExt};
 use scoregate_ledger::{GameLog, Listing};
-use scoregate_model::{BoardId, Player, PlayerNumber, Seq, Sharding, Standing, TableKey};
+use scoregate_model::{Board, BoardId, Player, PlayerNumber, Seq, Sharding, Standing, TableKey};
 use scoregate_ranker::{Item, Scanned};
 
 use crate::history::{History, Values};
@@ -112,8 +112,9 @@ pub(crate) async fn read_segments(
 }
 
 /// The ledger's rows, page by page, so of no one position.
-pub(crate) async fn read_listed(log: &GameLog, board: BoardId, table: &TableKey) -> Result<Roster> {
-    if *table != TableKey::OVERALL {
+pub(crate) async fn read_listed(log: &GameLog, board: &Board, table: &TableKey) -> Result<Roster> {
+    let (is_sparse, board) = (*table != TableKey::OVERALL || board.is_of_groups(), board.id);
+    if is_sparse {
         return read_sparse(log, board, table).await;
     }
     let last_player = log.read().await?.head().await?.last_player.0;

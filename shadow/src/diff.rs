@@ -123,7 +123,7 @@ impl Diffing<'_> {
 
     async fn is_cleared(&self, period: Option<Millis>) -> Result<bool> {
         let Some(start) = period else { return Ok(false) };
-        Ok(self.log.read().await?.period(self.board.id, start).await?.cleared_seq.is_some())
+        Ok(self.log.read().await?.period(self.board.family, start).await?.cleared_seq.is_some())
     }
 
     async fn diff_period(&mut self, period: Option<Millis>) -> Result<()> {
@@ -163,7 +163,7 @@ impl Diffing<'_> {
 
     async fn diff_table(&mut self, table: &TableKey) -> Result<()> {
         let history = History::from_head(self.log, self.board.id).await?;
-        self.diff_tables(vec![(table.clone(), read_listed(self.log, self.board.id, table).await?)], history)
+        self.diff_tables(vec![(table.clone(), read_listed(self.log, self.board, table).await?)], history)
             .await
     }
 

@@ -1,8 +1,10 @@
 //! Whether a fresh diff allows a promotion.
 
+use std::collections::BTreeSet;
+
 use scoregate_model::ReportId;
 
-use crate::{Cause, DiffVerdict, Report};
+use crate::{Cause, DiffVerdict, Report, Subject};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Shut {
@@ -14,6 +16,10 @@ pub enum Shut {
     NotTheReference,
     #[error("the layouts have diverged; read report {0}, and accept it to promote all the same")]
     Diverged(ReportId),
+    #[error("players would move; read report {0}, and accept it to promote")]
+    Moves(ReportId),
+    #[error("report {0} is not of these two rankings as they are now defined")]
+    OtherRankings(ReportId),
     #[error("report {0} is not of these two layouts as they are now set")]
     OtherPair(ReportId),
     #[error("layout {layout} now shows {cause}, which report {accepted} did not")]
@@ -31,10 +37,24 @@ pub fn gate(fresh: &Report, accepted: Option<&Report>) -> Result<(), Shut> {
             return Err(Shut::Inconclusive(fresh.reason.clone().unwrap_or_default()));
         }
         _ if fresh.layout_ids.live.is_none() => return Err(Shut::NotTheReference),
+        (_, None) if fresh.subject == Subject::Rankings => {
+            return Err(Shut::Moves(fresh.id.unwrap_or_default()));
+        }
         (_, None) => return Err(Shut::Diverged(fresh.id.unwrap_or_default())),
         (_, Some(accepted)) => accepted,
     };
     let id = accepted.id.unwrap_or_default();
+    if fresh.subject == Subject::Rankings {
+        // Tiers can change under one id.
+        let defined = |report: &Report| {
+            BTreeSet::from_iter(
+                report.layout_ids.each().into_iter().copied().zip(report.settings.each().map(String::clone)),
+            )
+        };
+        if defined(fresh) != defined(accepted) {
+            return Err(Shut::OtherRankings(id));
+        }
+    }
     // The report that let a layout in also lets it be rolled back, with the sides swapped.
     let shown = |layout| {
         let sides = accepted.layout_ids.each().into_iter().zip(accepted.measures.causes.each());

@@ -1,4 +1,4 @@
-//! Compares two layouts of a board with each other and with the ledger, while writes go on.
+//! Compares two layouts or two rankings of a board with each other and with the ledger, while writes go on.
 
 mod boards;
 mod capture;
@@ -8,6 +8,8 @@ mod diff;
 mod gate;
 mod history;
 mod measures;
+mod movement;
+mod rankings;
 mod report;
 mod roster;
 mod served;
@@ -20,6 +22,8 @@ mod totals;
 pub use boards::compare_boards;
 pub use diff::{Side, diff};
 pub use gate::{Shut, gate};
+pub use movement::{Explanation, Movement, Mover, Share, Spot, Zone, ZoneKind};
+pub use rankings::compare_rankings;
 pub use report::{
     Band, Cause, Causes, Cost, DiffVerdict, Duplicate, Example, Latency, Measures, Placement, PrizeRank,
     Report, Served, Sides, Subject, TableReport,

@@ -6,16 +6,19 @@ use schemars::JsonSchema;
 use scoregate_model::{Board, Layout, LayoutId, Millis, Player, ReportId, Seq, Standing, TableKey};
 use serde::{Deserialize, Serialize};
 
+use crate::Movement;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     /// None where no ledger keeps the report.
     pub id: Option<ReportId>,
     pub subject: Subject,
     pub board: String,
+    /// The candidate: a layout, or a ranking.
     pub layout: String,
-    /// The live layout, or `ledger` where the candidate was compared with the reference alone.
+    /// The live one, or `ledger` where the candidate was compared with the reference alone.
     pub against: String,
-    /// A layout's id changes with its settings, where its name does not.
+    /// A layout's or a ranking's id changes with its settings, where its name does not.
     pub layout_ids: Sides<Option<LayoutId>>,
     pub settings: Sides<String>,
     pub as_of_seq: Seq,
@@ -38,6 +41,12 @@ pub struct Report {
     pub table_verdicts: BTreeMap<DiffVerdict, u64>,
     /// The wrong and moved players who rank highest.
     pub examples: Vec<Example>,
+    /// Its players are the groups of a board with `group_by`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub of_groups: bool,
+    /// Of rankings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub movement: Option<Movement>,
 }
 
 /// What the two sides are.
@@ -46,6 +55,7 @@ pub struct Report {
 pub enum Subject {
     #[default]
     Layouts,
+    Rankings,
     Boards,
     /// Sorted sets that another program keeps.
     Sets,
@@ -68,6 +78,7 @@ impl Report {
                 live: live.map_or("the reference order".into(), Layout::to_string),
                 candidate: candidate.to_string(),
             },
+            of_groups: board.is_of_groups(),
             ..Self::default()
         }
     }
@@ -76,13 +87,15 @@ impl Report {
     pub fn names_mut(&mut self) -> impl Iterator<Item = &mut Player> {
         let prize_ranks = self.tables.iter_mut().flat_map(|table| &mut table.prize_ranks);
         let holders = prize_ranks.flat_map(|row| row.players.each_mut()).flatten();
-        holders.chain(self.examples.iter_mut().map(|example| &mut example.player))
+        let movers = self.movement.iter_mut().flat_map(Movement::movers_mut).map(|mover| &mut mover.player);
+        holders.chain(movers).chain(self.examples.iter_mut().map(|example| &mut example.player))
     }
 
     /// Every place where a table is named, and with it the tags of a segment.
     pub fn tables_mut(&mut self) -> impl Iterator<Item = &mut TableKey> {
         let of_examples = self.examples.iter_mut().map(|example| &mut example.table);
-        self.tables.iter_mut().map(|table| &mut table.table).chain(of_examples)
+        let of_movers = self.movement.iter_mut().flat_map(Movement::movers_mut).map(|mover| &mut mover.table);
+        self.tables.iter_mut().map(|table| &mut table.table).chain(of_examples).chain(of_movers)
     }
 
     pub fn unreadable(self, layout: &Layout, obstacle: String) -> Self {
@@ -116,7 +129,7 @@ impl<T> Sides<T> {
         [&mut self.live, &mut self.candidate]
     }
 
-    pub(crate) fn map<'a, U>(&'a self, convert: impl Fn(&'a T) -> U) -> Sides<U> {
+    pub fn map<'a, U>(&'a self, convert: impl Fn(&'a T) -> U) -> Sides<U> {
         Sides { live: convert(&self.live), candidate: convert(&self.candidate) }
     }
 

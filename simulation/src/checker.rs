@@ -117,7 +117,27 @@ impl<'a> Checker<'a> {
             .collect()
     }
 
-    fn check_read(&mut self, Read { table, min_seq, page, max_seq }: &Read) {
+    /// It must be wholly of one ranking that was live between its bounds.
+    fn check_read(&mut self, read: &Read) {
+        let later = self
+            .history
+            .trail
+            .iter()
+            .map(|action| action.seq)
+            .filter(|seq| (read.min_seq..=read.max_seq).contains(seq));
+        let meanings: BTreeSet<_> =
+            later.chain([read.min_seq]).map(|seq| self.history.meaning(read.table, seq)).collect();
+        let before = self.found.len();
+        for table in meanings {
+            self.found.truncate(before);
+            self.check_read_as(&table, read);
+            if self.found.len() == before {
+                return;
+            }
+        }
+    }
+
+    fn check_read_as(&mut self, table: &TableName, Read { min_seq, page, max_seq, .. }: &Read) {
         let about =
             |what: &str| format!("a read of {table:?} from {min_seq}, as of {}: {what}", page.as_of_seq);
         self.unless((min_seq..=max_seq).contains(&&page.as_of_seq), Kind::Wrong, || {
@@ -159,7 +179,8 @@ impl<'a> Checker<'a> {
         KeptTable { about, entries, .. }: &KeptTable,
         still_at: Option<Seq>,
     ) {
-        let mut expected = self.table(TableName::Round(round), still_at.unwrap_or(about.as_of_seq));
+        let mut expected = self
+            .table(self.history.meaning(TableName::Round(round), END), still_at.unwrap_or(about.as_of_seq));
         let mut rows: Vec<_> = entries
             .iter()
             .map(|entry| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use scoregate_engine::shadow::DiffVerdict;
 use scoregate_engine::{
-    Actor, Apply, BacktestOptions, Command, EngineError, Flags, Game, Kept, Paging, Scope, Which,
+    Actor, Apply, BacktestOptions, Candidate, Command, EngineError, Flags, Game, Kept, Paging, Scope, Which,
 };
 use scoregate_model::{CaseStatus, Millis, Receipt, Ruling, Seq, Submission};
 use serde_json::json;
@@ -49,7 +49,9 @@ pub(crate) fn scope(table: TableName, min_seq: Seq) -> (&'static str, Scope) {
             "record",
             Scope { tags: mode.iter().map(|&mode| ("mode".into(), mode.into())).collect(), ..scope },
         ),
-        TableName::Round(round) => ("round", Scope { period: Some(format!("r{round}")), ..scope }),
+        TableName::Round(round) | TableName::BestOfRound(round) => {
+            ("round", Scope { period: Some(format!("r{round}")), ..scope })
+        }
     }
 }
 
@@ -79,7 +81,8 @@ impl<'a> Clients<'a> {
         match self.cluster.call(patience_ms, call).await {
             Ok(answer) => return Some(answer),
             Err(GateShut { report: Some(report), .. })
-                if report.measures.verdict == DiffVerdict::Diverged =>
+                if report.measures.verdict == DiffVerdict::Diverged
+                    && (report.movement.is_none() || !report.measures.causes.candidate.is_empty()) =>
             {
                 self.surprise(format!("a diff of exact layouts diverged: {:?}", report.measures.causes));
             }
@@ -281,7 +284,18 @@ impl<'a> Clients<'a> {
 
     pub(crate) async fn promote(&self, layout: &str) {
         self.order(Order::Promote, LONG_PATIENCE_MS, async |_, game, actor| {
-            Ok(Some(game.verifier.promote("total", layout, None, actor).await?.seq))
+            Ok(Some(
+                game.verifier.promote("total", &Candidate::Layout(layout.into()), None, actor).await?.seq,
+            ))
+        })
+        .await;
+    }
+
+    async fn promote_ranking(&self, name: &'static str) {
+        let ranking = &Candidate::Ranking(name.into());
+        self.order(Order::PromoteRanking(name), LONG_PATIENCE_MS, async |_, game, actor| {
+            let accept = game.verifier.diff("round", ranking).await?.id;
+            Ok(Some(game.verifier.promote("round", ranking, accept, actor).await?.seq))
         })
         .await;
     }
@@ -311,12 +325,15 @@ impl<'a> Clients<'a> {
 
     pub(crate) async fn engineer(&self) {
         let (world, layout) = (self.world, self.world.pick(&self.cluster.plan.layouts()));
-        match world.among(0..10) {
+        match world.among(0..13) {
             0..5 => self.promote(layout).await,
+            10..13 => self.promote_ranking(world.pick(&["best", "best", "default"])).await,
             5 => drop(self.audit().await),
             6 => drop(
-                self.ask(LONG_PATIENCE_MS, async |_, game| game.projections.rebuild("total", layout).await)
-                    .await,
+                self.ask(LONG_PATIENCE_MS, async |_, game| {
+                    game.projections.rebuild("total", &Candidate::Layout(layout.into())).await
+                })
+                .await,
             ),
             _ => {
                 let outlier = (!world.one_in(4))
@@ -325,7 +342,7 @@ impl<'a> Clients<'a> {
                     outlier,
                     has_stricter_rate: world.one_in(3),
                     has_idle_rule: world.one_in(2),
-                    has_extra_board: world.one_in(2),
+                    has_extra_boards: world.one_in(2),
                 };
                 let define = async |gateway: &Gateway, _: &Game, actor| {
                     let defined = gateway

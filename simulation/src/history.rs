@@ -39,8 +39,8 @@ pub(crate) struct Edits {
     pub(crate) has_stricter_rate: bool,
     /// It never fires, and only moves the others' places.
     pub(crate) has_idle_rule: bool,
-    /// Only audits check it.
-    pub(crate) has_extra_board: bool,
+    /// Only audits check them.
+    pub(crate) has_extra_boards: bool,
 }
 
 impl Edits {
@@ -90,6 +90,7 @@ impl Plan {
                 "round": {
                     "stat": "points", "operator": "sum", "period": { "seasons": rounds }, "grace": format!("{GRACE}ms"),
                     "settle": if self.waits_for_cases { "reviewed" } else { "auto" }, "keep": "3s",
+                    "rankings": { "best": { "operator": "best" } },
                 },
             },
             "rules": {
@@ -98,9 +99,11 @@ impl Plan {
                 "device": { "kind": "device", "window": "1d", "max_players": DEVICE_PLAYERS_MAX, "action": "reject" },
             },
         });
-        if edits.has_extra_board {
-            definition["boards"]["extra"] =
-                json!({ "stat": "points", "operator": "sum", "segment_by": ["mode"] });
+        if edits.has_extra_boards {
+            definition["boards"]["teams"] =
+                json!({ "stat": "points", "operator": "sum", "group_by": "mode", "best_of": 2 });
+            definition["boards"]["league"] =
+                json!({ "stat": "points", "operator": "sum", "buckets": { "size": 8, "by": "mode" } });
         }
         if edits.has_idle_rule {
             definition["rules"]["any"] = json!({ "kind": "cap", "stat": "points", "min": 0 });
@@ -147,6 +150,8 @@ pub(crate) enum TableName {
     Total,
     Record(Option<&'static str>),
     Round(i64),
+    /// A round under the ranking `best`. No read names it.
+    BestOfRound(i64),
 }
 
 pub(crate) struct Read {
@@ -167,6 +172,7 @@ pub(crate) enum Order {
     VoidCase(String),
     Define(Edits),
     Promote,
+    PromoteRanking(&'static str),
     Settle(i64),
     Finalize { round: i64, revision: i64 },
 }
@@ -187,6 +193,25 @@ pub(crate) struct History {
 }
 
 impl History {
+    /// What a table means once the log has reached an entry. A round keeps the ranking that was live at its end.
+    pub(crate) fn meaning(&self, table: TableName, seq: Seq) -> TableName {
+        let TableName::Round(round) = table else { return table };
+        let in_time = self
+            .trail
+            .iter()
+            .filter(|action| action.seq <= seq && action.time.0 < BEGAN.0 + (round + 1) * ROUND);
+        let promotions =
+            in_time.filter_map(|action| match self.orders[action.by.as_ref()?.parse::<usize>().ok()?] {
+                Order::PromoteRanking(name) => Some((action.seq, name)),
+                _ => None,
+            });
+        if promotions.max().is_some_and(|(_, name)| name == "best") {
+            TableName::BestOfRound(round)
+        } else {
+            table
+        }
+    }
+
     /// The orders that the trail shows, each with its entry.
     pub(crate) fn landed(&self) -> impl Iterator<Item = (Seq, usize, &Order)> {
         self.trail.iter().filter_map(|action| {

@@ -157,7 +157,7 @@ impl<'a> Model<'a> {
                 return Some(&self.results[place].played.player);
             }
             Order::Define(edits) => self.edits = *edits,
-            Order::Promote | Order::Settle(_) | Order::Finalize { .. } => {}
+            Order::Promote | Order::PromoteRanking(_) | Order::Settle(_) | Order::Finalize { .. } => {}
         }
         match order {
             Order::Ban(player)
@@ -200,7 +200,8 @@ impl<'a> Model<'a> {
                 let (total, at) = standings.entry(table).or_insert((0, played.at));
                 (*total, *at) = (*total + played.points, played.at.max(*at));
             }
-            for table in [None, Some(played.mode)].map(TableName::Record) {
+            let best_of_round = round.map(|_| TableName::BestOfRound(played.round()));
+            for table in [None, Some(played.mode)].map(TableName::Record).into_iter().chain(best_of_round) {
                 let best = standings.entry(table).or_insert((played.points, played.at));
                 *best =
                     std::cmp::min_by_key(*best, (played.points, played.at), |&(points, at)| (-points, at));

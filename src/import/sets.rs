@@ -119,6 +119,7 @@ pub(super) async fn run(
             let hint = did_you_mean(&args.board, boards.iter().map(|known| &known.name));
             format!("there is no board {}{hint}", quoted(&args.board))
         })?;
+    let stat = stat.as_deref().unwrap_or("score");
     let scale = scales.remove(stat);
     if let Some(other) = scales.keys().next() {
         bail!("--scale {other} does not apply, because the board {name} ranks {stat}");

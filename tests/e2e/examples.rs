@@ -65,6 +65,58 @@ fn the_time_trial_ranks_each_track_by_the_lowest_time() {
 }
 
 #[test]
+fn the_clan_war_adds_up_each_members_best_battles() {
+    let gateway = serve("clan-war");
+    let game = gateway.in_game("clans");
+    let battles = [("ana", "red", 1); 6].into_iter().chain([("bo", "blue", 3), ("cy", "blue", 3)]);
+    game.backfill((0..).zip(battles).map(|(id, (player, clan, wins))| {
+        sent(
+            id,
+            player,
+            json!({ "kills": 2, "wins": wins }),
+            json!({ "at": time(600 * id), "tags": { "clan": clan } }),
+        )
+    }));
+    assert_eq!(rows(&game.read("war/top?period=2026-01-01")), "1:blue=640 2:red=600");
+}
+
+#[test]
+fn the_weekly_league_promotes_the_top_of_each_bucket() {
+    let gateway = serve("weekly-league");
+    let game = gateway.in_game("league");
+    game.backfill((0..31).map(|id| {
+        sent(
+            id,
+            &format!("p{id}"),
+            json!({ "xp": id }),
+            json!({ "at": time(id), "tags": { "league": "bronze" } }),
+        )
+    }));
+    let place = |player| game.read(&format!("weekly/players/{player}?bucket_of={player}&period=2026-01-01"));
+    assert_like(
+        &json!(["p29", "p0", "p30"].map(place)),
+        json!([{ "rank": 1, "tier": "promoted" }, { "rank": 30, "tier": "relegated" }, { "total": 1 }]),
+    );
+}
+
+#[test]
+fn the_racing_season_counts_the_best_race_on_each_track() {
+    let gateway = serve("racing-season");
+    let game = gateway.in_game("racing");
+    let races = [("ana", 10, "harbour"), ("ana", 25, "harbour"), ("ana", 8, "summit"), ("bo", 25, "summit")];
+    game.backfill((0..).zip(races).map(|(id, (player, points, track))| {
+        sent(
+            id,
+            player,
+            json!({ "points": points }),
+            json!({ "at": time(600 * id), "tags": { "track": track } }),
+        )
+    }));
+    assert_eq!(rows(&game.read("championship/top?period=2026-01-01")), "1:ana=33 2:bo=25");
+    assert_eq!(rows(&game.read("form/top?period=2026-01-07")), "1:ana=43 2:bo=25");
+}
+
+#[test]
 fn coins_cannot_be_overdrawn() {
     let gateway = serve("coins");
     let game = gateway.in_game("economy");

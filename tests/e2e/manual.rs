@@ -84,7 +84,16 @@ fn a_reviewer_can_follow_their_page() {
 #[test]
 fn an_engineer_can_follow_the_migration() {
     let out = from_an_empty_folder(RUN[3]);
-    ["precision", "wide is live", "legacy is live"].iter().for_each(|part| assert_has(&out, part));
+    [
+        "would enter the paid places",
+        "teamwork is live",
+        "default is live",
+        "precision",
+        "wide is live",
+        "legacy is live",
+    ]
+    .iter()
+    .for_each(|part| assert_has(&out, part));
 }
 
 #[test]

@@ -27,6 +27,8 @@ struct Params {
     revision: Option<String>,
     cursor: Option<String>,
     player: Option<Player>,
+    /// Whose members to show.
+    group: Option<Player>,
 }
 
 /// A page of a live table or of a settled one.
@@ -44,6 +46,7 @@ struct Sheet {
 
 struct Row {
     rank: u64,
+    tier: Option<Option<String>>,
     player: Option<Player>,
     score: i64,
     then: Vec<i64>,
@@ -51,14 +54,18 @@ struct Row {
 }
 
 async fn live(game: &Game, board: &str, scope: &Scope, params: &Params) -> Result<Sheet, Failure> {
-    let table = match &params.player {
-        Some(player) => game.boards.around(board, scope, player, SPAN).await?,
-        None => std::sync::Arc::unwrap_or_clone(
+    let table = match (&params.group, &params.player) {
+        (Some(group), _) => {
+            game.boards.members(board, scope, group, Paging::new(params.cursor.clone(), ROWS_A_PAGE)).await?
+        }
+        (_, Some(player)) => game.boards.around(board, scope, player, SPAN).await?,
+        _ => std::sync::Arc::unwrap_or_clone(
             game.boards.top(board, scope, Paging::new(params.cursor.clone(), ROWS_A_PAGE)).await?,
         ),
     };
     let rows = table.entries.into_iter().map(|entry| Row {
         rank: entry.rank,
+        tier: entry.tier,
         player: Some(entry.player),
         score: entry.score,
         then: entry.then,
@@ -80,6 +87,7 @@ async fn settled(game: &Game, board: &str, scope: &Scope, params: &Params) -> Re
     let table = game.settlements.kept_table(board, scope, (Kept::Settlement, which), paging).await?;
     let rows = table.entries.into_iter().map(|entry| Row {
         rank: entry.rank,
+        tier: entry.tier,
         player: entry.player,
         score: entry.standing.score,
         then: entry.standing.then.into_vec(),
@@ -116,14 +124,22 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         game.settlements.segments(&name, &of_period, Paging::new(None, SEGMENTS_OFFERED)).await?.segments;
     let mut tags = split_tags(&visitor.uri)?.1;
     tags.retain(|_, value| !value.is_empty());
-    if tags.is_empty() && !board.ranking.overall {
+    let bucket_of = params
+        .player
+        .as_ref()
+        .filter(|_| board.places().is_some() && (!tags.is_empty() || !board.ranking.overall));
+    if let Some(player) = bucket_of
+        && let Some(own) = game.boards.bucket_tags(&name, &of_period, player).await?
+    {
+        tags = own;
+    } else if tags.is_empty() && !board.ranking.overall {
         tags = segments.first().cloned().unwrap_or_default();
     }
     // `min_seq` is so that the reviewer sees what their last decision did.
-    let scope = Scope { period, tags, min_seq: Some(game.head()) };
+    let scope = Scope { period, tags, min_seq: Some(game.head()), ..Scope::default() };
     let sheet = if scope.tags.is_empty() && !board.ranking.overall {
         Sheet::default()
-    } else if params.revision.as_deref() == Some(LIVE) {
+    } else if params.revision.as_deref() == Some(LIVE) || params.group.is_some() {
         live(&game, &name, &scope, &params).await?
     } else {
         match settled(&game, &name, &scope, &params).await {
@@ -136,14 +152,34 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let shown =
         periods.iter().find(|period| sheet.period.as_ref().is_some_and(|shown| shown.start == period.start));
     let link = |revision: &str, cursor: &str| {
-        visitor.table_link(&name, &scope, &[("revision", revision), ("cursor", cursor)])
+        visitor.table_link(
+            &name,
+            &scope,
+            &[
+                ("revision", revision),
+                ("cursor", cursor),
+                ("group", params.group.as_ref().map_or("", Player::as_str)),
+            ],
+        )
+    };
+    let ranked =
+        catalog.deciding(board.family, sheet.period.as_ref().map(|period| period.start)).unwrap_or(board);
+    let lists_groups = board.is_of_groups() && params.group.is_none();
+    let entrant = |name: Option<&Player>| match name {
+        Some(group) if lists_groups => {
+            html! { a href=(visitor.table_link(&board.name, &scope, &[("group", group.as_str())])) { bdi { (group) } } }
+        }
+        Some(player) if !visitor.caller.has(Role::Review) => html! { bdi { (player) } },
+        player => visitor.player(player),
     };
     let content = html! {
         header.heading {
             div {
                 h1 { "Boards" }
                 p.muted {
-                    (counted(sheet.total, "player")) ", by the " (board.ranking.operator) " of " (board.ranking.stat)
+                    (counted(sheet.total, if lists_groups { "group" } else { "player" }))
+                    @if let Some(group) = &params.group { " in " bdi { (group) } }
+                    ", by the " (ranked.ranking)
                     ", as of entry " (grouped(sheet.as_of_seq.0))
                     @if let Some(period) = shown.filter(|period| period.revision.is_none()) { " · " (unsettled(&visitor, period)) }
                 }
@@ -160,7 +196,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         } @else if params.revision.is_some() {
             p #revision { strong { "The table as it is now" } ", which no prize is paid on. " a href=(link("", "")) { "Its settlement" } }
         }
-        section.card.flush #board { (rows(&visitor, &sheet.rows, params.player.as_ref())) }
+        section.card.flush #board { (rows(if lists_groups { "Group" } else { "Player" }, entrant, &sheet.rows, params.player.as_ref())) }
         nav.row aria-label="Pages of the board" {
             @for (label, cursor) in [("Previous", &sheet.previous), ("Next", &sheet.next)] {
                 @if let Some(cursor) = cursor { a.button href=(link(params.revision.as_deref().unwrap_or_default(), cursor)) { (label) } }
@@ -195,27 +231,31 @@ fn chooser(
                     @for value in segments.iter().filter_map(|tags| tags.get(tag)).collect::<BTreeSet<_>>() { option value=(value) {} }
                 }
             }
-            input name="player" placeholder="Player" aria-label="Player to find on this board";
+            @let entrant = if board.is_of_groups() { "Group" } else { "Player" };
+            input name="player" placeholder=(entrant) aria-label={ (entrant) " to find on this board" };
             button { "Show" }
         }
     }
 }
 
-fn rows(visitor: &Visitor, rows: &[Row], sought: Option<&Player>) -> Markup {
+fn rows(
+    heading: &str,
+    entrant: impl Fn(Option<&Player>) -> Markup,
+    rows: &[Row],
+    sought: Option<&Player>,
+) -> Markup {
     if rows.is_empty() {
         return html! { p.empty { @if let Some(player) = sought { bdi { (player) } " is not listed here." } @else { "Nobody is listed yet." } } };
     }
     parts::table(
-        &[">Rank", "Player", ">Score", "Achieved (UTC)"],
+        &[">Rank", heading, ">Score", "Achieved (UTC)"],
         html! {
             @for row in rows {
                 tr.marked[sought.is_some() && sought == row.player.as_ref()] {
                     td.number.narrow { (grouped(row.rank)) }
                     td {
-                        @match &row.player {
-                            Some(player) if !visitor.caller.has(Role::Review) => bdi { (player) },
-                            player => (visitor.player(player.as_ref())),
-                        }
+                        (entrant(row.player.as_ref()))
+                        @if let Some(Some(tier)) = &row.tier { " " span.tag { (tier) } }
                     }
                     td.number { (grouped(row.score)) @for value in &row.then { span.muted { " / " (grouped(*value)) } } }
                     td { @if let Some(at) = row.achieved_at { (parts::time(at)) } @else { (NOTHING) } }

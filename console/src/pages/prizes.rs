@@ -76,7 +76,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
                 (queue::rows(&visitor, &review.open_cases, &[], false))
                 @if review.open_case_count > review.open_cases.len() as u64 { p.muted { "The oldest " (review.open_cases.len()) " of " (grouped(review.open_case_count)) "." } }
             })) }
-            section.card.flush #places { (places(&visitor, review)) }
+            section.card.flush #places { (places(&visitor, board.is_of_groups(), review)) }
             @if let Some(next) = &review.next { a.button href=(visitor.scoped_link("prizes", &name, &scope, &[("cursor", next)])) { "Next" } }
         } @else { p.empty { "Nobody has played in this period." } }
     };
@@ -114,9 +114,19 @@ fn next_step(visitor: &Visitor, board: &str, review: &PrizeReview) -> Markup {
     } } }
 }
 
-fn places(visitor: &Visitor, review: &PrizeReview) -> Markup {
+fn places(visitor: &Visitor, of_groups: bool, review: &PrizeReview) -> Markup {
     if review.places.is_empty() {
         return html! { p.empty { "Nobody is listed." } };
+    }
+    if of_groups {
+        return parts::table(
+            &[">Rank", "Group", ">Score"],
+            html! { @for place in &review.places { tr {
+                td.number.narrow { (grouped(place.rank)) }
+                td { @if let Some(group) = &place.player { bdi { (group) } } @else { (visitor.player(None)) } }
+                td.number { (grouped(place.score)) }
+            } } },
+        );
     }
     parts::table(
         &[">Rank", "Player", ">Score", ">Risk", "Made of", "Open case"],

@@ -1,12 +1,12 @@
-//! Layouts, their reports, and cutting over.
+//! Rankings and layouts, their reports, and cutting over.
 
 use axum::http::header;
 use axum::response::{Html, IntoResponse, Redirect};
-use maud::html;
-use scoregate_engine::Kind;
-use scoregate_engine::shadow::{DiffVerdict, Report};
+use maud::{Markup, html};
+use scoregate_engine::shadow::DiffVerdict;
+use scoregate_engine::{Candidate, Game, Kind, LayoutStatus};
 use scoregate_gateway::{Raw, Role, to_the_end};
-use scoregate_model::{ReportId, grouped};
+use scoregate_model::{Player, ReportId, grouped};
 use serde::Deserialize;
 
 use super::act;
@@ -16,67 +16,92 @@ use crate::frame::{Failure, Page, Visitor, parts};
 const REPORTS_SHOWN: u64 = 3;
 
 pub(super) async fn page(visitor: Visitor) -> Page {
-    let game = visitor.caller.game(Role::Admin)?;
-    let mut boards = Vec::new();
+    let (game, mut cards) = (visitor.caller.game(Role::Admin)?, Vec::new());
     for board in game.catalog().boards.keys() {
-        let (all, mut reports) = (game.projections.layouts(board)?, Vec::new());
-        for layout in &all.layouts {
-            reports.push(game.verifier.reports(board, &layout.name, None, REPORTS_SHOWN).await?);
+        let (rankings, layouts) = (game.projections.rankings(board)?, game.projections.layouts(board)?);
+        if rankings.rankings.len() > 1 {
+            let rows = rows(&visitor, &game, board, (&rankings.live, &rankings.rankings), Candidate::Ranking)
+                .await?;
+            cards.push(card(
+                &format!("{board}: what it means"),
+                parts::table(&["Ranking", "State", ">Lag", "Last reports", ""], rows),
+            ));
         }
-        boards.push((board.clone(), all, reports));
+        let rows = rows(&visitor, &game, board, (&layouts.live, &layouts.layouts), Candidate::Layout).await?;
+        let title =
+            if rankings.rankings.len() > 1 { format!("{board}: how it is stored") } else { board.clone() };
+        cards.push(card(&title, parts::table(&["Layout", "State", ">Lag", "Last reports", ""], rows)));
     }
     let content = html! {
-        header.heading { div { h1 { "Shadows" } p.muted { "Promoting runs a fresh diff first. To roll back, promote the old layout." } } }
-        @for (board, all, reports) in &boards { (card(board, parts::table(&["Layout", "State", ">Lag", "Last reports", ""], html! {
-            @for (layout, reports) in all.layouts.iter().zip(reports) { tr {
-                td { strong { (layout.name) } " " (badge(if layout.name == all.live { "live" } else { "shadow" })) p.muted { (layout.settings) } }
-                td.wrap {
-                    (badge(layout.state))
-                    @if let Some(share) = layout.progress { " " progress value=(share) aria-label="Share built" {} }
-                    @if let Some(error) = &layout.error { p.muted { (error) } }
-                }
-                td.number { (grouped(layout.lag)) }
-                td.wrap {
-                    @if reports.is_empty() { span.muted { "None yet" } }
-                    @for report in reports { @let id = report.id.unwrap_or_default(); p {
-                        a href=(visitor.link(&format!("reports/{board}/{id}"), &[])) { "Report " (id) } " " (badge(report.measures.verdict))
-                        " " span.muted { (parts::age(report.created_at)) }
-                    } }
-                    @if let Some(last) = reports.first() { p.muted { (last.sentence()) } }
-                }
-                td.end { (visitor.post("shadows", &[("board", board), ("layout", &layout.name)], html! { div.row {
-                    button.small name="promote" value="false" { @if layout.name == all.live { "Check" } @else { "Diff" } }
-                    @if layout.name != all.live {
-                        @if let Some(id) = reports.first().filter(|last| last.measures.verdict == DiffVerdict::Diverged).and_then(|last| last.id) {
-                            label.inline { input type="checkbox" name="accept" value=(id); "Accept " (id) }
-                        }
-                        button.small name="promote" value="true" { "Promote" }
-                    }
-                } })) }
-            } }
-        }))) }
+        header.heading { div { h1 { "Shadows" } p.muted { "Promoting runs a fresh diff first. To roll back, promote the old ranking or layout." } } }
+        @for card in cards { (card) }
     };
     visitor.page(&game, "shadows", "Shadows", content).await
+}
+
+async fn rows(
+    visitor: &Visitor,
+    game: &Game,
+    board: &str,
+    (live, all): (&str, &[LayoutStatus]),
+    named: fn(String) -> Candidate,
+) -> Result<Markup, Failure> {
+    let mut rows = Vec::new();
+    for own in all {
+        let candidate = named(own.name.clone());
+        let reports = game.verifier.reports(board, &candidate, None, REPORTS_SHOWN).await?;
+        let field = if let Candidate::Ranking(_) = candidate { "ranking" } else { "layout" };
+        rows.push(html! { tr {
+            td.wrap { strong { (own.name) } " " (badge(if own.name == live { "live" } else { "shadow" })) p.muted { (own.settings) } }
+            td.wrap {
+                (badge(own.state))
+                @if let Some(share) = own.progress { " " progress value=(share) aria-label="Share built" {} }
+                @if let Some(error) = &own.error { p.muted { (error) } }
+            }
+            td.number { (grouped(own.lag)) }
+            td.wrap {
+                @if reports.is_empty() { span.muted { "None yet" } }
+                @for report in &reports { @let id = report.id.unwrap_or_default(); p {
+                    a href=(visitor.link(&format!("reports/{board}/{id}"), &[])) { "Report " (id) } " " (badge(report.outcome()))
+                    " " span.muted { (parts::age(report.created_at)) }
+                } }
+                @if let Some(last) = reports.first() { p.muted { (last.sentence()) } }
+            }
+            td.end { (visitor.post("shadows", &[("board", board), (field, &own.name)], html! { div.row {
+                button.small name="promote" value="false" { @if own.name == live { "Check" } @else { "Diff" } }
+                @if own.name != live {
+                    @if let Some(id) = reports.first().filter(|last| last.measures.verdict == DiffVerdict::Diverged).and_then(|last| last.id) {
+                        label.inline { input type="checkbox" name="accept" value=(id); "Accept " (id) }
+                    }
+                    button.small name="promote" value="true" { "Promote" }
+                }
+            } })) }
+        } });
+    }
+    Ok(html! { @for row in rows { (row) } })
 }
 
 pub(super) async fn run(visitor: Visitor, body: Raw) -> Page {
     #[derive(Deserialize)]
     struct Form {
         board: String,
+        #[serde(default)]
         layout: String,
+        ranking: Option<String>,
         promote: bool,
         accept: Option<ReportId>,
     }
     let (game, back) = (visitor.caller.game(Role::Admin)?, visitor.link("shadows", &[]));
-    let Form { board, layout, promote, accept } = visitor.form(&body)?;
+    let Form { board, layout, ranking, promote, accept } = visitor.form(&body)?;
+    let candidate = ranking.map_or(Candidate::Layout(layout), Candidate::Ranking);
     if promote {
-        let promoted = game.verifier.promote(&board, &layout, accept, visitor.caller.actor(None)).await;
+        let promoted = game.verifier.promote(&board, &candidate, accept, visitor.caller.actor(None)).await;
         return Ok(act::onwards(
             &back,
             Some(promoted.map_err(|error| Failure::from(error).back_to(&back))?.seq),
         ));
     }
-    let report = to_the_end(async move { game.verifier.diff(&board, &layout).await }).await?;
+    let report = to_the_end(async move { game.verifier.diff(&board, &candidate).await }).await?;
     Ok(Redirect::to(
         &visitor.link(&format!("reports/{}/{}", report.board, report.id.unwrap_or_default()), &[]),
     )
@@ -85,8 +110,14 @@ pub(super) async fn run(visitor: Visitor, body: Raw) -> Page {
 
 /// The same self-contained page that `--html` writes, whose style is inline.
 pub(super) async fn report(visitor: Visitor) -> Page {
+    #[derive(Deserialize)]
+    struct Params {
+        player: Option<Player>,
+    }
     let (game, id) = (visitor.caller.game(Role::Admin)?, ReportId(visitor.caller.id(Kind::Report)?));
-    let policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'";
+    let (Params { player }, policy) =
+        (visitor.query()?, "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'");
     let report = game.verifier.report(visitor.caller.path("board"), id).await?;
-    Ok(([(header::CONTENT_SECURITY_POLICY, policy)], Html(Report::html_page([&report]))).into_response())
+    let report = game.verifier.explained(report, player.as_ref()).await?;
+    Ok(([(header::CONTENT_SECURITY_POLICY, policy)], Html(report.served_page())).into_response())
 }

@@ -95,7 +95,7 @@ fn detectors(catalog: &Catalog) -> Vec<Behaviour> {
         catalog.boards.values().map(|board| &board.ranking).filter(|ranking| ranking.order == Order::Desc);
     let paced = ranked
         .filter(|ranking| matches!(ranking.operator, Operator::Best | Operator::Sum))
-        .map(|ranking| ranking.stat.clone());
+        .flat_map(|ranking| ranking.score.stats().iter().cloned());
     let paces = paced.sorted().dedup().map(|stat| Behaviour::Pace { stat });
     paces
         .chain([
@@ -152,7 +152,7 @@ impl Backtester {
             let orders: BTreeSet<_> = catalog
                 .boards
                 .values()
-                .filter(|board| board.ranking.stat == *stat)
+                .filter(|board| board.ranking.score.stats().iter().any(|own| own == stat))
                 .map(|board| board.ranking.order == Order::Asc)
                 .collect();
             if orders.contains(&true) {

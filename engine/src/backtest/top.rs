@@ -9,7 +9,7 @@ use super::comparison::TopChange;
 use super::trial::Trial;
 use super::{Backtester, TOP};
 use crate::base::Result;
-use crate::players::PlayerLog;
+use crate::players::{Groups, Members, PlayerLog};
 use crate::query::latest_table;
 
 const PLAYERS_A_PAGE: usize = 500;
@@ -46,10 +46,20 @@ impl Backtester {
         let mut after: Vec<_> =
             before.iter().filter(|row| !affected.contains(&row.number)).cloned().collect();
         before.truncate(TOP);
-        let table = latest_table(&self.log, board).await?;
+        let (table, tallied) = (latest_table(&self.log, board).await?, board.tallied());
+        let mut groups = Groups::default();
+        if board.is_of_groups() {
+            let (parts, is_unaffected) =
+                (Listing::of_period(tallied.id, table.period()), |member| !affected.contains(&member));
+            groups = Groups::read(&mut self.log.read().await?, board, parts, Members::Listed(&is_unaffected))
+                .await?;
+        }
         for numbers in Vec::from_iter(affected.iter().copied()).chunks(PLAYERS_A_PAGE) {
             let mut session = self.log.read().await?;
             let mut pasts = PlayerLog::read(&mut session, numbers).await?;
+            let places =
+                numbers.iter().filter_map(|&number| Some((board.places()?, table.overall(), number)));
+            let places = session.tallies(&places.collect::<Vec<_>>()).await?;
             for row in session.players_by_number(numbers).await? {
                 let mut past = pasts.remove(&row.number).unwrap_or_default();
                 past.results
@@ -58,7 +68,17 @@ impl Backtester {
                 let mut state =
                     trial.players.peek(&row.number, |tried| tried.state.clone())?.unwrap_or_default();
                 state.expire(self.log.now());
-                let tally = past.tally(board, &table).filter(|_| state.status.listed());
+                if board.is_of_groups() {
+                    let parts = past.tallies_on(&tallied).filter(|_| state.status.listed());
+                    parts.for_each(|(_, table, part)| groups.add(board, table, &part));
+                    continue;
+                }
+                let bucket = places
+                    .iter()
+                    .find(|place| place.player == row.number)
+                    .and_then(|place| place.tally.as_ref()?.bucket());
+                let is_there = state.status.listed() && (!board.is_copied(&table) || bucket == Some(&table));
+                let tally = past.tally(board, &board.folded_in(&table)).filter(|_| is_there);
                 if let Some(standing) = tally.and_then(|tally| board.ranking.listed(&tally)) {
                     after.push(ListedRow {
                         table: table.clone(),
@@ -70,6 +90,11 @@ impl Backtester {
             }
             keep_best(board, &mut after, TOP);
         }
+        if board.is_of_groups() {
+            after = groups.into_rows(board, self.log.key());
+            after.retain(|row| row.table == table);
+        }
+        keep_best(board, &mut after, TOP);
         let only_in = |one: &[ListedRow], other: &[ListedRow]| {
             let ranked = (1..).zip(one).filter(|(_, row)| other.iter().all(|kept| kept.number != row.number));
             ranked.map(|(rank, row)| (rank, row.player.clone())).collect()

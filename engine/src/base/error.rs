@@ -31,6 +31,8 @@ pub enum EngineError {
     Claimed { case: CaseId, claim: scoregate_model::Claim },
     #[error("the open {0} could change the table; decide them, or finalize with despite_cases")]
     OpenCases(scoregate_model::OpenCases),
+    #[error("the player {} has no bucket on this board in this period", quoted(.0.as_str()))]
+    Unplaced(scoregate_model::Player),
     #[error("the player has been erased")]
     Erased,
     /// A decision that the state of a result or a total does not allow.
@@ -56,6 +58,7 @@ pub enum Kind {
     Game,
     Board,
     Layout,
+    Ranking,
     Player,
     Result,
     Match,

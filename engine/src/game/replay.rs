@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 
 use super::Game;
 use crate::base::{EngineError, Paging, Result};
+use crate::projection::Candidate;
 use crate::query::{Table, Target, latest_table};
 use crate::review::CaseSummary;
 use crate::write::Flags;
@@ -140,8 +141,12 @@ pub async fn replay<E: From<EngineError> + Send + 'static>(
     game.projections.catch_up(FAILURE_PATIENCE).await;
     for board in catalog.boards.values() {
         summary.boards.insert(board.name.clone(), first_rows(game, board, top).await?);
-        for shadow in board.shadows() {
-            summary.diffs.push(game.verifier.diff(&board.name, &shadow.name).await?);
+        let rankings =
+            catalog.rankings(board).skip(1).map(|own| Candidate::Ranking(own.ranking_name.clone()));
+        let shadows: Vec<_> =
+            board.shadows().map(|own| Candidate::Layout(own.name.clone())).chain(rankings).collect();
+        for shadow in shadows {
+            summary.diffs.push(game.verifier.diff(&board.name, &shadow).await?);
         }
     }
     Ok(summary)

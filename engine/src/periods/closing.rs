@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use scoregate_ledger::{LedgerError, NewCopy, Settlement, Writes};
-use scoregate_model::{BoardId, CaseId, Event, Millis, PeriodEvent, PeriodStep, Seq, Ties};
+use scoregate_model::{Board, BoardId, CaseId, Event, FamilyId, Millis, PeriodEvent, PeriodStep, Seq, Ties};
 use serde::{Deserialize, Serialize};
 
 use super::Settlements;
@@ -47,10 +47,11 @@ impl Settlements {
     /// None if the period has moved on, so that the step no longer applies.
     pub(super) async fn close_period(
         &self,
-        period: (BoardId, Millis),
+        (board, start): (&Board, Millis),
         closing: Closing,
         actor: Actor,
     ) -> Result<Option<Settled>> {
+        let period = (board.family, board.id, start);
         let (waits, actor) = (self.waits.clone(), actor.checked()?);
         self.writer.run(move |admission| Box::pin(close(admission, waits, period, closing, actor))).await
     }
@@ -59,13 +60,19 @@ impl Settlements {
 async fn close(
     admission: &mut Admission,
     waits: Waits,
-    (board, start): (BoardId, Millis),
+    (board, ranking, start): (FamilyId, BoardId, Millis),
     closing: Closing,
     Actor { by, note }: Actor,
 ) -> Result<Option<Settled>> {
     let (mut writer, now) = admission.begin().await?;
-    let known =
-        admission.catalog.board_by_id(board).ok_or_else(|| EngineError::unknown(Kind::Board, board))?;
+    let known = admission
+        .catalog
+        .deciding(board, Some(start))
+        .ok_or_else(|| EngineError::unknown(Kind::Board, board))?;
+    // By a slower clock, another was promoted before the period ended.
+    if known.id != ranking {
+        return Ok(None);
+    }
     let (head, mut row) = (writer.held_head(), writer.period(board, start).await?);
     let (is_up_to_date, refuse) = (row.is_up_to_date(), |reason: String| Err(EngineError::Refused(reason)));
     let step = match (closing, row.settlement.as_mut()) {
@@ -87,6 +94,7 @@ async fn close(
                 checksum: String::new(),
                 final_revision: None,
                 settled_at: now,
+                tiers: known.tiers.clone(),
                 ties,
             };
             let new = row.settlement.get_or_insert(first);

@@ -5,7 +5,9 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use scoregate_ledger::{CopiedRow, NamedRow, Revision, Series, Session, StoredCopy};
-use scoregate_model::{Board, InvalidField, Millis, Period, Player, PlayerNumber, Seq, Standing, limits};
+use scoregate_model::{
+    Board, InvalidField, Millis, Period, Player, PlayerNumber, Seq, Standing, Tiers, limits,
+};
 use serde::{Deserialize, Serialize};
 
 use super::Settlements;
@@ -76,6 +78,8 @@ pub struct KeptEntry {
     pub tags: BTreeMap<String, String>,
     pub place: u64,
     pub rank: u64,
+    /// Given where there are tiers.
+    pub tier: Option<Option<String>>,
     /// None once erased.
     pub player: Option<Player>,
     pub number: PlayerNumber,
@@ -87,6 +91,8 @@ pub struct KeptEntry {
 pub struct Winnings {
     pub about: About,
     pub entries: Vec<(KeptEntry, u64)>,
+    /// Of the table that was named.
+    pub tags: BTreeMap<String, String>,
 }
 
 /// Who has another rank than in the revision before.
@@ -106,9 +112,21 @@ pub struct Move {
     pub to: Option<u64>,
 }
 
-fn entry(board: &Board, NamedRow { table, row, player }: NamedRow) -> KeptEntry {
+fn entry(
+    board: &Board,
+    (tiers, total): (&Tiers, u64),
+    NamedRow { table, row, player }: NamedRow,
+) -> KeptEntry {
     let CopiedRow { place, rank, number, standing } = row;
-    KeptEntry { tags: board.tags_of(&table), place, rank, player, number, standing }
+    KeptEntry {
+        tags: board.tags_of(&table),
+        place,
+        rank,
+        tier: tiers.name(rank, standing.score, total),
+        player,
+        number,
+        standing,
+    }
 }
 
 /// A cursor keeps to the revision that gave it.
@@ -120,6 +138,8 @@ struct Opened {
     about: About,
     revision: Revision,
     previous: Option<StoredCopy>,
+    /// A settlement keeps those of its first revision.
+    tiers: Tiers,
 }
 
 /// Unasked, it is the final revision if there is one, and otherwise the newest.
@@ -129,8 +149,14 @@ async fn open(
     kept: Kept,
     which: Option<Which>,
 ) -> Result<Opened> {
-    let series =
-        Series { board: target.board.id, period: target.table.period(), is_snapshot: kept == Kept::Snapshot };
+    if !target.board.decides(target.table.period()) {
+        return Err(InvalidField::new("ranking", "is not the one that this period is settled under").into());
+    }
+    let series = Series {
+        board: target.board.family,
+        period: target.table.period(),
+        is_snapshot: kept == Kept::Snapshot,
+    };
     let row = match (series.period, kept) {
         (Some(start), Kept::Settlement) => Some(session.period(series.board, start).await?),
         _ => None,
@@ -148,6 +174,11 @@ async fn open(
     };
     let place = copies.iter().position(|copy| copy.revision == revision);
     let place = place.ok_or_else(|| EngineError::unknown(Kind::Revision, revision))?;
+    let tiers = row
+        .as_ref()
+        .and_then(|row| row.settlement.as_ref())
+        .map_or(&target.board.tiers, |own| &own.tiers)
+        .clone();
     let about = About {
         as_of_seq: copies[place].as_of_seq,
         period: target.period.clone(),
@@ -161,7 +192,7 @@ async fn open(
         checksum: copies[place].checksum.clone(),
     };
     let previous = copies.get(place + 1).cloned();
-    Ok(Opened { about, revision: Revision::open(session, &copies[place]).await?, previous })
+    Ok(Opened { about, revision: Revision::open(session, &copies[place]).await?, previous, tiers })
 }
 
 /// How many rows come before a range, and how many before its end.
@@ -194,7 +225,7 @@ impl Settlements {
         let Paging { whence, limit, between } = paging;
         within("limit", limit, 1..=limits::PAGE)?;
         let view = self.projections.view_through(scope.min_seq).await?;
-        let target = &cursor::pin(scope, &whence).target(view.board(board)?, self.log.now())?;
+        let target = &cursor::pin(scope, &whence).find(&view, board, &self.log).await?;
         // A cursor gives the rows after one place, or else those up to another.
         let (which, after, through) = match whence {
             Whence::Offset(offset) => (which, offset, u64::MAX),
@@ -202,7 +233,7 @@ impl Settlements {
         };
         // A snapshot can be dropped while it is read.
         let mut session = self.log.read_steadily().await?;
-        let Opened { about, revision, .. } = open(&mut session, target, kept, which).await?;
+        let Opened { about, revision, tiers, .. } = open(&mut session, target, kept, which).await?;
         let total = revision.total(&mut session, &target.table).await?;
         let (first, last) = match &between {
             Some(between) => bounds(&mut session, &revision, target, between).await?,
@@ -217,7 +248,7 @@ impl Settlements {
         let rows = revision.rows(&mut session, &target.table, after + 1..through + 1).await?;
         Ok(KeptTable {
             total: Some(total),
-            entries: rows.into_iter().map(|named| entry(target.board, named)).collect(),
+            entries: rows.into_iter().map(|named| entry(target.board, (&tiers, total), named)).collect(),
             next: (through < last).then(|| cursor::write(target, (about.revision, through, u64::MAX))),
             previous: (after > first).then(|| cursor::write(target, (about.revision, 0, after))),
             about,
@@ -234,17 +265,24 @@ impl Settlements {
     ) -> Result<KeptTable> {
         within("limit", limit, 1..=limits::PAGE)?;
         let view = self.projections.view_through(scope.min_seq).await?;
-        let target = &cursor::pin(scope, &whence).whole_period(view.board(board)?, self.log.now())?;
+        let target = &cursor::pin(scope, &whence).whole_period(&view, board, self.log.now())?;
         let (which, table, place) = match whence {
             Whence::Offset(_) => (which, target.table.clone(), 0),
             Whence::Cursor(cursor) => at_revision(cursor::read_in_period(target, &cursor)?),
         };
         let mut session = self.log.read_steadily().await?;
-        let Opened { about, revision, .. } = open(&mut session, target, Kept::Settlement, which).await?;
+        let Opened { about, revision, tiers, .. } =
+            open(&mut session, target, Kept::Settlement, which).await?;
         let mut rows = revision.rows_past(&mut session, &table, place, limit + 1).await?;
         let next = cut_page(&mut rows, limit)
             .map(|last| cursor::write(target, (about.revision, &last.table, last.row.place)));
-        let entries = rows.into_iter().map(|named| entry(target.board, named)).collect();
+        let (mut entries, mut sized) = (Vec::new(), (None, 0));
+        for named in rows {
+            if !tiers.is_empty() && sized.0.as_ref() != Some(&named.table) {
+                sized = (Some(named.table.clone()), revision.total(&mut session, &named.table).await?);
+            }
+            entries.push(entry(target.board, (&tiers, sized.1), named));
+        }
         Ok(KeptTable { about, total: None, entries, next, previous: None })
     }
 
@@ -257,21 +295,21 @@ impl Settlements {
         player: &Player,
     ) -> Result<Winnings> {
         let view = self.projections.view_through(scope.min_seq).await?;
-        let board = view.board(board)?;
-        let target = &if scope.tags.is_empty() {
-            scope.whole_period(board, self.log.now())
+        let target = &if scope.tags.is_empty() && scope.bucket_of.is_none() {
+            scope.whole_period(&view, board, self.log.now())
         } else {
-            scope.target(board, self.log.now())
+            scope.find(&view, board, &self.log).await
         }?;
-        let mut session = self.log.read_steadily().await?;
-        let Opened { about, revision, .. } = open(&mut session, target, Kept::Settlement, which).await?;
-        let number = session.players_by_name(&[player]).await?.pop().map(|row| row.number);
+        let (board, mut session) = (target.board, self.log.read_steadily().await?);
+        let Opened { about, revision, tiers, .. } =
+            open(&mut session, target, Kept::Settlement, which).await?;
+        let number = session.entrants(board, &[player]).await?.pop().map(|row| row.number);
         let (only, mut entries) = (Some(&target.table).filter(|table| table.is_segment()), Vec::new());
         for named in revision.rows_of(&mut session, only, number.as_slice()).await? {
             let total = revision.total(&mut session, &named.table).await?;
-            entries.push((entry(board, named), total));
+            entries.push((entry(board, (&tiers, total), named), total));
         }
-        Ok(Winnings { about, entries })
+        Ok(Winnings { about, entries, tags: board.tags_of(&target.table) })
     }
 
     /// Of the newest revision unless another is named. The first has none.
@@ -284,13 +322,13 @@ impl Settlements {
     ) -> Result<Moves> {
         within("limit", limit, 1..=limits::PAGE)?;
         let view = self.projections.view_through(scope.min_seq).await?;
-        let target = &cursor::pin(scope, &whence).target(view.board(board)?, self.log.now())?;
+        let target = &cursor::pin(scope, &whence).find(&view, board, &self.log).await?;
         let (which, mut in_old, mut in_new) = match whence {
             Whence::Offset(_) => (which.or(Some(Which::Newest)), 0, 0),
             Whence::Cursor(cursor) => at_revision(cursor::read(target, &cursor)?),
         };
         let mut session = self.log.read().await?;
-        let Opened { about, revision: new, previous } =
+        let Opened { about, revision: new, previous, .. } =
             open(&mut session, target, Kept::Settlement, which).await?;
         let mut moved = Vec::new();
         if let Some(previous) = previous {

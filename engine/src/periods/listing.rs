@@ -63,7 +63,7 @@ impl Settlements {
         let before = page_number(cursor, i64::MAX)?;
         let (view, mut session, now) = (self.projections.view(), self.log.read().await?, self.log.now());
         let board = view.board(board)?;
-        let rows = session.periods(board.id, Millis(before), limit as i64 + 1).await?;
+        let rows = session.periods(board.family, Millis(before), limit as i64 + 1).await?;
         let seasons =
             board.ranking.schedule.as_ref().and_then(|schedule| schedule.seasons()).unwrap_or_default();
         let starts = rows.iter().map(|row| row.start).chain([now]);
@@ -84,6 +84,7 @@ impl Settlements {
             let is_reviewed = state == PeriodState::Closed && board.upkeep.settle == Settle::Reviewed;
             periods.push(PeriodView {
                 waiting_for_case: if is_reviewed {
+                    let board = view.catalog.deciding(board.family, Some(period.start)).unwrap_or(board);
                     self.waits.of(&mut session, board, &period).await?.any_case().await?
                 } else {
                     None
@@ -112,11 +113,13 @@ impl Settlements {
     ) -> Result<Segments> {
         within("limit", limit, 1..=limits::PAGE)?;
         let view = self.projections.view_through(scope.min_seq).await?;
-        let (board, mut session) = (view.board(board)?, self.log.read().await?);
-        let target = match scope.period {
-            None if scope.tags.is_empty() => Target::of(board, &TableKey::OVERALL),
-            _ => cursor::pin(scope, &whence).whole_period(board, self.log.now())?,
+        let target = match (&scope.period, &scope.ranking) {
+            (None, None) if scope.tags.is_empty() && scope.bucket_of.is_none() => {
+                Target::of(view.board(board)?, &TableKey::OVERALL)
+            }
+            _ => cursor::pin(scope, &whence).whole_period(&view, board, self.log.now())?,
         };
+        let (board, mut session) = (target.board, self.log.read().await?);
         let past = match &whence {
             Whence::Cursor(cursor) => cursor::read_in_period(&target, cursor)?.1,
             Whence::Offset(_) => target.table.clone(),

@@ -29,11 +29,12 @@ fn named_period<'a>(view: &'a View, board: &str, wanted: &str, now: Millis) -> R
     let all_time =
         || InvalidField::new("period", format!("the board {board} is all-time, so it is never settled"));
     let board = view.board(board)?;
-    Ok((board, find_period(board, Some(wanted), now)?.ok_or_else(all_time)?))
+    let period = find_period(board, Some(wanted), now)?.ok_or_else(all_time)?;
+    Ok((view.catalog.deciding(board.family, Some(period.start)).unwrap_or(board), period))
 }
 
 fn series_of(board: &Board, period: &Period) -> Series {
-    Series { board: board.id, period: Some(period.start), is_snapshot: false }
+    Series { board: board.family, period: Some(period.start), is_snapshot: false }
 }
 
 impl Settlements {
@@ -49,7 +50,7 @@ impl Settlements {
         }
         self.scanner.catch_up_within(DETECTORS_PATIENCE).await?;
         // An erasure changes the table, but not what was settled.
-        let row = self.log.read().await?.period(board.id, period.start).await?;
+        let row = self.log.read().await?.period(board.family, period.start).await?;
         if let Some(settlement) = row.settlement.as_ref().filter(|_| row.is_up_to_date()) {
             return Ok(Settled { seq: self.projections.head(), revision: settlement.revision });
         }
@@ -74,7 +75,7 @@ impl Settlements {
             // All the cases are gone through here, and under the head lock only those that have changed since.
             let mut session = self.log.read().await?;
             let found_at = session.head().await?.position.seq;
-            let cases = match session.period(board.id, period.start).await?.settlement {
+            let cases = match session.period(board.family, period.start).await?.settlement {
                 Some(settlement) if settlement.final_revision.is_some() => Default::default(),
                 _ => self.waits.of(&mut session, board, &period).await?.all_cases().await?,
             };
@@ -82,8 +83,7 @@ impl Settlements {
             let prize_ranks = board.upkeep.prize_ranks;
             let closing =
                 Closing::Finalize(Finalizing { revision, despite_cases, cases, found_at, prize_ranks });
-            if let Some(settled) = self.close_period((board.id, period.start), closing, actor.clone()).await?
-            {
+            if let Some(settled) = self.close_period((board, period.start), closing, actor.clone()).await? {
                 return Ok(settled);
             }
         }
@@ -108,10 +108,11 @@ impl Settlements {
             {
                 break;
             }
-            let ties = session.period(board.id, period.start).await?.ties(board);
+            let ties = session.period(board.family, period.start).await?.ties(board);
             let (copies, listing) =
                 (session.copies(series).await?, Listing::of_period(board.id, series.period));
-            let mut sorted = Sorted::read(session, board, ties, listing, Some(period)).await?;
+            let mut sorted =
+                Sorted::read(session, board, ties, listing, Some((period, self.log.key()))).await?;
             let (newest, base) = (copies.first(), copies.first().map_or(id, |newest| newest.base));
             let (checksum, patch) = match newest {
                 Some(_) => copying::compare(&self.log, (base, period.start), &mut sorted).await?,
@@ -131,7 +132,7 @@ impl Settlements {
                 Some(patch) if patched < ROW_BYTES * sorted.total as i64 => settle(checksum, base, patch),
                 _ => settle(copying::store(&self.log, id, &mut sorted).await?, id, Patch::default()),
             };
-            let settled = self.close_period((board.id, period.start), closing, actor.clone()).await?;
+            let settled = self.close_period((board, period.start), closing, actor.clone()).await?;
             if settled.is_some() {
                 return Ok(settled);
             }
@@ -150,8 +151,8 @@ impl Settlements {
             let Some(last) = schedule.find("previous", closed_by) else { continue };
             let mut session = self.log.read().await?;
             let mut rows = match age {
-                Age::LastClosed => vec![session.period(board.id, last.start).await?],
-                Age::Older => session.uncleared_periods(board.id).await?,
+                Age::LastClosed => vec![session.period(board.family, last.start).await?],
+                Age::Older => session.uncleared_periods(board.family).await?,
             };
             rows.retain(|row| match age {
                 // One in which nobody played has no row, and is settled all the same.
@@ -161,12 +162,15 @@ impl Settlements {
                 }
                 Age::Older => row.start < last.start,
             });
-            let waiting = self.waits.still_waiting(&mut session, board, &rows).await?;
+            let waiting = self.waits.still_waiting(&mut session, (&catalog, board), &rows).await?;
             drop(session);
             for row in &rows {
                 due = due.min(match (waiting.get(&row.start), board.period_of(row.start)) {
                     (Some(&until), _) => until,
-                    (None, Some(period)) => self.tend_period(board, &period, row).await?,
+                    (None, Some(period)) => {
+                        let board = catalog.deciding(board.family, Some(row.start)).unwrap_or(board);
+                        self.tend_period(board, &period, row).await?
+                    }
                     (None, None) => Millis::MAX,
                 });
             }
@@ -182,7 +186,7 @@ impl Settlements {
                 let kept_until = settlement.settled_at + board.upkeep.keep;
                 if kept_until <= self.log.now() {
                     self.drop_snapshots(Series { is_snapshot: true, ..series }, 0).await?;
-                    self.close_period((board.id, period.start), Closing::Clear, Actor::default()).await?;
+                    self.close_period((board, period.start), Closing::Clear, Actor::default()).await?;
                 }
                 return Ok(kept_until);
             }

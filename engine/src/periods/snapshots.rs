@@ -16,7 +16,7 @@ impl Settlements {
             due = board.ranking.schedule.iter().filter_map(|own| own.next_boundary(now)).fold(due, Ord::min);
             let Ok(period) = find_period(board, None, now) else { continue };
             let series =
-                Series { board: board.id, period: period.map(|period| period.start), is_snapshot: true };
+                Series { board: board.family, period: period.map(|period| period.start), is_snapshot: true };
             let last = self.log.read().await?.copies(series).await?.into_iter().next();
             let own_due = last.as_ref().map_or(now, |last| last.published_at + snapshots.every);
             due = due.min(own_due);

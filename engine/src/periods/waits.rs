@@ -2,8 +2,10 @@
 //! final over them.
 //!
 //! A case can end in a ban, so one on anybody in the table could. So could one whose player would enter it if the
-//! case were approved or voided, or its rejected results restored.
+//! case were approved or voided, or its rejected results restored. On a board of groups, every member is
+//! taken to win.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -14,8 +16,8 @@ use itertools::Itertools;
 use moka::sync::Cache;
 use scoregate_ledger::{Head, Listing, PeriodRow, PlayerRow, Session, StoredResult};
 use scoregate_model::{
-    Board, BoardId, Case, CaseId, CaseStatus, Millis, Period, Player, PlayerState, Ranks, ResultState, Seq,
-    Settle, Span, Standing, TableKey, Tally, Ties,
+    Board, BoardId, Case, CaseId, CaseStatus, Catalog, Millis, Period, Player, PlayerState, Ranks,
+    ResultState, Seq, Settle, Span, Standing, TableKey, Tally, Ties,
 };
 use scoregate_ranker::Codec;
 use tokio::time::Instant;
@@ -37,6 +39,8 @@ struct Version {
     erased: Seq,
     prize_ranks: Option<u64>,
     ties: Ties,
+    /// What changed while the ranking was a shadow called for no revision.
+    times_live: usize,
 }
 
 /// A case that a period was found to wait for.
@@ -76,7 +80,14 @@ impl Waits {
 
     fn version(&self, board: &Board, row: &PeriodRow, head: &Head) -> Version {
         let (era, prize_ranks) = (self.projections.view().era, board.upkeep.prize_ranks);
-        Version { era, revised: row.revise_seq, erased: head.erased_seq, prize_ranks, ties: row.ties(board) }
+        Version {
+            era,
+            revised: row.revise_seq,
+            erased: head.erased_seq,
+            prize_ranks,
+            ties: row.ties(board),
+            times_live: board.times_live(),
+        }
     }
 
     pub(crate) async fn of<'a>(
@@ -85,13 +96,14 @@ impl Waits {
         board: &'a Board,
         period: &'a Period,
     ) -> Result<Wait<'a>> {
-        let (head, row) = (session.head().await?, session.period(board.id, period.start).await?);
+        let (head, row) = (session.head().await?, session.period(board.family, period.start).await?);
         let (version, head) = (self.version(board, &row, &head), head.position.seq);
         Ok(Wait {
             waits: self,
             session,
-            board,
+            board: board.tallied(),
             period,
+            reach: board.ranking.schedule.as_ref().map_or_else(|| period.clone(), |own| own.reach_of(period)),
             codec: exact_codec(board, version.ties),
             version,
             head,
@@ -103,21 +115,24 @@ impl Waits {
     pub(crate) async fn still_waiting(
         &self,
         session: &mut Session,
-        board: &Board,
+        (catalog, board): (&Catalog, &Board),
         rows: &[PeriodRow],
     ) -> Result<HashMap<Millis, Millis>> {
         let unsettled =
             rows.iter().filter(|row| row.settlement.is_none() && board.upkeep.settle == Settle::Reviewed);
-        let known: Vec<_> =
-            unsettled.filter_map(|row| Some((row, self.blockers.get(&(board.id, row.start))?))).collect();
+        let known = unsettled.filter_map(|row| {
+            let board = catalog.deciding(board.family, Some(row.start))?;
+            Some((board, row, self.blockers.get(&(board.tallied().id, row.start))?))
+        });
+        let known: Vec<_> = known.collect();
         if known.is_empty() {
             return Ok(HashMap::default());
         }
-        let ids = Vec::from_iter(known.iter().map(|(_, blocker)| blocker.case.id).collect::<BTreeSet<_>>());
+        let ids = Vec::from_iter(known.iter().map(|(.., blocker)| blocker.case.id).collect::<BTreeSet<_>>());
         let head = session.head().await?;
         let cases: HashMap<_, _> =
             session.cases_by_id(&ids).await?.into_iter().map(|row| (row.case.id, row.case)).collect();
-        let waiting = known.iter().filter(|(row, blocker)| {
+        let waiting = known.iter().filter(|(board, row, blocker)| {
             cases
                 .get(&blocker.case.id)
                 .is_some_and(|case| blocker.holds(case, self.version(board, row, &head), head.position.seq))
@@ -127,7 +142,7 @@ impl Waits {
                 _ if found_at == head.position.seq => Millis::MAX,
                 left => self.projections.log.now() + Span(left.as_millis() as i64),
             };
-        Ok(waiting.map(|(row, blocker)| (row.start, until(blocker.found))).collect())
+        Ok(waiting.map(|(_, row, blocker)| (row.start, until(blocker.found))).collect())
     }
 }
 
@@ -135,8 +150,11 @@ impl Waits {
 pub(crate) struct Wait<'a> {
     waits: &'a Waits,
     session: &'a mut Session,
-    board: &'a Board,
+    /// Or its parts.
+    board: Cow<'a, Board>,
     period: &'a Period,
+    /// All the time that its tables count.
+    reach: Period,
     codec: Codec,
     version: Version,
     head: Seq,
@@ -207,7 +225,7 @@ impl Wait<'_> {
         let players = self.session.players_by_number(&numbers).await?;
         let players: HashMap<_, _> = players.iter().map(|player| (player.number, player)).collect();
         let (mut winners, mut in_the_period) = (BTreeSet::new(), BTreeSet::new());
-        for row in self.session.tallies_in(self.board, self.period.start, &numbers).await? {
+        for row in self.session.tallies_in(&self.board, self.period.start, &numbers).await? {
             let (Some(player), Some(tally)) = (players.get(&row.player), &row.tally) else { continue };
             in_the_period.insert(row.player);
             if !winners.contains(&row.player)
@@ -220,7 +238,7 @@ impl Wait<'_> {
         // The others' pasts matter only if the case has a result in the period, or a void could end a probation.
         let others: Vec<_> = cases.iter().filter(|case| !winners.contains(&case.player)).collect();
         let ids = others.iter().map(|case| case.id).collect_vec();
-        let played = self.session.cases_played_in(&ids, self.period).await?;
+        let played = self.session.cases_played_in(&ids, &self.reach).await?;
         let is_kept_out = |case: &Case| {
             players.get(&case.player).is_some_and(|player| !freed(player).is_paid_in(self.period))
         };
@@ -270,9 +288,14 @@ impl Wait<'_> {
                 }
             }
             past.review_probation(&mut state, self.waits.projections.log.now());
-            let tallies = past.tallies_on(self.board).filter(|own| own.1.period() == Some(self.period.start));
+            let tallies =
+                past.tallies_on(&self.board).filter(|own| own.1.period() == Some(self.period.start));
             for (_, table, tally) in tallies.collect_vec() {
-                if self.wins(&table, (&player.name, &state), &tally).await? {
+                // Their bucket may be one that they are yet to be given.
+                let could_lead_one = self.board.places().is_some()
+                    && state.is_paid_in(self.period)
+                    && self.board.ranking.listed(&tally).is_some();
+                if could_lead_one || self.wins(&table, (&player.name, &state), &tally).await? {
                     return Ok(true);
                 }
             }
@@ -286,7 +309,7 @@ impl Wait<'_> {
         (name, state): (&Player, &PlayerState),
         tally: &Tally,
     ) -> Result<bool> {
-        let Some(standing) = self.board.paid(self.period, state, tally) else { return Ok(false) };
+        let Some(standing) = self.board.paid(self.period, state, table, tally) else { return Ok(false) };
         Ok(self.cutoff(table).await?.is_none_or(|cutoff| self.rank_key(self.key(name, &standing)) <= cutoff))
     }
 
@@ -295,14 +318,18 @@ impl Wait<'_> {
     }
 
     async fn cutoff(&mut self, table: &TableKey) -> Result<Option<Vec<u8>>> {
-        let (board, period, key) = (self.board, self.period, (self.board.id, table.clone(), self.version));
-        let Some(prizes) = board.upkeep.prize_ranks else { return Ok(None) };
+        let (board, period, key) = (&*self.board, self.period, (self.board.id, table.clone(), self.version));
+        let Some(prizes) = board.upkeep.prize_ranks.filter(|_| !board.is_of_groups()) else {
+            return Ok(None);
+        };
         if let Some(known) = self.waits.cutoffs.get(&key) {
             return Ok(known);
         }
         let (mut best, mut listing) = (BTreeSet::new(), Listing::of(board.id, table));
         while let Some(page) = listing
-            .next_page_by(self.session, |player, tally| board.paid(period, &player.state, tally))
+            .next_page_by(self.session, |player, table, tally| {
+                board.paid(period, &player.state, table, tally)
+            })
             .await?
         {
             for row in page {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use scoregate_ledger::{CaseRow, PlayerRow, Seat, Session, StoredResult, TallyRow, Writer, Writes};
+use scoregate_ledger::{CaseRow, PlayerRow, Seat, Session, StoredResult, Writer};
 use scoregate_model::{
-    Case, CaseId, Catalog, Change, Decision, DecisionKind, Effects, Event, Finding, Millis, Player,
-    PlayerNumber, PlayerState, ResultState, Seq, Tally, Verdict,
+    Case, CaseId, Catalog, Decision, DecisionKind, Effects, Event, Finding, Millis, Player, PlayerNumber,
+    PlayerState, ResultState, Seq, Verdict,
 };
 use scoregate_rules::{History, PlayerHistory};
 
@@ -28,7 +28,7 @@ pub(crate) struct Account {
 pub(crate) struct Stored {
     /// None for a new player.
     pub(crate) state: Option<PlayerState>,
-    case: Option<Box<Case>>,
+    pub(super) case: Option<Box<Case>>,
 }
 
 impl Account {
@@ -74,7 +74,9 @@ impl Account {
             }
         }
         for row in session.all_tallies(catalog, &Vec::from_iter(partial.keys().copied())).await? {
-            partial.entry(row.player).and_modify(|tallies| tallies.learn(row));
+            if catalog.board_by_id(row.board).is_some_and(|board| !board.is_copied(&row.table)) {
+                partial.entry(row.player).and_modify(|tallies| tallies.learn(row));
+            }
         }
         Ok(())
     }
@@ -206,43 +208,5 @@ impl Account {
         let case = self.open_case.get_or_insert_with(|| Case::open(*last_case, self.row.number, now));
         self.row.state.open_case = Some(case.id);
         (case, is_new)
-    }
-
-    pub(crate) fn write_changes(&self, stored: &Stored, catalog: &Catalog, writes: &mut Writes) {
-        if stored.state.as_ref() != Some(&self.row.state) {
-            writes.players.push(self.row.clone());
-        }
-        writes
-            .cases
-            .extend(self.open_case.iter().filter(|&case| Some(case) != stored.case.as_deref()).cloned());
-        let was_shown = stored.state.as_ref().is_some_and(|state| state.status.listed());
-        let is_shown = self.row.state.status.listed();
-        let unpaid_until =
-            (stored.state.as_ref().and_then(PlayerState::unpaid_until), self.row.state.unpaid_until());
-        for cell in self.tallies.cells() {
-            let Some(board) = catalog.board_by_id(cell.board) else { continue };
-            let standing =
-                |tally: &Option<Tally>, shown: bool| board.ranking.listed(tally.as_ref().filter(|_| shown)?);
-            let (old, new) = (cell.stored(), &cell.tally);
-            let (before, after) = (standing(old, was_shown), standing(new, is_shown));
-            if let Some(start) = cell.table.period() {
-                let is_paid = |until: Option<Millis>| {
-                    until.is_none_or(|until| board.period_of(start).is_some_and(|period| until <= period.end))
-                };
-                let revises =
-                    standing(old, is_paid(unpaid_until.0)) != standing(new, is_paid(unpaid_until.1));
-                if revises || before != after {
-                    *writes.periods.entry((board.id, start)).or_default() |= revises;
-                }
-            }
-            let (board, table) = (board.id, cell.table.clone());
-            if old != new || before != after {
-                let (player, listed, table) = (self.row.number, after.is_some(), table.clone());
-                writes.tallies.push(TallyRow { board, table, player, tally: new.clone(), listed });
-            }
-            if before != after {
-                writes.changes.push(Change { board, table, player: self.row.name.clone(), before, after });
-            }
-        }
     }
 }

@@ -36,7 +36,7 @@ impl PlayerLog {
         });
         let rest = || rest.iter().map(|(_, past)| *past);
         let counted = || rest().filter(|past| past.state == ResultState::Counted).map(|past| &*past.result);
-        let tallies = catalog.boards.values().flat_map(|board| self.fold_on(board, counted()));
+        let tallies = catalog.tallied().flat_map(|board| self.fold_on(board, counted()));
         let digest = Digest {
             tallies: tallies.map(|(board, table, tally)| ((board, table), tally)).collect(),
             career: scoregate_rules::career_of(&catalog.rules, counted()),
@@ -51,6 +51,7 @@ impl PlayerLog {
             replaced: self.replaced.clone(),
             corrections: self.corrections.clone(),
             openings: self.openings.clone(),
+            placings: Vec::new(),
             ..*self
         }
     }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use scoregate_ledger::{Segment, Session, StoredResult};
 use scoregate_model::{
-    Board, BoardId, Career, Catalog, DecisionKind, Entry, Event, Millis, Opening, PlayerNumber, PlayerState,
-    PlayerStatus, Probation, RecordedResult, ResultState, Rule, Seq, TableKey, Tally, Terms,
+    Board, BoardId, Career, Catalog, DecisionKind, Entry, Event, FamilyId, Millis, Opening, Placing,
+    PlayerNumber, PlayerState, PlayerStatus, Probation, RecordedResult, ResultState, Rows, Rule, Seq,
+    TableKey, Tally, Terms,
 };
 
 use super::bans::Bans;
@@ -39,7 +40,9 @@ pub(crate) struct PlayerLog {
     pub(super) corrections: BTreeSet<(Seq, Seq)>,
     /// Results that a correction stands in for. Nothing may bring them back.
     pub(crate) replaced: BTreeSet<Seq>,
-    pub(crate) openings: BTreeMap<(BoardId, TableKey), (Seq, Opening)>,
+    pub(crate) openings: BTreeMap<(FamilyId, TableKey), (Seq, Opening)>,
+    /// Each after its own entry, and that of the result which gave it.
+    pub(super) placings: Vec<(Seq, Seq, Placing)>,
     /// Of the results that are left out of `results`, if any may be.
     pub(super) digest: Option<Box<Digest>>,
 }
@@ -85,6 +88,7 @@ impl PlayerLog {
                         self.terms.probation_given(&self.status).or_longer(result.probation);
                 }
                 self.status = result.status;
+                self.placings.extend(result.placings.iter().map(|&placing| (entry.seq, entry.seq, placing)));
                 let state = result.verdict.into();
                 self.add(entry.seq, LoggedResult { result, state, indexed_state });
             }
@@ -97,6 +101,7 @@ impl PlayerLog {
                     self.replaced.extend((decision.kind == DecisionKind::Replacement).then_some(seq));
                 }
             }
+            Event::Placing(late) => self.placings.push((entry.seq, late.result, late.placing)),
             Event::Opening(opening) => {
                 self.openings
                     .insert((opening.board, TableKey::new(opening.period, [])), (entry.seq, opening));
@@ -180,7 +185,7 @@ impl PlayerLog {
         state.set_probation(given.fold(Probation::default(), Probation::or_longer), now);
     }
 
-    fn counted(&self) -> impl Iterator<Item = &RecordedResult> {
+    pub(crate) fn counted(&self) -> impl Iterator<Item = &RecordedResult> {
         self.results.values().filter(|past| past.state == ResultState::Counted).map(|past| &*past.result)
     }
 
@@ -193,7 +198,9 @@ impl PlayerLog {
 
     /// Those that they have played in, whether that counts or not.
     pub(crate) fn segments(&self, catalog: &Catalog) -> BTreeSet<Segment> {
-        let boards = catalog.boards.values().filter(|board| !board.ranking.segment_by.is_empty());
+        let boards = catalog.all().filter(|board| {
+            board.rows != Rows::Places && (!board.ranking.segment_by.is_empty() || board.is_of_groups())
+        });
         let own = boards.flat_map(|board| {
             let tables = self.results.values().flat_map(|past| board.tables(&past.result));
             tables.filter(TableKey::is_segment).map(|table| (board.id, table))
@@ -212,7 +219,10 @@ impl PlayerLog {
 
     /// Only for a log that is whole.
     pub(crate) fn tally(&self, board: &Board, table: &TableKey) -> Option<Tally> {
-        let opening = self.openings.get(&(board.id, table.clone())).map(|(_, opening)| opening);
+        let opening = self
+            .openings
+            .get(&(board.family, table.clone()))
+            .map(|(_, opening)| board.ranking.opened(opening));
         board.ranking.fold_all(opening, self.counted_in(board, table))
     }
 
@@ -226,25 +236,39 @@ impl PlayerLog {
         board: &Board,
         results: impl Iterator<Item = &'a RecordedResult>,
     ) -> impl Iterator<Item = (BoardId, TableKey, Tally)> {
-        let opened =
-            self.openings.iter().filter(|own| own.0.0 == board.id).filter_map(|(key, (_, opening))| {
-                Some((key.1.clone(), board.ranking.fold_all(Some(opening), [].into_iter())?))
-            });
+        let opened = self
+            .openings
+            .iter()
+            .filter(|((family, table), _)| *family == board.family && board.keeps(table.period()));
+        let opened = opened.map(|(key, (_, opening))| (key.1.clone(), board.ranking.opened(opening)));
         let digested =
             self.digest.iter().flat_map(|digest| &digest.tallies).filter(|own| own.0.0 == board.id);
         let mut tallies: BTreeMap<_, _> =
             opened.chain(digested.map(|(key, tally)| (key.1.clone(), tally.clone()))).collect();
+        let mut by_table = BTreeMap::<_, Vec<_>>::new();
         for result in results {
-            for table in board.tables(result) {
-                if let Some(tally) = board.ranking.fold(tallies.get(&table), result) {
-                    tallies.insert(table, tally);
-                }
-            }
+            board.tables(result).for_each(|table| by_table.entry(table).or_default().push(result));
+        }
+        for (table, results) in by_table {
+            let tally = board.ranking.fold_all(tallies.remove(&table), results.into_iter());
+            tallies.extend(tally.map(|tally| (table, tally)));
         }
         tallies.into_iter().map(|(table, tally)| (board.id, table, tally))
     }
 
     pub(crate) fn tallies(&self, catalog: &Catalog) -> Vec<(BoardId, TableKey, Tally)> {
-        catalog.boards.values().flat_map(|board| self.tallies_on(board)).collect()
+        catalog.tallied().flat_map(|board| self.tallies_on(board)).collect()
+    }
+
+    /// Only for a log that is whole.
+    pub(super) fn places(&self, catalog: &Catalog) -> impl Iterator<Item = (BoardId, TableKey, Tally)> {
+        self.placings.iter().filter_map(|&(entry, result, Placing { places, period, bucket })| {
+            let board = catalog
+                .board_by_id(places)
+                .filter(|board| board.rows == Rows::Places && entry > board.filled_from)?;
+            let table =
+                board.bucket_table(period, &self.results.get(&result)?.result.text.as_ref()?.tags, bucket);
+            Some((places, TableKey::new(period, []), Tally::of_bucket(table)))
+        })
     }
 }

@@ -1,12 +1,13 @@
 //! Works out a player's derived rows from the log's entries alone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use foldhash::HashMap;
-use scoregate_ledger::{PlayerRow, Session, TallyRow};
-use scoregate_model::{BoardId, Catalog, Change, Millis, PlayerNumber, ResultState, Seq};
+use itertools::Itertools;
+use scoregate_ledger::{PlayerRow, Segment, Session, TallyRow};
+use scoregate_model::{Board, Catalog, Change, PlayerNumber, ResultState, Seq, Tally};
 
 use super::log::PlayerLog;
+use super::rows::{Difference, Folded, differences};
 use crate::base::Result;
 
 /// One player whose derived rows are not what the log gives, with the rows that they should be.
@@ -14,7 +15,7 @@ use crate::base::Result;
 pub(crate) struct Mismatch {
     pub(crate) player: PlayerRow,
     /// Those that they have played in.
-    pub(crate) periods: BTreeSet<(BoardId, Millis)>,
+    pub(crate) tables: BTreeSet<Segment>,
     pub(crate) tallies: Vec<TallyRow>,
     pub(crate) result_states: Vec<(Seq, ResultState)>,
     pub(crate) changes: Vec<Change>,
@@ -27,10 +28,8 @@ pub(crate) async fn derive(
     numbers: &[PlayerNumber],
 ) -> Result<Vec<Mismatch>> {
     let mut pasts = PlayerLog::read(session, numbers).await?;
-    let mut stored = HashMap::<_, BTreeMap<_, _>>::default();
-    for row in session.all_tallies(catalog, numbers).await? {
-        stored.entry(row.player).or_default().insert((row.board, row.table), (row.tally, row.listed));
-    }
+    let mut stored =
+        session.all_tallies(catalog, numbers).await?.into_iter().into_group_map_by(|row| row.player);
     let mut mismatches = Vec::new();
     for mut player in session.players_by_number(numbers).await? {
         let past = pasts.remove(&player.number).unwrap_or_default();
@@ -39,27 +38,31 @@ pub(crate) async fn derive(
         let terms_differ = std::mem::replace(&mut player.state.terms, past.terms) != past.terms;
         let misindexed = past.results.iter().filter(|(_, result)| Some(result.state) != result.indexed_state);
         let result_states: Vec<_> = misindexed.map(|(seq, result)| (*seq, result.state)).collect();
+        let folded = past.tallies(catalog).into_iter().chain(past.places(catalog));
+        let folded: Folded = folded.map(|(board, table, tally)| ((board, table), tally)).collect();
+        let rows = stored.remove(&player.number).unwrap_or_default();
+        let tables =
+            rows.iter().map(|row| (row.board, row.table.clone())).chain(folded.keys().cloned()).collect();
         let (mut tallies, mut changes) = (Vec::new(), Vec::new());
-        let mut rows = stored.remove(&player.number).unwrap_or_default();
-        let mut folded: BTreeMap<_, _> =
-            past.tallies(catalog).into_iter().map(|(board, table, tally)| ((board, table), tally)).collect();
-        let keys: BTreeSet<_> = rows.keys().chain(folded.keys()).cloned().collect();
-        let periods = keys.iter().filter_map(|(board, table)| Some((*board, table.period()?))).collect();
-        for key in keys {
-            let Some(board) = catalog.board_by_id(key.0) else { continue };
-            let (tally, (old, was_listed)) = (folded.remove(&key), rows.remove(&key).unwrap_or_default());
-            let after =
-                tally.as_ref().filter(|_| status.listed()).and_then(|tally| board.ranking.listed(tally));
-            if old != tally || was_listed != after.is_some() {
-                let ((board, table), listed) = (key, after.is_some());
-                let before = old.filter(|_| was_listed).and_then(|tally| tally.standing());
-                tallies.push(TallyRow { board, table: table.clone(), player: player.number, tally, listed });
-                changes.push(Change { board, table, player: player.name.clone(), before, after });
+        for Difference { was_listed, new } in
+            differences(catalog, (player.number, status.listed()), folded, rows)
+        {
+            if catalog.board_by_id(new.board).is_some_and(Board::is_ranked) {
+                let [before, after] = [was_listed.as_ref(), new.tally.as_ref().filter(|_| new.listed)]
+                    .map(|tally| tally.map(Tally::standing));
+                changes.push(Change {
+                    board: new.board,
+                    table: new.table.clone(),
+                    player: player.name.clone(),
+                    before,
+                    after,
+                });
             }
+            tallies.push(new);
         }
         if status_differs || terms_differ || !result_states.is_empty() || !tallies.is_empty() {
             player.state.career = None;
-            mismatches.push(Mismatch { player, periods, tallies, result_states, changes });
+            mismatches.push(Mismatch { player, tables, tallies, result_states, changes });
         }
     }
     Ok(mismatches)

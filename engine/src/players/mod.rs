@@ -3,18 +3,22 @@
 mod account;
 mod bans;
 mod digest;
+mod groups;
 mod judgement;
 mod log;
 mod mismatch;
+mod rows;
 mod tallies;
 
 use scoregate_ledger::{CaseRow, PlayerRow, Session};
 use scoregate_model::{CaseId, Player};
 
 pub(crate) use self::account::{Account, Stored};
+pub(crate) use self::groups::{Groups, Members};
 pub(crate) use self::judgement::{Bench, States};
 pub(crate) use self::log::{LoggedResult, PlayerLog, is_voidable, pages};
 pub(crate) use self::mismatch::{Mismatch, derive};
+pub(crate) use self::rows::{Difference, Folded, differences, mark_period};
 pub(crate) use self::tallies::{Tallies, check_range};
 use crate::base::{EngineError, Kind, Result};
 

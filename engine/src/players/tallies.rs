@@ -1,7 +1,7 @@
-//! One player's tallies, in as many tables as have been needed.
+//! One player's tallies and places, in as many tables as have been needed. A bucket's copies are not among them.
 
 use scoregate_ledger::TallyRow;
-use scoregate_model::{BoardId, Catalog, Finding, RecordedResult, TableKey, Tally, Verdict};
+use scoregate_model::{Board, BoardId, Catalog, Finding, RecordedResult, TableKey, Tally, Verdict};
 
 use super::log::PlayerLog;
 use crate::base::{EngineError, Result};
@@ -32,10 +32,13 @@ impl Cell {
 /// Taking results out can carry a total past 64 bits, just as adding them can, and no table could list it.
 pub(crate) fn check_range<'a>(
     catalog: &Catalog,
-    tallies: impl Iterator<Item = (BoardId, Option<&'a Tally>)>,
+    mut tallies: impl Iterator<Item = (BoardId, &'a TableKey, Option<&'a Tally>)>,
 ) -> Result<()> {
-    let mut too_large = tallies.filter(|(_, tally)| tally.is_some_and(|tally| tally.standing().is_none()));
-    too_large.find_map(|(board, _)| catalog.board_by_id(board)).map_or(Ok(()), |board| {
+    let too_large = tallies.find_map(|(board, table, tally)| {
+        let board = catalog.board_by_id(board)?;
+        scoregate_rules::overflow(board, table, tally?).and(Some(board))
+    });
+    too_large.map_or(Ok(()), |board| {
         Err(EngineError::Refused(format!("a total on {} would leave the 64-bit range", board.name)))
     })
 }
@@ -50,7 +53,16 @@ impl Tallies {
     }
 
     pub(crate) fn get(&self, board: BoardId, table: &TableKey) -> Option<&Tally> {
-        self.cells[self.place(board, table).ok()?].tally.as_ref()
+        self.find(board, table)?.tally.as_ref()
+    }
+
+    pub(super) fn find(&self, board: BoardId, table: &TableKey) -> Option<&Cell> {
+        self.cells.get(self.place(board, table).ok()?)
+    }
+
+    /// The table of their bucket, beside a table of everybody.
+    pub(crate) fn bucket(&self, board: &Board, overall: &TableKey) -> Option<&TableKey> {
+        self.get(board.places()?, overall)?.bucket()
     }
 
     pub(crate) fn knows(&self, board: BoardId, table: &TableKey) -> bool {
@@ -67,12 +79,12 @@ impl Tallies {
     }
 
     pub(crate) fn check_range(&self, catalog: &Catalog) -> Result<()> {
-        check_range(catalog, self.cells.iter().map(|cell| (cell.board, cell.tally.as_ref())))
+        check_range(catalog, self.cells.iter().map(|cell| (cell.board, &cell.table, cell.tally.as_ref())))
     }
 
     pub(crate) fn overflow(&self, catalog: &Catalog) -> Option<Finding> {
         self.cells.iter().find_map(|cell| {
-            scoregate_rules::overflow(catalog.board_by_id(cell.board)?, cell.tally.as_ref()?)
+            scoregate_rules::overflow(catalog.board_by_id(cell.board)?, &cell.table, cell.tally.as_ref()?)
         })
     }
 
@@ -81,6 +93,7 @@ impl Tallies {
         self.cells.iter().find_map(|cell| {
             scoregate_rules::overdraft(
                 catalog.board_by_id(cell.board)?,
+                &cell.table,
                 before.get(cell.board, &cell.table),
                 cell.tally.as_ref(),
             )
@@ -149,11 +162,21 @@ impl Tallies {
     /// For tallies that are complete. A best or a latest cannot be taken back out, so all are folded afresh.
     pub(crate) fn refolded(&self, catalog: &Catalog, past: &PlayerLog) -> Self {
         let mut new = self.clone();
-        self.cells.iter().for_each(|cell| new.set(cell.board, cell.table.clone(), None));
+        let folded =
+            self.cells.iter().filter(|cell| catalog.board_by_id(cell.board).is_none_or(Board::is_tallied));
+        folded.for_each(|cell| new.set(cell.board, cell.table.clone(), None));
         past.tallies(catalog)
             .into_iter()
             .for_each(|(board, table, tally)| new.set(board, table, Some(tally)));
         new
+    }
+
+    /// Their places too.
+    pub(crate) fn clear(&mut self) {
+        for cell in &mut self.cells {
+            let old = cell.tally.take();
+            cell.stored.get_or_insert_with(|| Box::new(old));
+        }
     }
 
     /// Takes what was set to be stored. A long career keeps only the tables that it has just changed.

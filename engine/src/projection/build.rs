@@ -90,8 +90,10 @@ impl Follower {
 
                 segments_begun += page.windows(2).filter(|pair| pair[0].table != pair[1].table).count();
                 let share = match page.last() {
-                    Some(last) if segments == 0 => last.number.0 as f64 / start.last_player.0.max(1) as f64,
-                    _ => segments_begun as f64 / segments as f64,
+                    Some(last) if segments == 0 && !last.number.is_group() => {
+                        last.number.0 as f64 / start.last_player.0.max(1) as f64
+                    }
+                    _ => segments_begun as f64 / segments.max(1) as f64,
                 };
                 self.status.update(|status| {
                     status.progress = Some((done as f64 + share.min(1.0)) / periods.len() as f64)

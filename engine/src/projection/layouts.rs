@@ -1,14 +1,28 @@
-//! How each layout is doing, and taking cleared periods out of it.
+//! How each layout and ranking is doing, and taking cleared periods out of it.
 
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use scoregate_model::Seq;
+use scoregate_model::{Layout, Seq};
 use serde::{Deserialize, Serialize};
 
-use super::Projections;
 use super::follower::{Follower, LayoutState, Status};
+use super::{Projections, View};
 use crate::base::Result;
+
+/// One of a board's layouts or rankings, by its name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Candidate {
+    Layout(String),
+    Ranking(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Rankings {
+    pub live: String,
+    /// Each as the live layout stores it.
+    pub rankings: Vec<LayoutStatus>,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Layouts {
@@ -33,23 +47,38 @@ impl Projections {
     pub fn layouts(&self, board: &str) -> Result<Layouts> {
         let view = self.view();
         let board = view.board(board)?;
-        let layouts = board.layouts.values().map(|layout| {
-            let status = view.follower(layout).status.get().clone();
-            LayoutStatus {
-                name: layout.name.clone(),
-                settings: layout.to_string(),
-                state: status.state(),
-                as_of_seq: status.position,
-                lag: (self.head().0 - status.position.0).max(0) as u64,
-                progress: status.progress,
-                error: status.error,
-            }
-        });
+        let layouts = board.layouts.values().map(|layout| self.status(&view, layout));
         Ok(Layouts { live: board.live().name.clone(), layouts: layouts.collect() })
     }
 
-    pub fn check_layout(&self, board: &str, layout: &str) -> Result<()> {
-        self.view().layout(board, layout).map(drop)
+    pub fn rankings(&self, board: &str) -> Result<Rankings> {
+        let view = self.view();
+        let board = view.board(board)?;
+        let rankings = view.catalog.rankings(board).map(|own| LayoutStatus {
+            name: own.ranking_name.clone(),
+            settings: own.meaning(),
+            ..self.status(&view, own.live())
+        });
+        let mut rankings: Vec<_> = rankings.collect();
+        rankings.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Rankings { live: board.ranking_name.clone(), rankings })
+    }
+
+    fn status(&self, view: &View, layout: &Layout) -> LayoutStatus {
+        let status = view.follower(layout).status.get().clone();
+        LayoutStatus {
+            name: layout.name.clone(),
+            settings: layout.to_string(),
+            state: status.state(),
+            as_of_seq: status.position,
+            lag: (self.head().0 - status.position.0).max(0) as u64,
+            progress: status.progress,
+            error: status.error,
+        }
+    }
+
+    pub async fn check_candidate(&self, board: &str, candidate: &Candidate) -> Result<()> {
+        self.fresh_view().await?.candidate(board, candidate).map(drop)
     }
 
     /// A board whose live layout cannot be read, if there is one.
@@ -89,9 +118,9 @@ impl Projections {
     }
 
     /// Builds a new generation beside the one that serves, and returns once that has taken over.
-    pub async fn rebuild(&self, board: &str, layout: &str) -> Result<()> {
+    pub async fn rebuild(&self, board: &str, candidate: &Candidate) -> Result<()> {
         let view = self.view();
-        view.follower(view.layout(board, layout)?.1).rebuild().await
+        view.follower(view.candidate(board, candidate)?.1).rebuild().await
     }
 
     /// Unlinks the sets of periods that the log has cleared.
@@ -111,7 +140,7 @@ impl Projections {
         let Ok(tables) = generation.periods(&after, TABLES_A_PAGE).await else { return Ok(false) };
         *follower.searched.lock() = tables.get(TABLES_A_PAGE - 1).cloned().unwrap_or_default();
         let periods: Vec<_> =
-            tables.iter().filter_map(|table| Some((follower.board.id, table.period()?))).collect();
+            tables.iter().filter_map(|table| Some((follower.board.family, table.period()?))).collect();
         let mut cleared = self.log.read().await?.periods_among(&periods).await?;
         cleared.retain(|_, row| row.cleared_seq.is_some());
         for row in cleared.values() {

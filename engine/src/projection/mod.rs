@@ -19,7 +19,7 @@ use scoregate_ranker::store::Store;
 use self::feed::Feed;
 pub(crate) use self::follower::Follower;
 pub use self::follower::LayoutState;
-pub use self::layouts::{LayoutStatus, Layouts};
+pub use self::layouts::{Candidate, LayoutStatus, Layouts, Rankings};
 pub(crate) use self::rewinds::Loss;
 pub use self::stores::Stores;
 use crate::base::{EngineError, Kind, Result, Rounds, Supervisor};
@@ -49,10 +49,22 @@ impl View {
         boards.get(name).ok_or_else(|| EngineError::unknown_among(Kind::Board, name, boards.keys()))
     }
 
-    pub(crate) fn layout(&self, board: &str, name: &str) -> Result<(&Board, &Layout)> {
+    pub(crate) fn ranking(&self, board: &Board, name: &str) -> Result<&Board> {
+        let all = || self.catalog.rankings(board);
+        let unknown = || EngineError::unknown_among(Kind::Ranking, name, all().map(|own| &own.ranking_name));
+        all().find(|own| own.ranking_name == name).ok_or_else(unknown)
+    }
+
+    /// A layout of the live ranking, or a ranking in the live layout.
+    pub(crate) fn candidate(&self, board: &str, candidate: &Candidate) -> Result<(&Board, &Layout)> {
         let board = self.board(board)?;
-        let unknown = || EngineError::unknown_among(Kind::Layout, name, board.layouts.keys());
-        Ok((board, board.layouts.get(name).ok_or_else(unknown)?))
+        match candidate {
+            Candidate::Layout(name) => {
+                let unknown = || EngineError::unknown_among(Kind::Layout, name, board.layouts.keys());
+                Ok((board, board.layouts.get(name).ok_or_else(unknown)?))
+            }
+            Candidate::Ranking(name) => self.ranking(board, name).map(|own| (own, own.live())),
+        }
     }
 
     pub(crate) fn follower(&self, layout: &Layout) -> &Arc<Follower> {
@@ -164,7 +176,7 @@ impl Projections {
                 let (feed, rounds) = (self.feed.clone(), self.rounds.clone());
                 Follower::start(board, layout, registry, feed, rounds, self.supervisor.child())
             });
-            follower.set_live(layout.id == board.live().id);
+            follower.set_live(board.is_live() && layout.id == board.live().id);
             followers.insert(layout.id, follower);
         }
         running.values().for_each(|dropped| dropped.stop());

@@ -25,6 +25,8 @@ pub struct BoardEntry {
     /// None on a layout that does not store it.
     pub achieved_at: Option<Millis>,
     pub exact: bool,
+    /// Given on a board with tiers: the first that it reaches, if any.
+    pub tier: Option<Option<String>>,
     /// Given on a board that shows tags.
     pub tags: Option<Tags>,
     /// Given on a board with snapshots: the rank in the last one, if the player was in it.
@@ -63,13 +65,27 @@ fn reachable(target: &Target<'_>, field: &str, place: u64) -> Result<u64, Invali
     Ok(place.min(u32::MAX.into()))
 }
 
+/// A row's place under one ranking says nothing of another, so pages that began under one stay with it.
+fn paged_under<'a>(view: &'a View, wanted: &'a Board, cursor: &str) -> Option<&'a Board> {
+    let id = cursor::ranking(cursor)?;
+    if id == wanted.id {
+        Some(wanted)
+    } else {
+        view.catalog.rankings(wanted).find(|own| own.id == id && own.times_live() > 0)
+    }
+}
+
 impl BoardReader {
     pub async fn top(&self, board: &str, scope: &Scope, paging: Paging) -> Result<Arc<Table>> {
         let Paging { whence, limit, between } = paging;
         let scope = &*cursor::pin(scope, &whence);
         within("limit", limit, 1..=limits::PAGE)?;
         let view = self.projections.view_through(scope.min_seq).await?;
-        let target = &scope.target(view.board(board)?, self.log.now())?;
+        let mut target = scope.find(&view, board, &self.log).await?;
+        if let Whence::Cursor(cursor) = &whence {
+            target.board = paged_under(&view, target.board, cursor).ok_or_else(cursor::not_of_this_table)?;
+        }
+        let target = &target;
         let start = &match whence {
             Whence::Cursor(cursor) => match cursor::read(target, &cursor)? {
                 (true, row) => Start::After(row),
@@ -149,7 +165,7 @@ impl BoardReader {
     /// The entries of those of `players` who are listed, in rank order, without cursors.
     pub async fn lookup(&self, board: &str, scope: &Scope, players: &[Player]) -> Result<Table> {
         let view = self.projections.view_through(scope.min_seq).await?;
-        let target = &scope.target(view.board(board)?, self.log.now())?;
+        let target = &scope.find(&view, board, &self.log).await?;
         let distinct =
             (players.len() > 1).then(|| Vec::from_iter(BTreeSet::from_iter(players.iter().cloned())));
         let players = distinct.as_deref().unwrap_or(players);
@@ -162,7 +178,7 @@ impl BoardReader {
     pub async fn around(&self, board: &str, scope: &Scope, player: &Player, span: u64) -> Result<Table> {
         within("span", span, 0..=limits::SPAN)?;
         let view = self.projections.view_through(scope.min_seq).await?;
-        let target = &scope.target(view.board(board)?, self.log.now())?;
+        let target = &scope.find(&view, board, &self.log).await?;
         let around =
             |generation: Arc<Generation>| async move { generation.around(&target.table, player, span).await };
         self.table(target, self.read(&view, target, scope.min_seq, around).await?).await
@@ -178,8 +194,7 @@ impl BoardReader {
     ) -> Result<Option<Table>> {
         within("span", span, 0..=limits::SPAN)?;
         let view = self.projections.view_through(scope.min_seq).await?;
-        let (target, mut session) =
-            (&scope.target(view.board(board)?, self.log.now())?, self.log.read().await?);
+        let (target, mut session) = (&scope.find(&view, board, &self.log).await?, self.log.read().await?);
         let hidden = session.players_by_name(&[player]).await?.pop().filter(|row| !row.state.status.listed());
         let wanted = hidden.map(|row| (target.board.id, target.table.clone(), row.number));
         let tally = session.tallies(wanted.as_slice()).await?.pop();
@@ -204,7 +219,7 @@ impl BoardReader {
         mut then: Vec<i64>,
     ) -> Result<Table> {
         let view = self.projections.view_through(scope.min_seq).await?;
-        let target = &scope.target(view.board(board)?, self.log.now())?;
+        let target = &scope.find(&view, board, &self.log).await?;
         let columns = target.board.ranking.then.len();
         if then.len() > columns {
             let reason = format!("has more values than the board's {columns} tie-break column(s)");
@@ -253,7 +268,7 @@ impl BoardReader {
         entries: &mut [BoardEntry],
     ) -> Result<()> {
         let mut session = self.log.read().await?;
-        let rows = session.players_by_name(&entries.iter().map(|entry| &entry.player).collect_vec()).await?;
+        let rows = session.entrants(board, &entries.iter().map(|entry| &entry.player).collect_vec()).await?;
         let numbers: HashMap<_, _> = rows.into_iter().map(|row| (row.name, row.number)).collect();
         if !board.ranking.show_tags.is_empty() {
             let wanted: Vec<_> = numbers.values().map(|&number| (board.id, table.clone(), number)).collect();
@@ -267,8 +282,9 @@ impl BoardReader {
             }
         }
         if board.upkeep.snapshots.is_some() {
-            let copies =
-                session.copies(Series { board: board.id, period: table.period(), is_snapshot: true }).await?;
+            let copies = session
+                .copies(Series { board: board.family, period: table.period(), is_snapshot: true })
+                .await?;
             let numbered = numbers.values().copied().collect();
             let ranks = match copies.first() {
                 Some(last) => Revision::whole(last.id).ranks(&mut session, table, numbered).await?,
@@ -286,6 +302,7 @@ impl BoardReader {
 fn plain_rows(target: &Target<'_>, Answer { page, ranks, as_of_seq }: Answer) -> Table {
     let entries = page.rows.into_iter().zip(ranks).map(|(row, rank)| BoardEntry {
         rank,
+        tier: target.board.tiers.name(rank, row.entry.score, page.total),
         player: row.entry.player,
         score: row.entry.score,
         then: row.entry.then.into_vec(),

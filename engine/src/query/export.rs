@@ -27,12 +27,12 @@ impl BoardReader {
     /// Sorts the table on disk first, so that a slow reader holds nothing in the ledger.
     pub async fn export(&self, board: &str, scope: &Scope) -> Result<Export> {
         let view = self.projections.view_through(scope.min_seq).await?;
-        let Target { board, period, table } = scope.target(view.board(board)?, self.log.now())?;
+        let Target { board, period, table } = scope.find(&view, board, &self.log).await?;
         let turn = self.exports.clone().try_acquire_owned().map_err(|_| EngineError::Overloaded)?;
         let mut session = self.log.read_steadily().await?;
         let as_of_seq = session.head().await?.position.seq;
         let ties = match &period {
-            Some(period) => session.period(board.id, period.start).await?.ties(board),
+            Some(period) => session.period(board.family, period.start).await?.ties(board),
             None => board.live().ties,
         };
         let sorted = Sorted::read(session, board, ties, Listing::of(board.id, &table), None).await?;
@@ -57,14 +57,8 @@ impl Export {
     pub async fn next_page(&mut self) -> Result<Option<Vec<BoardEntry>>> {
         let Some(page) = self.sorted.next_page()? else { return Ok(None) };
         let entries = page.into_iter().map(|ranked| BoardEntry {
-            player: self.sorted.player(&ranked),
-            rank: ranked.row.rank,
-            score: ranked.row.standing.score,
-            then: ranked.row.standing.then.into_vec(),
-            achieved_at: Some(ranked.row.standing.achieved_at),
-            exact: true,
-            tags: None,
-            previous_rank: None,
+            tier: self.board.tiers.name(ranked.row.rank, ranked.row.standing.score, self.sorted.total),
+            ..self.sorted.entry(ranked)
         });
         let mut entries: Vec<_> = entries.collect();
         if has_more_in_the_ledger(&self.board) {

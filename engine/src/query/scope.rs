@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use scoregate_ledger::GameLog;
-use scoregate_model::{Board, InvalidField, Millis, Period, Seq, TableKey, did_you_mean, limits, quoted};
+use scoregate_model::{
+    Board, InvalidField, Millis, Period, Player, Seq, TableKey, did_you_mean, limits, quoted,
+};
 
 use crate::base::{EngineError, Kind, Result};
+use crate::projection::View;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scope {
@@ -15,6 +18,10 @@ pub struct Scope {
     pub tags: BTreeMap<String, String>,
     /// The answer reflects at least this entry.
     pub min_seq: Option<Seq>,
+    /// In place of the one that decides the period.
+    pub ranking: Option<String>,
+    /// In place of `tags`: the table of this player's bucket.
+    pub bucket_of: Option<Player>,
 }
 
 #[derive(Clone)]
@@ -31,7 +38,11 @@ impl<'a> Target<'a> {
 
     pub(crate) fn scope(&self) -> Scope {
         let tags = self.board.tags_of(&self.table);
-        Scope { period: self.period.as_ref().map(|period| period.start.to_string()), tags, min_seq: None }
+        Scope {
+            period: self.period.as_ref().map(|period| period.start.to_string()),
+            tags,
+            ..Scope::default()
+        }
     }
 }
 
@@ -55,14 +66,55 @@ pub(crate) fn find_period(board: &Board, wanted: Option<&str>, now: Millis) -> R
 }
 
 impl Scope {
+    /// The one table that it names, under its ranking.
+    pub(crate) async fn find<'a>(&self, view: &'a View, board: &str, log: &GameLog) -> Result<Target<'a>> {
+        let board = view.board(board)?;
+        let target = match &self.bucket_of {
+            Some(player) => Box::pin(self.bucket(board, player, log)).await?,
+            None => self.target(board, log.now())?,
+        };
+        self.ranked(view, target)
+    }
+
+    fn ranked<'a>(&self, view: &'a View, target: Target<'a>) -> Result<Target<'a>> {
+        let board = match &self.ranking {
+            Some(name) => view.ranking(target.board, name)?,
+            None => view.catalog.deciding(target.board.family, target.table.period()).unwrap_or(target.board),
+        };
+        Ok(Target { board, ..target })
+    }
+
+    async fn bucket<'a>(&self, board: &'a Board, player: &Player, log: &GameLog) -> Result<Target<'a>> {
+        let refuse = |reason: String| InvalidField::new("bucket_of", reason);
+        let places =
+            board.places().ok_or_else(|| refuse(format!("the board {} has no buckets", board.name)))?;
+        if !self.tags.is_empty() {
+            return Err(refuse("cannot be given with tags".into()).into());
+        }
+        let (period, mut session) =
+            (find_period(board, self.period.as_deref(), log.now())?, log.read().await?);
+        let overall = TableKey::new(period.as_ref().map(|period| period.start), []);
+        let wanted = session.players_by_name(&[player]).await?.pop().map(|row| (places, overall, row.number));
+        let table =
+            session.tallies(wanted.as_slice()).await?.pop().and_then(|row| row.tally?.bucket().cloned());
+        Ok(Target { board, period, table: table.ok_or_else(|| EngineError::Unplaced(player.clone()))? })
+    }
+
     /// For a read of all of a period's tables: it names the table of everybody, whether the board has one or not.
-    pub(crate) fn whole_period<'a>(&self, board: &'a Board, now: Millis) -> Result<Target<'a>> {
+    pub(crate) fn whole_period<'a>(&self, view: &'a View, board: &str, now: Millis) -> Result<Target<'a>> {
+        let board = view.board(board)?;
+        if self.bucket_of.is_some() {
+            return Err(InvalidField::new("bucket_of", "does not apply to a read of every bucket").into());
+        }
         if let Some(tag) = self.tags.keys().next() {
             let reason = "does not apply to a read of every segment";
             return Err(InvalidField::new(format!("tags.{tag}"), reason).into());
         }
         let period = find_period(board, self.period.as_deref(), now)?;
-        Ok(Target { board, table: TableKey::new(period.as_ref().map(|period| period.start), []), period })
+        self.ranked(
+            view,
+            Target { board, table: TableKey::new(period.as_ref().map(|period| period.start), []), period },
+        )
     }
 
     pub(crate) fn target<'a>(&self, board: &'a Board, now: Millis) -> Result<Target<'a>> {
@@ -84,6 +136,10 @@ impl Scope {
             );
         }
         match by.iter().find(|tag| !self.tags.contains_key(*tag)) {
+            Some(_) if self.tags.is_empty() && !board.ranking.overall && board.places().is_some() => {
+                let reason = format!("is required, since the board {} has only buckets", board.name);
+                Err(InvalidField::new("bucket_of", reason).into())
+            }
             Some(tag) if !self.tags.is_empty() || !board.ranking.overall => refuse(
                 tag,
                 format!(
@@ -104,13 +160,25 @@ impl Scope {
     }
 }
 
-/// The first table of the last period that has begun and has had a standing.
+/// The start of the last period that has begun and has been played in, or else of the current one.
+pub(crate) async fn latest_period(log: &GameLog, board: &Board) -> Result<Option<Millis>> {
+    let (mut session, now) = (log.read().await?, log.now());
+    let begun = session.periods(board.family, now, 1).await?.pop().map(|row| row.start);
+    // A result also has a standing in the windows after its own.
+    let played = match board.ranking.window() {
+        1 => None,
+        window => session.periods(board.family, Millis::MAX, window as i64).await?.pop().map(|row| row.start),
+    };
+    Ok(begun
+        .map(|begun| played.map_or(begun, |played| played.min(begun)))
+        .or_else(|| Some(board.period_of(now)?.start)))
+}
+
+/// The first table of the latest period.
 pub(crate) async fn latest_table(log: &GameLog, board: &Board) -> Result<TableKey> {
-    let mut session = log.read().await?;
-    let last = session.periods(board.id, log.now(), 1).await?.pop().map(|row| row.start);
-    let overall = TableKey::new(last.or_else(|| board.period_of(log.now()).map(|period| period.start)), []);
+    let overall = TableKey::new(latest_period(log, board).await?, []);
     if board.ranking.overall {
         return Ok(overall);
     }
-    Ok(session.segments_past(board.id, &overall, 1).await?.pop().unwrap_or(overall))
+    Ok(log.read().await?.segments_past(board.id, &overall, 1).await?.pop().unwrap_or(overall))
 }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use grenad::{Merger, MergerIter, Reader};
 use scoregate_ledger::{CopiedRow, LedgerError, Listing, Session};
-use scoregate_model::{Board, Encoding, Period, Player, Ranks, Sharding, Standing, TableKey, Ties};
+use scoregate_model::{Board, Encoding, HashKey, Period, Player, Ranks, Sharding, Standing, TableKey, Ties};
 use scoregate_ranker::{Codec, Distinct, Member};
 
+use super::boards::BoardEntry;
 use crate::base::Result;
+use crate::players::{Groups, Members};
 
 const TABLE_BYTES: usize = size_of::<u32>();
 /// Rows are sorted in runs of this size, each of which goes to a temporary file.
@@ -54,17 +56,32 @@ impl Sorted {
         board: &Board,
         ties: Ties,
         mut listing: Listing,
-        paid_in: Option<&Period>,
+        paid_in: Option<(&Period, &HashKey)>,
     ) -> Result<Self> {
+        let mut groups = match paid_in.filter(|_| board.is_of_groups()) {
+            Some((period, key)) => {
+                let parts = Listing::of_period(board.tallied().id, Some(period.start));
+                let mut rows = Groups::read(&mut session, board, parts, Members::PaidIn(period))
+                    .await?
+                    .into_rows(board, key);
+                rows.retain(|row| listing.covers(&row.table));
+                rows.sort_by_cached_key(|row| session.ordered_key(&row.table).into_owned());
+                Some(rows)
+            }
+            None => None,
+        };
         let (codec, (runs, merged, tables, total, last)) = (exact_codec(board, ties), Default::default());
         let mut sorted = Self { runs, merged, codec, style: board.ranking.ranks, tables, total, last };
         let mut sorter = grenad::Sorter::builder(Distinct);
         sorter.dump_threshold(RUN_BYTES).max_nb_chunks(usize::MAX);
         let mut sorter = sorter.build();
         while let Some(page) = match paid_in {
-            Some(period) => {
+            Some(_) if board.is_of_groups() => groups.take(),
+            Some((period, _)) => {
                 listing
-                    .next_page_by(&mut session, |player, tally| board.paid(period, &player.state, tally))
+                    .next_page_by(&mut session, |player, table, tally| {
+                        board.paid(period, &player.state, table, tally)
+                    })
                     .await?
             }
             None => listing.next_page(&mut session).await?,
@@ -95,6 +112,22 @@ impl Sorted {
 
     pub(crate) fn player(&self, ranked: &RankedRow) -> Player {
         self.codec.player(&Member { score: 0.0, bytes: ranked.key[TABLE_BYTES..].into() })
+    }
+
+    pub(super) fn entry(&self, ranked: RankedRow) -> BoardEntry {
+        let (player, CopiedRow { rank, standing, .. }) = (self.player(&ranked), ranked.row);
+        let Standing { score, then, achieved_at } = standing;
+        BoardEntry {
+            player,
+            rank,
+            score,
+            then: then.into_vec(),
+            achieved_at: Some(achieved_at),
+            exact: true,
+            tier: None,
+            tags: None,
+            previous_rank: None,
+        }
     }
 
     pub(crate) fn rewind(&mut self) {

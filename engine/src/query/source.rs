@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use scoregate_ledger::{Listing, PeriodRow};
+use scoregate_ledger::Listing;
 use scoregate_model::{Encoding, Layout, Millis, RankBy, Seq, Sharding, TableKey};
 use scoregate_ranker::{Freezer, Generation, Page, RankerError};
 use tokio::time::{Instant, timeout_at};
@@ -54,8 +54,12 @@ impl BoardReader {
         min_seq: Option<Seq>,
         read: impl Fn(Arc<Generation>) -> F,
     ) -> Result<Answer> {
-        let live = self.read_live(view, target, min_seq.unwrap_or_default(), &read).await;
-        match target.period.as_ref().filter(|period| period.end <= self.log.now()) {
+        let live = match target.board.is_retired {
+            true => Err(unavailable(target, "its ranking has no sorted sets")),
+            false => self.read_live(view, target, min_seq.unwrap_or_default(), &read).await,
+        };
+        match target.period.as_ref().filter(|period| period.end <= self.log.now() || target.board.is_retired)
+        {
             // Asked afterwards, since the sets of an ended period can go at any moment.
             Some(period) => {
                 Ok(Box::pin(self.read_old(view.era, target, period.start, &read)).await?.map_or(live, Ok)?)
@@ -73,21 +77,18 @@ impl BoardReader {
         read: &impl Fn(Arc<Generation>) -> F,
     ) -> Result<Option<Answer>> {
         let (board, as_of_seq) = (target.board, self.projections.head());
-        let PeriodRow { settlement, cleared_seq, changed_seq, .. } =
-            self.log.read().await?.period(board.id, start).await?;
-        let Some(settlement) =
-            settlement.filter(|settlement| cleared_seq.is_some() || settlement.ties != board.live().ties)
-        else {
+        let row = self.log.read().await?.period(board.family, start).await?;
+        if row.cleared_seq.is_none() && row.ties(board) == board.live().ties && !board.is_retired {
             return Ok(None);
-        };
+        }
         let layout = Layout {
-            ties: settlement.ties,
+            ties: row.ties(board),
             encoding: Encoding::Exact,
             sharding: Sharding::None,
             rank_by: RankBy::Count,
             ..board.live().clone()
         };
-        let key = (self.owner(era), board.id, target.table.clone(), changed_seq);
+        let key = (self.owner(era), board.id, target.table.clone(), row.changed_seq);
         let old = self.caches.old_tables.get(&key, |_| true, || self.load(target, &layout)).await?;
         let answer =
             ask(old.generation, &target.table, read).await.map_err(|error| unavailable(target, error))?;

@@ -29,6 +29,8 @@ pub struct TableStanding {
     pub listed: bool,
     /// None if they are not listed, or while the board cannot be read.
     pub rank: Option<u64>,
+    /// Given on a board with tiers.
+    pub tier: Option<Option<String>>,
     pub exact: bool,
 }
 
@@ -37,7 +39,7 @@ impl BoardReader {
     /// whom the log does not know.
     pub async fn standings(&self, wanted: &[(Player, Millis)]) -> Result<Vec<Option<PlayerStandings>>> {
         let (view, mut session) = (self.projections.view(), self.log.read_steadily().await?);
-        let (boards, as_of) = (&view.catalog.boards, session.head().await?.position.seq);
+        let as_of = session.head().await?.position.seq;
         let names = wanted.iter().map(|(player, _)| player).unique().collect_vec();
         let players: HashMap<_, _> =
             session.players_by_name(&names).await?.into_iter().map(|row| (row.name.clone(), row)).collect();
@@ -49,7 +51,7 @@ impl BoardReader {
             .into_group_map_by(|row| row.player);
         drop(session);
 
-        let mut to_rank = BTreeMap::<(&str, TableKey), BTreeSet<&Player>>::new();
+        let mut to_rank = BTreeMap::<(_, TableKey), (Target<'_>, BTreeSet<&Player>)>::new();
         let own_rows = wanted.iter().map(|(player, at)| {
             let row = players.get(player)?;
             let own = tallies.get(&row.number).into_iter().flatten();
@@ -57,24 +59,30 @@ impl BoardReader {
                 .filter_map(|row| Some((Target::of(view.catalog.board_by_id(row.board)?, &row.table), row)));
             let mut rows: Vec<_> = rows
                 .filter(|(target, row)| {
-                    row.table.period().is_none()
-                        || target.period.as_ref().is_some_and(|period| period.holds(*at))
+                    let (board, period) = (target.board, row.table.period());
+                    let is_shown = board.is_of_players() && board.decides(period) && board.shows(&row.table);
+                    is_shown
+                        && (period.is_none()
+                            || target.period.as_ref().is_some_and(|period| period.holds(*at)))
                 })
                 .collect();
             rows.sort_by_key(|(target, row)| (&target.board.name, &row.table));
             for (target, _) in rows.iter().filter(|(_, row)| row.listed) {
-                to_rank.entry((&target.board.name, target.table.clone())).or_default().insert(player);
+                to_rank
+                    .entry((target.board.id, target.table.clone()))
+                    .or_insert_with(|| (target.clone(), BTreeSet::new()))
+                    .1
+                    .insert(player);
             }
             Some((row, rows))
         });
         let own_rows: Vec<_> = own_rows.collect();
 
         let (mut ranks, mut unreadable) = (HashMap::default(), BTreeSet::new());
-        for ((board, table), players) in to_rank {
-            let (target, players) =
-                (&Target::of(&boards[board], &table), Vec::from_iter(players.into_iter().cloned()));
+        for ((board, table), (target, players)) in to_rank {
+            let (target, players) = (&target, Vec::from_iter(players.into_iter().cloned()));
             for players in players.chunks(limits::PAGE as usize) {
-                if unreadable.contains(board) {
+                if unreadable.contains(&board) {
                     break;
                 }
                 let lookup = |generation: Arc<Generation>| async move {
@@ -86,7 +94,7 @@ impl BoardReader {
                 };
                 for (row, rank) in answer.page.rows.into_iter().zip(answer.ranks) {
                     let key = (target.board.id, table.clone(), row.entry.player);
-                    ranks.insert(key, (rank, answer.page.exact));
+                    ranks.insert(key, (rank, answer.page.exact, answer.page.total));
                 }
             }
         }
@@ -99,8 +107,12 @@ impl BoardReader {
                 Some(TableStanding {
                     board: target.board.name.clone(),
                     tags: target.scope().tags,
-                    period: target.period,
-                    standing: tally.standing()?,
+                    period: target.period.clone(),
+                    tier: (!target.board.tiers.is_empty()).then(|| {
+                        let &(rank, _, total) = ranked?;
+                        target.board.tiers.name(rank, tally.standing().score, total)?
+                    }),
+                    standing: tally.standing(),
                     results: tally.results(),
                     listed: row.listed,
                     rank: ranked.map(|ranked| ranked.0),

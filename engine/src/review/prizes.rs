@@ -65,9 +65,9 @@ impl ReviewDesk {
             Whence::Cursor(place) => cursor::read(target, place)?,
         };
         let (board, mut session) = (target.board, self.log.read_steadily().await?);
-        let ties = session.period(board.id, period.start).await?.ties(board);
+        let ties = session.period(board.family, period.start).await?.ties(board);
         let listing = Listing::of(board.id, &target.table);
-        let mut sorted = Sorted::read(session, board, ties, listing, Some(period)).await?;
+        let mut sorted = Sorted::read(session, board, ties, listing, Some((period, self.log.key()))).await?;
         let (last_rank, mut rows) = (board.upkeep.prize_ranks.unwrap_or(u64::MAX), Vec::new());
         while rows.len() as u64 <= paging.limit
             && let Some(page) = sorted.next_page()?.filter(|page| page[0].row.rank <= last_rank)
@@ -89,11 +89,13 @@ impl ReviewDesk {
             || InvalidField::new("period", format!("the board {name} is all-time, so it is never settled"));
         board.ranking.schedule.as_ref().ok_or_else(all_time)?;
         let scope = Scope { period: scope.period.clone().or(Some("previous".into())), ..scope.clone() };
-        let target = scope.target(board, self.log.now())?;
+        let target = Scope { ranking: None, ..scope }.find(&view, name, &self.log).await?;
+        let board = target.board;
         let (scope, period) = (target.scope(), target.period.clone().ok_or_else(all_time)?);
         let paging =
             Paging { between: board.upkeep.prize_ranks.map(|last| Between::Ranks(1..=last)), ..paging };
-        let is_settled = self.log.read().await?.period(board.id, period.start).await?.settlement.is_some();
+        let is_settled =
+            self.log.read().await?.period(board.family, period.start).await?.settlement.is_some();
         let (about, rows, next) = if is_settled {
             let newest = (Kept::Settlement, Some(Which::Newest));
             let table = self.settlements.kept_table(name, &scope, newest, paging).await?;
@@ -103,7 +105,7 @@ impl ReviewDesk {
             let (rows, next) = self.unsettled_places(&target, &period, paging).await?;
             (None, rows, next)
         };
-        let changed = self.log.read().await?.period(board.id, period.start).await?.changed_seq;
+        let changed = self.log.read().await?.period(board.family, period.start).await?.changed_seq;
         let scanned = self.settlements.scanner.has_passed(changed, board.closes_at(&period)).await?;
 
         let mut session = self.log.read().await?;
@@ -111,7 +113,7 @@ impl ReviewDesk {
         let open_cases =
             session.cases_by_id(&waited_for.iter().copied().take(CASES_LISTED).collect_vec()).await?;
         let players =
-            session.players_by_name(&rows.iter().filter_map(|row| row.1.as_ref()).collect_vec()).await?;
+            session.entrants(board, &rows.iter().filter_map(|row| row.1.as_ref()).collect_vec()).await?;
         let numbers: BTreeMap<_, _> = players.into_iter().map(|row| (row.name, row.number)).collect();
         let paid = numbers.values().copied().collect_vec();
         let (mut risks, cases) =

@@ -41,6 +41,9 @@ pub struct ResultView {
     /// The boards that had no room for its segment.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unsegmented: Vec<String>,
+    /// The boards whose formula failed on it when it was received.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unscored: Vec<scoregate_model::Unscored>,
     pub verdict: Verdict,
     pub state: ResultState,
     pub findings: Vec<Finding>,
@@ -75,6 +78,7 @@ impl ResultView {
             replaces,
             late,
             unsegmented,
+            unscored: result.unscored,
             verdict: result.verdict,
             state,
             findings: [result.findings, later_findings].concat(),

@@ -50,18 +50,24 @@ impl ReviewDesk {
         let times: Vec<_> = results.iter().map(|stored| stored.result.at).chain([self.log.now()]).collect();
         let cells = tallies.cells().iter().filter(|cell| cell.tally.is_some());
         let targets = cells
-            .filter_map(|cell| Some(Target::of(catalog.board_by_id(cell.board)?, &cell.table)))
+            .filter_map(|cell| Some((catalog.board_by_id(cell.board)?, &cell.table)))
+            .filter(|(board, table)| board.is_of_players() && board.decides(table.period()))
+            .flat_map(|(board, table)| {
+                let tables = [table].into_iter().chain(tallies.bucket(board, table));
+                tables.filter(|table| board.shows(table)).map(move |table| Target::of(board, table))
+            })
             .filter(|target| target.period.as_ref().is_none_or(|own| times.iter().any(|&at| own.holds(at))))
             .sorted_by_key(|target| (&target.board.name, std::cmp::Reverse(target.table.period())));
-        let by_board = targets.chunk_by(|target| target.board.id);
+        let by_board = targets.chunk_by(|target| target.board.family);
         let turns =
             by_board.into_iter().flat_map(|(_, own)| own.enumerate()).sorted_by_key(|&(turn, _)| turn);
         turns.take(TABLES_SHOWN.max(catalog.boards.len())).map(|(_, target)| target).collect()
     }
 
     pub(super) async fn place(&self, view: &View, target: &Target<'_>, account: &Account) -> Option<Place> {
-        let (Account { row, .. }, tally) = (account, account.tallies.get(target.board.id, &target.table)?);
-        let standing = tally.standing()?;
+        let (Account { row, .. }, tally) =
+            (account, account.tallies.get(target.board.id, &target.board.folded_in(&target.table))?);
+        let standing = tally.standing();
         let listed = row.state.status.listed() && target.board.ranking.listed(tally).is_some();
         let answer = self.boards.would_rank(view, target, None, &[(&row.name, &standing)]).await.ok();
         Some(Place { score: standing.score, rank: answer.and_then(|mut answer| answer.ranks.pop()), listed })
@@ -141,23 +147,26 @@ impl ReviewDesk {
             let (held, past) = (account.tallies.clone(), pasts.entry(account.row.number).or_default());
             account.approve(&view.catalog, past, &own, self.log.now());
             for Target { board, table, .. } in self.tables_in_play(&view.catalog, &account.tallies, &own) {
-                let both = [&held, &account.tallies].map(|tallies| tallies.get(board.id, &table));
+                let both =
+                    [&held, &account.tallies].map(|tallies| tallies.get(board.id, &board.folded_in(&table)));
                 let standings =
                     both.into_iter().flatten().dedup().filter_map(|tally| board.ranking.listed(tally));
-                to_rank.entry((&board.name, table)).or_default().extend(
+                to_rank.entry((board.id, table)).or_default().extend(
                     standings.map(|standing| (account.row.number, account.row.name.clone(), standing)),
                 );
             }
             for board in view.catalog.boards.values().filter(|board| board.upkeep.settle == Settle::Reviewed)
             {
-                let cells = account.tallies.cells().iter().filter(|cell| cell.board == board.id);
+                let cells = account.tallies.cells().iter().filter(|cell| {
+                    view.catalog.board_by_id(cell.board).is_some_and(|own| own.family == board.family)
+                });
                 let times = cells
                     .filter_map(|cell| cell.table.period())
                     .chain(own.iter().map(|stored| stored.result.at));
                 for period in
                     times.filter_map(|at| board.period_of(at)).filter(|period| period.end <= self.log.now())
                 {
-                    ended.entry((board.id, period.start)).or_default().insert(account.row.number);
+                    ended.entry((board.family, period.start)).or_default().insert(account.row.number);
                 }
             }
         }
@@ -165,8 +174,10 @@ impl ReviewDesk {
         ended.retain(|period, _| periods.get(period).is_none_or(|row| row.settlement.is_none()));
         let mut waited_for = Vec::new();
         for ((board, start), players) in ended {
-            let Some((board, period)) =
-                view.catalog.board_by_id(board).and_then(|board| Some((board, board.period_of(start)?)))
+            let Some((board, period)) = view
+                .catalog
+                .deciding(board, Some(start))
+                .and_then(|board| Some((board, board.period_of(start)?)))
             else {
                 continue;
             };
@@ -178,12 +189,14 @@ impl ReviewDesk {
 
         let (mut stakes, mut boards) = (HashMap::<_, Stake>::default(), HashMap::<_, BTreeSet<_>>::default());
         for ((board, table), standings) in to_rank {
-            let target = Target::of(&view.catalog.boards[board], &table);
+            let Some(target) = view.catalog.board_by_id(board).map(|board| Target::of(board, &table)) else {
+                continue;
+            };
             let rows: Vec<_> = standings.iter().map(|(_, name, standing)| (name, standing)).collect();
             for ((player, ..), row) in
                 standings.iter().zip(self.boards.would_rank(&view, &target, None, &rows).await?.page.rows)
             {
-                boards.entry(*player).or_default().insert(board.clone());
+                boards.entry(*player).or_default().insert(target.board.name.clone());
                 if stakes.get(player).is_none_or(|stake| Some(row.rank) < stake.rank) {
                     // Without the segment, whose tags must not outlive an erasure.
                     let board = target.board.label(&TableKey::new(table.period(), []));

@@ -96,14 +96,17 @@ impl ActionView {
             }
             Event::Promotion(promotion) => {
                 let promoted = catalog.layouts().find(|(_, layout)| layout.id == promotion.layout.to);
-                let named = promoted.map_or("a layout since dropped".into(), |(board, layout)| {
-                    format!("{} of {}", layout.name, board.name)
-                });
+                let named = match (&promotion.ranking, catalog.family(promotion.board).next(), promoted) {
+                    (Some(ranking), Some(board), _) => format!("the ranking {ranking} of {}", board.name),
+                    (Some(ranking), None, _) => format!("the ranking {ranking} of a board since dropped"),
+                    (None, _, Some((board, layout))) => format!("{} of {}", layout.name, board.name),
+                    (None, _, None) => "a layout since dropped".into(),
+                };
                 (format!("promoted {named}, on report {}", promotion.report), promotion.by, None)
             }
             Event::Period(event) => {
                 let period =
-                    catalog.board_by_id(event.board).map_or("a board since dropped".into(), |board| {
+                    catalog.family(event.board).next().map_or("a board since dropped".into(), |board| {
                         board.label(&TableKey::new(Some(event.period), []))
                     });
                 let summary = match event.step {
@@ -120,7 +123,11 @@ impl ActionView {
                 };
                 (summary, event.by, event.note)
             }
-            Event::Result(_) | Event::Opening(_) | Event::Rewind(_) => Default::default(),
+            Event::Result(_)
+            | Event::Opening(_)
+            | Event::Rewind(_)
+            | Event::Placing(_)
+            | Event::Regrouping(_) => Default::default(),
         };
         let (seq, time, players) = (entry.seq, entry.time, parts.max(1));
         Self { seq, time, by, summary, player, players, case, note, undone_by, can_be_undone }

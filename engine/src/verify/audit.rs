@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use scoregate_ledger::Job;
-use scoregate_model::{Board, Change, Encoding, Layout, Millis, Player, RankBy, Seq};
+use scoregate_model::{Board, Change, Encoding, Layout, Millis, Player, RankBy, Rows, Seq};
 use scoregate_shadow as shadow;
 use scoregate_shadow::{Causes, DiffVerdict, Report, Side};
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ pub struct Audit {
     pub as_of_seq: Seq,
     pub created_at: Millis,
     pub players: u64,
-    /// Players whose rows in the ledger's tables are not what the log gives.
+    /// Players and groups whose rows in the ledger's tables are not what the log gives.
     pub ledger_wrong: u64,
     pub ledger_examples: Vec<Player>,
     pub layouts: Vec<LayoutAudit>,
@@ -33,6 +33,9 @@ pub struct Audit {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct LayoutAudit {
     pub board: String,
+    /// Given for one that is not live.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranking: Option<String>,
     pub layout: String,
     pub live: bool,
     /// A shadow's encoding may misorder players by design, so only damage makes it `diverged`.
@@ -78,12 +81,24 @@ impl Verifier {
             }
         }
 
+        for board in view.catalog.all().filter(|board| matches!(board.rows, Rows::Groups { .. })) {
+            let (groups, changes): (Vec<_>, Vec<_>) =
+                self.wrong_groups(board).await?.into_iter().map(|own| (own.parts, own.correction)).unzip();
+            wrong.extend(changes.iter().map(|change| change.player.clone()));
+            match repair.clone().filter(|_| !groups.is_empty()) {
+                Some(actor) => {
+                    self.writer.run(|admission| Box::pin(admission.recount_groups(groups, actor))).await?
+                }
+                None => corrections.extend(changes),
+            }
+        }
+
         let mut layouts = Vec::new();
         for (board, layout) in view.catalog.layouts() {
-            if only.is_none_or(|only| only.id == board.id) {
+            if only.is_none_or(|only| only.family == board.family) {
                 let mut found = self.audit_layout(&view, board, layout, &corrections).await;
                 if repair.is_some() && is_damaged(layout, &found.causes) {
-                    self.projections.rebuild(&board.name, &layout.name).await?;
+                    view.follower(layout).rebuild().await?;
                     found.rebuilt = true;
                 }
                 layouts.push(found);
@@ -135,7 +150,7 @@ impl Verifier {
             }
             Err(obstacle) => Report::blank(board, None, layout).unreadable(layout, obstacle),
         };
-        let (live, found) = (layout.id == board.live().id, report.measures);
+        let (live, found) = (board.is_live() && layout.id == board.live().id, report.measures);
         let damaged = is_damaged(layout, &found.causes.candidate);
         let verdict = if report.cost.candidate.is_none() {
             DiffVerdict::Inconclusive
@@ -146,6 +161,7 @@ impl Verifier {
         };
         LayoutAudit {
             board: board.name.clone(),
+            ranking: (!board.is_live()).then(|| board.ranking_name.clone()),
             layout: layout.name.clone(),
             live,
             verdict,

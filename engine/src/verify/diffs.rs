@@ -1,49 +1,49 @@
-//! Diffs of layouts and of boards, and promoting a layout on a diff.
+//! Diffs of layouts, of rankings and of boards.
 
 use std::sync::Arc;
 
-use schemars::JsonSchema;
 use scoregate_ledger::Job;
-use scoregate_model::{Board, Layout, Promotion, ReportId, Seq, Transition, limits};
+use scoregate_model::{Board, Layout, LayoutId, Seq, limits};
 use scoregate_ranker::Generation;
 use scoregate_shadow as shadow;
-use scoregate_shadow::{Report, Side};
-use serde::{Deserialize, Serialize};
+use scoregate_shadow::{Report, Side, Sides};
 
 use super::{PATIENCE, Verifier};
-use crate::base::{Actor, EngineError, Result};
-use crate::projection::{Follower, View};
-use crate::query::latest_table;
+use crate::base::Result;
+use crate::projection::{Candidate, Follower, View};
+use crate::query::{latest_period, latest_table};
 use crate::write::scrub;
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Promoted {
-    pub seq: Seq,
-    /// The fresh diff that opened the gate.
-    pub report: Arc<Report>,
+/// A report, and the generations that it is about.
+pub(super) struct Diffed {
+    pub(super) report: Report,
+    began_at: Seq,
+    pub(super) generations: Vec<(Arc<Follower>, Arc<Generation>)>,
 }
 
-/// A report, and the generations that it is about.
-struct Diffed {
-    report: Report,
-    began_at: Seq,
-    generations: Vec<(Arc<Follower>, Arc<Generation>)>,
+/// What a candidate's reports are kept under.
+pub(super) fn report_key(candidate: &Candidate, (board, layout): (&Board, &Layout)) -> LayoutId {
+    match candidate {
+        Candidate::Layout(_) => layout.id,
+        Candidate::Ranking(_) => Report::ranking_key(board),
+    }
 }
 
 impl Verifier {
-    /// Compares a shadow with the live layout, and keeps the report.
-    pub async fn diff(&self, board: &str, layout: &str) -> Result<Arc<Report>> {
+    /// Compares a shadow with what is live, and keeps the report. What is live has only the ledger to be compared with.
+    pub async fn diff(&self, board: &str, candidate: &Candidate) -> Result<Arc<Report>> {
         let view = self.projections.fresh_view().await?;
-        let (board, layout) = view.layout(board, layout)?;
-        // The live layout has nothing to be compared with but the ledger.
-        let live = Some(board.live()).filter(|live| live.id != layout.id);
-        self.keep(board, layout, &self.compare(&view, board, live, layout).await).await
+        let (live, (board, layout)) = (view.board(board)?, view.candidate(board, candidate)?);
+        let diffed = self.compare(&view, live, (board, layout)).await?;
+        let report = self.keep(board, report_key(candidate, (board, layout)), &diffed).await?;
+        self.explained(report, None).await.map(Arc::new)
     }
 
+    /// Only of layouts, since a ranking is meant to differ.
     pub(crate) async fn diff_every_shadow(&self) -> Result<()> {
         for board in self.projections.catalog().boards.values() {
             for shadow in board.shadows() {
-                self.diff(&board.name, &shadow.name).await?;
+                self.diff(&board.name, &Candidate::Layout(shadow.name.clone())).await?;
             }
         }
         Ok(self.log.finish_job(Job::Diffs, "").await?)
@@ -52,9 +52,9 @@ impl Verifier {
     /// Shows who would move if `other` took the place of `board`. The report is not kept.
     pub async fn diff_boards(&self, board: &str, other: &str) -> Result<Report> {
         let view = self.projections.fresh_view().await?;
-        let boards = shadow::Sides { live: view.board(board)?, candidate: view.board(other)? };
+        let boards = Sides { live: view.board(board)?, candidate: view.board(other)? };
         let _turn = self.heavy_work.lock().await;
-        let tables = shadow::Sides {
+        let tables = Sides {
             live: latest_table(&self.log, boards.live).await?,
             candidate: latest_table(&self.log, boards.candidate).await?,
         };
@@ -62,7 +62,49 @@ impl Verifier {
         Ok(Report { created_at: self.log.now(), ..report })
     }
 
-    async fn compare(&self, view: &View, board: &Board, live: Option<&Layout>, candidate: &Layout) -> Diffed {
+    pub(super) async fn compare(
+        &self,
+        view: &View,
+        live: &Board,
+        (board, layout): (&Board, &Layout),
+    ) -> Result<Diffed> {
+        if board.id == live.id {
+            return Ok(self
+                .compare_layouts(view, board, Some(live.live()).filter(|live| live.id != layout.id), layout)
+                .await);
+        }
+        let (_turn, boards) = (self.heavy_work.lock().await, Sides { live, candidate: board });
+        let (began_at, period, follower) =
+            (self.projections.head(), latest_period(&self.log, live).await?, view.follower(layout));
+        Ok(match follower.ready(PATIENCE).await {
+            Ok(generation) => {
+                let report = shadow::compare_rankings(
+                    &self.log,
+                    boards,
+                    period,
+                    Side { layout, generation: &generation },
+                )
+                .await;
+                Diffed { report, began_at, generations: vec![(follower.clone(), generation)] }
+            }
+            Err(obstacle) => {
+                let reason = Some(format!("ranking {} cannot be read: {obstacle}", board.ranking_name));
+                Diffed {
+                    report: Report { reason, ..Report::of_rankings(boards) },
+                    began_at,
+                    generations: Vec::new(),
+                }
+            }
+        })
+    }
+
+    pub(super) async fn compare_layouts(
+        &self,
+        view: &View,
+        board: &Board,
+        live: Option<&Layout>,
+        candidate: &Layout,
+    ) -> Diffed {
         let _turn = self.heavy_work.lock().await;
         let (began_at, mut generations) = (self.projections.head(), Vec::new());
         for layout in [candidate].into_iter().chain(live) {
@@ -80,69 +122,18 @@ impl Verifier {
         Diffed { report, began_at, generations }
     }
 
-    async fn keep(&self, board: &Board, layout: &Layout, diffed: &Diffed) -> Result<Arc<Report>> {
+    pub(super) async fn keep(&self, board: &Board, key: LayoutId, diffed: &Diffed) -> Result<Report> {
         let (mut report, mut writer) =
             (Report { created_at: self.log.now(), ..diffed.report.clone() }, self.log.write().await?);
+        let through = writer.held_head().catalog_seq;
+        let catalog = writer.catalog_from(&self.projections.catalog(), through).await?;
         if writer.held_head().erased_seq > diffed.began_at {
-            scrub(&mut writer, board.id, &mut report).await?;
+            scrub(&mut writer, &catalog, board.family, &mut report).await?;
         }
         let json = serde_json::to_string(&report).expect("a report always serializes");
-        report.id = Some(writer.keep_report(board.id, layout.id, report.created_at, &json).await?);
-        let through = writer.held_head().catalog_seq;
-        let named = writer.catalog_from(&self.projections.catalog(), through).await?.reports_of_promotions;
-        writer.trim_reports(board.id, layout.id, limits::REPORTS_KEPT, &named).await?;
+        report.id = Some(writer.keep_report(board.family, key, report.created_at, &json).await?);
+        writer.trim_reports(board.family, key, limits::REPORTS_KEPT, &catalog.reports_of_promotions).await?;
         writer.finish().await?;
-        Ok(Arc::new(report))
-    }
-
-    /// Makes a shadow live, if a fresh diff opens the gate.
-    pub async fn promote(
-        &self,
-        board: &str,
-        layout: &str,
-        accept: Option<ReportId>,
-        actor: Actor,
-    ) -> Result<Promoted> {
-        let view = self.projections.fresh_view().await?;
-        let (board, candidate) = view.layout(board, layout)?;
-        let live = board.live();
-        if candidate.id == live.id {
-            return Err(EngineError::GateShut { reason: format!("{layout} is already live"), report: None });
-        }
-        let accepted = match accept {
-            Some(id) => match self.report(&board.name, id).await {
-                Err(error @ EngineError::Unknown { .. }) => {
-                    let reason = format!("{error} of this board");
-                    return Err(EngineError::GateShut { reason, report: None });
-                }
-                found => Some(found?),
-            },
-            None => None,
-        };
-        let mut fresh = self.compare(&view, board, Some(live), candidate).await;
-        if fresh.report.unreadable.as_ref() == Some(&live.name) {
-            fresh = self.compare(&view, board, None, candidate).await;
-        }
-        let report = self.keep(board, candidate, &fresh).await?;
-        if let Err(shut) = shadow::gate(&report, accepted.as_ref()) {
-            return Err(EngineError::GateShut { reason: shut.to_string(), report: Some(report) });
-        }
-        let promotion = Promotion {
-            board: board.id,
-            layout: Transition { from: live.id, to: candidate.id },
-            report: report.id.unwrap_or_default(),
-            accepted: accept,
-            by: actor.by,
-        };
-        let still_serving = move || {
-            fresh.generations.iter().all(|(follower, diffed)| {
-                let status = follower.status.get();
-                status.error.is_none() && status.serves(diffed)
-            })
-        };
-        let seq = self.writer.run(|admission| Box::pin(admission.promote(promotion, still_serving))).await?;
-        let game = &self.projections.name;
-        tracing::info!(game, board = board.name, from = live.name, to = candidate.name, "promoted");
-        Ok(Promoted { seq, report })
+        Ok(report)
     }
 }

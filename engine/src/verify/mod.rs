@@ -2,6 +2,9 @@
 
 mod audit;
 mod diffs;
+mod explaining;
+mod groups;
+mod promoting;
 mod reports;
 
 use std::sync::Arc;
@@ -10,7 +13,7 @@ use std::time::Duration;
 use scoregate_ledger::GameLog;
 
 pub use self::audit::{Audit, LayoutAudit};
-pub use self::diffs::Promoted;
+pub use self::promoting::Promoted;
 use crate::base::HeavyWork;
 use crate::projection::Projections;
 use crate::write::WriterHandle;

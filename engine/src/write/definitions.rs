@@ -7,11 +7,12 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{
-    Board, Catalog, DefinitionChange, Entry, Event, GameDefinition, Millis, PlayerNumber, Promotion, Seq,
+    Board, Catalog, DefinitionChange, Entry, Event, FamilyId, GameDefinition, Millis, PlayerNumber,
+    Promotion, Seq,
 };
 use serde::{Deserialize, Serialize};
 
-use super::filling::Filling;
+use super::filling::{Displaced, Filling};
 use super::state::Admission;
 use super::{WriterHandle, seasons};
 use crate::base::{Actor, EngineError, Result};
@@ -52,12 +53,17 @@ fn plan(old: &Catalog, definition: &GameDefinition, apply: Apply) -> Result<Opti
     Ok(Some(change).filter(|change| change.definition != old.definition || !has_held))
 }
 
-fn only_in<'a>(catalog: &'a Catalog, other: &Catalog) -> impl Iterator<Item = &'a Board> {
-    catalog.boards.values().filter(|board| !other.boards.contains_key(&board.name))
+pub(super) fn only_in<'a>(catalog: &'a Catalog, other: &Catalog) -> impl Iterator<Item = &'a Board> {
+    catalog.all().filter(|board| other.board_by_id(board.id).is_none())
+}
+
+/// Whether a board is gone whole, and not just one of its rankings.
+fn lacks(catalog: &Catalog, family: FamilyId) -> bool {
+    catalog.family(family).next().is_none()
 }
 
 impl WriterHandle {
-    /// New boards are filled first, and results go on being admitted meanwhile.
+    /// New boards and rankings are filled first, and results go on being admitted meanwhile.
     pub(crate) async fn define(
         &self,
         definition: GameDefinition,
@@ -98,8 +104,16 @@ impl WriterHandle {
         // As if it came after every result, none of which is then late on the new boards.
         let (mut new, event) = (old.clone(), Event::Definition(Box::new(change)));
         new.record(&Entry { seq: Seq(i64::MAX), time: log.now(), event })?;
-        new.boards.retain(|name, _| !old.boards.contains_key(name));
-        if new.boards.is_empty() { Ok(None) } else { Ok(Filling::run(log, writer, new).await?.ok()) }
+        if only_in(&new, &old).next().is_none() {
+            return Ok(None);
+        }
+        // A filling that was given up may have left some.
+        for family in
+            new.boards.values().map(|board| board.family).filter(|&family| lacks(&old, family)).collect_vec()
+        {
+            writer.drop_periods(family).await?;
+        }
+        Ok(Filling::run(log, writer, &old, new).await?.ok())
     }
 }
 
@@ -119,13 +133,13 @@ impl Admission {
                 in_force: old.definition == definition,
             }));
         };
-        change.by = actor.by;
+        (change.by, change.filled_from) = (actor.by, filling.as_ref().map(|filling| filling.began_at));
         let changes = change.changes.clone();
         let event = Event::Definition(Box::new(change));
         let new = self.catalog_after(&writer, &event, now)?;
 
-        for dropped in only_in(&old, &new) {
-            let periods = writer.periods(dropped.id, Millis::MAX, i64::MAX).await?;
+        for dropped in old.boards.values().filter(|board| lacks(&new, board.family)) {
+            let periods = writer.periods(dropped.family, Millis::MAX, i64::MAX).await?;
             let mut settlements = periods.iter().flat_map(|row| &row.settlement);
             let has_final = settlements.any(|settled| settled.final_revision.is_some());
             if has_final && apply != Apply::PruneFinal {
@@ -134,21 +148,20 @@ impl Admission {
                     dropped.name
                 )));
             }
+            writer.drop_periods(dropped.family).await?;
+        }
+        for dropped in only_in(&old, &new).collect_vec() {
             writer.drop_board(dropped.id).await?;
         }
         let (mut writes, changes_seasons) = (Writes::of(event), seasons::reach_results(&old, &new, now)?);
-        let meaning = |board: &Board| (board.id, board.ranking.clone());
-        let added = only_in(&new, &old).map(meaning).collect_vec();
-        if !added.is_empty() && writer.held_head().last_player > PlayerNumber(0) {
-            let fits =
-                |filling: &Filling| filling.catalog.boards.values().map(meaning).eq(added.iter().cloned());
-            let Some(filling) = filling.filter(fits) else { return Ok(None) };
-            if filling.finish(&mut writer, &mut writes).await?.is_err() {
+        if only_in(&new, &old).next().is_some() && writer.held_head().last_player > PlayerNumber(0) {
+            let Some(filling) = filling.filter(|filling| filling.is_of(&old, &new)) else { return Ok(None) };
+            if let Err(Displaced) = filling.finish(&mut writer, &mut writes).await? {
                 return Ok(None);
             }
         }
         if changes_seasons {
-            let kept = new.boards.values().filter(|board| old.boards.contains_key(&board.name));
+            let kept = new.tallied().filter(|board| old.board_by_id(board.id).is_some());
             seasons::refill(&mut writer, &new, &kept.collect_vec(), &mut writes).await?;
         }
         let defined = Defined { seq: new.seq, changes, in_force: new.definition == definition };
@@ -162,13 +175,14 @@ impl Admission {
         still_holds: impl Fn() -> bool,
     ) -> Result<Seq> {
         let (writer, now) = self.begin().await?;
-        let board = self.catalog.boards.values().find(|board| board.id == promotion.board);
+        let board = self.catalog.boards.values().find(|board| board.family == promotion.board);
         let as_diffed = board.is_some_and(|board| {
             board.live().id == promotion.layout.from
-                && board.shadows().any(|shadow| shadow.id == promotion.layout.to)
+                && self.catalog.layouts().any(|(_, layout)| layout.id == promotion.layout.to)
         });
         if !as_diffed || !still_holds() {
-            let reason = "a layout was changed, promoted or rebuilt while the diff ran; try again".into();
+            let reason =
+                "a layout or a ranking was changed, promoted or rebuilt while the diff ran; try again".into();
             return Err(EngineError::GateShut { reason, report: None });
         }
         let event = Event::Promotion(promotion);

@@ -6,14 +6,17 @@ mod decisions;
 mod definitions;
 mod exemptions;
 mod filling;
+mod grouping;
 mod losses;
 mod openings;
 mod pasts;
 mod pipeline;
+mod placing;
 mod pulse;
 mod repair;
 mod results;
 mod seasons;
+mod shared;
 mod state;
 mod task;
 

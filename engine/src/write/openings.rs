@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::Writes;
-use scoregate_model::{Board, Event, InvalidField, Millis, Opening, Operator, Player, Seq, TableKey};
+use scoregate_model::{
+    Board, Catalog, Event, InvalidField, Millis, Opening, Operator, Player, Seq, TableKey,
+};
 use serde::{Deserialize, Serialize};
 
 use super::state::Admission;
@@ -62,7 +64,9 @@ impl Admission {
             check(&sent, now + catalog.definition.max_ahead)?;
             let unknown = || EngineError::unknown_among(Kind::Board, &sent.board, catalog.boards.keys());
             let board = catalog.boards.get(&sent.board).ok_or_else(unknown)?;
+            check_board(&catalog, board)?;
             let table = Scope { period: sent.period.clone(), ..Scope::default() }.target(board, now)?.table;
+            let board = catalog.deciding(board.family, table.period()).unwrap_or(board);
             let newcomer = || Account::newcomer(&sent.player, &mut last_player, sent.achieved_at);
             let (_, account) = accounts.entry(sent.player.clone()).or_insert_with(newcomer);
             let (player, NewOpening { score, achieved_at, through, as_of_seq, .. }) =
@@ -80,7 +84,7 @@ impl Admission {
                 None => (old.score, old.achieved_at, old.through) == (score, achieved_at, through),
             };
             if let Some((seq, _)) =
-                past.openings.get(&(board.id, table.clone())).filter(|(_, old)| adds_nothing(old))
+                past.openings.get(&(board.family, table.clone())).filter(|(_, old)| adds_nothing(old))
             {
                 return Ok(Opened { seq: *seq, duplicate: true });
             }
@@ -92,14 +96,18 @@ impl Admission {
             let score = i128::from(score) - ahead.map(|(_, value)| value).sum::<i128>();
             let score = i64::try_from(score).map_err(|_| out_of_range())?;
             let (period, by) = (table.period(), actor.by.clone());
-            let opening = Opening { board: board.id, period, player, score, achieved_at, through, by };
-            let tally = board.ranking.fold_all(Some(&opening), past.counted_in(board, &table));
-            if tally.as_ref().is_some_and(|tally| tally.standing().is_none()) {
+            let opening = Opening { board: board.family, period, player, score, achieved_at, through, by };
+            let fold = |own: &Board| {
+                own.ranking.fold_all(Some(own.ranking.opened(&opening)), past.counted_in(own, &table))
+            };
+            if fold(board).is_some_and(|tally| !tally.fits_in_64_bits()) {
                 return Err(out_of_range().into());
             }
             let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
-            account.tallies.set(board.id, table.clone(), tally);
-            past.openings.insert((board.id, table), (seq, opening.clone()));
+            for own in catalog.family(board.family).filter(|own| own.keeps(period)) {
+                account.tallies.set(own.id, table.clone(), fold(own));
+            }
+            past.openings.insert((board.family, table), (seq, opening.clone()));
             writes.events.push(Event::Opening(opening));
             Ok(Opened { seq, duplicate: false })
         };
@@ -131,6 +139,26 @@ fn addends(
         let tally = (is_later && board.tables(result).any(|own| own == *table))
             .then(|| board.ranking.fold(None, result));
         Some((*seq, tally??.total()))
+    })
+}
+
+/// A score from elsewhere can stand only for the one score that all of a board's rankings give.
+fn check_board(catalog: &Catalog, board: &Board) -> Result<(), InvalidField> {
+    let obstacle = catalog.rankings(board).find_map(|own| {
+        let needs_results = own
+            .ranking
+            .key_against_openings()
+            .map(|key| format!("its `{key}` needs a player's results one by one"));
+        let rescoring = || {
+            board
+                .ranking
+                .rescoring_key(&own.ranking)
+                .map(|key| format!("its ranking {} has another `{key}`", own.ranking_name))
+        };
+        needs_results.or_else(rescoring)
+    });
+    obstacle.map_or(Ok(()), |why| {
+        Err(InvalidField::new("board", format!("{} takes no openings, since {why}", board.name)))
     })
 }
 

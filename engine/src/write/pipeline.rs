@@ -18,6 +18,7 @@ use tokio::time::Instant;
 
 use super::pulse::Owed;
 use super::results::{Judged, Touched};
+use super::shared::SharedRows;
 use super::state::Admission;
 use super::{Receipts, Sent};
 use crate::base::{EngineError, Result};
@@ -86,6 +87,7 @@ struct Flight {
 pub(super) struct Pipeline {
     careful_until: Option<Instant>,
     flight: Option<Flight>,
+    no_rows: SharedRows,
 }
 
 impl Pipeline {
@@ -103,6 +105,11 @@ impl Pipeline {
 
     pub(super) fn is_seating(&self, device: &DeviceHash) -> bool {
         self.flight.as_ref().is_some_and(|flight| flight.touched.devices.contains(device))
+    }
+
+    /// Those that the commit under way writes.
+    pub(super) fn shared_rows(&self) -> &SharedRows {
+        self.flight.as_ref().map_or(&self.no_rows, |flight| &flight.touched.shared)
     }
 
     pub(super) fn take_care(&mut self) {

@@ -1,10 +1,10 @@
 //! Changes to a board's seasons: which are refused, and the results that the others move.
 
-use scoregate_ledger::{Writer, Writes};
+use scoregate_ledger::{TallyRow, Writer, Writes};
 use scoregate_model::{Board, Catalog, DefinitionError, Layout, Millis, Period};
 
 use crate::base::Result;
-use crate::players::{check_range, derive, pages};
+use crate::players::{check_range, derive, mark_period, pages};
 
 /// Moves results that are already in the log into, or out of, the seasons that have changed.
 pub(super) async fn refill(
@@ -16,14 +16,36 @@ pub(super) async fn refill(
     let has_seasons = |id| boards.iter().any(|board| board.id == id && !seasons(board).is_empty());
     for numbers in pages(writer.held_head().last_player) {
         for mismatch in derive(writer, catalog, &numbers).await? {
-            writes.tallies.extend(mismatch.tallies.into_iter().filter(|row| has_seasons(row.board)));
+            let rows: Vec<_> = mismatch.tallies.into_iter().filter(|row| has_seasons(row.board)).collect();
+            check_places(catalog, &rows)?;
+            rows.iter().for_each(|row| mark_period(catalog, (row.board, &row.table), writes));
+            writes.tallies.extend(rows);
             writes.changes.extend(mismatch.changes.into_iter().filter(|change| has_seasons(change.board)));
         }
     }
-    writes
-        .periods
-        .extend(writes.tallies.iter().filter_map(|row| Some(((row.board, row.table.period()?), true))));
-    check_range(catalog, writes.tallies.iter().map(|row| (row.board, row.tally.as_ref())))
+    check_range(catalog, writes.tallies.iter().map(|row| (row.board, &row.table, row.tally.as_ref())))
+}
+
+/// `rows` are all that change for one player.
+fn check_places(catalog: &Catalog, rows: &[TallyRow]) -> Result<(), DefinitionError> {
+    for row in rows.iter().filter(|row| row.tally.is_some() && !row.table.is_segment()) {
+        let is_its_copy = |other: &TallyRow| {
+            other.board == row.board && other.table.is_segment() && other.table.overall() == row.table
+        };
+        let board = catalog
+            .board_by_id(row.board)
+            .filter(|board| board.places().is_some() && board.decides(row.table.period()));
+        if let Some(board) = board.filter(|_| !rows.iter().any(is_its_copy)) {
+            let message =
+                "would take in results that gave their players no bucket; let the season start later";
+            return Err(DefinitionError::new(message)
+                .at("seasons")
+                .at("period")
+                .at(&board.name)
+                .at("boards"));
+        }
+    }
+    Ok(())
 }
 
 fn seasons(board: &Board) -> &[Period] {

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use scoregate_ledger::{GameLog, Head, Session, Touch, Writer, Writes};
-use scoregate_model::{BoardId, Catalog, DeviceHash, LinkHash, MatchHash, Millis, Player, Position};
+use scoregate_model::{Catalog, DeviceHash, FamilyId, LinkHash, MatchHash, Millis, Player, Position};
 use scoregate_rules::{DeviceHistory, History, LinkHistory, Roster, links_watched, remember_alike};
 
 use super::cache::{Cache, Slot};
+use super::grouping::regroup;
 use super::pipeline::{Pipeline, RecentIds};
+use super::placing::Placer;
 use super::results::segments::Segments;
 use crate::base::{Clock, Memory, Result};
 use crate::players::Account;
@@ -150,11 +152,12 @@ impl Admission {
     }
 
     fn switch_to(&mut self, catalog: Arc<Catalog>) {
-        fn boards(catalog: &Catalog) -> impl Iterator<Item = impl PartialEq> {
-            catalog.boards.values().map(|board| (board.id, &board.ranking))
+        fn boards(
+            catalog: &Catalog,
+        ) -> std::collections::BTreeMap<scoregate_model::BoardId, &scoregate_model::Ranking> {
+            catalog.all().map(|board| (board.id, &board.ranking)).collect()
         }
-        if !boards(&self.catalog).eq(boards(&catalog)) || !remember_alike(&self.catalog.rules, &catalog.rules)
-        {
+        if boards(&self.catalog) != boards(&catalog) || !remember_alike(&self.catalog.rules, &catalog.rules) {
             self.forget_everything();
         }
         self.projections.adopt(catalog.clone());
@@ -167,6 +170,16 @@ impl Admission {
         self.rosters.clear();
         self.links.clear();
         self.segments = Segments::default();
+    }
+
+    /// None where no board has buckets.
+    pub(super) fn placer(&self) -> Option<Placer<'_>> {
+        let boards: Vec<_> = self.catalog.all().filter(|board| board.places().is_some()).collect();
+        (!boards.is_empty()).then(|| Placer {
+            boards,
+            key: self.log.key(),
+            in_flight: self.pipeline.shared_rows(),
+        })
     }
 
     pub(super) fn now(&self, head: &Head) -> Millis {
@@ -188,6 +201,7 @@ impl Admission {
         mut writes: Writes,
         time: Millis,
     ) -> Result<Head> {
+        regroup(&mut writer, &catalog, self.pipeline.shared_rows(), &mut writes).await?;
         spare_cleared(&mut writer, &catalog, &mut writes, time).await?;
         // What this learns is dropped with it, since the commit may yet fail.
         if writes.tallies.iter().any(|row| row.table.is_segment()) {
@@ -209,9 +223,10 @@ pub(super) async fn spare_cleared(
     writes: &mut Writes,
     now: Millis,
 ) -> Result<()> {
-    let has_ended = |&(board, start): &(BoardId, Millis)| {
+    let has_ended = |&(board, start): &(FamilyId, Millis)| {
         catalog
-            .board_by_id(board)
+            .family(board)
+            .next()
             .and_then(|board| board.period_of(start))
             .is_some_and(|period| period.end <= now)
     };
@@ -220,7 +235,8 @@ pub(super) async fn spare_cleared(
     cleared.retain(|_, row| row.cleared_seq.is_some());
     if !cleared.is_empty() {
         writes.changes.retain(|change| {
-            change.table.period().is_none_or(|start| !cleared.contains_key(&(change.board, start)))
+            let family = catalog.board_by_id(change.board).map(|board| board.family);
+            family.zip(change.table.period()).is_none_or(|period| !cleared.contains_key(&period))
         });
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! What engineers do: definitions, layouts, diffs, promotions and audits.
+//! What engineers do: definitions, layouts, rankings, diffs, promotions and audits.
 
 use std::sync::Arc;
 
@@ -7,10 +7,10 @@ use axum::response::{Html, IntoResponse, Response};
 use schemars::JsonSchema;
 use scoregate_engine::shadow::Report;
 use scoregate_engine::{
-    Apply, Audit, Backtest, BacktestOptions, Defined, EngineError, Kind, Layouts, NewOpening, Opened,
-    Promoted, Suggestions,
+    Apply, Audit, Backtest, BacktestOptions, Candidate, Defined, EngineError, Kind, Layouts, NewOpening,
+    Opened, Promoted, Rankings, Suggestions,
 };
-use scoregate_model::{GameDefinition, ReportId, limits};
+use scoregate_model::{GameDefinition, Player, ReportId, limits};
 use serde::{Deserialize, Serialize};
 
 use crate::auth::Role;
@@ -51,14 +51,23 @@ pub(crate) async fn layouts(Admin(caller, game): Admin, _: NoParams) -> Result<J
     Ok(Json(game.projections.layouts(caller.path("board"))?))
 }
 
-fn board_and_layout(caller: &Caller) -> (String, String) {
-    (caller.path("board").into(), caller.path("layout").into())
+pub(crate) async fn rankings(Admin(caller, game): Admin, _: NoParams) -> Result<Json<Rankings>> {
+    Ok(Json(game.projections.rankings(caller.path("board"))?))
+}
+
+/// The board that the path names, and its layout or its ranking.
+fn named(caller: &Caller) -> (String, Candidate) {
+    let candidate = match caller.path("ranking") {
+        "" => Candidate::Layout(caller.path("layout").into()),
+        ranking => Candidate::Ranking(ranking.into()),
+    };
+    (caller.path("board").into(), candidate)
 }
 
 pub(crate) async fn diff(Admin(caller, game): Admin, wait: Params<Wait>) -> Result<Job<Arc<Report>>> {
-    let (board, layout) = board_and_layout(&caller);
-    game.projections.check_layout(&board, &layout)?;
-    run_job((&caller, Role::Admin), wait, async move { game.verifier.diff(&board, &layout).await }).await
+    let (board, candidate) = named(&caller);
+    game.projections.check_candidate(&board, &candidate).await?;
+    run_job((&caller, Role::Admin), wait, async move { game.verifier.diff(&board, &candidate).await }).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -136,19 +145,16 @@ pub(crate) async fn reports(
     Admin(caller, game): Admin,
     Params(query): Params<ReportsQuery>,
 ) -> Result<Json<Reports>> {
-    let limit = query.limit.unwrap_or(REPORTS_DEFAULT);
-    Ok(Json(Reports {
-        reports: game
-            .verifier
-            .reports(caller.path("board"), caller.path("layout"), query.before, limit)
-            .await?,
-    }))
+    let (limit, (board, candidate)) = (query.limit.unwrap_or(REPORTS_DEFAULT), named(&caller));
+    Ok(Json(Reports { reports: game.verifier.reports(&board, &candidate, query.before, limit).await? }))
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ReportQuery {
     format: Option<Format>,
+    /// In a report on rankings: whose results to explain.
+    player: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -163,7 +169,7 @@ pub(crate) struct Formatted(Report, Option<Format>);
 impl IntoResponse for Formatted {
     fn into_response(self) -> Response {
         match self.1 {
-            Some(Format::Html) => Html(Report::html_page([&self.0])).into_response(),
+            Some(Format::Html) => Html(self.0.served_page()).into_response(),
             Some(Format::Json) | None => Json(self.0).into_response(),
         }
     }
@@ -180,16 +186,15 @@ pub(crate) async fn report(
     Admin(caller, game): Admin,
     Params(query): Params<ReportQuery>,
 ) -> Result<Formatted> {
-    Ok(Formatted(
-        game.verifier.report(caller.path("board"), ReportId(caller.id(Kind::Report)?)).await?,
-        query.format,
-    ))
+    let player = query.player.as_deref().map(Player::parse).transpose()?;
+    let report = game.verifier.report(caller.path("board"), ReportId(caller.id(Kind::Report)?)).await?;
+    Ok(Formatted(game.verifier.explained(report, player.as_ref()).await?, query.format))
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object, which may hold `accept`")]
 pub(crate) struct Promoting {
-    /// A report of the same two layouts, whose causes are allowed.
+    /// A report of the same two rankings, or of the same two layouts, whose causes are then allowed.
     accept: Option<ReportId>,
 }
 
@@ -198,18 +203,24 @@ pub(crate) async fn promote(
     _: NoParams,
     Sent(sent): Sent<Promoting>,
 ) -> Result<Json<Promoted>> {
-    Ok(Json(
-        game.verifier
-            .promote(caller.path("board"), caller.path("layout"), sent.accept, caller.actor(None))
-            .await?,
-    ))
+    let (board, candidate) = named(&caller);
+    Ok(Json(game.verifier.promote(&board, &candidate, sent.accept, caller.actor(None)).await?))
 }
 
 pub(crate) async fn rebuild(Admin(caller, game): Admin, wait: Params<Wait>) -> Result<Job<Layouts>> {
-    let (board, layout) = board_and_layout(&caller);
-    game.projections.check_layout(&board, &layout)?;
+    let (board, layout) = named(&caller);
+    game.projections.check_candidate(&board, &layout).await?;
     run_job((&caller, Role::Admin), wait, async move {
         game.projections.rebuild(&board, &layout).await.and_then(|()| game.projections.layouts(&board))
+    })
+    .await
+}
+
+pub(crate) async fn rebuild_ranking(Admin(caller, game): Admin, wait: Params<Wait>) -> Result<Job<Rankings>> {
+    let (board, ranking) = named(&caller);
+    game.projections.check_candidate(&board, &ranking).await?;
+    run_job((&caller, Role::Admin), wait, async move {
+        game.projections.rebuild(&board, &ranking).await.and_then(|()| game.projections.rankings(&board))
     })
     .await
 }

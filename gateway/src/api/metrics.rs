@@ -37,6 +37,7 @@ static COUNTED: LazyLock<PrometheusHandle> = LazyLock::new(|| {
     describe_counter!("scoregate_results_total", "Results answered, by verdict, duplicate or invalid.");
     describe_counter!("scoregate_findings_total", "Findings on new results.");
     describe_counter!("scoregate_unsegmented_total", "New results whose segment a board had no room for.");
+    describe_counter!("scoregate_unscored_total", "New results on which a board's formula failed.");
     describe_counter!("scoregate_connections_refused_total", "Connections closed at the limit.");
     describe_counter!(
         "scoregate_refused_submissions_total",
@@ -111,7 +112,9 @@ fn start_at_zero(game: &Game) {
     counter!("scoregate_results_total", &labels.and("verdict", "invalid").0).increment(0);
     counter!("scoregate_refused_submissions_total", "code" => "ledger_refused").increment(0);
     for board in game.catalog().boards.keys() {
-        for name in ["scoregate_late_results_total", "scoregate_unsegmented_total"] {
+        for name in
+            ["scoregate_late_results_total", "scoregate_unsegmented_total", "scoregate_unscored_total"]
+        {
             counter!(name, &labels.and("board", board).0).increment(0);
         }
     }
@@ -270,7 +273,11 @@ fn audit(game: &Game, audit: &Audit) {
         "Players whose rows in the ledger differ from the log.",
         audit.ledger_wrong as f64,
     );
-    for layout in audit.layouts.iter().filter(|layout| layout.verdict != DiffVerdict::Inconclusive) {
+    for layout in audit
+        .layouts
+        .iter()
+        .filter(|layout| layout.ranking.is_none() && layout.verdict != DiffVerdict::Inconclusive)
+    {
         let labels = labels.and("board", &layout.board).and("layout", &layout.layout);
         labels.set("scoregate_audit_wrong_players", "Players whom a layout has wrong.", layout.wrong as f64);
         labels.set(

@@ -92,6 +92,9 @@ fn count(game: &Game, answers: &[Result<Receipt, EngineError>]) {
         for board in &receipt.late {
             metrics::counter!("scoregate_late_results_total", "game" => game.name().to_owned(), "board" => board.clone()).increment(1);
         }
+        for missed in &receipt.unscored {
+            metrics::counter!("scoregate_unscored_total", "game" => game.name().to_owned(), "board" => missed.board.clone()).increment(1);
+        }
         for board in &receipt.unsegmented {
             metrics::counter!("scoregate_unsegmented_total", "game" => game.name().to_owned(), "board" => board.clone()).increment(1);
         }

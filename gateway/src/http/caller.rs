@@ -86,6 +86,11 @@ fn key(parts: &Parts, app: &App) -> Result<Arc<Key>> {
     Err(Problem::new(StatusCode::UNAUTHORIZED, code, detail))
 }
 
+fn check_role(key: &Key, role: Role) -> Result<()> {
+    let detail = || format!("this needs the role {role}, which the key {} lacks", key.name);
+    if key.has(role) { Ok(()) } else { Err(Problem::new(StatusCode::FORBIDDEN, "wrong_role", detail())) }
+}
+
 impl Caller {
     pub async fn new(parts: &mut Parts, app: &App, key: Option<Arc<Key>>) -> Result<Self> {
         if let Some(key) = &key
@@ -98,6 +103,11 @@ impl Caller {
         let path = RawPathParams::from_request_parts(parts, app).await;
         let path = path.map_err(|_| InvalidField::new("path", "must be percent-encoded UTF-8"))?;
         Ok(Self { app: app.clone(), key, path })
+    }
+
+    /// For a parameter that needs more than its route does. The request has been counted against its key already.
+    pub(crate) fn check_role(parts: &Parts, app: &App, role: Role) -> Result<()> {
+        if app.keys.is_open() { Ok(()) } else { key(parts, app).and_then(|key| check_role(&key, role)) }
     }
 
     pub fn has(&self, role: Role) -> bool {
@@ -125,11 +135,8 @@ impl Caller {
     /// Checks the role, and the game if the path names one, whether or not that exists yet.
     pub fn require(&self, role: Role) -> Result<()> {
         let forbidden = |code, detail| Err(Problem::new(StatusCode::FORBIDDEN, code, detail));
+        self.key.iter().try_for_each(|key| check_role(key, role))?;
         match &self.key {
-            Some(key) if !key.has(role) => forbidden(
-                "wrong_role",
-                format!("this needs the role {role}, which the key {} lacks", key.name),
-            ),
             Some(key) if self.path.iter().any(|(name, game)| name == "game" && !key.reaches(game)) => {
                 forbidden("wrong_game", format!("the key {} is not for this game", key.name))
             }

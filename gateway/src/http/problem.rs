@@ -89,6 +89,7 @@ impl From<EngineError> for Problem {
             EngineError::OpenCases(cases) => problem(Status::CONFLICT, "open_cases")
                 .with("cases", &cases.first)
                 .with("case_count", cases.count),
+            EngineError::Unplaced(_) => problem(Status::NOT_FOUND, "not_listed"),
             EngineError::Erased => problem(Status::CONFLICT, "erased"),
             EngineError::Refused(_) => problem(Status::CONFLICT, "refused"),
             EngineError::GateShut { report, .. } => {
@@ -118,6 +119,7 @@ fn unknown_code(kind: Kind) -> &'static str {
         Kind::Game => "unknown_game",
         Kind::Board => "unknown_board",
         Kind::Layout => "unknown_layout",
+        Kind::Ranking => "unknown_ranking",
         Kind::Player => "unknown_player",
         Kind::Result => "unknown_result",
         Kind::Match => "unknown_match",

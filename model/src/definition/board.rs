@@ -1,73 +1,18 @@
-//! What a board means, apart from how it is stored.
+//! A board's settings, and which of them go together.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::layout::LayoutSettings;
-use super::{DefinitionError, GameDefinition, TagFilter};
+use super::overrides::RankingSettings;
+use super::{
+    Buckets, Column, DefinitionError, GameDefinition, Operator, Order, Ranking, Ranks, Score, Selection,
+    TagFilter, Tiers, Ties,
+};
 use crate::period::PeriodSettings;
-use crate::{Schedule, Span, limits};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Operator {
-    Sum,
-    Best,
-    Latest,
-    Balance,
-}
-
-serde_plain::derive_display_from_serialize!(Operator);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Order {
-    #[default]
-    Desc,
-    Asc,
-}
-
-impl Order {
-    /// `Less` if `a` ranks ahead of `b`.
-    pub fn compare<T: Ord>(self, a: T, b: T) -> Ordering {
-        match self {
-            Self::Desc => b.cmp(&a),
-            Self::Asc => a.cmp(&b),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Ties {
-    #[default]
-    Earliest,
-    Latest,
-    Player,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Ranks {
-    #[default]
-    Unique,
-    Shared,
-    Dense,
-}
-
-impl Ranks {
-    /// The rank at `place`, given that of the row before it, which for the first row is 0.
-    pub fn following(self, last_rank: u64, place: u64, is_tied: bool) -> u64 {
-        match self {
-            Self::Shared | Self::Dense if is_tied => last_rank,
-            Self::Unique | Self::Shared => place,
-            Self::Dense => last_rank + 1,
-        }
-    }
-}
+use crate::{Span, limits};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -102,73 +47,19 @@ pub struct Upkeep {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ThenColumn {
-    pub stat: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stat: Option<String>,
+    /// A formula, in place of `stat`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<String>,
     #[serde(default)]
     pub order: Order,
     pub operator: Option<Operator>,
 }
 
-/// A board's meaning, which never changes once the board exists.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ranking {
-    pub stat: String,
-    pub operator: Operator,
-    pub order: Order,
-    /// Each with its operator filled in on `sum` and `balance` boards, and none on others.
-    pub then: Vec<ThenColumn>,
-    pub ties: Ties,
-    pub filter: TagFilter,
-    pub min_results: u64,
-    pub ranks: Ranks,
-    /// None on an all-time board. Seasons are the one part of a meaning that can grow.
-    pub schedule: Option<Schedule>,
-    pub segment_by: Vec<String>,
-    pub overall: bool,
-    pub show_tags: Vec<String>,
-}
-
-impl Ranking {
-    /// The score's order, then each `then` column's.
-    pub fn orders(&self) -> impl Iterator<Item = Order> {
-        [self.order].into_iter().chain(self.then.iter().map(|column| column.order))
-    }
-
-    pub(crate) fn differing_key(&self, other: &Self) -> Option<&'static str> {
-        let Self {
-            stat,
-            operator,
-            order,
-            then,
-            ties,
-            filter,
-            min_results,
-            ranks,
-            schedule,
-            segment_by,
-            overall,
-            show_tags,
-        } = self;
-        let has_seasons = |schedule: &Option<Schedule>| {
-            schedule.as_ref().is_some_and(|schedule| schedule.seasons().is_some())
-        };
-        let same = [
-            ("stat", *stat == other.stat),
-            ("operator", *operator == other.operator),
-            ("order", *order == other.order),
-            ("then", *then == other.then),
-            ("ties", *ties == other.ties),
-            ("where", *filter == other.filter),
-            ("min_results", *min_results == other.min_results),
-            ("ranks", *ranks == other.ranks),
-            (
-                "period",
-                *schedule == other.schedule || (has_seasons(schedule) && has_seasons(&other.schedule)),
-            ),
-            ("segment_by", *segment_by == other.segment_by),
-            ("overall", *overall == other.overall),
-            ("show_tags", *show_tags == other.show_tags),
-        ];
-        same.into_iter().find(|(_, same)| !same).map(|(key, _)| key)
+impl From<&Column> for ThenColumn {
+    fn from(&Column { ref score, order, operator }: &Column) -> Self {
+        Self { stat: score.stat().cloned(), score: score.formula(), order, operator }
     }
 }
 
@@ -176,47 +67,65 @@ impl Ranking {
 #[serde(deny_unknown_fields)]
 pub(crate) struct BoardSettings {
     /// The stat that is ranked.
-    stat: String,
+    pub(crate) stat: Option<String>,
+    /// In place of `stat`: a whole number from each result, such as "stats.kills * 10 + stats.wins * 100".
+    pub(crate) score: Option<String>,
     /// How a player's results combine.
-    operator: Operator,
+    pub(crate) operator: Operator,
     #[serde(default)]
-    order: Order,
+    pub(crate) order: Order,
     /// Up to 4 tie-break columns.
     #[serde(default)]
-    then: Vec<ThenColumn>,
+    pub(crate) then: Vec<ThenColumn>,
     /// Who ranks ahead where the score and the `then` columns are equal.
     #[serde(default)]
-    ties: Ties,
+    pub(crate) ties: Ties,
     /// `unique` is 1, 2, 3, 4; `shared` is 1, 2, 2, 4; `dense` is 1, 2, 2, 3.
     #[serde(default)]
-    ranks: Ranks,
+    pub(crate) ranks: Ranks,
     /// Only results with one of these values for each of these tags.
     #[serde(default, rename = "where")]
-    filter: TagFilter,
+    pub(crate) filter: TagFilter,
     /// Counted results needed to be listed.
     #[serde(default = "one")]
-    min_results: u64,
+    pub(crate) min_results: u64,
+    /// With `sum`: only so many of a player's best results count.
+    pub(crate) best_of: Option<usize>,
+    /// With `sum`: only their best for each value of this tag counts.
+    pub(crate) best_by: Option<String>,
+    /// Only so many of their first counted results in a period count.
+    pub(crate) attempts: Option<usize>,
+    /// The entries are this tag's values, and not players.
+    pub(crate) group_by: Option<String>,
+    /// Puts each period's players into small tables, in the order in which they first play.
+    pub(crate) buckets: Option<Buckets>,
+    /// Each entry names the first that it reaches.
+    #[serde(default)]
+    pub(crate) tiers: Tiers,
+    /// Other meanings for the board. One that is not live is a shadow.
+    #[serde(default)]
+    pub(crate) rankings: BTreeMap<String, RankingSettings>,
     /// Gives the board a table for each period. Without it, the board is all-time.
-    period: Option<PeriodSettings>,
+    pub(crate) period: Option<PeriodSettings>,
     /// How long after its end a period still takes results. Default: 10m.
-    grace: Option<Span>,
-    settle: Option<Settle>,
+    pub(crate) grace: Option<Span>,
+    pub(crate) settle: Option<Settle>,
     /// The ranks that prizes are paid on. Only a case that could change those holds up a settlement. Default: all.
-    prize_ranks: Option<u64>,
+    pub(crate) prize_ranks: Option<u64>,
     /// How long a settled period stays in Redis. Default: 7d.
-    keep: Option<Span>,
+    pub(crate) keep: Option<Span>,
     /// Adds a table for each combination of these tags.
     #[serde(default)]
-    segment_by: Vec<String>,
+    pub(crate) segment_by: Vec<String>,
     /// In each period. A result that would make another counts everywhere else. Default: 1,000,000.
-    max_segments: Option<u64>,
+    pub(crate) max_segments: Option<u64>,
     /// False leaves out the table of everybody.
-    overall: Option<bool>,
+    pub(crate) overall: Option<bool>,
     /// Tags of the result behind an entry to show with it.
     #[serde(default)]
-    show_tags: Vec<String>,
+    pub(crate) show_tags: Vec<String>,
     /// Stores the tables at an interval, which gives entries a `previous_rank`.
-    snapshots: Option<Snapshots>,
+    pub(crate) snapshots: Option<Snapshots>,
     /// The layout that starts live. Default: `default`.
     pub(crate) initial_layout: Option<String>,
     /// False leaves out the layout `default`, for a board that is too large for one shard.
@@ -272,7 +181,8 @@ impl BoardSettings {
     }
 
     pub(crate) fn ranking(&self, game: &GameDefinition) -> Result<Ranking, DefinitionError> {
-        game.check_stat(&self.stat)?;
+        let score = Score::of(self.stat.as_deref(), self.score.as_deref(), game)?;
+        self.check_combinations()?;
         self.filter.check()?;
         if self.min_results == 0 {
             return Err(DefinitionError::new("must be at least 1").at("min_results"));
@@ -281,8 +191,10 @@ impl BoardSettings {
             let message = format!("has more than the limit of {} columns", limits::THEN_COLUMNS);
             return Err(DefinitionError::new(message).at("then"));
         }
-        if self.overall == Some(false) && self.segment_by.is_empty() {
-            return Err(DefinitionError::new("can be false only with `segment_by`").at("overall"));
+        if self.overall == Some(false) && self.segment_by.is_empty() && self.buckets.is_none() {
+            return Err(
+                DefinitionError::new("can be false only with `segment_by` or `buckets`").at("overall")
+            );
         }
         for (key, tags) in [("segment_by", &self.segment_by), ("show_tags", &self.show_tags)] {
             if tags.len() > limits::TAGS
@@ -297,8 +209,15 @@ impl BoardSettings {
         let then = columns
             .map(|(index, column)| self.column(column, game).map_err(|error| error.at(index).at("then")))
             .collect::<Result<_, _>>()?;
-        Ok(Ranking {
-            stat: self.stat.clone(),
+        let of_buckets =
+            self.buckets.iter().flat_map(|own| own.by.iter().cloned().chain([Buckets::TAG.into()]));
+        let ranking = Ranking {
+            score,
+            selection: Selection {
+                attempts: self.attempts,
+                best_by: self.best_by.clone(),
+                best_of: self.best_of,
+            },
             operator: self.operator,
             order: self.order,
             then,
@@ -312,14 +231,88 @@ impl BoardSettings {
                 .map(PeriodSettings::schedule)
                 .transpose()
                 .map_err(|error| error.at("period"))?,
-            segment_by: self.segment_by.clone(),
+            segment_by: self.segment_by.iter().cloned().chain(of_buckets).collect(),
             overall: self.overall.unwrap_or(true),
             show_tags: self.show_tags.clone(),
-        })
+            group_by: self.group_by.clone(),
+            buckets: self.buckets.clone(),
+        };
+        self.tiers.check(&ranking).map_err(|error| error.at("tiers"))?;
+        Ok(ranking)
     }
 
-    fn column(&self, column: &ThenColumn, game: &GameDefinition) -> Result<ThenColumn, DefinitionError> {
-        game.check_stat(&column.stat)?;
+    fn check_combinations(&self) -> Result<(), DefinitionError> {
+        let refuse = |key: &str, message: &str| Err(DefinitionError::new(message).at(key));
+        for (key, count) in [("best_of", self.best_of), ("attempts", self.attempts)] {
+            if count.is_some_and(|count| !(1..=limits::PICKS).contains(&count)) {
+                return refuse(key, &format!("must be from 1 to {}", limits::PICKS));
+            }
+        }
+        let (is_balance, has_buckets) = (self.operator == Operator::Balance, self.buckets.is_some());
+        let (window, bucket_tag) = (
+            self.period.as_ref().map_or(1, PeriodSettings::window),
+            self.buckets.as_ref().and_then(|own| own.by.as_deref()),
+        );
+        let (adds_all, is_blank) =
+            ("needs the operator sum, since no other adds up some results and not others", Some(""));
+        let whole_balance = "does not apply to a balance, which is all of one player's gains and spending";
+        let faults = [
+            (self.best_by.as_deref() == is_blank, "best_by", "must name a tag"),
+            (self.group_by.as_deref() == is_blank, "group_by", "must name a tag"),
+            (self.best_of.is_some() && self.operator != Operator::Sum, "best_of", adds_all),
+            (self.best_by.is_some() && self.operator != Operator::Sum, "best_by", adds_all),
+            (is_balance && self.attempts.is_some(), "attempts", whole_balance),
+            (is_balance && self.group_by.is_some(), "group_by", whole_balance),
+            (is_balance && has_buckets, "buckets", whole_balance),
+            (
+                is_balance && window > 1,
+                "period",
+                "cannot have `last` on a balance, which would be overdrawn as gains left the window",
+            ),
+            (
+                self.group_by.is_none()
+                    && self
+                        .attempts
+                        .is_some_and(|count| (count.saturating_mul(window) as u64) < self.min_results),
+                "min_results",
+                "is more than `attempts` allows, so nobody would be listed",
+            ),
+            (
+                self.group_by.as_ref().is_some_and(|tag| self.segment_by.contains(tag)),
+                "group_by",
+                "is also in `segment_by`, so each group would have a table to itself",
+            ),
+            (
+                self.buckets.as_ref().is_some_and(|own| own.size < 2),
+                "buckets",
+                "must have a `size` of 2 or more",
+            ),
+            (
+                bucket_tag == is_blank || bucket_tag == Some(Buckets::TAG),
+                "buckets",
+                "must name a tag in `by`, other than \"bucket\"",
+            ),
+            (
+                has_buckets && self.group_by.is_some(),
+                "buckets",
+                "hold players, and with `group_by` the entries are groups",
+            ),
+            (
+                has_buckets && window > 1,
+                "buckets",
+                "last for one period, and with `last` a table counts several",
+            ),
+            (
+                has_buckets && !self.segment_by.is_empty(),
+                "buckets",
+                "cannot be given with `segment_by`, since a player has one bucket; name the tag in `by`",
+            ),
+        ];
+        faults.into_iter().find(|fault| fault.0).map_or(Ok(()), |(_, key, message)| refuse(key, message))
+    }
+
+    fn column(&self, column: &ThenColumn, game: &GameDefinition) -> Result<Column, DefinitionError> {
+        let score = Score::of(column.stat.as_deref(), column.score.as_deref(), game)?;
         let refuse = |message: &str| Err(DefinitionError::new(message).at("operator"));
         let operator = match (self.operator, column.operator) {
             (_, Some(Operator::Balance)) => return refuse("must be sum, best or latest"),
@@ -331,6 +324,6 @@ impl BoardSettings {
             }
             _ => None,
         };
-        Ok(ThenColumn { operator, ..column.clone() })
+        Ok(Column { score, order: column.order, operator })
     }
 }

@@ -1,4 +1,4 @@
-//! A rule's condition in CEL. It has no loops and a bounded length, so its cost is bounded too.
+//! A rule's condition, or a board's formula, in CEL. It has no loops and a bounded length, so its cost is bounded too.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
@@ -32,6 +32,14 @@ pub enum Evaluated {
     /// It reads something that the result lacks.
     Undefined,
 }
+
+#[derive(Clone, Copy)]
+pub(super) enum Gives {
+    Truth,
+    WholeNumber,
+}
+
+impl Eq for Expression {}
 
 impl PartialEq for Expression {
     fn eq(&self, other: &Self) -> bool {
@@ -139,7 +147,11 @@ fn sample(game: &GameDefinition, parts: &[&IdedExpr]) -> (RecordedResult, Career
 
 impl Expression {
     /// The library has no type checker, so each part is tried on a sample instead.
-    pub(super) fn compile(source: &str, game: &GameDefinition) -> Result<Self, DefinitionError> {
+    pub(super) fn compile(
+        source: &str,
+        game: &GameDefinition,
+        gives: Gives,
+    ) -> Result<Self, DefinitionError> {
         let refuse = |message: String| Err(DefinitionError::new(message));
         if source.len() > limits::EXPRESSION_BYTES {
             return refuse(format!("is over the limit of {} bytes", limits::EXPRESSION_BYTES));
@@ -185,9 +197,13 @@ impl Expression {
                     _,
                 ) => {}
                 (Err(error), _) => return refuse(format!("cannot be evaluated: {error}")),
-                (Ok(value), _) if part.id == tree.id && !matches!(value, Value::Bool(_)) => {
-                    return refuse("must be true or false".into());
-                }
+                (Ok(value), _) if part.id == tree.id => match (gives, value) {
+                    (Gives::Truth, Value::Bool(_)) | (Gives::WholeNumber, Value::Int(_)) => {}
+                    (Gives::Truth, _) => return refuse("must be true or false".into()),
+                    (Gives::WholeNumber, _) => {
+                        return refuse("must give a whole number; int(…) cuts off a fraction".into());
+                    }
+                },
                 (Ok(_), _) => {}
             }
         }
@@ -204,6 +220,52 @@ impl Expression {
 
     pub fn reads_history(&self) -> bool {
         self.variables.contains(&"history")
+    }
+
+    /// Refuses any use of `stats` but reading one by its name.
+    pub(super) fn stats_named(&self) -> Result<Vec<String>, DefinitionError> {
+        let (mut all, context) = (Vec::new(), Context::with_env(ENVIRONMENT.clone()));
+        parts(&self.tree, &mut all)?;
+        let is_stats = |part: &IdedExpr| matches!(&part.expr, Expr::Ident(name) if name == "stats");
+        let named = all.iter().filter_map(|part| match &part.expr {
+            Expr::Select(select) if is_stats(&select.operand) && !select.test => Some(select.field.clone()),
+            Expr::Call(call) if call.func_name == operators::INDEX && is_stats(call.args.first()?) => {
+                if let Ok(Value::String(name)) = context.resolve(call.args.get(1)?) {
+                    Some(name.to_string())
+                } else {
+                    None
+                }
+            }
+            _ => None,
+        });
+        let mut named: Vec<_> = named.collect();
+        if named.len() != all.iter().filter(|part| is_stats(part)).count() {
+            return Err(DefinitionError::new(
+                "can only read a stat by its name, as in stats.kills; a missing one is 0",
+            ));
+        }
+        named.sort();
+        named.dedup();
+        Ok(named)
+    }
+
+    /// Each of `stats` that the result lacks is 0.
+    pub(super) fn whole_number(&self, result: &RecordedResult, stats: &[String]) -> Result<i64, Evaluated> {
+        let mut context = Context::with_env(ENVIRONMENT.clone());
+        for &name in &self.variables {
+            let value = match name {
+                "stats" => {
+                    map(stats.iter().map(|stat| (stat.as_str(), result.stat(stat).unwrap_or(0).into())))
+                }
+                _ => variable(name, result, &Career::default()),
+            };
+            context.add_variable_from_value(name, value);
+        }
+        if let Ok(Value::Int(number)) = context.resolve(&self.tree) {
+            Ok(number)
+        } else {
+            Err(evaluate(&context, &self.tree))
+        }
     }
 
     pub fn evaluate(&self, result: &RecordedResult, career: &Career) -> Evaluated {

@@ -39,6 +39,17 @@ impl Layout {
         self.ranker.as_deref() == Some(Self::LEDGER)
     }
 
+    /// The key by which it would keep another score wrongly, or in an order of its own.
+    pub(crate) fn key_that_assumes_the_score(&self, settings: &LayoutSettings) -> Option<&'static str> {
+        let keys = [
+            ("encoding", self.encoding != Encoding::Exact),
+            ("rank_by", self.rank_by != RankBy::Count),
+            ("sharding", matches!(self.sharding, Sharding::Range { .. })),
+            ("ties", settings.ties.is_some()),
+        ];
+        keys.into_iter().find(|(_, assumes)| *assumes).map(|(key, _)| key)
+    }
+
     pub(crate) const DEFAULT: &str = "default";
     /// The ranker that is the ledger's database, unless `[rankers]` gives the name to another.
     pub const LEDGER: &str = "ledger";

@@ -6,19 +6,26 @@ mod board;
 mod detector;
 mod expression;
 mod layout;
+mod overrides;
+mod ranking;
 mod rule;
+mod score;
+mod tier;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use board::BoardSettings;
-pub use board::{Operator, Order, Ranking, Ranks, Settle, Snapshots, ThenColumn, Ties, Upkeep};
+pub use board::{Settle, Snapshots, ThenColumn, Upkeep};
 pub use detector::{Behaviour, Detector, Sensitivity};
 pub use expression::{Evaluated, Expression};
 pub use layout::{Encoding, Layout, Packing, RankBy, Sharding};
+pub use ranking::{Buckets, Column, Operator, Order, Ranking, Ranks, Selection, Ties};
 use rule::RuleSettings;
 pub use rule::{Bounds, Check, Direction, Rule};
 use schemars::JsonSchema;
+pub use score::{Failure, Score};
 use serde::{Deserialize, Serialize};
+pub use tier::{Tier, Tiers};
 
 use crate::{HashKey, RecordedResult, Span, did_you_mean, limits, quoted};
 
@@ -27,6 +34,9 @@ use crate::{HashKey, RecordedResult, Span, did_you_mean, limits, quoted};
 pub struct GameDefinition {
     /// The stats that a result may carry.
     pub stats: BTreeSet<String>,
+    /// What becomes of a result with another stat.
+    #[serde(default)]
+    pub unknown_stats: UnknownStats,
     /// How far in the future a result's `at` may be.
     #[serde(default = "five_minutes")]
     pub max_ahead: Span,
@@ -34,6 +44,15 @@ pub struct GameDefinition {
     pub(crate) boards: BTreeMap<String, BoardSettings>,
     #[serde(default)]
     pub(crate) rules: BTreeMap<String, RuleSettings>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum UnknownStats {
+    #[default]
+    Refuse,
+    /// It is recorded whole, so that a later board can use the stat.
+    Keep,
 }
 
 fn five_minutes() -> Span {
@@ -44,6 +63,7 @@ impl Default for GameDefinition {
     fn default() -> Self {
         Self {
             stats: BTreeSet::new(),
+            unknown_stats: UnknownStats::default(),
             max_ahead: five_minutes(),
             boards: BTreeMap::new(),
             rules: BTreeMap::new(),
@@ -74,8 +94,10 @@ impl GameDefinition {
     /// The one that a board ranks from the highest down, or else the only one.
     fn main_stat(&self) -> Option<String> {
         let ranked = self.boards.values().filter_map(|board| board.ranking(self).ok());
-        let ranked: BTreeSet<_> =
-            ranked.filter(|ranking| ranking.order == Order::Desc).map(|ranking| ranking.stat).collect();
+        let ranked: BTreeSet<_> = ranked
+            .filter(|ranking| ranking.order == Order::Desc)
+            .filter_map(|ranking| ranking.score.stat().cloned())
+            .collect();
         let stats = if ranked.is_empty() { &self.stats } else { &ranked };
         stats.first().filter(|_| stats.len() == 1).cloned()
     }

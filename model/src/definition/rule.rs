@@ -382,7 +382,11 @@ impl RuleSettings {
     fn expression(&self, game: &GameDefinition) -> Result<Check, DefinitionError> {
         let owner = "an expression rule";
         self.uses_only(&["when"], owner)?;
-        let when = Expression::compile(required(self.when.as_ref(), "when", owner)?, game);
+        let when = Expression::compile(
+            required(self.when.as_ref(), "when", owner)?,
+            game,
+            super::expression::Gives::Truth,
+        );
         when.map(Check::Expression).map_err(|error| error.at("when"))
     }
 

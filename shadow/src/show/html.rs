@@ -3,14 +3,23 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use scoregate_model::grouped;
 
-use super::{NOTHING, plot};
-use crate::{DiffVerdict, Placement, PrizeRank, Report, Subject, TableReport};
+use super::{NOTHING, movement, plot};
+use crate::{DiffVerdict, Placement, PrizeRank, Report, TableReport};
 
 const TABLES_SHOWN: usize = 10;
 
 impl Report {
+    /// For a file.
     pub fn html_page<'a>(reports: impl IntoIterator<Item = &'a Self>) -> String {
-        let reports: Vec<_> = reports.into_iter().collect();
+        Self::page(reports.into_iter().collect(), false)
+    }
+
+    /// For a route that also takes `format` and `player`.
+    pub fn served_page(&self) -> String {
+        Self::page(vec![self], true)
+    }
+
+    fn page(reports: Vec<&Self>, is_served: bool) -> String {
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -35,7 +44,7 @@ impl Report {
                             }
                         }
                         @for (index, report) in reports.iter().enumerate() {
-                            article id={ "report-" (index) } { (article(report)) }
+                            article id={ "report-" (index) } { (article(report, is_served)) }
                         }
                     }
                 }
@@ -46,10 +55,10 @@ impl Report {
 }
 
 fn badge(report: &Report) -> Markup {
-    html! { span.badge.(report.measures.verdict) { (report.measures.verdict) } }
+    html! { span.badge.(report.outcome()) { (report.outcome()) } }
 }
 
-fn article(report: &Report) -> Markup {
+fn article(report: &Report, is_served: bool) -> Markup {
     let shown = || report.tables.iter().filter(|table| !table.prize_ranks.is_empty()).take(TABLES_SHOWN);
     let diverged = report.measures.verdict == DiffVerdict::Diverged;
     html! {
@@ -64,19 +73,32 @@ fn article(report: &Report) -> Markup {
             }
         }
         @if report.measures.verdict != DiffVerdict::Inconclusive {
+            @if let Some(found) = &report.movement {
+                (side_by_side(report))
+                @if diverged { (movement::moves(report, found)) }
+                (movement::explanations(report, found, is_served))
+            }
             @for table in shown() { (prize_ranks(report, table)) }
             @if diverged {
                 dl.figures { @for (what, value) in report.figures() { div { dt { (what) } dd { (value) } } } }
                 @for table in shown() { (shifts(report, table)) }
             }
-            section {
-                h2 { "Side by side" }
-                div.scroll { table {
-                    thead { tr { td {} th { (report.against) } th { (report.layout) } } }
-                    tbody { @for [what, live, candidate] in report.side_by_side() { tr { th scope="row" { (what) } td { (live) } td { (candidate) } } } }
-                } }
+            @if report.movement.is_none() {
+                (side_by_side(report))
+                @if !report.examples.is_empty() { (examples(report)) }
             }
-            @if !report.examples.is_empty() { (examples(report)) }
+        }
+    }
+}
+
+fn side_by_side(report: &Report) -> Markup {
+    html! {
+        section {
+            h2 { "Side by side" }
+            div.scroll { table {
+                thead { tr { td {} th { (report.against) } th { (report.layout) } } }
+                tbody { @for [what, live, candidate] in report.side_by_side() { tr { th scope="row" { (what) } td { (live) } td { (candidate) } } } }
+            } }
         }
     }
 }
@@ -85,7 +107,7 @@ fn prize_ranks(report: &Report, table: &TableReport) -> Markup {
     let changes = |row: &PrizeRank| row.players.live != row.players.candidate;
     html! {
         section {
-            h2 { "Prize ranks " (table.table) }
+            h2 { @if report.movement.is_some() { "The first ranks " } @else { "Prize ranks " } (table.table) }
             div.scroll { table {
                 thead { tr { th.number { "Rank" } th { "In " (report.against) } th { "In " (report.layout) } th { "Outcome" } } }
                 tbody {
@@ -131,7 +153,7 @@ fn shifts(report: &Report, table: &TableReport) -> Markup {
 }
 
 fn examples(report: &Report) -> Markup {
-    let judged = report.subject != Subject::Boards;
+    let judged = report.is_judged();
     html! {
         section {
             h2 { @if judged { "Who is out of place, and why" } @else { "Who would move" } }

@@ -1,6 +1,7 @@
 //! A report for people: in a sentence, as text for a terminal, and as one HTML page.
 
 mod html;
+mod movement;
 mod plot;
 mod text;
 
@@ -8,12 +9,21 @@ use scoregate_model::{counted, grouped};
 
 use crate::{Causes, DiffVerdict, Example, Latency, Placement, Report, Subject};
 
-fn players(count: u64) -> String {
-    counted(count, "player")
-}
-
 impl Report {
+    fn entrant(&self) -> &'static str {
+        if self.of_groups { "group" } else { "player" }
+    }
+
+    /// Whether there is a true order, by which a side can be wrong about a player's place.
+    fn is_judged(&self) -> bool {
+        matches!(self.subject, Subject::Layouts | Subject::Sets)
+    }
+
     pub fn sentence(&self) -> String {
+        if let Some(movement) = &self.movement {
+            return self.sentence_on(movement);
+        }
+        let players = |count| counted(count, self.entrant());
         let (found, layout, against) = (&self.measures, &self.layout, &self.against);
         let all = players(found.players);
         match found.verdict {
@@ -41,6 +51,15 @@ impl Report {
         }
     }
 
+    /// The verdict in a word. That players move is what a ranking is changed for.
+    pub fn outcome(&self) -> String {
+        let is_meant = self.movement.is_some() && self.measures.causes.candidate.is_empty();
+        match self.measures.verdict {
+            DiffVerdict::Diverged if is_meant => "differs".into(),
+            verdict => verdict.to_string(),
+        }
+    }
+
     fn title(&self) -> String {
         let pair = format!("{} against {}", self.layout, self.against);
         if self.subject == Subject::Boards { pair } else { format!("{}: {pair}", self.board) }
@@ -52,23 +71,30 @@ impl Report {
             .duplicates
             .iter()
             .map(|found| format!("{} is in more than one set: {}.", found.player, found.keys.join(", ")));
-        let unstable =
-            (self.unstable > 0).then(|| format!("Left out as unstable: {}.", players(self.unstable)));
+        let unstable = (self.unstable > 0)
+            .then(|| format!("Left out as unstable: {}.", counted(self.unstable, "player")));
         let diverged = self.table_verdicts.get(&DiffVerdict::Diverged).copied().unwrap_or(0);
         let tables = Some(self.table_verdicts.values().sum()).filter(|&all| all > 1).map(|all| {
             format!(
-                "{} of {} diverged. A player counts once in each.",
+                "{} of {} {}. A {} counts once in each.",
                 grouped(diverged),
-                counted(all, "table")
+                counted(all, "table"),
+                if self.movement.is_some() { "would change" } else { "diverged" },
+                self.entrant()
             )
         });
-        tables.into_iter().chain(unstable).chain(twice).collect()
+        let of_rankings = self.movement.iter().flat_map(|movement| self.remarks_on(movement));
+        tables.into_iter().chain(of_rankings).chain(unstable).chain(twice).collect()
     }
 
     fn blame(&self) -> String {
         let sides = [&self.against, &self.layout].into_iter().zip(self.measures.causes.each());
         let faults = sides.filter(|(_, causes)| !causes.is_empty()).map(|(name, causes)| {
-            format!("{name} is wrong about {} ({})", players(causes.values().sum()), listed(causes))
+            format!(
+                "{name} is wrong about {} ({})",
+                counted(causes.values().sum::<u64>(), self.entrant()),
+                listed(causes)
+            )
         });
         let faults = faults.collect::<Vec<_>>().join(", and ");
         if faults.is_empty() { faults } else { format!(" The fault: {faults}.") }
@@ -127,7 +153,7 @@ impl Report {
             });
             rows.push(row(&format!("Read of {kind}, p50 / p99"), latencies));
         }
-        rows.truncate(if self.subject == Subject::Boards { 1 } else { usize::MAX });
+        rows.truncate(if self.is_judged() { usize::MAX } else { 1 });
         rows.retain(|[_, live, candidate]| live != NOTHING || candidate != NOTHING);
         rows
     }

@@ -5,9 +5,11 @@ use std::fmt;
 use comfy_table::{Table, presets};
 use scoregate_model::printable;
 
-use crate::{DiffVerdict, Report, Subject};
+use super::movement::{amount, spot};
+use crate::{DiffVerdict, Movement, Mover, Report, Subject, ZoneKind};
 
 const EXAMPLES_SHOWN: usize = 10;
+const MOVERS_SHOWN: usize = 5;
 
 fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
@@ -15,9 +17,64 @@ fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     table.trim_fmt()
 }
 
+impl Report {
+    fn write_movement(&self, movement: &Movement, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = || [self.against.clone(), self.layout.clone()];
+        let mut list = |title: String, movers: &[Mover]| {
+            let rows = movers.iter().take(MOVERS_SHOWN).map(|mover| {
+                let name = [mover.player.to_string()]
+                    .into_iter()
+                    .chain(mover.table.segment_values())
+                    .collect::<Vec<_>>()
+                    .join(", ");
+                [printable(&name)].into_iter().chain(mover.sides.each().map(spot)).collect()
+            });
+            let header = [title].into_iter().chain(names()).collect();
+            if movers.is_empty() {
+                Ok(())
+            } else {
+                writeln!(f, "\n{}", table([header].into_iter().chain(rows)))
+            }
+        };
+        for zone in movement.zones.iter().filter(|zone| zone.kind != ZoneKind::Tier) {
+            list(format!("Enter {}", zone.title()), &zone.enter)?;
+            list(format!("Leave {}", zone.title()), &zone.leave)?;
+        }
+        list("Largest rises".into(), &movement.rises)?;
+        list("Largest falls".into(), &movement.falls)?;
+        let tiers: String = movement
+            .zones
+            .iter()
+            .filter(|zone| zone.kind == ZoneKind::Tier)
+            .map(|zone| format!("\n{}", zone.sentence()))
+            .collect();
+        if !tiers.is_empty() {
+            writeln!(f, "{tiers}")?;
+        }
+        // They are all of one player if one was asked about.
+        let first = movement.explanations.first().map(|first| &first.player);
+        for explanation in movement.explanations.iter().filter(|own| Some(&own.player) == first) {
+            writeln!(f, "\n{}: {}", printable(explanation.player.as_str()), explanation.sentence(self))?;
+            let rows = explanation.results.iter().take(EXAMPLES_SHOWN).map(|share| {
+                share
+                    .cells()
+                    .iter()
+                    .map(|cell| printable(cell))
+                    .chain(share.gives.each().map(amount))
+                    .collect()
+            });
+            let header = <[String; 3]>::default().into_iter().chain(names()).collect();
+            if !explanation.results.is_empty() {
+                writeln!(f, "{}", table([header].into_iter().chain(rows)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", printable(&self.title()), self.measures.verdict)?;
+        write!(f, "{}: {}", printable(&self.title()), self.outcome())?;
         self.id.iter().try_for_each(|id| write!(f, " (report {id})"))?;
         writeln!(f, "\n{}", self.sentence())?;
         self.remarks().iter().try_for_each(|remark| writeln!(f, "{}", printable(remark)))?;
@@ -30,7 +87,9 @@ impl fmt::Display for Report {
         let names = [String::new(), self.against.clone(), self.layout.clone()];
         let sides = [names].into_iter().chain(self.side_by_side());
         writeln!(f, "\n{}", table(sides.map(|row| row.iter().map(|cell| printable(cell)).collect())))?;
-        if self.examples.is_empty() {
+        if let Some(movement) = &self.movement {
+            return self.write_movement(movement, f);
+        } else if self.examples.is_empty() {
             return Ok(());
         }
         let header =

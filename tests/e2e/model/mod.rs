@@ -3,12 +3,13 @@
 
 mod naive;
 mod plans;
+mod tables;
 
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 use self::naive::Game;
-use self::plans::{BoardPlan, PLAYERS, Plan, Step, TablePlan};
+use self::plans::{BoardPlan, CLANS, Entries, PLAYERS, Plan, Step, TablePlan};
 use crate::rig::*;
 
 fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
@@ -43,7 +44,7 @@ fn perform(client: &Client, game: &mut Game, plan: &Plan, step: &Step) {
     }
 }
 
-/// Makes a decision and undoes it, which the model takes to be nothing at all. Where the undo would overdraw a
+/// Makes a decision and undoes it, which leaves nothing but the buckets that it gave. Where the undo would overdraw a
 /// balance, the decision stands.
 fn regret(client: &Client, game: &mut Game, step: &Step) {
     let (path, body) = match *step {
@@ -65,20 +66,29 @@ fn regret(client: &Client, game: &mut Game, step: &Step) {
     };
     let Some(decision) = client.try_post(&path, body).body["decision"].as_i64() else { return };
     let undo = client.try_post(&format!("/decisions/{decision}/undo"), json!({}));
-    if undo.status != 200 {
+    let mut decided = game.clone();
+    match *step {
+        Step::Decide(player, decision) => assert!(decided.decide(player, decision)),
+        Step::Void(id) => assert_eq!(decided.void(id), 200),
+        Step::Restore(id) => assert_eq!(decided.restore(id), 200),
+        _ => assert_eq!(undo.status, 200, "a ban moves no balance"),
+    }
+    if undo.status == 200 {
+        game.ever_counted = decided.ever_counted;
+    } else {
         undo.refuses(409, "would take the balance");
         assert!((0..PLAYERS.len()).any(|player| game.balance(player) < 0));
-        match *step {
-            Step::Decide(player, decision) => assert!(game.decide(player, decision)),
-            Step::Void(id) => assert_eq!(game.void(id), 200),
-            Step::Restore(id) => assert_eq!(game.restore(id), 200),
-            _ => panic!("a ban moves no balance"),
-        }
+        *game = decided;
     }
 }
 
+fn in_path(name: &str) -> String {
+    name.replace('%', "%25").replace('|', "%7C")
+}
+
 fn compare_reads(client: &Client, board: &BoardPlan, plan: &TablePlan, table: &[Value]) {
-    let (name, scope) = (board.operator, plan.query());
+    let (name, scope) = (board.name, plan.query());
+    let entrants = if board.entries == Entries::Clans { &CLANS[..] } else { &PLAYERS };
     let entries = |path: String| client.read(&format!("{name}/{path}&{scope}"))["entries"].clone();
     let those = |wanted: &dyn Fn(&Value) -> bool| {
         Vec::from_iter(table.iter().filter(|&entry| wanted(entry)).cloned())
@@ -99,12 +109,13 @@ fn compare_reads(client: &Client, board: &BoardPlan, plan: &TablePlan, table: &[
     let friends = client.try_read(
         "POST",
         &format!("{name}/lookup?{scope}"),
-        &json!({ "players": PLAYERS }).to_string(),
+        &json!({ "players": entrants }).to_string(),
     );
     assert_eq!(items(&friends.is(200)["entries"]), table);
-    for player in PLAYERS {
+    for &entrant in plan.bucket.as_ref().map_or(entrants, |players| &entrants[players[0]..=players[0]]) {
+        let player = in_path(entrant);
         let own = client.try_read("GET", &format!("{name}/players/{player}?{scope}"), "");
-        let Some(place) = table.iter().position(|entry| entry["player"] == player) else {
+        let Some(place) = table.iter().position(|entry| entry["player"] == entrant) else {
             own.is(404);
             continue;
         };
@@ -121,22 +132,66 @@ fn compare_reads(client: &Client, board: &BoardPlan, plan: &TablePlan, table: &[
     }
 }
 
-fn run(client: &Client, plan: &Plan) {
-    client.request("PUT", "/definition", plan.definition().to_string()).is(200);
-    let mut game = Game::default();
-    for steps in plan.steps.chunks(plan.steps.len().div_ceil(2)) {
-        steps.iter().for_each(|step| perform(client, &mut game, plan, step));
-        for board in &plan.boards {
-            board
-                .tables()
+/// Reads the ranking `next` as a shadow, and then promotes it, which changes no period that has ended.
+fn compare_rankings(client: &Client, game: &Game, board: &BoardPlan, next: &BoardPlan) {
+    let (name, tables) = (board.name, game.tables(board));
+    let top = |table: &TablePlan, more: &str| {
+        client.all_entries(&format!("{name}/top?limit=4&{}{more}", table.query()))
+    };
+    tables.iter().for_each(|table| {
+        assert_eq!(top(table, "&ranking=next"), game.table(next, table), "{name} {}", table.query())
+    });
+    let report = client.act(&format!("/boards/{name}/rankings/next/diffs"));
+    assert_like(&report["causes"], json!({ "candidate": {} }));
+    if tables[0].period.is_none() {
+        let places = |board, table| {
+            game.table(board, table)
                 .iter()
-                .for_each(|table| compare_reads(client, board, table, &game.table(board, table)));
+                .map(|own| (text(&own["player"]), [text(&own["rank"]), text(&own["tier"])]))
+                .collect::<std::collections::BTreeMap<_, _>>()
+        };
+        assert_eq!(
+            report["verdict"] == "identical",
+            tables.iter().all(|table| places(board, table) == places(next, table))
+        );
+    }
+    client.post(&format!("/boards/{name}/rankings/next/promote"), json!({ "accept": report["id"] }));
+    tables.iter().for_each(|table| {
+        assert_eq!(top(table, ""), game.table(if table.period.is_some() { board } else { next }, table))
+    });
+}
+
+fn run(client: &Client, plan: &Plan) {
+    let mut game = Game::default();
+    for (is_whole, steps) in [false, true].into_iter().zip(plan.steps.chunks(plan.steps.len().div_ceil(2))) {
+        client.request("PUT", "/definition", plan.definition(is_whole).to_string()).is(200);
+        steps.iter().for_each(|step| perform(client, &mut game, plan, step));
+        for board in plan.boards.iter().filter(|board| is_whole || !board.is_late) {
+            for table in game.tables(board) {
+                compare_reads(client, board, &table, &game.table(board, &table));
+                for clan in CLANS.into_iter().filter(|_| board.entries == Entries::Clans) {
+                    let path =
+                        format!("{}/groups/{}/members?limit=3&{}", board.name, in_path(clan), table.query());
+                    assert_eq!(client.all_entries(&path), game.members(board, &table, clan));
+                }
+            }
         }
     }
-    let backtest = client.post("/backtests", json!({ "definition": plan.definition(), "retroactive": true }));
+    for board in &plan.boards {
+        board.next().inspect(|next| compare_rankings(client, &game, board, next));
+    }
+    let backtest =
+        client.post("/backtests", json!({ "definition": plan.definition(true), "retroactive": true }));
     assert_like(
         &backtest,
         json!({ "changed": 0, "findings_changed": 0, "cases": { "after": backtest["cases"]["before"] } }),
+    );
+    assert!(
+        backtest["top_100"]
+            .as_object()
+            .unwrap()
+            .values()
+            .all(|top| *top == json!({ "enter": [], "leave": [] }))
     );
     let audit = client.act("/audits");
     assert_eq!(audit["ledger_wrong"], 0);

@@ -1,11 +1,11 @@
-//! The rules and the order, written the slow and obvious way. It shares no code with the product.
+//! The rules and decisions, written the slow and obvious way. It shares no code with the product.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::plans::{BoardPlan, DEVICE, PLAYERS, POINTS_MAX, RATE, REGIONS, Sent, TablePlan};
-use crate::rig::{time, with};
+use super::plans::{DEVICE, POINTS_MAX, RATE, Sent};
+use crate::rig::with;
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -15,6 +15,7 @@ enum State {
     Rejected,
 }
 
+#[derive(Clone)]
 struct Recorded {
     sent: Sent,
     receipt: Value,
@@ -25,8 +26,10 @@ struct Recorded {
     original: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Game {
+    /// Every result that has ever counted, in the order in which they first did.
+    pub(super) ever_counted: Vec<Sent>,
     log: Vec<Recorded>,
     replaced: BTreeSet<usize>,
     /// Each player's open case, known by the place of its first result.
@@ -42,7 +45,19 @@ impl Game {
         own.map(|old| &old.sent).collect()
     }
 
-    fn is_listed(&self, player: usize) -> bool {
+    pub(super) fn counted(&self, player: usize) -> Vec<&Sent> {
+        self.of(player, &[State::Counted])
+    }
+
+    fn note_counted(&mut self) {
+        for old in self.log.iter().filter(|old| old.state == State::Counted) {
+            if self.ever_counted.iter().all(|noted| noted.id != old.sent.id) {
+                self.ever_counted.push(old.sent.clone());
+            }
+        }
+    }
+
+    pub(super) fn is_listed(&self, player: usize) -> bool {
         !self.banned.contains(&player) && !self.restricted.contains(&player)
     }
 
@@ -131,6 +146,7 @@ impl Game {
             shared_device: device,
             original,
         });
+        self.note_counted();
         receipt
     }
 
@@ -204,6 +220,7 @@ impl Game {
             _ if !self.count(place) => return 409,
             _ => {}
         }
+        self.note_counted();
         200
     }
 
@@ -227,76 +244,7 @@ impl Game {
             self.restricted.remove(&player);
             self.banned.extend((decision == "ban").then_some(player));
         }
+        self.note_counted();
         !case.is_empty()
     }
-
-    pub(super) fn table(&self, board: &BoardPlan, table: &TablePlan) -> Vec<Value> {
-        let belongs = |sent: &&Sent| {
-            table.period.as_ref().is_none_or(|period| period.contains(&sent.at))
-                && (table.region.is_none() || sent.region == table.region)
-                && (!board.is_filtered || sent.region == Some(REGIONS[0]))
-        };
-        let listed = (0..PLAYERS.len()).filter(|&player| self.is_listed(player));
-        let mut rows: Vec<_> = listed
-            .filter_map(|player| {
-                Some((
-                    standing(
-                        board,
-                        self.of(player, &[State::Counted]).into_iter().filter(belongs).collect(),
-                    )?,
-                    PLAYERS[player],
-                ))
-            })
-            .collect();
-        rows.sort_by_key(|&((score, level, at), player)| {
-            let tie = match board.ties {
-                "earliest" => at,
-                "latest" => -at,
-                _ => 0,
-            };
-            (merit(board, score, level), tie, player)
-        });
-        let merits: Vec<_> = rows.iter().map(|&((score, level, _), _)| merit(board, score, level)).collect();
-        let entries = (1..).zip(rows).map(|(place, ((score, level, at), player))| {
-            let better = merits.iter().filter(|&&other| other < merit(board, score, level));
-            let rank = match board.ranks {
-                "shared" => 1 + better.count(),
-                "dense" => 1 + better.collect::<BTreeSet<_>>().len(),
-                _ => place,
-            };
-            let then = board.then.map(|_| level);
-            json!({ "rank": rank, "player": player, "score": score, "then": then.as_slice(), "achieved_at": time(at), "exact": true })
-        });
-        entries.collect()
-    }
-}
-
-/// Lower is better.
-fn merit(board: &BoardPlan, score: i64, level: i64) -> (i64, i64) {
-    let signed = |order, value: i64| if order == "desc" { -value } else { value };
-    (signed(board.order, score), board.then.map_or(0, |(order, _)| signed(order, level)))
-}
-
-/// (score, level, achieved at).
-fn standing(board: &BoardPlan, mut results: Vec<&Sent>) -> Option<(i64, i64, i64)> {
-    results.retain(|sent| board.operator == "balance" || sent.points.is_some());
-    if results.len() < board.min_results {
-        return None;
-    }
-    let score = |sent: &Sent| if board.operator == "balance" { sent.coins } else { sent.points.unwrap() };
-    let level = |sent: &Sent| sent.level.unwrap_or(0);
-    let all = || results.iter().copied();
-    let latest = all().max_by_key(|sent| (sent.version.unwrap_or(0), sent.at, sent.id.to_string()))?;
-    if !board.adds_up() {
-        let best = all().min_by_key(|sent| (merit(board, score(sent), level(sent)), sent.at))?;
-        let one = if board.operator == "best" { best } else { latest };
-        return Some((score(one), level(one), one.at));
-    }
-    let then = match board.then {
-        Some((_, "latest")) => level(latest),
-        Some((_, "best")) => all().map(level).min_by_key(|&level| merit(board, 0, level))?,
-        _ => all().map(level).sum(),
-    };
-    let last_change = all().filter(|sent| score(sent) != 0).map(|sent| sent.at).max();
-    Some((all().map(score).sum(), then, last_change.or(all().map(|sent| sent.at).min())?))
 }

@@ -15,6 +15,10 @@ pub(super) const POINTS_MAX: i64 = 3;
 pub(super) const RATE: (usize, i64) = (2, 8);
 pub(super) const DEVICE: (usize, i64) = (2, 15);
 pub(super) const REGIONS: [&str; 2] = ["eu", "a|b"];
+pub(super) const CLANS: [&str; 3] = ["m", "eu", "c|%"];
+pub(super) const TRACKS: [&str; 3] = ["x", "y", ""];
+/// It divides by zero at level 2.
+const FORMULA: &str = "stats.points * 2 + 2 / (stats.level - 2)";
 const RESULTS: usize = 50;
 
 #[derive(Clone, Debug)]
@@ -28,6 +32,8 @@ pub(super) struct Sent {
     pub(super) version: Option<i64>,
     pub(super) device: Option<u8>,
     pub(super) region: Option<&'static str>,
+    pub(super) clan: Option<&'static str>,
+    pub(super) track: Option<&'static str>,
 }
 
 impl Sent {
@@ -35,16 +41,24 @@ impl Sent {
         let stats = [("points", self.points), ("level", self.level), ("coins", Some(self.coins))];
         let stats: Map<_, _> =
             stats.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
+        let tags = [("region", self.region), ("clan", self.clan), ("track", self.track)];
+        let tags: Map<_, _> =
+            tags.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
         json!({
             "id": self.id, "player": PLAYERS[self.player], "at": time(self.at), "stats": stats,
-            "version": self.version, "device": self.device, "tags": self.region.map(|region| json!({ "region": region })),
+            "version": self.version, "device": self.device, "tags": tags,
         })
     }
 }
 
-/// A board is named after its operator.
 #[derive(Clone, Debug)]
 pub(super) struct BoardPlan {
+    pub(super) name: &'static str,
+    pub(super) meaning: Meaning,
+    pub(super) entries: Entries,
+    /// It is defined halfway, and so filled from the log, as every ranking is.
+    pub(super) is_late: bool,
+    has_next: bool,
     pub(super) operator: &'static str,
     pub(super) order: &'static str,
     pub(super) ties: &'static str,
@@ -60,24 +74,53 @@ pub(super) struct BoardPlan {
     live: &'static str,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Meaning {
+    pub(super) has_formula: bool,
+    pub(super) best_of: Option<usize>,
+    /// By track.
+    pub(super) is_best_by: bool,
+    pub(super) attempts: Option<usize>,
+    pub(super) has_tiers: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Entries {
+    Players,
+    Clans,
+    /// Of two players each, and by track or not.
+    Buckets(bool),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Calendar {
     AllTime,
     Hourly,
+    LastTwoHours,
     Seasons,
 }
 
 /// One table of a board: the seconds of its period, and its segment.
+#[derive(Clone)]
 pub(super) struct TablePlan {
     pub(super) period: Option<Range<i64>>,
+    /// The periods that it counts.
+    pub(super) counts: Vec<Range<i64>>,
+    /// Its players.
+    pub(super) bucket: Option<Vec<usize>>,
     pub(super) region: Option<&'static str>,
 }
 
 impl TablePlan {
     pub(super) fn query(&self) -> String {
         let period = self.period.as_ref().map_or("current".into(), |period| time(period.start));
+        let bucket = self
+            .bucket
+            .as_ref()
+            .map(|players| format!("&bucket_of={}", PLAYERS[players[0]]))
+            .unwrap_or_default();
         format!(
-            "period={period}{}",
+            "period={period}{bucket}{}",
             self.region
                 .map(|region| format!("&tags.region={}", region.replace('|', "%7C")))
                 .unwrap_or_default()
@@ -90,26 +133,83 @@ impl BoardPlan {
         ["sum", "balance"].contains(&self.operator)
     }
 
+    /// Without its buckets.
     pub(super) fn tables(&self) -> Vec<TablePlan> {
-        let periods = match self.calendar {
-            Calendar::AllTime => vec![None],
-            Calendar::Hourly => vec![Some(-3580..20), Some(20..3620)],
-            Calendar::Seasons => vec![Some(0..15), Some(20..40)],
+        let hours = [-3580..20, 20..3620, 3620..7220];
+        let windows = match self.calendar {
+            Calendar::AllTime => vec![vec![]],
+            Calendar::Hourly => hours[..2].chunks(1).map(Vec::from).collect(),
+            Calendar::LastTwoHours => [&hours[..1], &hours[..2], &hours[1..]].map(Vec::from).into(),
+            Calendar::Seasons => [0..15, 20..40].chunks(1).map(Vec::from).collect(),
         };
         let regions =
             || [None].into_iter().chain(REGIONS.map(Some).into_iter().filter(|_| self.is_segmented));
-        periods
-            .iter()
-            .flat_map(|period| regions().map(|region| TablePlan { period: period.clone(), region }))
-            .collect()
+        let tables = windows.iter().flat_map(|counts| {
+            regions().map(|region| TablePlan {
+                period: counts.last().cloned(),
+                counts: counts.clone(),
+                bucket: None,
+                region,
+            })
+        });
+        tables.collect()
     }
 
-    fn settings(&self) -> Value {
+    /// The board under its ranking `next`, which changes most of what a ranking can.
+    pub(super) fn next(&self) -> Option<Self> {
+        let Meaning { has_formula, attempts, has_tiers, .. } = self.meaning;
+        let meaning = Meaning {
+            has_formula: !has_formula,
+            best_of: Some(2),
+            is_best_by: false,
+            attempts: attempts.xor(Some(3)),
+            has_tiers: !has_tiers,
+        };
+        self.has_next.then(|| Self {
+            meaning,
+            operator: "sum",
+            ties: "latest",
+            is_filtered: false,
+            ..self.clone()
+        })
+    }
+
+    /// What a ranking can override.
+    fn keys(&self) -> Value {
+        let Meaning { has_formula, best_of, is_best_by, attempts, has_tiers } = self.meaning;
+        let then = self.then.map(|(order, operator)| {
+            let source =
+                if has_formula { json!({ "score": "stats.level + 0" }) } else { json!({ "stat": "level" }) };
+            with(source, json!({ "order": order, "operator": self.adds_up().then_some(operator) }))
+        });
+        let last = if self.order == "desc" {
+            json!({ "name": "bronze", "min_score": 2 })
+        } else {
+            json!({ "name": "bronze", "max_score": 2 })
+        };
+        let silver = if self.ranks == "dense" {
+            json!({ "name": "silver", "top": 2 })
+        } else {
+            json!({ "name": "silver", "percent": 50 })
+        };
+        json!({
+            "stat": (!has_formula).then_some(if self.operator == "balance" { "coins" } else { "points" }), "score": has_formula.then_some(FORMULA),
+            "operator": self.operator, "order": self.order, "ties": self.ties, "then": then.as_slice(),
+            "where": if self.is_filtered { json!({ "region": [REGIONS[0]] }) } else { json!({}) },
+            "best_of": best_of, "best_by": is_best_by.then_some("track"), "attempts": attempts,
+            "tiers": if has_tiers { json!([{ "name": "gold", "top": 1 }, silver, last]) } else { json!([]) },
+        })
+    }
+
+    fn settings(&self, has_rankings: bool) -> Value {
         let season = |name, start, end| json!({ "name": name, "start": time(start), "end": time(end) });
         let period = match self.calendar {
             Calendar::AllTime => None,
-            Calendar::Hourly => {
-                Some(json!({ "every": "1 hour", "start": "2026-01-01T09:00:20", "zone": "Asia/Seoul" }))
+            Calendar::Hourly | Calendar::LastTwoHours => {
+                let last = (self.calendar == Calendar::LastTwoHours).then_some(2);
+                Some(
+                    json!({ "every": "1 hour", "start": "2026-01-01T09:00:20", "zone": "Asia/Seoul", "last": last }),
+                )
             }
             Calendar::Seasons => {
                 Some(json!({ "seasons": [season("first", 0, 15), season("second", 20, 40)] }))
@@ -118,6 +218,7 @@ impl BoardPlan {
         let layouts = match self.live {
             "sql" => json!({ "sql": { "ranker": "ledger" } }),
             "hot" => json!({ "hot": { "hot": 2 } }),
+            _ if self.has_next => json!({ "hashed": { "sharding": "hash", "shards": 3 } }),
             _ => {
                 json!({ "hashed": { "sharding": "hash", "shards": 3 }, "ranged": { "sharding": "range", "bounds": [0, 2] } })
             }
@@ -126,7 +227,9 @@ impl BoardPlan {
         for (applies, settings) in [
             (period.is_some(), json!({ "period": period, "settle": "manual", "keep": self.keep })),
             (self.is_segmented, json!({ "segment_by": ["region"] })),
-            (self.is_filtered, json!({ "where": { "region": [REGIONS[0]] } })),
+            (self.entries == Entries::Clans, json!({ "group_by": "clan" })),
+            (self.entries == Entries::Buckets(false), json!({ "buckets": { "size": 2 } })),
+            (self.entries == Entries::Buckets(true), json!({ "buckets": { "size": 2, "by": "track" } })),
             (
                 self.ranks != "dense" || layouts.get("hashed").is_none(),
                 json!({ "initial_layout": self.live, "layouts": layouts }),
@@ -136,12 +239,11 @@ impl BoardPlan {
                 more = with(more, settings);
             }
         }
-        let then = self.then.map(|(order, operator)| json!({ "stat": "level", "order": order, "operator": self.adds_up().then_some(operator) }));
-        let stat = if self.operator == "balance" { "coins" } else { "points" };
-        with(
-            more,
-            json!({ "stat": stat, "operator": self.operator, "order": self.order, "ties": self.ties, "then": then.as_slice() }),
-        )
+        if let Some(next) = self.next().filter(|_| has_rankings) {
+            more["rankings"]["next"] =
+                with(next.keys(), json!({ "best_by": "", "attempts": next.meaning.attempts.unwrap_or(0) }));
+        }
+        with(more, self.keys())
     }
 }
 
@@ -167,9 +269,9 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn definition(&self) -> Value {
-        let boards: Map<_, _> =
-            self.boards.iter().map(|board| (board.operator.into(), board.settings())).collect();
+    pub(super) fn definition(&self, is_whole: bool) -> Value {
+        let boards = self.boards.iter().filter(|board| is_whole || !board.is_late);
+        let boards: Map<_, _> = boards.map(|board| (board.name.into(), board.settings(is_whole))).collect();
         json!({
             "stats": ["points", "level", "coins"],
             "boards": boards,
@@ -182,7 +284,23 @@ impl Plan {
     }
 }
 
-fn board(operator: &'static str) -> impl Strategy<Value = BoardPlan> {
+fn meaning(operator: &str) -> impl Strategy<Value = Meaning> + use<> {
+    let (is_sum, is_balance, sometimes) =
+        (operator == "sum", operator == "balance", || prop::bool::weighted(0.3));
+    (sometimes(), weighted(0.4, 1..4usize), sometimes(), weighted(0.3, 2..5usize), sometimes()).prop_map(
+        move |(has_formula, best_of, is_best_by, attempts, has_tiers)| Meaning {
+            has_formula: has_formula && !is_balance,
+            best_of: best_of.filter(|_| is_sum),
+            is_best_by: is_best_by && is_sum,
+            attempts: attempts.filter(|_| !is_balance),
+            has_tiers,
+        },
+    )
+}
+
+fn board((name, operator): (&'static str, &'static str)) -> impl Strategy<Value = BoardPlan> {
+    use Entries::{Buckets, Clans, Players};
+    let entries = select(&[Players, Players, Players, Clans, Clans, Buckets(false), Buckets(true)][..]);
     let order = || select(&["desc", "asc"][..]);
     let then = weighted(0.5, (order(), select(&["sum", "best", "latest"][..])));
     (
@@ -192,29 +310,61 @@ fn board(operator: &'static str) -> impl Strategy<Value = BoardPlan> {
         select(&["default", "hashed", "ranged", "sql", "hot"][..]),
         (select(&["unique", "shared", "shared", "dense"][..]), 1..3usize, select(&["0s", "7d"][..])),
         (
-            select(&[Calendar::AllTime, Calendar::Hourly, Calendar::Seasons][..]),
-            prop::bool::weighted(0.4),
+            select(
+                &[
+                    Calendar::AllTime,
+                    Calendar::AllTime,
+                    Calendar::Hourly,
+                    Calendar::LastTwoHours,
+                    Calendar::Seasons,
+                ][..],
+            ),
+            prop::bool::weighted(0.3),
             prop::bool::weighted(0.15),
+            entries,
         ),
+        (meaning(operator), prop::bool::weighted(0.3), prop::bool::weighted(0.3)),
     )
-        .prop_map(move |(order, ties, then, live, (ranks, min_results, keep), division)| {
-            // The model knows overdrafts of one purse only.
-            let (calendar, is_segmented, is_filtered) =
-                if operator == "balance" { (Calendar::AllTime, false, false) } else { division };
-            BoardPlan {
-                operator,
+        .prop_map(
+            move |(
                 order,
                 ties,
                 then,
-                ranks,
-                min_results,
-                is_segmented,
-                is_filtered,
-                calendar,
-                keep,
                 live,
-            }
-        })
+                (ranks, min_results, keep),
+                division,
+                (meaning, is_late, has_next),
+            )| {
+                // The model knows overdrafts of one purse only.
+                let is_balance = operator == "balance";
+                let (calendar, is_segmented, is_filtered, entries) = match division {
+                    _ if is_balance => (Calendar::AllTime, false, false, Players),
+                    (Calendar::LastTwoHours, _, is_filtered, Buckets(by)) => {
+                        (Calendar::Hourly, false, is_filtered, Buckets(by))
+                    }
+                    (calendar, _, is_filtered, Buckets(by)) => (calendar, false, is_filtered, Buckets(by)),
+                    division => division,
+                };
+                BoardPlan {
+                    name,
+                    meaning,
+                    entries,
+                    is_late: is_late && !is_balance,
+                    has_next: has_next && !is_balance && live != "ranged",
+                    operator,
+                    order,
+                    ties,
+                    then,
+                    ranks,
+                    min_results,
+                    is_segmented,
+                    is_filtered,
+                    calendar,
+                    keep,
+                    live,
+                }
+            },
+        )
 }
 
 fn sent(id: usize) -> impl Strategy<Value = Sent> {
@@ -225,18 +375,14 @@ fn sent(id: usize) -> impl Strategy<Value = Sent> {
         stats,
         weighted(0.2, -1..2i64),
         weighted(0.3, 1..3u8),
-        weighted(0.8, select(&REGIONS[..])),
+        (
+            weighted(0.8, select(&REGIONS[..])),
+            weighted(0.9, select(&CLANS[..])),
+            weighted(0.9, select(&TRACKS[..])),
+        ),
     )
-        .prop_map(move |(player, at, (points, level, coins), version, device, region)| Sent {
-            region,
-            id,
-            player,
-            at,
-            points,
-            level,
-            coins,
-            version,
-            device,
+        .prop_map(move |(player, at, (points, level, coins), version, device, (region, clan, track))| {
+            Sent { clan, track, region, id, player, at, points, level, coins, version, device }
         })
 }
 
@@ -252,7 +398,10 @@ pub(super) fn plan() -> impl Strategy<Value = Plan> {
     ];
     let step = (step, prop::bool::weighted(0.25))
         .prop_map(|(step, regret)| if regret { Step::Regret(Box::new(step)) } else { step });
-    let boards = Vec::from(["sum", "best", "latest", "balance"].map(board));
+    let boards = Vec::from(
+        [("sum", "sum"), ("another", "sum"), ("best", "best"), ("latest", "latest"), ("balance", "balance")]
+            .map(board),
+    );
     (boards, (0..RESULTS).map(sent).collect::<Vec<_>>(), vec(step, 25..90))
         .prop_map(|(boards, results, steps)| Plan { boards, results, steps })
 }

@@ -49,7 +49,7 @@ pub(crate) fn of_stats<'a>(
 ) -> Markup {
     let mut stats: BTreeSet<_> = stats.collect();
     if stats.is_empty() {
-        stats.extend(catalog.boards.values().map(|board| &board.ranking.stat));
+        stats.extend(catalog.boards.values().flat_map(|board| board.ranking.score.stats()));
     }
     let charts = stats.into_iter().map(|stat| {
         let last_found = profile.results.iter().find(|result| !result.findings.is_empty());

@@ -216,12 +216,21 @@ impl Draft<'_> {
 
     pub(crate) async fn erase(&mut self) -> Result<DecisionKind> {
         self.close_case(CaseStatus::Voided);
-        self.account.tallies = self.account.tallies.refolded(self.catalog, &PlayerLog::default());
+        let tallies = &mut self.account.tallies;
+        let cells = tallies
+            .cells()
+            .iter()
+            .filter_map(|cell| Some((self.catalog.board_by_id(cell.board)?, &cell.table)));
+        let buckets = cells
+            .filter_map(|(board, table)| Some((board.id, tallies.bucket(board, table)?.clone())))
+            .collect_vec();
+        tallies.clear();
         let name = self.writer.key().player(&self.account.row.name);
         self.writer.keep_ban(name, &self.account.row.state.status).await?;
         self.account.row.state = PlayerState::default();
-        let played_in = self.past(&[]).await?.segments(self.catalog);
-        wipe(self.writer, &self.account.row, played_in).await?;
+        let mut played_in = self.past(&[]).await?.segments(self.catalog);
+        played_in.extend(buckets);
+        wipe(self.writer, self.catalog, &self.account.row, played_in).await?;
         Ok(DecisionKind::Erasure)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use scoregate_ledger::{LedgerError, PlayerRow, Segment, Session, StoredReport, Writer};
-use scoregate_model::{BoardId, ReportId, TableKey};
+use scoregate_model::{Catalog, FamilyId, ReportId, Rows, TableKey};
 use scoregate_shadow::Report;
 use serde_json::json;
 
@@ -14,6 +14,7 @@ const STAND_IN: &str = "(erased)";
 
 pub(crate) async fn wipe(
     writer: &mut Writer,
+    catalog: &Catalog,
     player: &PlayerRow,
     mut played_in: BTreeSet<Segment>,
 ) -> Result<()> {
@@ -25,15 +26,38 @@ pub(crate) async fn wipe(
 
     let name = player.name.as_str();
     writer.rewrite_notes(name, |note| blanked(note, name)).await?;
-    scrub_reports(writer, &json!(name).to_string()).await?;
+    scrub_reports(writer, catalog, &json!(name).to_string()).await?;
+    let is_of_a_group = |(board, _): &Segment| {
+        catalog.board_by_id(*board).is_some_and(|own| matches!(own.rows, Rows::Parts { .. }))
+    };
+    for (parts, table) in played_in.extract_if(.., is_of_a_group).collect_vec() {
+        let Some((table, group)) = table.split_last() else { continue };
+        wipe_group(writer, catalog, &group).await?;
+        played_in.extend(table.is_segment().then_some((parts, table)));
+    }
     // One pass finds the reports that name any of the segments which were theirs alone.
     let names = played_in.iter().map(|(_, table)| table.segment().to_owned());
     let shared = names
         .reduce(|a, b| a.chars().zip(b.chars()).take_while(|(a, b)| a == b).map(|pair| pair.0).collect());
     match shared.map(|start| json!(start).to_string()) {
-        Some(quoted) => scrub_reports(writer, &quoted[1..quoted.len() - 1]).await,
+        Some(quoted) => scrub_reports(writer, catalog, &quoted[1..quoted.len() - 1]).await,
         None => Ok(()),
     }
+}
+
+/// A group's name is a tag, so it goes with the last of its members.
+async fn wipe_group(writer: &mut Writer, catalog: &Catalog, name: &str) -> Result<()> {
+    let number = writer.key().group(name);
+    let rows = writer.all_tallies(catalog, &[number]).await?;
+    let parts = rows.iter().filter_map(|row| match catalog.board_by_id(row.board)?.rows {
+        Rows::Groups { parts } => Some((parts, row.table.clone().and(name))),
+        _ => None,
+    });
+    if writer.segments_among(&parts.collect_vec()).await?.is_empty() {
+        writer.wipe_group(number).await?;
+        scrub_reports(writer, catalog, &json!(name).to_string()).await?;
+    }
+    Ok(())
 }
 
 /// A note without a name, wherever that is not part of a longer word.
@@ -52,7 +76,7 @@ fn blanked(note: &str, name: &str) -> String {
     blanked + &note[copied..]
 }
 
-async fn scrub_reports(writer: &mut Writer, holding: &str) -> Result<()> {
+async fn scrub_reports(writer: &mut Writer, catalog: &Catalog, holding: &str) -> Result<()> {
     let mut after = ReportId(0);
     loop {
         let page = writer.reports_holding(holding, after).await?;
@@ -62,22 +86,39 @@ async fn scrub_reports(writer: &mut Writer, holding: &str) -> Result<()> {
         for stored in page {
             after = stored.id;
             let (board, mut report) = (stored.board, parsed(stored)?);
-            scrub(writer, board, &mut report).await?;
+            scrub(writer, catalog, board, &mut report).await?;
             writer.rewrite_report(after, &json!(report).to_string()).await?;
         }
     }
 }
 
 /// Blanks the players and the segments that the ledger no longer has.
-pub(crate) async fn scrub(session: &mut Session, board: BoardId, report: &mut Report) -> Result<()> {
+pub(crate) async fn scrub(
+    session: &mut Session,
+    catalog: &Catalog,
+    family: FamilyId,
+    report: &mut Report,
+) -> Result<()> {
+    let Some(board) = catalog.family(family).next() else { return Ok(()) };
     let names: BTreeSet<_> = report.names_mut().map(|name| name.clone()).collect();
-    let known = session.players_by_name(&names.iter().collect_vec()).await?;
+    let known = session.entrants(board, &names.iter().collect_vec()).await?;
     let known: BTreeSet<_> = known.into_iter().map(|row| row.name).collect();
     report.names_mut().filter(|name| !known.contains(*name)).for_each(|name| *name = STAND_IN.into());
 
-    let segments: Vec<_> = report.tables_mut().map(|table| (board, table.clone())).collect();
-    let known: BTreeSet<_> =
-        session.segments_among(&segments).await?.into_iter().map(|(_, table)| table).collect();
+    let (mut known, named) =
+        (BTreeSet::new(), report.tables_mut().map(|table| table.clone()).unique().collect_vec());
+    for own in catalog.rankings(board).collect_vec() {
+        let Rows::Groups { parts } = own.rows else {
+            let segments = named.iter().map(|table| (own.id, table.clone())).collect_vec();
+            known.extend(session.segments_among(&segments).await?.into_iter().map(|(_, table)| table));
+            continue;
+        };
+        // An erasure takes out the parts at once, and their groups only as it commits.
+        for table in named.iter().filter(|table| table.is_segment()) {
+            let first = session.segments_past(parts, &table.clone().and(""), 1).await?.pop();
+            known.extend(first.and_then(|parts| Some(parts.split_last()?.0)));
+        }
+    }
     for table in report.tables_mut().filter(|table| table.is_segment() && !known.contains(*table)) {
         *table = TableKey::new(table.period(), [STAND_IN]);
     }

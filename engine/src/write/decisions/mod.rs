@@ -7,14 +7,15 @@ pub(super) mod referral;
 pub(super) mod steps;
 mod undo;
 
-use scoregate_ledger::{Writer, Writes};
+use scoregate_ledger::{RowKey, Writer, Writes};
 use scoregate_model::{
-    CaseId, Claim, Decision, DecisionKind, Effects, Event, Millis, ResultState, Seq, Span,
+    CaseId, Claim, Decision, DecisionKind, Effects, Event, LatePlacing, Millis, ResultState, Seq, Span,
 };
 
 use self::draft::Draft;
 use self::steps::{Part, Step, look_up, open_case};
 use super::pasts::Pasts;
+use super::placing::Placed;
 use super::state::Admission;
 use crate::base::{Actor, EngineError, Result};
 use crate::players::Account;
@@ -137,6 +138,7 @@ impl Admission {
             if !matches!(kind, DecisionKind::Detection { .. }) {
                 account.touch_case(&stored);
             }
+            let placings = self.place_counted(writer, &mut account, &effects, writes).await?;
             account.write_changes(&stored, catalog, writes);
             // Settled rows outlive an erasure, so it calls for a revision only if it voids a case.
             if kind == DecisionKind::Erasure && effects.case.is_none() {
@@ -146,9 +148,30 @@ impl Admission {
             let states: Vec<_> = effects.results.iter().map(|(seq, step)| (*seq, step.to)).collect();
             writer.set_result_states(&states).await?;
             writes.events.push(entry(kind, effects, first));
+            writes.events.extend(placings);
             first.get_or_insert(seq);
         }
         Ok((writes, first))
+    }
+
+    /// Returns the entries for any buckets that a decision gives its player.
+    async fn place_counted(
+        &self,
+        writer: &mut Writer,
+        account: &mut Account,
+        effects: &Effects,
+        writes: &mut Writes,
+    ) -> Result<Vec<Event>> {
+        let Some(placer) = self.placer() else { return Ok(Vec::new()) };
+        let counted = writer.results_at(&effects.counted().collect::<Vec<_>>()).await?;
+        let results: Vec<_> = counted.iter().map(|stored| &stored.result).collect();
+        let is_placed = |(places, table, _): &RowKey| account.tallies.get(*places, table).is_some();
+        let placed = placer.place(writer, &results, is_placed, writes).await?.into_iter();
+        let entries = placed.map(|Placed { result, placing, table, place }| {
+            account.tallies.set(placing.places, table, Some(place));
+            Event::Placing(LatePlacing { player: account.row.number, result: counted[result].seq, placing })
+        });
+        Ok(entries.collect())
     }
 
     async fn claim(&mut self, case: CaseId, claiming: Claiming, actor: Actor) -> Result<Claim> {

@@ -186,12 +186,16 @@ impl Admission {
         let (mut wanted, mut correcting, mut must_wait) = (Vec::new(), Vec::new(), false);
         for OpenAccount { account, results, .. } in batch.accounts.values_mut() {
             for item in results.iter().map(|&place| &batch.new[place]) {
-                for board in self.catalog.boards.values() {
+                for board in self.catalog.tallied() {
                     for table in board.tables(&item.result) {
-                        if !account.tallies.knows(board.id, &table) {
-                            account.tallies.expect(board.id, table.clone());
-                            wanted.push((board.id, table, account.row.number));
-                            must_wait |= self.pipeline.is_writing(&account.row.name);
+                        // A new place gives a row in its bucket under every ranking.
+                        let kin = board.places().into_iter().flat_map(|_| self.catalog.family(board.family));
+                        for board in kin.chain([board]) {
+                            if !account.tallies.knows(board.id, &table) {
+                                account.tallies.expect(board.id, table.clone());
+                                wanted.push((board.id, table.clone(), account.row.number));
+                                must_wait |= self.pipeline.is_writing(&account.row.name);
+                            }
                         }
                     }
                 }

@@ -4,6 +4,7 @@ pub(super) mod corrections;
 mod histories;
 mod judging;
 mod loading;
+mod placing;
 mod screening;
 pub(super) mod segments;
 
@@ -17,6 +18,8 @@ use self::judging::Judging;
 use self::loading::{Batch, OpenAccount, OpenDevice};
 use self::screening::{Screened, screen};
 use self::segments::Segments;
+use super::grouping::regroup;
+use super::shared::SharedRows;
 use super::state::{Admission, spare_cleared};
 use super::{Receipts, Sent};
 use crate::base::{Clock, Result};
@@ -37,6 +40,7 @@ pub(crate) struct Touched {
     pub(crate) devices: HashSet<DeviceHash>,
     matches: Vec<MatchHash>,
     links: Vec<LinkHash>,
+    pub(in crate::write) shared: SharedRows,
 }
 
 impl Admission {
@@ -63,9 +67,18 @@ impl Admission {
             let (receipts, now) = Judging::new(self, &mut batch, &mut room, writer.held_head(), began).run();
             if batch.corrections.refused.is_empty() {
                 self.gather_writes(&mut writer, &mut batch, now).await?;
-                self.segments.record(&mut writer, &mut batch.writes, Some(room)).await?;
+                // The survey was only of the segments that a result can be refused room in.
+                self.segments
+                    .record(&mut writer, &mut batch.writes, self.catalog.is_plain().then_some(room))
+                    .await?;
+                let shared = SharedRows::written_by(&batch.writes);
                 let prepared = writer.prepare(std::mem::take(&mut batch.writes), now, self.log.now());
-                break (screened, receipts, Some(prepared), self.put_back(batch, times));
+                break (
+                    screened,
+                    receipts,
+                    Some(prepared),
+                    Touched { shared, ..self.put_back(batch, times) },
+                );
             }
             refused.extend(batch.corrections.refused);
         };
@@ -91,6 +104,7 @@ impl Admission {
             batch.accounts.values_mut().filter(|open| open.account.is_shown_or_hidden_since(&open.stored));
         let flipped = flipped.map(|open| &mut open.account).collect();
         Account::complete_tallies(writer, &self.catalog, flipped).await?;
+        self.place_newcomers(writer, batch).await?;
         for open in batch.accounts.values_mut() {
             open.account.write_changes(&open.stored, &self.catalog, &mut batch.writes);
             open.account.tallies.mark_stored();
@@ -99,6 +113,7 @@ impl Admission {
             batch.writes.rule_counts.insert((day, self.catalog.rules[place].name.clone()), (0, count));
         }
         writer.set_result_states(&batch.corrections.voided).await?;
+        regroup(writer, &self.catalog, self.pipeline.shared_rows(), &mut batch.writes).await?;
         spare_cleared(writer, &self.catalog, &mut batch.writes, now).await
     }
 
@@ -108,6 +123,7 @@ impl Admission {
             devices: batch.devices.keys().copied().collect(),
             matches: batch.roster_slots.iter().map(|slot| slot.1).collect(),
             links: batch.link_slots.keys().copied().collect(),
+            shared: SharedRows::default(),
         };
         let rules = &self.catalog.rules;
         let last_time = |results: &[usize]| results.last().map_or(Millis::MIN, |&place| times[place]);

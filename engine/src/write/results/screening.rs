@@ -139,10 +139,13 @@ impl Screening<'_> {
             RecordedResult { backfill, ..RecordedResult::new(sent, PlayerNumber(0), default_at, self.key) };
         // A correction is late only where what it corrects was.
         let late = self.catalog.boards.values().filter(|board| {
-            board.is_late(&result, self.received)
+            self.catalog.is_late(board, &result, self.received)
                 && replaced.as_ref().is_none_or(|(_, old)| board.is_among(&old.late, old))
         });
         result.late = late.map(|board| board.name.clone()).collect();
+        result.unscored = self.catalog.tallied().filter_map(|board| board.unscored(&result)).collect();
+        result.unscored.dedup();
+        result.unknown_stats = self.catalog.definition.unlisted(&result.stats).map(String::from).collect();
         let (place, replaces) = (self.new.len(), replaced.map(|(old, _)| old));
 
         self.claimed.insert(id, place);

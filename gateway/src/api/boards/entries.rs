@@ -34,6 +34,9 @@ pub struct EntryJson<'a> {
     achieved_at: Option<Millis>,
     /// False where the rank is an estimate.
     exact: bool,
+    /// On a board with tiers: the first that it reaches, or null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tier: &'a Option<Option<String>>,
     /// On a board with `show_tags`.
     #[serde(skip_serializing_if = "Option::is_none")]
     tags: Option<&'a Tags>,
@@ -62,8 +65,17 @@ impl Int64 {
     }
 
     pub(super) fn entry(self, entry: &BoardEntry) -> EntryJson<'_> {
-        let BoardEntry { rank, ref player, score, ref then, achieved_at, exact, ref tags, previous_rank } =
-            *entry;
+        let BoardEntry {
+            rank,
+            ref player,
+            score,
+            ref then,
+            achieved_at,
+            exact,
+            ref tier,
+            ref tags,
+            previous_rank,
+        } = *entry;
         EntryJson {
             rank,
             player,
@@ -71,6 +83,7 @@ impl Int64 {
             then: self.scores(then),
             achieved_at,
             exact,
+            tier,
             tags: tags.as_ref(),
             previous_rank,
         }

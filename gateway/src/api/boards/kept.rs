@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use schemars::JsonSchema;
 use scoregate_engine::{About, Kept, KeptEntry, KeptTable, Moves};
-use scoregate_model::{Millis, Player, PlayerNumber};
+use scoregate_model::{Millis, Player};
 use serde::Serialize;
 
 use super::entries::{Int64, Score};
@@ -34,20 +34,25 @@ struct KeptRow {
     /// Null once erased.
     player: Option<Player>,
     /// What the checksum takes in place of the name, so that it outlasts an erasure.
-    player_number: PlayerNumber,
+    player_number: Score,
+    /// Where there are tiers: the first that it reaches, or null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tier: Option<Option<String>>,
     score: Score,
     then: Vec<Score>,
     achieved_at: Millis,
     exact: bool,
 }
 
-fn row(KeptEntry { tags, rank, player, number, standing, .. }: KeptEntry, int64: Int64) -> KeptRow {
+fn row(KeptEntry { tags, rank, tier, player, number, standing, .. }: KeptEntry, int64: Int64) -> KeptRow {
     let (score, then) = (int64.score(standing.score), int64.scores(&standing.then));
     KeptRow {
         tags,
         rank,
         player,
-        player_number: number,
+        // A group's is beyond 2^53.
+        player_number: if number.is_group() { int64.score(number.0) } else { Score::Number(number.0) },
+        tier,
         score,
         then,
         achieved_at: standing.achieved_at,
@@ -133,6 +138,6 @@ pub(crate) async fn winnings(
     }
     let places =
         found.entries.into_iter().map(|(entry, total)| Place { row: row(entry, query.int64), total });
-    let (mut named, segments): (Vec<_>, _) = places.partition(|place| place.row.tags == scope.tags);
+    let (mut named, segments): (Vec<_>, _) = places.partition(|place| place.row.tags == found.tags);
     Ok(Json(Won { about: found.about, place: named.pop(), segments }))
 }

@@ -13,14 +13,17 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::http::{StatusCode, header};
 use schemars::JsonSchema;
-use scoregate_engine::{EngineError, wall_time};
+use scoregate_engine::{EngineError, Paging, wall_time};
 use scoregate_model::{
-    InvalidField, Opaque, Operator, Order, Period, Player, Ranking, Ranks, Seq, ThenColumn, limits, quoted,
+    Buckets, InvalidField, Opaque, Operator, Order, Period, Player, Ranking, Ranks, Selection, Seq,
+    ThenColumn, Tiers, limits, quoted,
 };
 use serde::{Deserialize, Serialize};
 
 use self::entries::{EntryJson, Int64, Page};
-use self::query::{AroundQuery, PlainQuery, RankQuery, Scoped, ScoreQuery, TopQuery};
+use self::query::{
+    AroundQuery, PAGE_DEFAULT, PlainQuery, RankQuery, Scoped, ScoreQuery, SegmentsQuery, TopQuery,
+};
 use crate::http::{Caller, Items, NoParams, Problem, Raw, Reader, Result, Shown, parse_json};
 
 const SPAN_DEFAULT: u64 = 5;
@@ -42,8 +45,29 @@ pub(crate) struct Boards {
 #[derive(Serialize, JsonSchema)]
 struct Board {
     name: String,
-    stat: String,
+    /// The live one, which the rest is of.
+    ranking: String,
+    /// Null where there is a `score`.
+    stat: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    score: Option<String>,
     operator: Operator,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    best_of: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    best_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attempts: Option<usize>,
+    /// How many periods each table counts, if more than one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group_by: Option<String>,
+    /// They are segments, whose last tag is `bucket`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    buckets: Option<Buckets>,
+    #[serde(skip_serializing_if = "Tiers::is_empty")]
+    tiers: Tiers,
     order: Order,
     then: Vec<ThenColumn>,
     ranks: Ranks,
@@ -58,13 +82,35 @@ struct Board {
 pub(crate) async fn list(Reader(_, game): Reader, _: NoParams) -> Result<Json<Boards>> {
     let catalog = game.catalog();
     let boards = catalog.boards.values().map(|board| {
-        let Ranking { stat, operator, order, then, ranks, segment_by, overall, .. } = board.ranking.clone();
-        Board {
-            name: board.name.clone(),
-            stat,
+        let Ranking {
+            score,
             operator,
             order,
             then,
+            ranks,
+            segment_by,
+            overall,
+            selection,
+            group_by,
+            buckets,
+            ..
+        } = board.ranking.clone();
+        let Selection { attempts, best_by, best_of } = selection;
+        Board {
+            name: board.name.clone(),
+            ranking: board.ranking_name.clone(),
+            stat: score.stat().cloned(),
+            score: score.formula(),
+            operator,
+            best_of,
+            best_by,
+            attempts,
+            last: Some(board.ranking.window()).filter(|&last| last > 1),
+            group_by,
+            buckets,
+            tiers: board.tiers.clone(),
+            order,
+            then: then.iter().map(ThenColumn::from).collect(),
             ranks,
             segment_by,
             overall,
@@ -88,6 +134,18 @@ pub(crate) async fn top(
         .rendered
         .get_or_init(|| serde_json::to_vec(&int64.page(&table)).expect("a page always serializes").into());
     Ok(Shown::new(([(header::CONTENT_TYPE, "application/json")], Bytes::from_owner(json.clone()))))
+}
+
+pub(crate) async fn members(
+    Reader(caller, game): Reader,
+    Scoped(query, scope): Scoped<SegmentsQuery>,
+) -> Result<Shown<Page<'static>>> {
+    let group =
+        Player::parse(caller.path("group")).map_err(|error| InvalidField::new("group", error.reason))?;
+    let paging = Paging::new(query.cursor, query.limit.unwrap_or(PAGE_DEFAULT));
+    Ok(Shown::json(
+        query.int64.page(&game.boards.members(caller.path("board"), &scope, &group, paging).await?),
+    ))
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -123,6 +181,9 @@ pub(crate) async fn rank(
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct ScoreRank {
     rank: u64,
+    /// On a board with tiers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tier: Option<Option<String>>,
     exact: bool,
     /// With the newcomer.
     total: u64,
@@ -140,9 +201,13 @@ pub(crate) async fn rank_of_score(
         query.then.iter().flat_map(|values| values.split(',')).map(str::parse).collect::<Result<_, _>>();
     let then = then.map_err(|_| InvalidField::new("then", "must be whole numbers, separated by commas"))?;
     let table = game.boards.rank_of_score(caller.path("board"), &scope, score, then).await?;
-    let (rank, exact) =
-        table.entries.first().map(|entry| (entry.rank, entry.exact)).ok_or(EngineError::Stopping)?;
+    let (rank, exact, tier) = table
+        .entries
+        .first()
+        .map(|entry| (entry.rank, entry.exact, entry.tier.clone()))
+        .ok_or(EngineError::Stopping)?;
     Ok(Json(ScoreRank {
+        tier,
         rank,
         exact,
         total: table.total,

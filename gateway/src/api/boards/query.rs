@@ -4,11 +4,12 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use schemars::JsonSchema;
 use scoregate_engine::{Between, Paging, Scope, Whence, Which};
-use scoregate_model::{InvalidField, Seq, limits};
+use scoregate_model::{InvalidField, Player, Seq, limits};
 use serde::Deserialize;
 
 use super::entries::Int64;
-use crate::http::{App, Described, Operation, Params, Problem, Result, query_text, split_tags};
+use crate::auth::Role;
+use crate::http::{App, Caller, Described, Operation, Params, Problem, Result, query_text, split_tags};
 
 pub(super) const PAGE_DEFAULT: u64 = 100;
 
@@ -41,6 +42,10 @@ macro_rules! board_query {
             period: Option<String>,
             /// The answer reflects at least the receipt with this `seq`.
             min_seq: Option<Seq>,
+            /// The table of this player's bucket.
+            bucket_of: Option<String>,
+            /// A ranking to read in place of the live one. It needs the role `review`.
+            ranking: Option<String>,
             #[serde(default)]
             #[allow(dead_code, reason = "every read takes it, and some have no score to send")]
             pub(super) int64: Int64,
@@ -49,10 +54,16 @@ macro_rules! board_query {
         impl FromRequestParts<App> for Scoped<$name> {
             type Rejection = Problem;
 
-            async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
                 let (rest, tags) = split_tags(&parts.uri)?;
                 let mut query: $name = query_text(&rest)?;
-                let scope = Scope { period: query.period.take(), tags, min_seq: query.min_seq };
+                if query.ranking.is_some() {
+                    Caller::check_role(parts, app, Role::Review)?;
+                }
+                let bucket_of = query.bucket_of.as_deref().map(Player::parse).transpose();
+                let bucket_of = bucket_of.map_err(|error| InvalidField::new("bucket_of", error.reason))?;
+                let (period, ranking) = (query.period.take(), query.ranking.take());
+                let scope = Scope { period, tags, min_seq: query.min_seq, ranking, bucket_of };
                 Ok(Self(query, scope))
             }
         }

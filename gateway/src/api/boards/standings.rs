@@ -39,6 +39,9 @@ struct OnTable {
     listed: bool,
     /// Null if they are not listed, or while the board cannot be read.
     rank: Option<u64>,
+    /// On a board with tiers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tier: Option<Option<String>>,
     exact: bool,
 }
 
@@ -57,6 +60,7 @@ pub(crate) fn by_board(found: PlayerStandings, int64: Int64) -> BTreeMap<String,
             results: table.results,
             listed: table.listed,
             rank: table.rank,
+            tier: table.tier,
             exact: table.exact,
         };
         if table.tags.is_empty() {

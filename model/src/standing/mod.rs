@@ -1,12 +1,18 @@
 //! The fold from results to a standing, and the order of standings.
 
+mod groups;
+mod picks;
+
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+pub use self::groups::Recount;
+use self::picks::Pick;
 use crate::{
-    BoardId, Millis, Opening, Operator, Player, Position, Ranking, RecordedResult, ResultId, TableKey, Ties,
+    BoardId, Failure, Millis, Opening, Operator, Player, Position, Ranking, RecordedResult, ResultId,
+    Selection, TableKey, Ties,
 };
 
 /// Everything that a player's place in a table depends on, their name aside.
@@ -31,6 +37,16 @@ pub struct Tally {
     through: Option<Millis>,
     /// The time, the id and the chosen tags of the result behind it, on a board that shows tags.
     shown: Option<Box<(Millis, ResultId, crate::Tags)>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    more: Option<Box<More>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum More {
+    /// On a board that counts only some results: those that do, or yet could.
+    Picks(Vec<Pick>),
+    /// Among a board's places: the table of the player's bucket.
+    Bucket(TableKey),
 }
 
 impl Tally {
@@ -46,14 +62,34 @@ impl Tally {
         self.results
     }
 
-    /// None if a total has left the 64-bit range.
-    pub fn standing(&self) -> Option<Standing> {
-        let mut values = self.values.iter().map(|&value| i64::try_from(value).ok());
-        Some(Standing {
-            score: values.next()??,
-            then: values.collect::<Option<_>>()?,
-            achieved_at: self.achieved_at,
-        })
+    pub fn fits_in_64_bits(&self) -> bool {
+        self.values.iter().all(|&value| i64::try_from(value).is_ok())
+    }
+
+    /// A total that no result is refused for, such as a group's or a shadow's, stops at the end of the range.
+    pub fn standing(&self) -> Standing {
+        let mut values =
+            self.values.iter().map(|&value| value.clamp(i64::MIN.into(), i64::MAX.into()) as i64);
+        Standing { score: values.next().unwrap_or(0), then: values.collect(), achieved_at: self.achieved_at }
+    }
+
+    /// Of a group whose members are all hidden. Its row keeps its segment in being.
+    pub fn of_nobody() -> Self {
+        Self::of_league(0)
+    }
+
+    /// Among a board's places: how many players a league has had.
+    pub fn of_league(players: u64) -> Self {
+        let (values, achieved_at, any_nonzero, newest, through, shown, more) = Default::default();
+        Self { results: players, values, achieved_at, any_nonzero, newest, through, shown, more }
+    }
+
+    pub fn of_bucket(table: TableKey) -> Self {
+        Self { more: Some(Box::new(More::Bucket(table))), ..Self::of_league(0) }
+    }
+
+    pub fn bucket(&self) -> Option<&TableKey> {
+        if let More::Bucket(table) = self.more.as_deref()? { Some(table) } else { None }
     }
 }
 
@@ -63,6 +99,9 @@ impl Ranking {
         if tally.is_some_and(|tally| tally.through >= Some(result.at)) {
             return None;
         }
+        if self.selection != Selection::default() {
+            return Some(self.with_picks(tally, vec![self.pick(result)?]));
+        }
         let single = self.tally_of(result)?;
         Some(match tally {
             Some(tally) => self.merge(tally, single),
@@ -70,13 +109,8 @@ impl Ranking {
         })
     }
 
-    /// The tally of a player's opening, if they have one, and their counted results.
-    pub fn fold_all<'a>(
-        &self,
-        opening: Option<&Opening>,
-        results: impl Iterator<Item = &'a RecordedResult>,
-    ) -> Option<Tally> {
-        let opened = opening.map(|opening| Tally {
+    pub fn opened(&self, opening: &Opening) -> Tally {
+        Tally {
             values: [opening.score.into()].into_iter().chain(self.then.iter().map(|_| 0)).collect(),
             achieved_at: opening.achieved_at,
             // They were listed where they came from.
@@ -85,13 +119,39 @@ impl Ranking {
             newest: None,
             through: Some(opening.through),
             shown: None,
-        });
-        results.fold(opened, |tally, result| self.fold(tally.as_ref(), result).or(tally))
+            more: None,
+        }
+    }
+
+    /// As [`Self::fold`] for each in turn, but it selects only once.
+    pub fn fold_all<'a>(
+        &self,
+        start: Option<Tally>,
+        results: impl Iterator<Item = &'a RecordedResult>,
+    ) -> Option<Tally> {
+        if self.selection == Selection::default() {
+            return results.fold(start, |tally, result| self.fold(tally.as_ref(), result).or(tally));
+        }
+        let picks: Vec<_> = results.filter_map(|result| self.pick(result)).collect();
+        if picks.is_empty() { start } else { Some(self.with_picks(start.as_ref(), picks)) }
+    }
+
+    /// Whether a result has the stats and tags that it needs to count. Its formulas may still fail.
+    pub(crate) fn takes(&self, result: &RecordedResult) -> bool {
+        self.score.applies_to(result)
+            && self.filter.admits(result)
+            && self.selection.best_by.as_ref().is_none_or(|tag| result.tag(tag).is_some())
+            && self.group_by.as_ref().is_none_or(|tag| result.tag(tag).is_some_and(|group| !group.is_empty()))
+    }
+
+    /// The score, then the `then` columns.
+    pub(crate) fn values(&self, result: &RecordedResult) -> Result<SmallVec<[i128; 2]>, Failure> {
+        let scores = [&self.score].into_iter().chain(self.then.iter().map(|column| &column.score));
+        scores.map(|score| score.value(result).map(i128::from)).collect()
     }
 
     fn tally_of(&self, result: &RecordedResult) -> Option<Tally> {
-        let score = result.stat(&self.stat).filter(|_| self.filter.admits(result))?;
-        let then = self.then.iter().map(|column| result.stat(&column.stat).unwrap_or(0));
+        let values = self.takes(result).then(|| self.values(result))?.ok()?;
         let needs_newest = self.operator == Operator::Latest
             || self.then.iter().any(|column| column.operator == Some(Operator::Latest));
         let crate::ResultText { id, tags, .. } = result.text.as_ref()?;
@@ -102,10 +162,11 @@ impl Ranking {
                 .map(|(tag, value)| (tag.clone(), value.clone()))
         };
         Some(Tally {
-            values: [score].into_iter().chain(then).map(i128::from).collect(),
+            any_nonzero: values[0] != 0,
+            values,
             achieved_at: result.at,
             results: 1,
-            any_nonzero: score != 0,
+            more: None,
             newest: needs_newest.then(|| Box::new((result.version.unwrap_or(0), result.at, id.clone()))),
             through: None,
             shown: (!self.show_tags.is_empty()).then(|| Box::new((result.at, id.clone(), shown().collect()))),
@@ -151,17 +212,18 @@ impl Ranking {
         Tally {
             values,
             achieved_at,
-            results: old.results + 1,
+            results: old.results + new.results,
             any_nonzero: old.any_nonzero || new.any_nonzero,
             newest: if new_is_latest { new.newest } else { old.newest.clone() },
             through: old.through,
             shown: if new_is_shown { new.shown } else { old.shown.clone() },
+            more: None,
         }
     }
 
     /// The standing that a table shows for a player who is not hidden.
     pub fn listed(&self, tally: &Tally) -> Option<Standing> {
-        tally.standing().filter(|_| tally.results >= self.min_results)
+        (tally.results >= self.min_results).then(|| tally.standing())
     }
 
     /// The reference order, better first, that every layout is judged by.

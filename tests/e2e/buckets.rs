@@ -1,0 +1,88 @@
+//! Small tables that players are put into as they first play.
+
+use serde_json::{Value, json};
+
+use crate::periods::DAILY;
+use crate::rig::*;
+
+const BUCKETS: &str = "buckets = { size = 2, by = 'league' }\noverall = false\n";
+
+fn in_league(id: i64, player: &str, league: &str) -> Value {
+    with(result(id, player, id, id), json!({ "tags": { "league": league } }))
+}
+
+#[test]
+fn a_place_never_moves_or_frees_and_a_settlement_holds_every_bucket() {
+    for mut gateway in Gateway::on_both(&format!("{SUM}{BUCKETS}{DAILY}settle = 'manual'")) {
+        gateway.backfill([
+            in_league(1, "a", "zq-gold"),
+            in_league(2, "b", "tin"),
+            in_league(3, "c", "tin"),
+            in_league(4, "b", "zq-gold"),
+        ]);
+        gateway.act("/results/3/void");
+        gateway.restart();
+        gateway.backfill([in_league(5, "d", "tin"), in_league(6, "c", "zq-gold")]);
+        let bucket_of =
+            |player| gateway.try_read("GET", &format!("main/top?period=2026-01-01&bucket_of={player}"), "");
+        assert_eq!(
+            ["a", "c", "d"].map(|player| rows(&bucket_of(player).is(200))),
+            ["1:a=1", "1:b=6 2:c=6", "1:d=5"]
+        );
+        bucket_of("nobody").refuses(404, "no bucket");
+        gateway.try_read("GET", "main/top", "").refuses(422, "bucket_of");
+
+        gateway.request("DELETE", "/players/a", "").is(200);
+        gateway.post("/boards/main/settle", json!({ "period": "2026-01-01" }));
+        let settled = gateway.all_entries("main/settlement/rows?period=2026-01-01");
+        let place = |player, rank, bucket| json!({ "player": player, "rank": rank, "tags": { "league": "tin", "bucket": bucket } });
+        assert_like(&settled.into(), json!([place("b", 1, "1"), place("c", 2, "1"), place("d", 1, "2")]));
+        gateway.run("audit").exits(0);
+    }
+}
+
+#[test]
+fn two_gateways_and_a_filling_give_each_bucket_exactly_its_size() {
+    let site = Site::new(Storage::Servers, SUM);
+    let gateways = [site.serve(), site.serve()];
+    gateways[0].submit_all((0..4_500).map(|id| in_league(id, &format!("p{id}"), "tin")));
+    site.configure(&format!(
+        "{SUM}{}buckets = {{ size = 100, by = 'league' }}",
+        SUM.replace("main", "league")
+    ));
+    at_once(3, |role| match gateways.get(role) {
+        Some(gateway) => (0..50).for_each(|turn| {
+            drop(
+                gateway.submit_all(
+                    (0..5)
+                        .map(|place| 5_000 + 250 * role as i64 + 5 * turn + place)
+                        .map(|id| in_league(id, &format!("p{id}"), "tin")),
+                ),
+            )
+        }),
+        None => drop(gateways[0].run("apply").exits(0)),
+    });
+    gateways[0].submit(in_league(9_000, "last", "tin"));
+    let size = |bucket| {
+        gateways[0].read(&format!("league/top?limit=1&tags.league=tin&tags.bucket={bucket}"))["total"].clone()
+    };
+    assert_eq!((1..=51).map(size).collect::<Vec<_>>(), [vec![100; 50], vec![1]].concat());
+    assert_eq!(gateways[0].read("league/top?bucket_of=p0&limit=1")["entries"][0]["player"], "p99");
+    gateways[1].run("audit").exits(0);
+}
+
+#[test]
+fn a_season_is_not_added_over_results_that_gave_no_bucket() {
+    let seasons = |count| {
+        let all: Vec<_> = (0..count)
+            .map(|n| {
+                format!("{{ name = 's{n}', start = '{}', end = '{}' }}", time(10 * n), time(10 * n + 10))
+            })
+            .collect();
+        format!("{SUM}{BUCKETS}period = {{ seasons = [{}] }}", all.join(", "))
+    };
+    let gateway = Gateway::embedded(&seasons(1));
+    gateway.backfill([in_league(15, "a", "tin")]);
+    gateway.site.configure(&seasons(2));
+    assert_has(&gateway.run("apply").exits(2).err, "gave their players no bucket");
+}
