@@ -8,7 +8,7 @@ use scoregate_engine::{
     Actor, Apply, Clock, Engine, EngineError, Ledger, Settings, Stores, Summary, replay, wall_time,
 };
 use scoregate_gateway::EntryJson;
-use scoregate_model::{Catalog, grouped};
+use scoregate_model::{Catalog, Player, grouped};
 use serde_json::json;
 
 use crate::boards::{Row, heading};
@@ -33,6 +33,9 @@ pub(crate) struct Args {
     /// Also write the diffs as one web page
     #[arg(long, value_name = "OUT")]
     html: Option<PathBuf>,
+    /// In each diff of a ranking, show the results that make the difference for this player
+    #[arg(long)]
+    player: Option<String>,
     /// Record the results in this ledger [default: a scratch one]
     #[arg(long, value_name = "URL")]
     ledger: Option<String>,
@@ -89,7 +92,17 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
             .await?;
         }
         let refused = |line, error| refusals.add(bar, || format!("{}, line {line}: {error}", file.name));
-        replay(&game, file.rows("Replaying")?, args.top, refused).await
+        let mut summary = replay(&game, file.rows("Replaying")?, args.top, refused).await?;
+        if let Some(player) = args.player.as_deref().map(Player::parse).transpose()? {
+            ensure!(
+                summary.diffs.iter().any(|report| report.movement.is_some()),
+                "--player does not apply, because no board has a second ranking"
+            );
+            for report in summary.diffs.iter_mut().filter(|report| report.movement.is_some()) {
+                *report = game.verifier.explained((**report).clone(), Some(&player)).await?.into();
+            }
+        }
+        Ok(summary)
     };
     let summary = tokio::select! {
         summary = replaying => summary,

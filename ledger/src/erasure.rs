@@ -147,6 +147,11 @@ impl GameLog {
     /// Forgets the recorded changes up to an entry, since they name players. False if a copy may be left.
     pub async fn purge_commits(&self, through: Seq) -> Result<bool> {
         self.write_one("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through.0)]).await?;
+        self.drop_old_pages().await
+    }
+
+    /// False if a copy of what was wiped may be left in the database's files.
+    pub async fn drop_old_pages(&self) -> Result<bool> {
         self.ledger.drop_old_pages().await
     }
 }

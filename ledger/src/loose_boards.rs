@@ -86,13 +86,13 @@ impl GameLog {
         session.commit().await.map(|()| is_own)
     }
 
-    /// Deletes the boards that were dropped, or whose filler has fallen silent.
-    pub async fn sweep_boards(&self) -> Result<()> {
+    /// Deletes the boards that were dropped, or whose filler has fallen silent. True if there were any.
+    pub async fn sweep_boards(&self) -> Result<bool> {
         let sql = "SELECT board, filler FROM loose_boards WHERE game = $1 AND (filler = 0 OR NOT EXISTS (
             SELECT 1 FROM leases WHERE game = $1 AND name = $2 AND held_until > $3
         ))";
         let found = self.read().await?.query(sql, &[Text(FILLING), Int(self.now().0)]).await?;
-        for (board, filler) in found as Vec<(BoardId, i64)> {
+        for &(board, filler) in &found as &Vec<(BoardId, i64)> {
             let disown = "UPDATE loose_boards SET filler = 0 WHERE game = $1 AND board = $2 AND filler = $3";
             self.write_one(disown, &[Int(board.0), Int(filler)]).await?;
             if self.empty_board(board, NOBODY).await? {
@@ -101,6 +101,6 @@ impl GameLog {
                 session.commit().await?;
             }
         }
-        Ok(())
+        Ok(!found.is_empty())
     }
 }

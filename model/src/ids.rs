@@ -96,10 +96,10 @@ impl Seq {
 
 impl PlayerNumber {
     /// From here on a number stands for a group or a league, and is a hash of its name.
-    const FIRST_OF_MANY: i64 = 1 << 62;
+    pub const FIRST_GROUP: Self = Self(1 << 62);
 
     pub fn is_group(self) -> bool {
-        self.0 >= Self::FIRST_OF_MANY
+        self >= Self::FIRST_GROUP
     }
 }
 
@@ -200,7 +200,7 @@ impl HashKey {
 
     /// A hash, so that no writer has to hand one out.
     pub fn group(&self, name: &str) -> PlayerNumber {
-        PlayerNumber(i64::from_be_bytes(self.digest(b'g', name)) & i64::MAX | PlayerNumber::FIRST_OF_MANY)
+        PlayerNumber(i64::from_be_bytes(self.digest(b'g', name)) & i64::MAX | PlayerNumber::FIRST_GROUP.0)
     }
 
     pub fn device(&self, device: &str) -> DeviceHash {

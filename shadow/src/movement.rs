@@ -14,10 +14,13 @@ const OTHERS_KEPT: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Movement {
-    /// The one that was compared: the last that has been played in.
+    /// The one that was compared: the running one, or if that is empty the last that was played in.
     pub period: Option<Period>,
     /// The paid places if there are `prize_ranks`, each tier, and the board itself.
     pub zones: Vec<Zone>,
+    /// Players whom only the candidate counts, and who would be given a bucket.
+    #[serde(default)]
+    pub unplaced: u64,
     /// The 20 largest.
     pub rises: Vec<Mover>,
     pub falls: Vec<Mover>,

@@ -86,3 +86,25 @@ fn a_season_is_not_added_over_results_that_gave_no_bucket() {
     gateway.site.configure(&seasons(2));
     assert_has(&gateway.run("apply").exits(2).err, "gave their players no bucket");
 }
+
+#[test]
+fn those_whom_only_the_new_ranking_counts_get_a_bucket_with_it_either_way() {
+    let gateway =
+        Gateway::embedded(&format!("{SUM}{BUCKETS}rankings.next = {{ score = 'stats.level + 0' }}"));
+    let with_stats = |id, player, stats| with(in_league(id, player, "tin"), json!({ "stats": stats }));
+    gateway.submit_all([
+        with_stats(1, "a", json!({ "points": 1, "level": 1 })),
+        with_stats(2, "b", json!({ "level": 5 })),
+    ]);
+    let promote = |name, accept: &Value| {
+        gateway.try_post(&format!("/boards/main/rankings/{name}/promote"), json!({ "accept": accept }))
+    };
+    let report = promote("next", &Value::Null).is(409)["report"].clone();
+    assert_eq!(report["movement"]["unplaced"], 1);
+    promote("next", &report["id"]).is(200);
+    assert_eq!(rows(&gateway.read("main/top?bucket_of=a")), "1:b=5 2:a=1");
+    gateway.submit(with_stats(3, "c", json!({ "points": 900 })));
+    promote("default", &report["id"]).is(200);
+    assert_eq!(rows(&gateway.read("main/top?bucket_of=c")), "1:c=900");
+    gateway.run("audit").exits(0);
+}

@@ -59,6 +59,13 @@ fn a_result_that_is_late_for_its_own_day_misses_every_window() {
     gateway
         .backfill([with(result(2, "recent", 2, 0), days_ago(2)), with(result(3, "old", 5, 0), days_ago(9))]);
     assert_eq!(gateway.top(), "1:recent=2");
+
+    gateway.submit(with(scored(4, "late", json!({ "level": 99 })), days_ago(2)));
+    gateway.site.configure(&format!(
+        "{SUM}period = {{ every = '1 day', last = 7 }}\nrankings.next = {{ stat = 'level' }}"
+    ));
+    gateway.run("apply").exits(0);
+    assert_eq!(rows(&gateway.read("main/top?ranking=next")), "");
 }
 
 #[test]

@@ -60,9 +60,9 @@ fn two_gateways_that_write_one_clan_lose_nothing_of_each_others() {
 
 #[test]
 fn an_erasure_takes_a_clans_name_only_with_its_last_member() {
-    for gateway in
-        Gateway::on_both(&format!("{CLANS}segment_by = ['region']\nrankings.next = {{ operator = 'best' }}"))
-    {
+    for gateway in Gateway::on_both(&format!(
+        "{CLANS}segment_by = ['region']\nsnapshots = {{ every = '1s' }}\nrankings.next = {{ operator = 'best' }}"
+    )) {
         let tagged = |id, player, clan, region, points| {
             with(result(id, player, points, 0), json!({ "tags": { "clan": clan, "region": region } }))
         };
@@ -72,7 +72,12 @@ fn an_erasure_takes_a_clans_name_only_with_its_last_member() {
             tagged(3, "ana", "shared", "eu", 4),
         ]);
         assert_has(&gateway.act("/boards/main/rankings/next/diffs").to_string(), "zq-own-clan");
+        wait_until("a snapshot has it", || {
+            gateway.try_read("GET", "main/snapshots?tags.region=zq-own-land", "").body["total"] == 1
+        });
         gateway.request("DELETE", "/players/zed", "").is(200);
+        gateway.site.configure(&format!("{CLANS}segment_by = ['region']\nsnapshots = {{ every = '1d' }}"));
+        gateway.run("apply").exits(0);
         assert_eq!(gateway.top(), "1:shared=4");
         wait_until("its tags are gone", || !gateway.site.stored().contains("zq-own"));
         gateway.submit(tagged(4, "bo", "zq-own-clan", "eu", 9));
@@ -109,4 +114,21 @@ fn a_backtest_says_which_clans_would_leave_the_top() {
         json!({ "stats": ["points"], "rules": { "cap": { "kind": "cap", "stat": "points", "max": 100 } } });
     let tried = gateway.post("/backtests", json!({ "definition": definition, "retroactive": true }));
     assert_eq!(tried["top_100"]["main"], json!({ "enter": [], "leave": [[2, "red"]] }));
+}
+
+#[test]
+fn a_clans_name_goes_with_the_last_ranking_or_board_that_had_it() {
+    for gateway in Gateway::on_both(&format!("{CLANS}rankings.next = {{ stat = 'level' }}")) {
+        gateway.submit_all([
+            for_clan(1, "ana", "red", 5),
+            with(for_clan(2, "zed", "zq-clan", 0), json!({ "stats": { "level": 1 } })),
+        ]);
+        assert_has(&gateway.act("/boards/main/rankings/next/diffs").to_string(), "zq-clan");
+        gateway.site.configure(CLANS);
+        gateway.run("apply --prune").exits(0);
+        gateway.request("DELETE", "/players/zed", "").is(200);
+        wait_until("its name is gone", || !gateway.site.stored().contains("zq-clan"));
+        gateway.run("audit").exits(0);
+        assert_eq!(gateway.top(), "1:red=5");
+    }
 }

@@ -55,7 +55,7 @@ fn a_report_shows_who_moves_and_why_and_calls_none_of_it_a_fault() {
     assert_like(&gateway.get(&format!("{kept}?player=c"))["movement"]["explanations"], why);
     gateway.request("GET", &format!("{kept}?player=nobody"), "").is(404);
     gateway.site.write("log.jsonl", three_players().map(|sent| format!("{sent}\n")).concat());
-    gateway.site.run("replay log.jsonl --html replayed.html").exits(1);
+    gateway.site.run("replay log.jsonl --player c --html replayed.html").exits(1);
     let printed = gateway.run("shadow diff main --ranking next --player c").exits(1).out;
     for shown in
         [text(&gateway.get(&format!("{kept}?format=html"))), gateway.site.read("replayed.html"), printed]
@@ -176,6 +176,10 @@ fn a_shadow_changes_no_verdict_and_no_receipt() {
         ["accepted accepted accepted", "null null null"]
     );
     assert_eq!(rows(&gateway.read("main/top?ranking=huge")), format!("1:a={}", i64::MAX));
+    gateway.play("a=2");
+    promote(&gateway, "huge", &Value::Null).is(200);
+    gateway.act("/results/1/void");
+    assert_eq!(rows(&gateway.read("main/top?ranking=default")), "1:a=7");
 }
 
 #[test]
@@ -195,4 +199,61 @@ fn a_board_with_openings_keeps_its_score() {
         [gateway.top(), rows(&gateway.read("main/top?ranking=recent"))],
         ["1:old=7 2:new=7", "1:new=7 2:old=7"]
     );
+}
+
+#[test]
+fn the_gate_goes_by_the_running_window_though_nobody_has_played_today() {
+    let gateway = Gateway::embedded(&format!(
+        "{SUM}period = {{ every = '1 day', last = 7 }}\nrankings.next = {{ operator = 'best' }}"
+    ));
+    let played = |id, player, points, days: i64| {
+        with(
+            result(id, player, points, 0),
+            json!({ "at": jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days) }),
+        )
+    };
+    gateway.backfill([
+        played(1, "a", 100, 7),
+        played(2, "a", 3, 1),
+        played(3, "a", 3, 1),
+        played(4, "b", 5, 1),
+    ]);
+    promote(&gateway, "next", &Value::Null).refuses(409, "players would move");
+}
+
+#[test]
+fn a_rollback_finds_its_segments_whole_however_many_the_other_ranking_made() {
+    let gateway = Gateway::embedded(&format!(
+        "{SUM}segment_by = ['region']\nmax_segments = 1\nrankings.next = {{ stat = 'level' }}"
+    ));
+    let tagged = |id, region, stats| with(scored(id, "a", stats), json!({ "tags": { "region": region } }));
+    gateway.submit_all([tagged(1, "eu", json!({ "points": 1 })), tagged(2, "us", json!({ "level": 1 }))]);
+    let accepted = diff(&gateway, "next")["id"].clone();
+    promote(&gateway, "next", &accepted).is(200);
+    gateway.submit(tagged(3, "eu", json!({ "points": 2, "level": 1 })));
+    promote(&gateway, "default", &accepted).is(200);
+    assert_eq!(rows(&gateway.read("main/top?tags.region=eu")), "1:a=3");
+}
+
+#[test]
+fn a_period_takes_no_opening_that_its_retired_ranking_could_not_keep() {
+    let daily = format!("{SUM}period = {{ every = '1 day' }}\nrankings.next = {{ best_of = 0 }}\n");
+    let gateway = Gateway::embedded(&format!("{daily}best_of = 2"));
+    promote(&gateway, "next", &Value::Null).is(200);
+    apply(&gateway, &daily, "").exits(0);
+    let opening = json!({ "board": "main", "period": "2026-01-01", "player": "old", "score": 7, "achieved_at": time(0), "through": time(0) });
+    assert_has(
+        &gateway.post("/openings", json!({ "openings": [opening] }))["receipts"][0]["error"].to_string(),
+        "`best_of`",
+    );
+}
+
+#[test]
+fn a_shadow_has_no_period_settled_that_the_board_never_had() {
+    let gateway = Gateway::embedded(&format!("{SUM}period = {{ every = '1 day' }}\n{NEXT}"));
+    gateway.backfill([scored(1, "a", json!({ "level": 1 })), result(2, "b", 1, crate::periods::DAY)]);
+    wait_until("the later one is settled", || {
+        gateway.try_read("GET", "main/settlement?period=2026-01-02", "").status == 200
+    });
+    gateway.try_read("GET", "main/settlement?period=2026-01-01", "").is(404);
 }

@@ -95,7 +95,9 @@ pub(super) async fn run(visitor: Visitor, body: Raw) -> Page {
     let Form { board, layout, ranking, promote, accept } = visitor.form(&body)?;
     let candidate = ranking.map_or(Candidate::Layout(layout), Candidate::Ranking);
     if promote {
-        let promoted = game.verifier.promote(&board, &candidate, accept, visitor.caller.actor(None)).await;
+        let actor = visitor.caller.actor(None);
+        let promoted =
+            to_the_end(async move { game.verifier.promote(&board, &candidate, accept, actor).await }).await;
         return Ok(act::onwards(
             &back,
             Some(promoted.map_err(|error| Failure::from(error).back_to(&back))?.seq),

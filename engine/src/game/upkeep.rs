@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use scoregate_ledger::{Job, Lease};
-use scoregate_model::{Millis, Span};
+use scoregate_model::{Millis, Seq, Span};
 use tokio::sync::Mutex;
 
 use super::purging::Purging;
@@ -40,10 +40,21 @@ pub(super) fn start(game: &Arc<Game>, engine: &Engine) {
         Ok(game.projections.log.finish_wipes().await.map(|()| Millis::MAX)?)
     });
     jobs.run(TEND_EVERY, Idle::Rest, async |game| Ok(again_unless(game.projections.forget_followed())));
-    jobs.run(SWEEP_EVERY, Idle::InTurn, async |game| {
-        game.projections.drop_cleared_tables().await?;
-        game.settlements.sweep_copies().await?;
-        Ok(game.projections.log.sweep_boards().await.map(|()| Millis::MAX)?)
+    // The catalog under which no group's name was left unused.
+    let clean_under = Arc::<Mutex<Option<Seq>>>::default();
+    jobs.run(SWEEP_EVERY, Idle::InTurn, move |game| {
+        let clean_under = clean_under.clone();
+        async move {
+            game.projections.drop_cleared_tables().await?;
+            game.settlements.sweep_copies().await?;
+            let (mut clean_under, catalog) = (clean_under.lock().await, game.catalog().seq);
+            let was_clean = clean_under.take() == Some(catalog);
+            if game.projections.log.sweep_boards().await? || !was_clean {
+                game.writer.wipe_unused_groups().await?;
+            }
+            *clean_under = Some(catalog);
+            Ok(Millis::MAX)
+        }
     });
     jobs.run(SWEEP_EVERY, Idle::InTurn, async |game| {
         let catalog = game.catalog();

@@ -154,13 +154,16 @@ impl Settlements {
                 Age::LastClosed => vec![session.period(board.family, last.start).await?],
                 Age::Older => session.uncleared_periods(board.family).await?,
             };
-            rows.retain(|row| match age {
-                // One in which nobody played has no row, and is settled all the same.
-                Age::LastClosed => {
-                    let is_blank = row.changed_seq == Seq(0) && row.settlement.is_none();
-                    row.cleared_seq.is_none() && (!is_blank || Some(last.end) > board.added_at)
-                }
-                Age::Older => row.start < last.start,
+            // One in which nobody has a place is settled all the same, unless it was over before there was a board.
+            let is_due = |row: &PeriodRow| {
+                row.revise_seq > Seq(0)
+                    || row.settlement.is_some()
+                    || board.period_of(row.start).map(|own| own.end) > board.added_at
+            };
+            rows.retain(|row| {
+                is_due(row)
+                    && row.cleared_seq.is_none()
+                    && (row.start < last.start) == matches!(age, Age::Older)
             });
             let waiting = self.waits.still_waiting(&mut session, (&catalog, board), &rows).await?;
             drop(session);

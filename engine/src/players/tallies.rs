@@ -78,12 +78,17 @@ impl Tallies {
         &mut self.cells[place]
     }
 
+    /// A total can have left it while its ranking was a shadow, which must not keep its results from being voided.
+    fn once_in_range(&self) -> impl Iterator<Item = &Cell> {
+        self.cells.iter().filter(|cell| cell.stored().as_ref().is_none_or(Tally::fits_in_64_bits))
+    }
+
     pub(crate) fn check_range(&self, catalog: &Catalog) -> Result<()> {
-        check_range(catalog, self.cells.iter().map(|cell| (cell.board, &cell.table, cell.tally.as_ref())))
+        check_range(catalog, self.once_in_range().map(|cell| (cell.board, &cell.table, cell.tally.as_ref())))
     }
 
     pub(crate) fn overflow(&self, catalog: &Catalog) -> Option<Finding> {
-        self.cells.iter().find_map(|cell| {
+        self.once_in_range().find_map(|cell| {
             scoregate_rules::overflow(catalog.board_by_id(cell.board)?, &cell.table, cell.tally.as_ref()?)
         })
     }

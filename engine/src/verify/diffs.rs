@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use scoregate_ledger::Job;
-use scoregate_model::{Board, Layout, LayoutId, Seq, limits};
+use scoregate_model::{Board, Layout, LayoutId, Millis, Seq, limits};
 use scoregate_ranker::Generation;
 use scoregate_shadow as shadow;
 use scoregate_shadow::{Report, Side, Sides};
@@ -12,7 +12,7 @@ use super::{PATIENCE, Verifier};
 use crate::base::Result;
 use crate::projection::{Candidate, Follower, View};
 use crate::query::{latest_period, latest_table};
-use crate::write::scrub;
+use crate::write::{scrub, unplaced};
 
 /// A report, and the generations that it is about.
 pub(super) struct Diffed {
@@ -75,16 +75,24 @@ impl Verifier {
         }
         let (_turn, boards) = (self.heavy_work.lock().await, Sides { live, candidate: board });
         let (began_at, period, follower) =
-            (self.projections.head(), latest_period(&self.log, live).await?, view.follower(layout));
+            (self.projections.head(), self.period_at_stake(live).await?, view.follower(layout));
         Ok(match follower.ready(PATIENCE).await {
             Ok(generation) => {
-                let report = shadow::compare_rankings(
+                let mut report = shadow::compare_rankings(
                     &self.log,
                     boards,
                     period,
                     Side { layout, generation: &generation },
                 )
                 .await;
+                if let Some(movement) = &mut report.movement {
+                    movement.unplaced = unplaced(&self.log, board).await?.len() as u64;
+                    report.measures.verdict = if movement.unplaced > 0 {
+                        shadow::DiffVerdict::Diverged
+                    } else {
+                        report.measures.verdict
+                    };
+                }
                 Diffed { report, began_at, generations: vec![(follower.clone(), generation)] }
             }
             Err(obstacle) => {
@@ -96,6 +104,16 @@ impl Verifier {
                 }
             }
         })
+    }
+
+    /// The running one, unless it has no standing yet. A window can have one though nobody has played in its own period.
+    async fn period_at_stake(&self, board: &Board) -> Result<Option<Millis>> {
+        if let Some(running) = board.period_of(self.log.now())
+            && self.log.read().await?.period(board.family, running.start).await?.changed_seq > Seq(0)
+        {
+            return Ok(Some(running.start));
+        }
+        latest_period(&self.log, board).await
     }
 
     pub(super) async fn compare_layouts(

@@ -55,6 +55,7 @@ impl Verifier {
                 .unique()
                 .collect(),
         };
+        movement.explanations.clear();
         for (name, table) in wanted {
             match explaining.entry(&name, table).await? {
                 None if player.is_some() => return Err(EngineError::unknown(Kind::Player, name)),

@@ -78,6 +78,9 @@ impl Verifier {
             })
         };
         let seq = self.writer.run(|admission| Box::pin(admission.promote(promotion, still_serving))).await?;
+        if !board.is_live() {
+            self.writer.place_unplaced(board).await?;
+        }
         tracing::info!(
             game = self.projections.name,
             board = board.name,

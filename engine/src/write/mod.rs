@@ -36,6 +36,7 @@ pub use self::definitions::{Apply, Defined};
 pub use self::exemptions::NewExemption;
 pub use self::openings::{NewOpening, Opened};
 use self::pasts::Pasts;
+pub(crate) use self::placing::unplaced::unplaced;
 use self::pulse::{Owed, Pulse};
 pub(crate) use self::state::{Admission, WriteCaches};
 use crate::base::{Actor, Clock, EngineError, Result, Supervisor};

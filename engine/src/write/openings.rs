@@ -64,8 +64,9 @@ impl Admission {
             check(&sent, now + catalog.definition.max_ahead)?;
             let unknown = || EngineError::unknown_among(Kind::Board, &sent.board, catalog.boards.keys());
             let board = catalog.boards.get(&sent.board).ok_or_else(unknown)?;
-            check_board(&catalog, board)?;
+
             let table = Scope { period: sent.period.clone(), ..Scope::default() }.target(board, now)?.table;
+            check_board(&catalog, board, table.period())?;
             let board = catalog.deciding(board.family, table.period()).unwrap_or(board);
             let newcomer = || Account::newcomer(&sent.player, &mut last_player, sent.achieved_at);
             let (_, account) = accounts.entry(sent.player.clone()).or_insert_with(newcomer);
@@ -143,20 +144,21 @@ fn addends(
 }
 
 /// A score from elsewhere can stand only for the one score that all of a board's rankings give.
-fn check_board(catalog: &Catalog, board: &Board) -> Result<(), InvalidField> {
-    let obstacle = catalog.rankings(board).find_map(|own| {
-        let needs_results = own
-            .ranking
-            .key_against_openings()
-            .map(|key| format!("its `{key}` needs a player's results one by one"));
-        let rescoring = || {
-            board
+fn check_board(catalog: &Catalog, board: &Board, period: Option<Millis>) -> Result<(), InvalidField> {
+    let obstacle =
+        catalog.family(board.family).filter(|own| own.is_ranked() && own.keeps(period)).find_map(|own| {
+            let needs_results = own
                 .ranking
-                .rescoring_key(&own.ranking)
-                .map(|key| format!("its ranking {} has another `{key}`", own.ranking_name))
-        };
-        needs_results.or_else(rescoring)
-    });
+                .key_against_openings()
+                .map(|key| format!("its `{key}` needs a player's results one by one"));
+            let rescoring = || {
+                board
+                    .ranking
+                    .rescoring_key(&own.ranking)
+                    .map(|key| format!("its ranking {} has another `{key}`", own.ranking_name))
+            };
+            needs_results.or_else(rescoring)
+        });
     obstacle.map_or(Ok(()), |why| {
         Err(InvalidField::new("board", format!("{} takes no openings, since {why}", board.name)))
     })

@@ -204,7 +204,10 @@ pub(crate) async fn promote(
     Sent(sent): Sent<Promoting>,
 ) -> Result<Json<Promoted>> {
     let (board, candidate) = named(&caller);
-    Ok(Json(game.verifier.promote(&board, &candidate, sent.accept, caller.actor(None)).await?))
+    let actor = caller.actor(None);
+    to_the_end(async move { game.verifier.promote(&board, &candidate, sent.accept, actor).await })
+        .await
+        .map(Json)
 }
 
 pub(crate) async fn rebuild(Admin(caller, game): Admin, wait: Params<Wait>) -> Result<Job<Layouts>> {

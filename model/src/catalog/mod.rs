@@ -86,9 +86,12 @@ impl Catalog {
     /// Whether a result is for a closed period of a board, in which one of its rankings would have counted it.
     pub fn is_late(&self, board: &Board, result: &RecordedResult, received: Millis) -> bool {
         let is_closed = board.period_of(result.at).is_some_and(|period| received >= board.closes_at(&period));
-        is_closed
-            && !result.backfill
-            && self.family(board.family).any(|own| own.tables(result).next().is_some())
+        // A ranking that is added later could count it in a window that is still running.
+        let could_count = || {
+            board.ranking.window() > 1
+                || self.family(board.family).any(|own| own.tables(result).next().is_some())
+        };
+        is_closed && !result.backfill && could_count()
     }
 
     pub fn exempts(&self, rule: &Rule, result: &RecordedResult) -> bool {

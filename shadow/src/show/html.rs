@@ -76,14 +76,14 @@ fn article(report: &Report, is_served: bool) -> Markup {
             @if let Some(found) = &report.movement {
                 (side_by_side(report))
                 @if diverged { (movement::moves(report, found)) }
-                (movement::explanations(report, found, is_served))
+                } @else {
+                @for table in shown() { (prize_ranks(report, table)) }
             }
-            @for table in shown() { (prize_ranks(report, table)) }
             @if diverged {
                 dl.figures { @for (what, value) in report.figures() { div { dt { (what) } dd { (value) } } } }
                 @for table in shown() { (shifts(report, table)) }
             }
-            @if report.movement.is_none() {
+            @if let Some(found) = &report.movement { (movement::explanations(report, found, is_served)) } @else {
                 (side_by_side(report))
                 @if !report.examples.is_empty() { (examples(report)) }
             }
@@ -107,7 +107,7 @@ fn prize_ranks(report: &Report, table: &TableReport) -> Markup {
     let changes = |row: &PrizeRank| row.players.live != row.players.candidate;
     html! {
         section {
-            h2 { @if report.movement.is_some() { "The first ranks " } @else { "Prize ranks " } (table.table) }
+            h2 { "Prize ranks " (table.table) }
             div.scroll { table {
                 thead { tr { th.number { "Rank" } th { "In " (report.against) } th { "In " (report.layout) } th { "Outcome" } } }
                 tbody {

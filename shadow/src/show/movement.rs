@@ -18,6 +18,10 @@ impl Report {
             .map(|zone| format!(" {}", zone.sentence()))
             .collect();
         match self.table_verdicts.contains_key(&DiffVerdict::Diverged) {
+            false if movement.unplaced > 0 => format!(
+                "Going from {against} to {layout} would give {} a bucket.",
+                counted(movement.unplaced, "more player")
+            ),
             _ if found.players == 0 => {
                 format!("Nobody is listed under {against} or {layout}, so nobody would move.")
             }
@@ -34,8 +38,8 @@ impl Report {
 
     pub(super) fn remarks_on(&self, movement: &Movement) -> Vec<String> {
         let period = movement.period.as_ref().map(|period| match period.end <= self.created_at {
-            true => format!("This is {}, the last period that was played in. It has ended, so a promotion would not change it.", period.name),
-            false => format!("This is {}. Periods that have ended keep their ranking.", period.name),
+            true => format!("The period compared is {}, the last that was played in. It has ended, so a promotion would not change it.", period.name),
+            false => format!("The period compared is {}. Those that have ended keep their ranking.", period.name),
         });
         let check = match &self.measures.causes.candidate {
             causes if causes.is_empty() => {
@@ -47,7 +51,14 @@ impl Report {
                 listed(causes)
             ),
         };
-        period.into_iter().chain([check]).collect()
+        let unplaced = (movement.unplaced > 0).then(|| {
+            format!(
+                "Not in the buckets compared: {}, whom only {} counts.",
+                counted(movement.unplaced, "player"),
+                self.layout
+            )
+        });
+        period.into_iter().chain(unplaced).chain([check]).collect()
     }
 }
 
@@ -121,7 +132,7 @@ fn movers(report: &Report, title: &str, movers: &[Mover], all: u64) -> Markup {
         html! { div.scroll { table {
             thead { tr { th { @if report.of_groups { "Group" } @else { "Player" } } th { "In " (report.against) } th { "In " (report.layout) } } }
             tbody { @for mover in movers { tr {
-                th scope="row" { bdi { (mover.player) } p.muted { bdi { (mover.table.segment_values().join(", ")) } } }
+                th scope="row" { bdi { (mover.player) } @for value in mover.table.segment_values() { " " span.muted { bdi { (value) } } } }
                 @for side in mover.sides.each() { td.placement { (spot(side)) } }
             } } }
         } } }

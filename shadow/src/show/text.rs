@@ -20,8 +20,14 @@ fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
 impl Report {
     fn write_movement(&self, movement: &Movement, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = || [self.against.clone(), self.layout.clone()];
-        let mut list = |title: String, movers: &[Mover]| {
-            let rows = movers.iter().take(MOVERS_SHOWN).map(|mover| {
+        let mut list = |title: String, movers: &[Mover], all: u64| {
+            let shown = if all == 0 { MOVERS_SHOWN } else { EXAMPLES_SHOWN };
+            let title = if all > shown as u64 {
+                format!("{title}, {shown} of {}", scoregate_model::grouped(all))
+            } else {
+                title
+            };
+            let rows = movers.iter().take(shown).map(|mover| {
                 let name = [mover.player.to_string()]
                     .into_iter()
                     .chain(mover.table.segment_values())
@@ -37,11 +43,11 @@ impl Report {
             }
         };
         for zone in movement.zones.iter().filter(|zone| zone.kind != ZoneKind::Tier) {
-            list(format!("Enter {}", zone.title()), &zone.enter)?;
-            list(format!("Leave {}", zone.title()), &zone.leave)?;
+            list(format!("Enter {}", zone.title()), &zone.enter, zone.entering)?;
+            list(format!("Leave {}", zone.title()), &zone.leave, zone.leaving)?;
         }
-        list("Largest rises".into(), &movement.rises)?;
-        list("Largest falls".into(), &movement.falls)?;
+        list("Largest rises".into(), &movement.rises, 0)?;
+        list("Largest falls".into(), &movement.falls, 0)?;
         let tiers: String = movement
             .zones
             .iter()
@@ -55,7 +61,7 @@ impl Report {
         let first = movement.explanations.first().map(|first| &first.player);
         for explanation in movement.explanations.iter().filter(|own| Some(&own.player) == first) {
             writeln!(f, "\n{}: {}", printable(explanation.player.as_str()), explanation.sentence(self))?;
-            let rows = explanation.results.iter().take(EXAMPLES_SHOWN).map(|share| {
+            let rows = explanation.results.iter().map(|share| {
                 share
                     .cells()
                     .iter()

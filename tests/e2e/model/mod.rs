@@ -134,7 +134,8 @@ fn compare_reads(client: &Client, board: &BoardPlan, plan: &TablePlan, table: &[
 
 /// Reads the ranking `next` as a shadow, and then promotes it, which changes no period that has ended.
 fn compare_rankings(client: &Client, game: &Game, board: &BoardPlan, next: &BoardPlan) {
-    let (name, tables) = (board.name, game.tables(board));
+    let (name, tables) = (board.name, game.tables(board, None));
+    let later = game.tables(board, Some(next));
     let top = |table: &TablePlan, more: &str| {
         client.all_entries(&format!("{name}/top?limit=4&{}{more}", table.query()))
     };
@@ -153,10 +154,11 @@ fn compare_rankings(client: &Client, game: &Game, board: &BoardPlan, next: &Boar
         assert_eq!(
             report["verdict"] == "identical",
             tables.iter().all(|table| places(board, table) == places(next, table))
+                && tables.iter().map(|table| &table.bucket).eq(later.iter().map(|table| &table.bucket))
         );
     }
     client.post(&format!("/boards/{name}/rankings/next/promote"), json!({ "accept": report["id"] }));
-    tables.iter().for_each(|table| {
+    later.iter().for_each(|table| {
         assert_eq!(top(table, ""), game.table(if table.period.is_some() { board } else { next }, table))
     });
 }
@@ -167,7 +169,7 @@ fn run(client: &Client, plan: &Plan) {
         client.request("PUT", "/definition", plan.definition(is_whole).to_string()).is(200);
         steps.iter().for_each(|step| perform(client, &mut game, plan, step));
         for board in plan.boards.iter().filter(|board| is_whole || !board.is_late) {
-            for table in game.tables(board) {
+            for table in game.tables(board, None) {
                 compare_reads(client, board, &table, &game.table(board, &table));
                 for clan in CLANS.into_iter().filter(|_| board.entries == Entries::Clans) {
                     let path =

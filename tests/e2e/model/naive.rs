@@ -49,6 +49,10 @@ impl Game {
         self.of(player, &[State::Counted])
     }
 
+    pub(super) fn all_counted(&self) -> impl Iterator<Item = &Sent> {
+        self.log.iter().filter(|old| old.state == State::Counted).map(|old| &old.sent)
+    }
+
     fn note_counted(&mut self) {
         for old in self.log.iter().filter(|old| old.state == State::Counted) {
             if self.ever_counted.iter().all(|noted| noted.id != old.sent.id) {

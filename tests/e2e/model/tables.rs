@@ -106,12 +106,16 @@ fn ranked(board: &BoardPlan, mut rows: Vec<(Standing, &str)>, has_tiers: bool) -
 
 impl Game {
     /// With the buckets that there are so far.
-    pub(super) fn tables(&self, board: &BoardPlan) -> Vec<TablePlan> {
+    pub(super) fn tables(&self, board: &BoardPlan, promoted: Option<&BoardPlan>) -> Vec<TablePlan> {
         let mut tables = board.tables();
         let Entries::Buckets(is_by_track) = board.entries else { return tables };
         for table in board.tables() {
             let (mut leagues, mut placed) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
-            for sent in self.ever_counted.iter().filter(|sent| belongs(board, &table, sent)) {
+            let later = promoted.filter(|_| table.period.is_none()).into_iter();
+            let later = later.flat_map(|next| {
+                self.all_counted().filter(|sent| belongs(next, &table, sent)).collect::<Vec<_>>()
+            });
+            for sent in self.ever_counted.iter().filter(|sent| belongs(board, &table, sent)).chain(later) {
                 if (!is_by_track || sent.track.is_some()) && placed.insert(sent.player) {
                     leagues.entry(sent.track.filter(|_| is_by_track)).or_default().push(sent.player);
                 }

@@ -9,6 +9,7 @@ use scoregate_shadow::Report;
 use serde_json::json;
 
 use crate::base::Result;
+use crate::write::WriterHandle;
 
 const STAND_IN: &str = "(erased)";
 
@@ -33,7 +34,12 @@ pub(crate) async fn wipe(
     for (parts, table) in played_in.extract_if(.., is_of_a_group).collect_vec() {
         let Some((table, group)) = table.split_last() else { continue };
         wipe_group(writer, catalog, &group).await?;
-        played_in.extend(table.is_segment().then_some((parts, table)));
+        if table.is_segment() && !has_groups(writer, parts, &table).await? {
+            if let Some(board) = catalog.board_by_id(parts).filter(|board| board.decides(table.period())) {
+                writer.wipe_from_snapshots(board.family, &table).await?;
+            }
+            played_in.insert((parts, table));
+        }
     }
     // One pass finds the reports that name any of the segments which were theirs alone.
     let names = played_in.iter().map(|(_, table)| table.segment().to_owned());
@@ -42,6 +48,43 @@ pub(crate) async fn wipe(
     match shared.map(|start| json!(start).to_string()) {
         Some(quoted) => scrub_reports(writer, catalog, &quoted[1..quoted.len() - 1]).await,
         None => Ok(()),
+    }
+}
+
+/// It goes by the parts, which an erasure takes out at once, and their groups only as it commits.
+async fn has_groups(
+    session: &mut Session,
+    parts: scoregate_model::BoardId,
+    segment: &TableKey,
+) -> Result<bool> {
+    let first = session.segments_past(parts, &segment.clone().and(""), 1).await?.pop();
+    Ok(first.and_then(|parts| parts.split_last()).is_some_and(|(own, _)| own == *segment))
+}
+
+impl WriterHandle {
+    /// Wipes the names that only a dropped board or a filling had, since no erasure could find those.
+    pub(crate) async fn wipe_unused_groups(&self) -> Result<()> {
+        loop {
+            let catalog = self.projections.fresh_view().await?.catalog.clone();
+            let unused = self.projections.log.read().await?.unused_groups(&catalog).await?;
+            if unused.is_empty() {
+                return Ok(());
+            }
+            self.run(|admission| {
+                Box::pin(async move {
+                    let (mut writer, _) = admission.begin().await?;
+                    for group in unused {
+                        writer.wipe_if_unused(&admission.catalog, group).await?;
+                    }
+                    scrub_reports(&mut writer, &admission.catalog, r#""of_groups":true"#).await?;
+                    Ok(writer.finish().await?)
+                })
+            })
+            .await?;
+            while !self.projections.log.drop_old_pages().await? {
+                tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+            }
+        }
     }
 }
 
@@ -113,10 +156,8 @@ pub(crate) async fn scrub(
             known.extend(session.segments_among(&segments).await?.into_iter().map(|(_, table)| table));
             continue;
         };
-        // An erasure takes out the parts at once, and their groups only as it commits.
         for table in named.iter().filter(|table| table.is_segment()) {
-            let first = session.segments_past(parts, &table.clone().and(""), 1).await?.pop();
-            known.extend(first.and_then(|parts| Some(parts.split_last()?.0)));
+            known.extend(has_groups(session, parts, table).await?.then(|| table.clone()));
         }
     }
     for table in report.tables_mut().filter(|table| table.is_segment() && !known.contains(*table)) {

@@ -60,7 +60,9 @@ impl Batch {
     /// The segments in which a result would give its player their first row.
     pub(super) fn segments_joined(&self, catalog: &Catalog) -> Vec<Segment> {
         let mut joined = Vec::new();
-        for board in catalog.boards.values().filter(|board| !board.ranking.segment_by.is_empty()) {
+        for board in catalog.all().filter(|board| {
+            board.is_ranked() && board.times_live() > 0 && !board.ranking.segment_by.is_empty()
+        }) {
             for item in &self.new {
                 let tallies = &self.accounts[&item.player].account.tallies;
                 let is_new = |table: &TableKey| table.is_segment() && tallies.get(board.id, table).is_none();

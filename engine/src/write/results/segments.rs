@@ -46,8 +46,13 @@ impl Room {
                     && self.counts[&period_of(&segment)] >= board.upkeep.max_segments
             })
         };
+        // Or a rollback would find results missing from a segment that it had.
+        let is_new = |board: &&Board| {
+            let once_live = catalog.rankings(board).filter(|own| own.times_live() > 0);
+            once_live.filter_map(|own| segment_of(own, result)).all(|segment| self.absent.contains(&segment))
+        };
         let boards = catalog.boards.values().filter(|_| !self.absent.is_empty());
-        boards.filter(is_full).map(|board| board.name.clone()).collect()
+        boards.filter(is_full).filter(is_new).map(|board| board.name.clone()).collect()
     }
 
     /// For a result that counts.

@@ -1,5 +1,7 @@
 //! Gives players their buckets, in the order in which their results come to count.
 
+pub(super) mod unplaced;
+
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
