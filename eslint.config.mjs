@@ -4,5 +4,5 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { files: ["console/assets/*.js"], languageOptions: { globals: globals.browser, sourceType: "script" } },
-  { files: ["examples/*.mjs"], languageOptions: { globals: globals.node } },
+  { files: ["examples/*.mjs", "tests/**/*.mjs"], languageOptions: { globals: globals.node } },
 ];

@@ -8,7 +8,10 @@ use crate::config::{Checked, Source};
 use crate::output::{Outcome, say};
 
 pub(crate) fn run(source: &Source) -> Result<Outcome> {
-    let Checked { config, .. } = source.load()?;
+    let Checked { config, address, keys, .. } = source.load()?;
+    if keys.is_empty() {
+        config.check_open(address)?;
+    }
     for (name, definition) in &config.games {
         let catalog = Catalog::of(definition)?;
         say(format!("game {name}: {} board(s), {} rule(s)", catalog.boards.len(), catalog.rules.len()))?;

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use schemars::JsonSchema;
 use scoregate_engine::{Clock, Ledger, Memory, Settings, Stores};
-use scoregate_gateway::{KeySettings, Keys};
+use scoregate_gateway::{Access, FileKeys, KeySettings, SsoSettings};
 use scoregate_model::{Catalog, DefinitionError, GameDefinition, Span, with_nearest_name};
 use scoregate_webhooks::{WebhookSettings, Webhooks};
 use serde::Deserialize;
@@ -57,6 +58,12 @@ pub(crate) struct Config {
     audit_every: Span,
     /// How long a connection may be idle, a request may take to arrive, and a result may wait for the ledger.
     pub(crate) request_timeout: Span,
+    /// Whose web pages may read boards, such as "https://play.example.com", or "*" for any.
+    cors_origins: Vec<String>,
+    /// For each player who reads with a token, on each gateway.
+    token_requests_per_second: NonZeroU32,
+    /// Sign-in to the console by OpenID Connect.
+    pub(crate) sso: Option<SsoSettings>,
     /// Further stores by name, for layouts to use.
     pub(crate) rankers: BTreeMap<String, String>,
     pub(crate) keys: BTreeMap<String, KeySettings>,
@@ -83,6 +90,9 @@ impl Default for Config {
             diff_every: Span(3_600_000),
             audit_every: Span(86_400_000),
             request_timeout: Span(30_000),
+            cors_origins: Vec::new(),
+            token_requests_per_second: NonZeroU32::new(20).expect("not zero"),
+            sso: None,
             rankers: BTreeMap::new(),
             keys: BTreeMap::new(),
             webhooks: BTreeMap::new(),
@@ -99,7 +109,7 @@ pub(crate) struct Checked {
     pub(crate) config: Config,
     pub(crate) address: SocketAddr,
     pub(crate) stores: Stores,
-    pub(crate) keys: Keys,
+    pub(crate) keys: FileKeys,
     pub(crate) webhooks: Webhooks,
 }
 
@@ -116,7 +126,8 @@ impl Source {
                 config.overridden.push(key);
             }
         }
-        let (address, stores, keys) = config.check().map_err(|error| config.explain(&error))?;
+        let checked = config.read_secrets().and_then(|()| config.check());
+        let (address, stores, keys) = checked.map_err(|error| config.explain(&error))?;
         let webhooks = Webhooks::new(&config.webhooks).map_err(|error| config.explain(&error))?;
         Ok(Checked { config, address, stores, keys, webhooks })
     }
@@ -165,21 +176,84 @@ impl Config {
         Ok(config)
     }
 
-    fn check(&self) -> Result<(SocketAddr, Stores, Keys), DefinitionError> {
+    /// Puts what `env:NAME` and `file:PATH` stand for in their place.
+    fn read_secrets(&mut self) -> Result<(), DefinitionError> {
+        let mut all = vec![(vec!["ledger"], &mut self.ledger), (vec!["ranker"], &mut self.ranker)];
+        all.extend(self.rankers.iter_mut().map(|(name, url)| (vec!["rankers", name], url)));
+        all.extend(self.keys.iter_mut().map(|(name, key)| (vec!["keys", name, "sha256"], &mut key.sha256)));
+        for (name, WebhookSettings { url, secret, .. }) in &mut self.webhooks {
+            all.extend([(vec!["webhooks", name, "url"], url), (vec!["webhooks", name, "secret"], secret)]);
+        }
+        all.extend(self.sso.iter_mut().map(|sso| (vec!["sso", "client_secret"], &mut sso.client_secret)));
+        for (path, value) in all {
+            let read = match value.split_once(':') {
+                Some(("env", name)) => {
+                    std::env::var(name).map_err(|error| format!("cannot read {name}: {error}"))
+                }
+                Some(("file", file)) => {
+                    std::fs::read_to_string(file).map_err(|error| format!("cannot read {file}: {error}"))
+                }
+                _ => continue,
+            };
+            *value = read
+                .map_err(|message| {
+                    path.iter().rev().fold(DefinitionError::new(message), |error, key| error.at(key))
+                })?
+                .trim()
+                .into();
+        }
+        Ok(())
+    }
+
+    /// For a gateway that has no key.
+    pub(crate) fn check_open(&self, address: SocketAddr) -> Result<()> {
+        if self.sso.is_some() {
+            return Ok(());
+        }
+        refuse_outsiders(address).map_err(|message| self.explain(&DefinitionError::new(message).at("listen")))
+    }
+
+    fn check(&self) -> Result<(SocketAddr, Stores, FileKeys), DefinitionError> {
         if self.request_timeout.0 == 0 {
             return Err(DefinitionError::new("must be longer than zero").at("request_timeout"));
         } else if self.memory_mb < MEMORY_MB_MIN {
             return Err(DefinitionError::new(format!("must be at least {MEMORY_MB_MIN}")).at("memory_mb"));
         }
-        let (keys, stores) = (Keys::new(&self.keys)?, Stores::open(&self.ranker, &self.rankers)?);
-        let address =
-            address(&self.listen, &keys).map_err(|message| DefinitionError::new(message).at("listen"))?;
+        // A browser's `Origin` is compared as text, so any other spelling would silently match nothing.
+        let is_origin = |origin: &str| {
+            let host = origin.split_once("://").map_or("", |(_, host)| host);
+            origin == "*"
+                || (!host.is_empty()
+                    && host.bytes().all(|byte| {
+                        byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".-:[]_".contains(&byte)
+                    }))
+        };
+        if let Some(place) =
+            self.cors_origins.iter().position(|origin| !is_origin(origin) || !origin.is_ascii())
+        {
+            let error = DefinitionError::new(
+                "must be \"*\", or a scheme and a host in lower case with no path, such as \"https://play.example.com\"",
+            );
+            return Err(error.at(place.to_string()).at("cors_origins"));
+        }
+        self.sso.iter().try_for_each(SsoSettings::check)?;
+        let (keys, stores) = (FileKeys::new(&self.keys)?, Stores::open(&self.ranker, &self.rankers)?);
+        let address = address(&self.listen).map_err(|message| DefinitionError::new(message).at("listen"))?;
         Ledger::check_url(&self.ledger)
             .map_err(|error| DefinitionError::new(error.to_string()).at("ledger"))?;
         for (name, definition) in &self.games {
             stores.check(&Catalog::of(definition)?).map_err(|error| error.at(name).at("games"))?;
         }
         Ok((address, stores, keys))
+    }
+
+    pub(crate) fn access(&self) -> Access {
+        Access {
+            request_timeout: self.request_timeout.duration(),
+            sso: self.sso.clone(),
+            origins: self.cors_origins.clone(),
+            token_requests_per_second: self.token_requests_per_second,
+        }
     }
 
     pub(crate) fn settings(&self) -> Settings {
@@ -224,13 +298,14 @@ impl Config {
     }
 }
 
-pub(crate) fn address(listen: &str, keys: &Keys) -> Result<SocketAddr, String> {
+pub(crate) fn address(listen: &str) -> Result<SocketAddr, String> {
     let address = listen.to_socket_addrs().ok().and_then(|addresses| addresses.min());
-    let address = address.ok_or_else(|| format!("must be a host and a port, such as {DEFAULT_LISTEN}"))?;
-    if keys.is_open() && !address.ip().is_loopback() {
-        return Err("with no keys anyone could do anything, so only a loopback address is allowed; `scoregate key new` makes a key".into());
-    }
-    Ok(address)
+    address.ok_or_else(|| format!("must be a host and a port, such as {DEFAULT_LISTEN}"))
+}
+
+pub(crate) fn refuse_outsiders(address: SocketAddr) -> Result<(), String> {
+    let message = "with no keys anyone could do anything, so only a loopback address is allowed; `scoregate key new` makes a key";
+    if address.ip().is_loopback() { Ok(()) } else { Err(message.into()) }
 }
 
 /// A message may quote a misplaced URL, and with it a password or a token.

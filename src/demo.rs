@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use scoregate_client::{Client, Receipt};
 use scoregate_engine::shadow::Report;
 use scoregate_engine::{Engine, Ledger, Stores};
-use scoregate_gateway::Keys;
+use scoregate_gateway::{FileKeys, Keys};
 use scoregate_loadtest::{Scene, Setting, Traffic};
 use serde_json::{Value, json};
 
@@ -32,13 +32,15 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<Outcome> {
-    let (config, keys) =
-        (Config::parse(include_str!("demo.toml").into(), Path::new("the demo"))?, Keys::default());
-    let address = config::address(&args.listen, &keys).map_err(|message| anyhow!("--listen: {message}"))?;
+    let config = Config::parse(include_str!("demo.toml").into(), Path::new("the demo"))?;
+    let address =
+        config::address(&args.listen).and_then(|address| config::refuse_outsiders(address).map(|()| address));
+    let address = address.map_err(|message| anyhow!("--listen: {message}"))?;
     let (listener, stopping) = (serve::listen(address).await?, serve::stop_signal()?);
     let url = format!("http://{}", listener.local_addr()?);
     let engine =
         Engine::new(Ledger::scratch().await?, Stores::open("memory", &config.rankers)?, config.settings());
+    let keys = Keys::load(FileKeys::default(), engine.keys()).await?;
     serve::define_games(&engine, &config).await?;
     say(format!("Scoregate's demo is listening on {url}\n"))?;
 

@@ -9,6 +9,8 @@ mod demo;
 mod export;
 mod files;
 mod import;
+mod keys;
+mod log;
 mod output;
 mod remote;
 mod replay;
@@ -52,12 +54,12 @@ enum Command {
     /// Check a configuration
     #[command(after_help = "Example:\n  scoregate check -c arcade.toml")]
     Check(config::Source),
-    /// Make keys
+    /// Make, list and end keys
     #[command(subcommand)]
     #[command(
-        after_help = "Example:\n  scoregate key new match-eu --roles submit --games arena >> scoregate.toml"
+        after_help = "Examples:\n  scoregate key new admin >> scoregate.toml\n  scoregate key create match-eu --roles submit --games arena\n  scoregate key revoke match-eu"
     )]
-    Key(setup::KeyCommand),
+    Key(keys::Command),
     /// Run the gateway
     #[command(
         after_help = "Examples:\n  scoregate serve\n  scoregate serve --ledger postgres://scoregate@db/scoregate --ranker redis://cache:6379"
@@ -68,7 +70,7 @@ enum Command {
         after_help = "Examples:\n  scoregate replay results.csv --top 20\n  scoregate replay goals.csv --column player=scorer --set goals=1"
     )]
     Replay(replay::Args),
-    /// Put a configuration's games in force on a running gateway. Keys and other settings need a restart
+    /// Put a configuration's games in force on a running gateway. Its other settings need a restart
     #[command(after_help = "Examples:\n  scoregate apply -c scoregate.toml\n  scoregate apply --prune")]
     Apply(apply::Args),
     /// Show what a change of rules would have done to the log. Only --open-cases changes anything
@@ -80,7 +82,7 @@ enum Command {
     /// Propose detectors, and caps and rates that spare the log's best players
     #[command(after_help = "Example:\n  scoregate suggest --percentile 99.9")]
     Suggest(tuning::SuggestArgs),
-    /// List, diff and promote layouts, or compare sorted sets of your own
+    /// List, diff and promote layouts and rankings, or compare sorted sets of your own
     #[command(subcommand)]
     #[command(
         after_help = "Examples:\n  scoregate shadow list\n  scoregate shadow diff season wide --html report.html\n  scoregate shadow promote season wide"
@@ -100,6 +102,9 @@ enum Command {
     /// Write a whole table as CSV or JSON Lines
     #[command(after_help = "Example:\n  scoregate export daily --period previous --settled -o prizes.csv")]
     Export(export::Args),
+    /// Print a game's log as JSON Lines
+    #[command(after_help = "Example:\n  scoregate log --after 1000 --follow")]
+    Log(log::Args),
     /// Print the top of a board
     #[command(
         after_help = "Examples:\n  scoregate top season -n 20\n  scoregate top daily --period 2026-12-01 --tag region=eu"
@@ -162,7 +167,8 @@ async fn run() -> ExitCode {
         Command::Demo(args) => demo::run(args).await,
         Command::Init(args) => setup::init(&args),
         Command::Check(source) => check::run(&source),
-        Command::Key(command) => setup::key(command),
+        Command::Key(command) => keys::run(command).await,
+        Command::Log(args) => log::run(args).await,
         Command::Serve(source) => serve::run(&source).await,
         Command::Replay(args) => replay::run(args).await,
         Command::Apply(args) => apply::run(args).await,

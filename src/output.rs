@@ -71,23 +71,33 @@ pub(crate) fn report(report: &Report, json: bool, html: Option<&Path>) -> Result
 }
 
 /// Names the first few rows that were not recorded, and counts the rest.
-#[derive(Default)]
-pub(crate) struct Refusals(u64);
+pub(crate) struct Refusals {
+    count: u64,
+    shown: u64,
+}
+
+impl Default for Refusals {
+    fn default() -> Self {
+        Self { count: 0, shown: 100 }
+    }
+}
 
 impl Refusals {
-    const SHOWN: u64 = 100;
+    pub(crate) fn all() -> Self {
+        Self { count: 0, shown: u64::MAX }
+    }
 
     pub(crate) fn add(&mut self, bar: &indicatif::ProgressBar, message: impl FnOnce() -> String) {
-        self.0 += 1;
-        if self.0 <= Self::SHOWN {
+        self.count += 1;
+        if self.count <= self.shown {
             bar.suspend(|| eprintln!("{}", printable(&message())));
         }
     }
 
     pub(crate) fn finish(self) -> Outcome {
-        if self.0 > Self::SHOWN {
-            eprintln!("…and {} more that were not recorded", self.0 - Self::SHOWN);
+        if self.count > self.shown {
+            eprintln!("…and {} more that were not recorded", self.count - self.shown);
         }
-        if self.0 > 0 { Outcome::Trouble } else { Outcome::Same }
+        if self.count > 0 { Outcome::Trouble } else { Outcome::Same }
     }
 }

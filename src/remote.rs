@@ -13,16 +13,31 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Gateway")]
-pub(crate) struct Remote {
+pub(crate) struct Address {
     /// The running gateway. Its key, if it needs one, is read from SCOREGATE_KEY
     #[arg(long, env = "SCOREGATE_URL", default_value = "http://127.0.0.1:8700")]
     url: String,
-    /// Needed if there is more than one
-    #[arg(long)]
-    pub(crate) game: Option<String>,
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
+}
+
+/// For a command on one game.
+#[derive(clap::Args)]
+pub(crate) struct Remote {
+    #[command(flatten)]
+    address: Address,
+    /// Needed if there is more than one
+    #[arg(long, help_heading = "Gateway")]
+    pub(crate) game: Option<String>,
+}
+
+impl std::ops::Deref for Remote {
+    type Target = Address;
+
+    fn deref(&self) -> &Address {
+        &self.address
+    }
 }
 
 /// What the commands need of a game's definition.
@@ -57,12 +72,14 @@ pub(crate) fn choose_game(wanted: Option<&str>, mut games: Vec<String>) -> Resul
     }
 }
 
-impl Remote {
+impl Address {
     pub(crate) fn client_of(&self, game: &str) -> Result<Client> {
         let client = Client::new(&self.url, game).context("--url")?.with_patience(PATIENCE);
         Ok(std::env::var("SCOREGATE_KEY").iter().fold(client, |client, secret| client.with_key(secret)))
     }
+}
 
+impl Remote {
     /// A client of the game that `--game` names, or of the only one that the key reaches.
     pub(crate) async fn client(&self) -> Result<Client> {
         let client = self.client_of("")?;

@@ -55,9 +55,9 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
     );
     let schedules = Catalog::of(definition)?.boards.into_values().filter_map(|board| board.ranking.schedule);
     let zones = schedules.map(|schedule| schedule.zone().into()).collect();
-    let file =
+    let mut file =
         ResultFile::open(&args.file, args.reading, &Destination { stats: definition.stats.clone(), zones })?;
-    let bar = &file.bar;
+    let bar = &file.bar.clone();
 
     // What the file names is a gateway's own storage, which a trial must not touch.
     let in_memory = config.rankers.keys().map(|name| (name.clone(), "memory".into())).collect();
@@ -91,8 +91,9 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
             })
             .await?;
         }
+        let rows = file.rows("Replaying")?;
         let refused = |line, error| refusals.add(bar, || format!("{}, line {line}: {error}", file.name));
-        let mut summary = replay(&game, file.rows("Replaying")?, args.top, refused).await?;
+        let mut summary = replay(&game, rows, args.top, refused).await?;
         if let Some(player) = args.player.as_deref().map(Player::parse).transpose()? {
             ensure!(
                 summary.diffs.iter().any(|report| report.movement.is_some()),

@@ -16,16 +16,29 @@ const STOPPING_TIME_MAX: Duration = Duration::from_secs(4);
 
 pub(crate) async fn run(source: &Source) -> Result<Outcome> {
     let Checked { config, address, stores, keys, webhooks } = source.load()?;
-    let listener = listen(address).await?;
+    // Whether the ledger has keys is not known yet, and without any no other address may be listened on.
+    let early = if keys.is_empty() && config.check_open(address).is_err() {
+        None
+    } else {
+        Some(listen(address).await?)
+    };
     stores.vet().await.map_err(|error| config.explain(&error))?;
     let ledger = Ledger::open(&config.ledger).await.context("cannot open the ledger")?;
     scoregate_gateway::start_counting();
     let engine = Engine::new(ledger, stores, config.settings());
     let served = async {
+        let keys = match Keys::load(keys, engine.keys()).await {
+            Err(EngineError::Definition(error)) => return Err(config.explain(&error)),
+            keys => keys?,
+        };
+        if keys.is_open() {
+            config.check_open(address)?;
+        }
+        let listener = if let Some(listener) = early { listener } else { listen(address).await? };
         define_games(&engine, &config).await?;
         engine.open_all_games().await?;
         webhooks.start(&engine).context("cannot set up the webhooks")?;
-        if keys.is_open() {
+        if keys.is_open() && config.sso.is_none() {
             tracing::warn!("there are no keys, so any program on this machine may do anything");
         }
         // Until here a signal ends the process at once, which a slow start must allow.
@@ -49,7 +62,7 @@ pub(crate) async fn serve(
     config: &Config,
     shutdown: impl Future<Output = ()>,
 ) {
-    let gateway = Gateway::new(engine.clone(), keys, config.request_timeout.duration());
+    let gateway = Gateway::new(engine.clone(), keys, config.access());
     scoregate_gateway::serve(listener, gateway, scoregate_console::routes(), shutdown).await;
 }
 

@@ -76,6 +76,8 @@ pub enum Error {
     Unanswered { origin: String, cause: String },
     #[error("{origin} answered {status}, and not as Scoregate does")]
     Foreign { origin: String, status: u16 },
+    #[error("cannot use the spool folder: {0}")]
+    Spool(String),
     #[error(transparent)]
     Refused(#[from] Problem),
 }
@@ -83,6 +85,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn unsendable(error: impl ToString) -> Self {
         Self::Unsendable(error.to_string())
+    }
+
+    pub(crate) fn spool(error: std::io::Error) -> Self {
+        Self::Spool(error.to_string())
     }
 
     pub(crate) fn unanswered(url: &Url, error: &dyn std::error::Error) -> Self {
@@ -97,7 +103,7 @@ impl Error {
     /// Whether the same request may yet succeed.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Url | Self::Unsendable(_) => false,
+            Self::Url | Self::Unsendable(_) | Self::Spool(_) => false,
             Self::Unanswered { .. } => true,
             Self::Refused(problem) if problem.code == "ledger_refused" => false,
             Self::Foreign { status, .. } | Self::Refused(Problem { status, .. }) => {

@@ -14,16 +14,19 @@
 mod answers;
 mod batcher;
 mod request;
+mod spool;
 
 use std::time::Duration;
 
 pub use answers::{Error, Finding, Problem, Receipt, Unscored, Verdict};
 pub use batcher::Batcher;
 pub use request::{Lines, Request};
+pub use reqwest::Method;
 use reqwest::Url;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
+pub use spool::Spool;
 
 const RESULTS_A_REQUEST: usize = 2_000;
 /// Half of the gateway's limit.
@@ -142,7 +145,7 @@ impl Client {
         struct Games {
             games: Vec<String>,
         }
-        Request::new(self, reqwest::Method::GET, &[]).repeatable().send::<Games>().await.map(|all| all.games)
+        self.request(Method::GET, &["games"]).repeatable().send::<Games>().await.map(|all| all.games)
     }
 
     /// Any route of the game. Each part of `path` is percent-encoded.
@@ -159,8 +162,13 @@ impl Client {
         self.of_game(reqwest::Method::PUT, path)
     }
 
-    fn of_game(&self, method: reqwest::Method, path: &[&str]) -> Request<'_> {
-        Request::new(self, method, &[&[self.game.as_str()], path].concat())
+    /// Any route under `/v1`, such as those of keys. It is sent once.
+    pub fn request(&self, method: Method, under_v1: &[&str]) -> Request<'_> {
+        Request::new(self, method, under_v1)
+    }
+
+    fn of_game(&self, method: Method, path: &[&str]) -> Request<'_> {
+        self.request(method, &[&["games", self.game.as_str()], path].concat())
     }
 
     /// Short for a [`Self::post`] of JSON.

@@ -30,20 +30,16 @@ struct Failure {
 }
 
 impl<'a> Request<'a> {
-    pub(crate) fn new(client: &'a Client, method: Method, under_games: &[&str]) -> Self {
+    pub(crate) fn new(client: &'a Client, method: Method, under_v1: &[&str]) -> Self {
         let mut url = client.base.clone();
-        url.path_segments_mut()
-            .expect("an HTTP URL has a path")
-            .pop_if_empty()
-            .extend(["v1", "games"])
-            .extend(under_games);
+        url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().push("v1").extend(under_v1);
         let builder =
             client.secret.iter().fold(client.http.request(method, url), RequestBuilder::bearer_auth);
         Self {
             client,
             builder,
             is_repeatable: false,
-            has_dots: under_games.iter().any(|part| [".", ".."].contains(part)),
+            has_dots: under_v1.iter().any(|part| [".", ".."].contains(part)),
         }
     }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use scoregate_ledger::{GameLog, Lease};
 use scoregate_model::{
-    CaseStatus, Catalog, Effects, Entry, Event, Millis, PeriodEvent, PeriodStep, Player, Seq, Span,
+    CaseStatus, Catalog, Decision, Effects, Entry, Event, Millis, News, PeriodEvent, PeriodStep, Player,
+    Promotion, Seq, Span,
 };
 use serde_json::{Value, json};
 
@@ -24,7 +25,15 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub const KINDS: [&str; 7] = [
+    pub const KINDS: [&str; 15] = [
+        "player.merged",
+        "player.unmerged",
+        "player.banned",
+        "player.unbanned",
+        "player.erased",
+        "results.voided",
+        "results.restored",
+        "board.promoted",
         "case.opened",
         "case.decided",
         "case.reopened",
@@ -69,30 +78,73 @@ impl Outbox {
         Ok(self.log.move_subscriber(subscriber, notice.seq, Some(notice.time)).await?)
     }
 
+    /// An entry can have several, which a page never parts.
     pub async fn notices(&self, after: Seq) -> Result<Vec<Notice>> {
         let entries = self.log.read().await?.notices(after, NOTICES_A_PAGE).await?;
         let (mut catalog, mut notices) = (self.projections.catalog(), Vec::new());
         for (entry, player) in entries {
-            let told = match &entry.event {
-                Event::Period(event) => {
-                    if catalog.family(event.board).next().is_none() {
-                        catalog = self.log.read().await?.catalog(entry.seq).await?.into();
-                    }
-                    about_a_period(event, &catalog)
+            let is_forgotten = match &entry.event {
+                Event::Period(event) => catalog.family(event.board).next().is_none(),
+                Event::Promotion(promotion) => {
+                    catalog.layouts().all(|(_, layout)| layout.id != promotion.layout.to)
+                }
+                _ => false,
+            };
+            if is_forgotten {
+                catalog = self.log.read().await?.catalog(entry.seq).await?.into();
+            }
+            let mut told = Vec::from_iter(match &entry.event {
+                Event::Period(event) => about_a_period(event, &catalog),
+                Event::Promotion(promotion) => {
+                    Some(("board.promoted", about_a_promotion(promotion, &catalog)))
                 }
                 Event::Rewind(rewind) => Some(("ledger.rewound", json!(rewind))),
-                _ => about_a_case(&entry, player),
-            };
-            let Some((kind, mut data)) = told else { continue };
-            (data["game"], data["seq"]) = (json!(self.projections.name), json!(entry.seq));
-            let id = format!("msg_{:08x}_{}_{}", self.log.key().fingerprint(), entry.time.0, entry.seq);
-            notices.push(Notice { seq: entry.seq, id, kind, time: entry.time, data });
+                _ => about_a_case(&entry, player.as_ref()),
+            });
+            if let Event::Decision(decision) = &entry.event {
+                for news in decision.news() {
+                    told.push(self.about_a_player(news, decision, player.as_ref()).await?);
+                }
+            }
+            for (place, (kind, mut data)) in told.into_iter().enumerate() {
+                (data["game"], data["seq"]) = (json!(self.projections.name), json!(entry.seq));
+                let id = format!("msg_{:08x}_{}_{}", self.log.key().fingerprint(), entry.time.0, entry.seq);
+                let id = if place == 0 { id } else { format!("{id}_{place}") };
+                notices.push(Notice { seq: entry.seq, id, kind, time: entry.time, data });
+            }
         }
         Ok(notices)
     }
+
+    async fn about_a_player(
+        &self,
+        news: News,
+        decision: &Decision,
+        player: Option<&Player>,
+    ) -> Result<(&'static str, Value)> {
+        let mut data = json!({ "player": player, "player_number": decision.player, "by": decision.by, "note": decision.note });
+        let (kind, results) = match news {
+            News::Banned => {
+                data["until"] = json!(decision.effects.status.and_then(|step| step.to.banned_until));
+                return Ok(("player.banned", data));
+            }
+            News::Unbanned => return Ok(("player.unbanned", data)),
+            News::Erased => return Ok(("player.erased", data)),
+            News::Merged(merging) => {
+                let into = self.log.read().await?.players_by_number(&[merging.into]).await?.pop();
+                (data["into"], data["into_number"]) = (json!(into.map(|row| row.name)), json!(merging.into));
+                return Ok((if merging.is_undo { "player.unmerged" } else { "player.merged" }, data));
+            }
+            News::Voided => ("results.voided", Vec::from_iter(decision.voided())),
+            News::Restored => ("results.restored", Vec::from_iter(decision.restored())),
+        };
+        let found = self.log.read().await?.results_at(&results).await?;
+        data["results"] = found.iter().map(|own| json!({ "seq": own.seq, "id": player.and(own.result.text.as_ref()).map(|text| &text.id) })).collect();
+        Ok((kind, data))
+    }
 }
 
-fn about_a_case(entry: &Entry, player: Option<Player>) -> Option<(&'static str, Value)> {
+fn about_a_case(entry: &Entry, player: Option<&Player>) -> Option<(&'static str, Value)> {
     let (case, before, status) = entry.event.case_step()?;
     let mut data = json!({ "case": case, "player": player, "status": status });
     match &entry.event {
@@ -113,6 +165,11 @@ fn about_a_case(entry: &Entry, player: Option<Player>) -> Option<(&'static str, 
         _ => "case.decided",
     };
     Some((kind, data))
+}
+
+fn about_a_promotion(promotion: &Promotion, catalog: &Catalog) -> Value {
+    let (board, layout) = catalog.layouts().find(|(_, layout)| layout.id == promotion.layout.to).unzip();
+    json!({ "board": board.map(|board| &board.name), "ranking": board.map(|board| &board.ranking_name), "layout": layout.map(|layout| &layout.name), "report": promotion.report, "by": promotion.by })
 }
 
 fn about_a_period(event: &PeriodEvent, catalog: &Catalog) -> Option<(&'static str, Value)> {

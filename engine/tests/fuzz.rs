@@ -97,7 +97,10 @@ fn a_cursor_is_refused_or_gives_true_rows() {
             .map(|n| json!({ "id": n, "player": n, "at": "2026-01-01T00:00:00Z", "stats": { "s": 6 - n } }));
         let results =
             results.map(|result| Submission::from_json(&serde_json::value::to_raw_value(&result).unwrap()));
-        game.writer.submit(results.collect(), Flags { backfill: true, atomic: true }).await.unwrap();
+        game.writer
+            .submit(results.collect(), Flags { backfill: true, atomic: true, key: None })
+            .await
+            .unwrap();
         for board in ["exact", "packed"] {
             let min_seq =
                 Some(game.settlements.settle(board, "2026-01-01", Actor::default()).await.unwrap().seq);

@@ -100,7 +100,7 @@ fn input<'a>(cases: impl Iterator<Item = (&'a Case, &'a Rating)> + Clone, rated_
 /// A changed case keeps its place in the queue, and is the next to be rated.
 pub(crate) fn insert(cases: &[Case]) -> Insert {
     let on_conflict = "ON CONFLICT (id, game) DO UPDATE
-                       SET status = excluded.status, rules = excluded.rules, ring = excluded.ring,
+                       SET player = excluded.player, status = excluded.status, rules = excluded.rules, ring = excluded.ring,
                            body = excluded.body, rated_at = 0";
     let unrated = Rating::default();
     Insert { table: "cases", input: input(cases.iter().map(|case| (case, &unrated)), Millis(0)), on_conflict }

@@ -14,7 +14,8 @@ use crate::sql::{Input, Insert, Lookup, Param, pack};
 use crate::{LedgerError, Result, Session};
 
 /// Those of a [`LogRow`].
-pub(crate) const COLUMNS: &str = "t.seq, t.time, t.body, t.erasable, t.state, t.case_id, t.later_findings";
+pub(crate) const COLUMNS: &str =
+    "t.seq, t.time, t.body, t.erasable, t.state, t.case_id, t.later_findings, t.excused";
 
 /// A state's stored code is its place here.
 const STATES: [ResultState; 4] =
@@ -24,6 +25,7 @@ const STATES: [ResultState; 4] =
 pub struct StoredResult {
     pub seq: Seq,
     pub received_at: Millis,
+    /// It is no longer late if that has been excused.
     pub result: RecordedResult,
     pub state: ResultState,
     /// The case that it is in, and the findings that it has gained, since it was received.
@@ -48,6 +50,8 @@ pub(crate) struct LogRow {
     pub(crate) case_id: Option<CaseId>,
     #[serde(with = "serde_bytes")]
     pub(crate) later_findings: Option<Vec<u8>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) excused: Option<i64>,
 }
 
 /// With one more column, which is called `name`.
@@ -82,10 +86,12 @@ impl LogRow {
 
     pub(crate) fn result(&self) -> Result<StoredResult> {
         let (seq, case) = (self.seq, self.case_id);
-        let (Some(state), Entry { time, event: Event::Result(result), .. }) = (self.state(), self.entry()?)
+        let (Some(state), Entry { time, event: Event::Result(mut result), .. }) =
+            (self.state(), self.entry()?)
         else {
             return Err(LedgerError::Corrupt(format!("entry {seq} is indexed as a result, and is not one")));
         };
+        result.late.retain(|_| self.excused.is_none());
         let later_findings = unpack(&self.later_findings)?.unwrap_or_default();
         Ok(StoredResult { seq, received_at: time, result: *result, state, case, later_findings })
     }
@@ -100,7 +106,11 @@ fn is_settlement(event: &Event) -> bool {
 }
 
 fn is_announced(event: &Event) -> bool {
-    event.case_step().is_some() || is_settlement(event) || matches!(event, Event::Rewind(_))
+    let is_news = matches!(event, Event::Decision(decision) if decision.news().next().is_some());
+    is_news
+        || event.case_step().is_some()
+        || is_settlement(event)
+        || matches!(event, Event::Rewind(_) | Event::Promotion(_))
 }
 
 pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
@@ -142,13 +152,14 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
     let input = Input::default()
         .ints("seq", entries.iter().map(|entry| entry.seq.0))
         .ints("time", entries.iter().map(|entry| entry.time.0))
-        .ints("player", entries.iter().map(|entry| Some(entry.event.player()?.0)))
+        .ints("player", entries.iter().map(|entry| Some(entry.event.filed_under()?.0)))
+        .ints("held_by", results().map(|result| Some(result?.sent_as.and(result)?.player.0)))
         .ints("in_catalog", entries.iter().map(|entry| entry.event.changes_catalog().then_some(1)))
         .ints("action", actions)
         .ints("notice", entries.iter().map(|entry| is_announced(&entry.event).then_some(1)))
         .ints("at", results().map(|result| Some(result?.at.0)))
         .ints("device", results().map(|result| Some(result?.linking_device()?.0)))
-        .ints("seat", results().map(|result| result?.seat))
+        .ints("seat", results().map(|result| result?.indexed_seat()))
         .ints("match_hash", texts().map(|text| Some(key.game_match(text?.game_match.as_ref()?).0)))
         .ints("case_id", results().map(|result| Some(result?.case?.0)))
         .ints("state", states)
@@ -279,11 +290,10 @@ impl Session {
 
     /// What each entry in (`after`, `through`] is about, unless it is sealed.
     pub async fn touched(&mut self, after: Seq, through: Seq) -> Result<Vec<Touch>> {
-        let sql = format!(
-            "SELECT {PLAYER_NAME} AS player, device, match_hash AS game_match, state IS NOT NULL AS is_result
-            FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3"
-        );
-        self.query(&sql, &[Int(after.0), Int(through.0)]).await
+        let sql = "SELECT (SELECT p.name FROM players p WHERE p.number = coalesce(t.held_by, t.player) AND p.game = $1) AS player,
+                device, match_hash AS game_match, state IS NOT NULL AS is_result
+            FROM log t WHERE game = $1 AND seq > $2 AND seq <= $3";
+        self.query(sql, &[Int(after.0), Int(through.0)]).await
     }
 }
 

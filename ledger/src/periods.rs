@@ -131,7 +131,7 @@ impl Session {
     /// The players whom an entry past `after` could have given a case, or a part in the period.
     pub async fn players_stirred(&mut self, after: Seq, period: &Period) -> Result<Vec<PlayerNumber>> {
         const ENTRIES_A_PAGE: i64 = 8_192;
-        let sql = "SELECT DISTINCT player + 0 FROM log WHERE game = $1 AND seq > $2 AND player + 0 > 0
+        let sql = "SELECT DISTINCT coalesce(held_by, player) FROM log WHERE game = $1 AND seq > $2 AND player + 0 > 0
             AND (state IS NULL OR case_id + 0 > 0 OR at + 0 < $3)";
         let mut players: BTreeSet<_> =
             self.column(sql, &[Int(after.0), Int(period.end.0)]).await?.into_iter().collect();

@@ -1,6 +1,6 @@
 //! Players, and their seats on devices.
 
-use scoregate_model::{DeviceHash, Millis, Player, PlayerNumber, PlayerState};
+use scoregate_model::{DeviceHash, Millis, Player, PlayerNumber, PlayerState, RecordedResult};
 
 use crate::log::PLAYER_NAME;
 use crate::sql::Param::Int;
@@ -12,6 +12,17 @@ pub struct PlayerRow {
     pub number: PlayerNumber,
     pub name: Player,
     pub state: PlayerState,
+}
+
+impl PlayerRow {
+    /// Their own number, and those of the players who were merged into them.
+    pub fn senders(&self) -> impl Iterator<Item = PlayerNumber> {
+        [self.number].into_iter().chain(self.state.merged_from())
+    }
+
+    pub fn holds(&self, result: &RecordedResult) -> bool {
+        self.state.merged_into().is_none() && self.senders().any(|sender| sender == result.sender())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::FromRow)]
@@ -58,6 +69,14 @@ impl Session {
     pub async fn players_by_number(&mut self, numbers: &[PlayerNumber]) -> Result<Vec<PlayerRow>> {
         let input = Input::default().ints("number", numbers.iter().map(|number| number.0));
         self.players("t.number = i.number AND t.game = $1 AND t.name IS NOT NULL", input).await
+    }
+
+    /// The player whose results this one's are: themselves, unless they were merged.
+    pub async fn holder(&mut self, mut row: PlayerRow) -> Result<PlayerRow> {
+        while let Some(next) = self.players_by_number(row.state.merged_into().as_slice()).await?.pop() {
+            row = next;
+        }
+        Ok(row)
     }
 
     async fn players(&mut self, matching: &str, input: Input) -> Result<Vec<PlayerRow>> {

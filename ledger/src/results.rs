@@ -10,7 +10,7 @@ use crate::log::{COLUMNS, LogRow, Named, PLAYER_NAME};
 use crate::sealed::{By, Span, joined};
 use crate::sql::Param::{Bytes, Int, MaybeInt};
 use crate::sql::{Input, Lookup, pack};
-use crate::{Result, Session, StoredResult, Stretch, Writer};
+use crate::{PlayerRow, Result, Session, StoredResult, Stretch, Writer};
 
 /// With its id, and its player's name unless that was erased.
 type Identified = (IdHash, StoredResult, Option<Player>);
@@ -83,14 +83,15 @@ impl Session {
         Ok(found)
     }
 
-    async fn with_names(
+    pub async fn with_names(
         &mut self,
         results: Vec<StoredResult>,
     ) -> Result<Vec<(StoredResult, Option<Player>)>> {
-        let players =
-            self.players_by_number(&results.iter().map(|stored| stored.result.player).collect_vec()).await?;
+        let players = self
+            .players_by_number(&results.iter().map(|stored| stored.result.sender()).collect_vec())
+            .await?;
         let names: BTreeMap<_, _> = players.into_iter().map(|row| (row.number, row.name)).collect();
-        let names = results.iter().map(|stored| names.get(&stored.result.player).cloned()).collect_vec();
+        let names = results.iter().map(|stored| names.get(&stored.result.sender()).cloned()).collect_vec();
         Ok(results.into_iter().zip(names).collect())
     }
 
@@ -157,7 +158,7 @@ impl Session {
     ) -> Result<Vec<Vec<StoredResult>>> {
         let erased =
             if spans.is_empty() || self.seal_below == Seq(0) { Vec::new() } else { self.unwiped().await? };
-        self.sealed_in(spans, limit as usize, |stored| !erased.contains(&stored.result.player)).await
+        self.sealed_in(spans, limit as usize, |stored| !erased.contains(&stored.result.sender())).await
     }
 
     /// The first `limit` results of each case, in log order.
@@ -184,8 +185,23 @@ impl Session {
         results(joined(open, sealed, |row| row.seq))
     }
 
-    /// A player's results from before an (`at`, seq), the last played first.
+    /// A player's results from before an (`at`, seq), the last played first, each with the name that it was sent under.
     pub async fn results_before(
+        &mut self,
+        player: &PlayerRow,
+        before: (Millis, Seq),
+        limit: i64,
+    ) -> Result<Vec<(StoredResult, Option<Player>)>> {
+        let mut found = Vec::new();
+        for sender in player.senders() {
+            found.extend(self.sent_before(sender, before, limit).await?);
+        }
+        found.sort_by_key(|stored| std::cmp::Reverse(stored.moment()));
+        found.truncate(limit as usize);
+        self.with_names(found).await
+    }
+
+    async fn sent_before(
         &mut self,
         player: PlayerNumber,
         (at, seq): (Millis, Seq),
@@ -201,6 +217,20 @@ impl Session {
         let spans = [By::Player, By::PlayerRejected].map(|by| Span::of_stretch(by, &stretch));
         let sealed = results(self.last_sealed(spans, limit as usize).await?)?;
         Ok(joined(open, sealed, StoredResult::moment).into_iter().rev().take(limit as usize).collect())
+    }
+
+    /// For a writer that holds the head row.
+    pub async fn set_excused(&mut self, seqs: &[Seq], is_excused: bool) -> Result<()> {
+        let excused = is_excused.then_some(1);
+        self.change_sealed(seqs.iter().copied(), |row| row.excused = excused).await?;
+        let sql = format!("UPDATE log SET excused = $2 WHERE game = $1 AND seq {}", self.among_input("seq"));
+        self.query_each::<()>(
+            &sql,
+            &[MaybeInt(excused)],
+            Input::default().ints("seq", seqs.iter().map(|seq| seq.0)),
+        )
+        .await
+        .map(drop)
     }
 
     /// For a writer that holds the head row.

@@ -3,25 +3,32 @@
 
 use scoregate_model::Span;
 
-use crate::sql::Param::Bytes;
+use crate::sql::Param::{Bytes, Text};
 use crate::{Ledger, Result, Session};
 
 pub struct SignIns(pub Ledger);
 
 impl SignIns {
-    pub async fn begin(&self, token_hash: &[u8], key_hash: &[u8], lasts: Span) -> Result<()> {
+    /// For a key, or with an empty hash, for a person.
+    pub async fn begin(
+        &self,
+        token_hash: &[u8],
+        (key_hash, person): (&[u8], &str),
+        lasts: Span,
+    ) -> Result<()> {
         // This also clears away those that have run out.
         self.end(token_hash).await?;
-        let sql = "INSERT INTO sign_ins (expires_at, token_hash, key_hash) VALUES ($1, $2, $3)";
+        let sql = "INSERT INTO sign_ins (expires_at, token_hash, key_hash, person) VALUES ($1, $2, $3, $4)";
         let session = Session::new(self.0.writer().await?, (self.0.host.now() + lasts).0);
-        session.commit_one(sql, &[Bytes(token_hash), Bytes(key_hash)]).await.map(drop)
+        session.commit_one(sql, &[Bytes(token_hash), Bytes(key_hash), Text(person)]).await.map(drop)
     }
 
-    /// The hash of the key that signed in.
-    pub async fn find(&self, token_hash: &[u8]) -> Result<Option<Vec<u8>>> {
-        let sql = "SELECT key_hash FROM sign_ins WHERE expires_at > $1 AND token_hash = $2";
+    /// As they were given to [`Self::begin`].
+    pub async fn find(&self, token_hash: &[u8]) -> Result<Option<(Vec<u8>, String)>> {
+        let sql =
+            "SELECT key_hash, coalesce(person, '') FROM sign_ins WHERE expires_at > $1 AND token_hash = $2";
         let mut session = Session::new(self.0.reader().await?, self.0.host.now().0);
-        Ok(session.column(sql, &[Bytes(token_hash)]).await?.pop())
+        Ok(session.query(sql, &[Bytes(token_hash)]).await?.pop())
     }
 
     pub async fn end(&self, token_hash: &[u8]) -> Result<()> {

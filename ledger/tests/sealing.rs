@@ -86,7 +86,17 @@ async fn answers(log: &GameLog, round: u64) -> Vec<String> {
         format!("entries {:?}", session.entries(after, limit).await.unwrap()),
         format!("players {:?}", session.entries_of(&players).await.unwrap()),
         format!("later {:?}", session.later_entries_of(&players, after).await.unwrap()),
-        format!("before {:?}", session.results_before(players[1], from, limit).await.unwrap()),
+        format!(
+            "before {:?}",
+            session
+                .results_before(
+                    &PlayerRow { number: players[1], name: "p".into(), state: Default::default() },
+                    from,
+                    limit
+                )
+                .await
+                .unwrap()
+        ),
         format!("match {:?}", session.results_of_match(matches[0], after, limit).await.unwrap()),
         format!("matches {:?}", session.results_of_matches(&matches, limit).await.unwrap()),
         format!("cases {:?}", session.results_of_cases(&[CaseId(1), CaseId(2)], limit).await.unwrap()),

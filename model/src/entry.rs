@@ -89,6 +89,15 @@ impl Event {
         }
     }
 
+    /// As [`Self::player`], but a result goes by the name that it was sent under, which no merge changes.
+    pub fn filed_under(&self) -> Option<PlayerNumber> {
+        if let Self::Result(result) = self { Some(result.sender()) } else { self.player() }
+    }
+
+    pub fn merging(&self) -> Option<Merging> {
+        if let Self::Decision(decision) = self { decision.effects.merging } else { None }
+    }
+
     pub fn changes_catalog(&self) -> bool {
         matches!(self, Self::Definition(_) | Self::Promotion(_) | Self::Exemption(_))
     }
@@ -126,7 +135,11 @@ pub struct RecordedResult {
     /// Its entry, once it has one.
     #[serde(skip)]
     pub seq: Option<Seq>,
+    /// Whose it was when it came.
     pub player: PlayerNumber,
+    /// The merged player whose name it was sent under.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sent_as: Option<PlayerNumber>,
     pub at: Millis,
     /// The sender gave no `at`, so a retry must give none either.
     #[serde(skip_serializing_if = "is_default")]
@@ -175,6 +188,9 @@ pub struct RecordedResult {
     pub unscored: Vec<Unscored>,
     #[serde(skip_serializing_if = "is_default")]
     pub unknown_stats: Vec<String>,
+    /// The name of the key that sent it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub key: Option<CompactString>,
     /// The buckets that it gave its player.
     #[serde(skip_serializing_if = "is_default")]
     pub placings: Vec<Placing>,
@@ -221,6 +237,15 @@ impl RecordedResult {
             }),
             ..Self::default()
         }
+    }
+
+    pub fn sender(&self) -> PlayerNumber {
+        self.sent_as.unwrap_or(self.player)
+    }
+
+    /// The results of a device's first player are found by their name, which one that was sent under another lacks.
+    pub fn indexed_seat(&self) -> Option<i64> {
+        self.seat.map(|seat| seat.max(self.sent_as.is_some().into()))
     }
 
     pub fn stat(&self, name: &str) -> Option<i64> {
@@ -365,6 +390,8 @@ pub enum DecisionKind {
     },
     /// An audit set the player's derived rows to what the log gives.
     Repair,
+    /// Each of the two players has one, and first the one who is merged.
+    Merge,
 }
 
 impl DecisionKind {
@@ -380,7 +407,13 @@ impl DecisionKind {
     pub fn can_be_undone(self) -> bool {
         matches!(
             self,
-            Self::Case(_) | Self::Ban { .. } | Self::Unban | Self::EndProbation | Self::Void | Self::Restore
+            Self::Case(_)
+                | Self::Ban { .. }
+                | Self::Unban
+                | Self::EndProbation
+                | Self::Void
+                | Self::Restore
+                | Self::Merge
         )
     }
 }
@@ -402,13 +435,33 @@ pub struct Effects {
     #[serde(skip_serializing_if = "is_default")]
     pub terms: Option<Transition<Terms>>,
     pub case: Option<(CaseId, Transition<CaseStatus>)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub merging: Option<Merging>,
     /// Held results that went from a closed case to the open one.
     #[serde(skip_serializing_if = "is_default")]
     pub joined_case: Vec<Seq>,
+    /// Late results that now count as if they had been in time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub excused: Vec<Seq>,
+    /// Those that are late again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unexcused: Vec<Seq>,
     /// Devices on which the player no longer trips a device rule.
     pub cleared_devices: Vec<DeviceHash>,
     /// Devices on which they can again.
     pub uncleared_devices: Vec<DeviceHash>,
+}
+
+/// One player's results become another's, or go back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Merging {
+    pub from: PlayerNumber,
+    pub into: PlayerNumber,
+    pub is_undo: bool,
+    /// The end of the ban that comes with them, which may have been served. For good, it is the last instant.
+    pub ban: Option<Millis>,
+    /// The open case that goes with them.
+    pub case: Option<CaseId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -418,6 +471,11 @@ pub struct Citation {
 }
 
 impl Effects {
+    /// The results whose state or lateness it changes.
+    pub fn restated(&self) -> impl Iterator<Item = Seq> {
+        self.results.iter().map(|(seq, _)| seq).chain(&self.excused).chain(&self.unexcused).copied()
+    }
+
     /// The results that count from here on.
     pub fn counted(&self) -> impl Iterator<Item = Seq> {
         self.results.iter().filter(|(_, step)| step.to == ResultState::Counted).map(|(seq, _)| *seq)
@@ -433,7 +491,46 @@ impl Effects {
     }
 }
 
+/// What other systems are told of a decision, beside its case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum News {
+    Banned,
+    Unbanned,
+    Voided,
+    Restored,
+    Erased,
+    Merged(Merging),
+}
+
 impl Decision {
+    /// It goes by the effects, so a ban on a case, an undo and a ban that runs out are all told.
+    pub fn news(&self) -> impl Iterator<Item = News> + use<> {
+        let (is_erasure, is_by_hand) =
+            (self.kind == DecisionKind::Erasure, self.kind != DecisionKind::Replacement);
+        let ban = self.effects.status.filter(|step| {
+            !is_erasure
+                && (step.from.banned, step.from.banned_until) != (step.to.banned, step.to.banned_until)
+        });
+        let news = [
+            ban.map(|step| if step.to.banned { News::Banned } else { News::Unbanned }),
+            (is_by_hand && self.voided().next().is_some()).then_some(News::Voided),
+            self.restored().next().map(|_| News::Restored),
+            is_erasure.then_some(News::Erased),
+            self.effects.merging.filter(|merging| merging.from == self.player).map(News::Merged),
+        ];
+        news.into_iter().flatten()
+    }
+
+    pub fn voided(&self) -> impl Iterator<Item = Seq> {
+        self.effects.results.iter().filter(|(_, step)| step.to == ResultState::Voided).map(|(seq, _)| *seq)
+    }
+
+    /// Those that count by it, other than by the approval of their case.
+    pub fn restored(&self) -> impl Iterator<Item = Seq> {
+        let is_approval = self.kind == DecisionKind::Case(Ruling::Approve);
+        self.effects.counted().filter(move |_| !is_approval).chain(self.effects.excused.iter().copied())
+    }
+
     /// One that follows from a result or from the passing of time.
     pub fn by_nobody(kind: DecisionKind, player: PlayerNumber, effects: Effects) -> Self {
         Self { note: None, kind, player, by: None, effects, part_of: None }

@@ -215,6 +215,11 @@ impl HashKey {
         MatchHash(i64::from_be_bytes(self.digest(b'm', id)))
     }
 
+    /// What only this game can make of a token's text. Comparing two takes the same time wherever they differ.
+    pub fn signature(&self, text: &str) -> blake3::Hash {
+        self.digest::<32>(b't', text).into()
+    }
+
     /// Tells this game from one of the same name in another ledger, without revealing the key.
     pub fn fingerprint(&self) -> u32 {
         u32::from_be_bytes(self.digest(b'f', ""))

@@ -30,8 +30,8 @@ pub use definition::{
 };
 pub use entry::{
     Citation, Decision, DecisionKind, DefinitionChange, Effects, Entry, Event, Exempt, Exemption,
-    LatePlacing, Opening, PeriodEvent, PeriodStep, Placing, Promotion, RecordedResult, Regrouping,
-    ResultText, Rewind, Transition,
+    LatePlacing, Merging, News, Opening, PeriodEvent, PeriodStep, Placing, Promotion, RecordedResult,
+    Regrouping, ResultText, Rewind, Transition,
 };
 pub use evidence::{Evidence, Habits};
 pub use finding::{Action, Finding, Mode, Receipt, ResultState, Unscored, Verdict};
@@ -40,7 +40,7 @@ pub use ids::{
     PlayerNumber, Position, RecordId, ReportId, ResultId, RingId, Seq, TableKey,
 };
 pub use period::{Period, Schedule};
-pub use player::{Career, PlayerState, PlayerStatus, Probation, Record, Terms};
+pub use player::{Career, Merges, PlayerState, PlayerStatus, Probation, Record, Terms};
 pub use risk::{Risk, Signal, Topic};
 pub use spreadsheet::{from_spreadsheet_text, spreadsheet_text};
 pub use standing::{Change, Commit, Recount, Standing, Tally, percentile};

@@ -31,3 +31,6 @@ pub(crate) const SNAPSHOTS: u64 = 10;
 pub const CORRECTIONS: usize = 100;
 /// For each layout, beside those that a promotion names.
 pub const REPORTS_KEPT: i64 = 1_000;
+/// The accounts that one player's can have been merged from.
+pub const MERGED: usize = 100;
+pub const PROFILE_BYTES: usize = 2_048;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseId, Millis, Period, RecordId, Seq, Span};
+use crate::{CaseId, Millis, Period, PlayerNumber, RecordId, Seq, Span};
 
 /// What can keep a player off the boards.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,9 +84,27 @@ pub struct PlayerState {
     pub career: Option<Box<Career>>,
     #[serde(default)]
     pub terms: Terms,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merges: Option<Box<Merges>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Merges {
+    /// Whom they were merged into, who may in turn have been merged.
+    pub into: Option<PlayerNumber>,
+    /// All who were merged into them, directly or not.
+    pub from: BTreeSet<PlayerNumber>,
 }
 
 impl PlayerState {
+    pub fn merged_into(&self) -> Option<PlayerNumber> {
+        self.merges.as_ref()?.into
+    }
+
+    pub fn merged_from(&self) -> impl Iterator<Item = PlayerNumber> {
+        self.merges.iter().flat_map(|merges| merges.from.iter().copied())
+    }
+
     /// Whether it has run out or not.
     pub fn probation_end(&self) -> Option<Millis> {
         let Probation { until, min_age } = self.terms.probation_given(&self.status);

@@ -22,6 +22,7 @@ pub struct Generation {
     store: Store,
     /// Answers reads in the store's place.
     frozen: Option<Arc<Frozen>>,
+    pub(crate) guests: Option<Arc<[crate::guest::Guest]>>,
     name: String,
     layout: LayoutId,
     shards: Vec<ShardKey>,
@@ -64,6 +65,7 @@ impl Generation {
             store,
             name: name.into(),
             frozen: None,
+            guests: None,
             layout: layout.id,
             shards: (0..layout.sharding.shards()).map(|shard| registry.shard(name, shard)).collect(),
             codec: Codec::new(ranking, layout),
@@ -315,6 +317,20 @@ impl Generation {
     }
 
     pub(crate) async fn probe(&self, shard: usize, table: &TableKey, probes: &[Probe]) -> Result<Answer> {
+        if self.guests.is_some()
+            && let Some(answer) = Box::pin(self.probe_with_guest(shard, table, probes)).await?
+        {
+            return Ok(answer);
+        }
+        self.probe_store(shard, table, probes).await
+    }
+
+    pub(crate) async fn probe_store(
+        &self,
+        shard: usize,
+        table: &TableKey,
+        probes: &[Probe],
+    ) -> Result<Answer> {
         Ok(self
             .read(shard, std::slice::from_ref(table), probes, self.codec.decodes_from_index())
             .await?

@@ -7,6 +7,7 @@ mod estimate;
 mod foreign;
 mod frozen;
 mod generation;
+mod guest;
 mod member;
 mod read;
 mod registry;

@@ -153,26 +153,6 @@ impl Generation {
         .await
     }
 
-    /// As [`Self::around`], with a player who is not listed put in where they would be.
-    pub async fn around_as_if(
-        &self,
-        table: &TableKey,
-        player: &Player,
-        standing: &Standing,
-        span: u64,
-    ) -> Result<Page> {
-        let item = self.codec.encode(player, standing);
-        let probes =
-            [Probe { anchor: Anchor::Member(item.member.clone()), before: 2 * span, after: 2 * span + 1 }];
-        let page = self.settled(|| async {
-            let mut answers = self.probe_all(table, &probes).await?;
-            answers[0].total += 1;
-            answers[0].found.push(Some(Found { after: vec![item.clone()], ..Found::default() }));
-            self.merge(answers, &probes[0], 0)
-        });
-        Ok(page.await?.centred_on(player, span))
-    }
-
     /// One player's rank on hash shards, at one call to each shard.
     async fn rank(&self, table: &TableKey, player: &Player) -> Result<Page> {
         let (mut page, mut located) = self.locate(table, std::slice::from_ref(player)).await?;

@@ -56,14 +56,18 @@ impl Input {
 
     pub(super) fn text(&self) -> io::Result<Text> {
         self.bar.reset();
-        let mut bytes = BufReader::new(self.clone());
-        let is_gzip = bytes.fill_buf()?.starts_with(GZIP_MAGIC);
-        let bytes: Bytes =
-            if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
-        let text =
-            encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Ok(Box::new(BufReader::new(text)))
+        text_of(self.clone())
     }
+}
+
+pub(super) fn text_of(bytes: impl Read + Send + 'static) -> io::Result<Text> {
+    let mut bytes = BufReader::new(bytes);
+    let is_gzip = bytes.fill_buf()?.starts_with(GZIP_MAGIC);
+    let bytes: Bytes =
+        if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
+    let text =
+        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    Ok(Box::new(BufReader::new(text)))
 }
 
 impl Read for Input {

@@ -78,6 +78,15 @@ impl Objects {
         Self { source, columns: IndexSet::default() }
     }
 
+    /// Those that have been met, if they are more than so many.
+    pub(super) fn keys_past(&self, known: usize) -> Option<Vec<String>> {
+        (self.columns.len() > known).then(|| self.columns.iter().cloned().collect())
+    }
+
+    pub(super) fn forget_keys_past(&mut self, known: usize) {
+        self.columns.truncate(known);
+    }
+
     /// Reads to the end, since any object may have a key that the others lack.
     pub(super) fn into_header(mut self) -> Result<Vec<String>, FileError> {
         let mut first_fault = None;

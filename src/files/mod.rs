@@ -10,6 +10,7 @@ mod input;
 mod json;
 mod lines;
 pub(crate) mod numbers;
+mod pipe;
 mod record;
 mod rows;
 mod sheet;
@@ -29,11 +30,13 @@ use scoregate_model::{ResultId, Submission};
 use self::error::{FileError, RowFault};
 pub(crate) use self::flags::{ReadingArgs, pair};
 use self::input::Input;
+use self::pipe::Pipe;
 use self::rows::Contents;
 
 const LOOKUPS_AT_ONCE: usize = 16;
 
 /// What reading a file needs to know of the game that it is for.
+#[derive(Clone)]
 pub(crate) struct Destination {
     pub(crate) stats: BTreeSet<String>,
     /// Of the boards that have periods.
@@ -45,12 +48,46 @@ pub(crate) struct ResultFile {
     /// It moves as the rows are read.
     pub(crate) bar: ProgressBar,
     contents: Arc<Contents>,
+    /// All of a stream, of which `contents` is only the start.
+    stream: Option<Pipe>,
 }
 
 impl ResultFile {
     pub(crate) fn open(path: &Path, flags: ReadingArgs, game: &Destination) -> Result<Self> {
         let name = path.display().to_string();
-        let input = Input::open(path).with_context(|| format!("cannot read {name}"))?;
+        Self::of(Input::open(path).with_context(|| format!("cannot read {name}"))?, name, flags, game)
+    }
+
+    /// Standard input, whose rows are read as they come if it stays open and they have ids.
+    pub(crate) fn follow(flags: ReadingArgs, game: &Destination) -> Result<Self> {
+        const HEADER_BYTES_MAX: usize = 1 << 20;
+        let (mut pipe, name) = (Pipe::of(std::io::stdin()), String::from("-"));
+        while let Some(start) = pipe.start()? {
+            let (input, length) = (Input::piped(std::io::Cursor::new(start.to_vec()))?, start.len());
+            match Contents::open(input.clone(), flags.clone(), game) {
+                Ok(contents) if contents.can_stream() => {
+                    return Ok(Self { stream: Some(pipe), ..Self::of(input, name, flags, game)? });
+                }
+                Err(FileError::Empty) => continue,
+                Err(error) if length < HEADER_BYTES_MAX => {
+                    eprintln!("note: nothing can be sent yet: {error}")
+                }
+                _ => {
+                    eprintln!(
+                        "note: only lines with an id are sent as they come, so these are sent once the input ends"
+                    );
+                    break;
+                }
+            }
+        }
+        Self::of(Input::piped(pipe)?, name, flags, game)
+    }
+
+    pub(crate) fn is_stream(&self) -> bool {
+        self.stream.is_some()
+    }
+
+    fn of(input: Input, name: String, flags: ReadingArgs, game: &Destination) -> Result<Self> {
         let (bar, template) = match input.length() {
             Some(bytes) => {
                 (ProgressBar::new(bytes), "{msg} {wide_bar} {percent}% of {total_bytes}, {eta} left")
@@ -60,14 +97,23 @@ impl ResultFile {
         let bar = bar.with_style(ProgressStyle::with_template(template)?).with_message("Reading");
         let contents = Contents::open(input.moving(bar.clone()), flags, game).context(name.clone())?;
         contents.notices().iter().for_each(|notice| bar.suspend(|| eprintln!("note: {notice}")));
-        Ok(Self { name, bar, contents: Arc::new(contents) })
+        Ok(Self { name, bar, contents: Arc::new(contents), stream: None })
     }
 
-    pub(crate) fn rows(&self, doing: &'static str) -> Result<impl Iterator<Item = Result<Row>> + use<>> {
-        let name = self.name.clone();
+    /// A stream's can be read only once.
+    pub(crate) fn rows(&mut self, doing: &'static str) -> Result<impl Iterator<Item = Result<Row>> + use<>> {
+        let (name, contents, is_stream) = (self.name.clone(), self.contents.clone(), self.is_stream());
         self.bar.set_message(doing);
-        Ok(self.contents.clone().rows().context(name.clone())?.map(move |row| {
+        let rows = match self.stream.take() {
+            Some(pipe) => contents.rows_of(input::text_of(self.bar.wrap_read(pipe))?),
+            None => contents.rows().context(name.clone())?,
+        };
+        Ok(rows.map(move |row| {
             let (line, result) = row.with_context(|| name.clone())?;
+            // Its whole numbers would go on being recorded at another scale.
+            if let (true, Err(RowFault::Unscaled(fault))) = (is_stream, &result) {
+                bail!("stopped at line {line}, and those before it were sent: {fault}");
+            }
             Ok(Row { line, result: result.map_err(RowFault::into_field) })
         }))
     }

@@ -10,7 +10,7 @@ use super::columns::{Columns, plain};
 use super::error::{FileError, RowFault};
 use super::header::Header;
 use super::ids::ContentIds;
-use super::input::Input;
+use super::input::{Input, Text};
 use super::json::{Layout, Objects};
 use super::record::{Numbered, Record};
 use super::sheet::Sheet;
@@ -23,10 +23,15 @@ const TOTAL_NAMES: [&str; 4] = ["total", "totals", "grand_total", "sum"];
 
 pub(super) struct Contents {
     input: Input,
+    game: Destination,
     format: Format,
     zone: Zone,
     pub(super) columns: Columns,
     pub(super) flags: ReadingArgs,
+}
+
+fn columns_of(keys: &[String], flags: &ReadingArgs, game: &Destination) -> Result<Columns, FileError> {
+    Columns::new(keys, keys.iter().any(|key| key.starts_with("stats.")), flags, game)
 }
 
 enum Format {
@@ -45,16 +50,21 @@ impl Contents {
             }
             Some(layout) => {
                 let keys = Objects::new(input.text()?, layout).into_header()?;
-                let stats_are_nested = keys.iter().any(|key| key.starts_with("stats."));
-                (Columns::new(&keys, stats_are_nested, &flags, game)?, Format::Json(layout))
+                (columns_of(&keys, &flags, game)?, Format::Json(layout))
             }
             None => {
                 let header = Header::find(&head, &flags, &game.stats)?;
                 (Columns::new(&header.names, false, &flags, game)?, Format::Csv(header.into()))
             }
         };
-        let contents =
-            Self { input, format, zone: Zone::of(flags.zone.clone(), &game.zones), columns, flags };
+        let contents = Self {
+            input,
+            game: game.clone(),
+            format,
+            zone: Zone::of(flags.zone.clone(), &game.zones),
+            columns,
+            flags,
+        };
         contents.values().constants().map_err(|fault| FileError::BadConstant(fault.into_field()))?;
         Ok(contents)
     }
@@ -74,8 +84,17 @@ impl Contents {
         Values { columns: &self.columns, flags: &self.flags, zone: &self.zone }
     }
 
+    /// Whether each row can be sent as it comes: it ends with its line, and is the same result if it comes again.
+    pub(super) fn can_stream(&self) -> bool {
+        self.columns.has_ids && !matches!(self.format, Format::Json(Layout::Free))
+    }
+
     pub(super) fn rows(self: Arc<Self>) -> Result<Rows, FileError> {
-        let text = self.input.text()?;
+        Ok(self.clone().rows_of(self.input.text()?))
+    }
+
+    /// Of a text that begins as its own does.
+    pub(super) fn rows_of(self: Arc<Self>, text: Text) -> Rows {
         let records = match &self.format {
             Format::Csv(header) => {
                 Records::Csv(Box::new(Sheet::new(text, header.separator, header.names.len())), header.clone())
@@ -83,7 +102,7 @@ impl Contents {
             Format::Json(layout) => Records::Json(Objects::new(text, *layout)),
         };
         let ids = (!self.columns.has_ids).then(|| ContentIds::new(&self.columns, self.flags.source.clone()));
-        Ok(Rows { contents: self, records, ids, sums: BTreeMap::new() })
+        Rows { contents: self, later_columns: None, records, ids, sums: BTreeMap::new() }
     }
 }
 
@@ -109,6 +128,8 @@ impl Records {
 
 pub(super) struct Rows {
     contents: Arc<Contents>,
+    /// Once a stream has brought keys that its start lacked.
+    later_columns: Option<Columns>,
     records: Records,
     ids: Option<ContentIds>,
     /// Of each stat so far, where a row of totals would pass for a result.
@@ -117,7 +138,11 @@ pub(super) struct Rows {
 
 impl Rows {
     fn result(&mut self, record: &Record) -> Result<Submission, RowFault> {
-        let values = self.contents.values();
+        self.learn_keys()?;
+        let values = Values {
+            columns: self.later_columns.as_ref().unwrap_or(&self.contents.columns),
+            ..self.contents.values()
+        };
         let mut result =
             values.result(record, Escapes::Undone).map_err(|fault| match (fault, record.runs_to) {
                 (RowFault::Invalid(InvalidField { field, reason }), Some(last)) => InvalidField {
@@ -136,6 +161,18 @@ impl Rows {
             self.refuse_totals(&result)?;
         }
         Ok(result)
+    }
+
+    fn learn_keys(&mut self) -> Result<(), InvalidField> {
+        let Contents { columns, flags, game, .. } = &*self.contents;
+        let known = self.later_columns.as_ref().unwrap_or(columns).all.len();
+        if let Records::Json(objects) = &mut self.records
+            && let Some(keys) = objects.keys_past(known)
+        {
+            let columns = columns_of(&keys, flags, game).inspect_err(|_| objects.forget_keys_past(known));
+            self.later_columns = Some(columns.map_err(|error| InvalidField::new("row", error.to_string()))?);
+        }
+        Ok(())
     }
 
     fn refuse_totals(&mut self, result: &Submission) -> Result<(), InvalidField> {

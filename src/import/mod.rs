@@ -14,9 +14,12 @@ use crate::remote::{Outline, Remote};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("input").args(["file", "redis"]).required(true))]
 pub(crate) struct Args {
-    /// A CSV or JSON file of results, or - for standard input
+    /// A CSV or JSON file of results, or - for standard input, whose lines are sent as they come if they have ids
     #[arg(conflicts_with = "Sets")]
     file: Option<PathBuf>,
+    /// Send them as a match server would, so that they can be late, and not as history
+    #[arg(long, requires = "file")]
+    live: bool,
     #[command(flatten)]
     reading: ReadingArgs,
     #[command(flatten, next_help_heading = "Sorted sets, in place of a file")]
@@ -25,14 +28,19 @@ pub(crate) struct Args {
     remote: Remote,
 }
 
-pub(crate) async fn run(Args { file, reading, sets, remote }: Args) -> Result<Outcome> {
+pub(crate) async fn run(Args { file, live, reading, sets, remote }: Args) -> Result<Outcome> {
     let client = remote.client().await?;
     let Outline { stats, boards } = Outline::of(&client).await?;
     match (file, sets) {
         (Some(file), _) => {
             let game =
                 Destination { stats, zones: boards.into_iter().filter_map(|board| board.zone).collect() };
-            results::run(&client, &ResultFile::open(&file, reading, &game)?, remote.json).await
+            let file = if file.as_os_str() == "-" {
+                ResultFile::follow(reading, &game)
+            } else {
+                ResultFile::open(&file, reading, &game)
+            };
+            results::run(client, file?, live, remote.json).await
         }
         (None, Some(sets)) => sets::run(&client, sets, reading.scales(&stats)?, &boards, remote.json).await,
         (None, None) => bail!("name a file, or sorted sets with --redis"),

@@ -10,6 +10,11 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("submit", "POST", "/batches"),
     ("admin", "POST", "/results?backfill=true"),
     ("admin", "POST", "/batches?backfill=true"),
+    ("submit", "PUT", "/players/a/profile"),
+    ("review", "DELETE", "/players/a/profile"),
+    ("review", "POST", "/players/a/merge"),
+    ("read", "POST", "/players/a/tokens"),
+    ("read", "GET", "/boards/none/stream"),
     ("read", "GET", "/boards"),
     ("read", "GET", "/boards/main/top"),
     ("read", "GET", "/boards/main/players/a"),
@@ -63,8 +68,12 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("review", "POST", "/exemptions"),
     ("review", "DELETE", "/exemptions"),
     ("admin", "DELETE", "/players/a"),
-    ("admin", "POST", "/backtests"),
-    ("admin", "POST", "/suggestions"),
+    ("review", "POST", "/backtests"),
+    ("review", "POST", "/suggestions"),
+    ("review", "POST", "/restores"),
+    ("admin", "GET", "/definition"),
+    ("admin", "GET", "/log"),
+    ("admin", "GET", "/players/a/export"),
     ("admin", "GET", "/boards/main/layouts"),
     ("admin", "GET", "/boards/main/layouts/default/diffs"),
     ("admin", "POST", "/boards/main/layouts/default/diffs"),
@@ -78,6 +87,16 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("review", "GET", "/jobs/1"),
 ];
 
+/// Those of them that a player's token reaches.
+const FOR_TOKENS: [&str; 6] = [
+    "/boards/main/top",
+    "/boards/none/stream",
+    "/boards/main/players/a",
+    "/boards/main/players/a/around",
+    "/boards/main/lookup",
+    "/boards/main/rank",
+];
+
 /// Appends a key to the configuration as a user would, and returns its secret.
 pub(crate) fn add_key(site: &Site, arguments: &str, more: &str) -> String {
     let ran = site.run(&format!("key new {arguments}")).exits(0);
@@ -87,12 +106,30 @@ pub(crate) fn add_key(site: &Site, arguments: &str, more: &str) -> String {
 
 #[test]
 fn no_route_answers_to_a_role_or_a_game_that_the_key_lacks() {
-    let site = Site::new(Storage::Embedded, SUM);
+    let site = Site::new(
+        Storage::Embedded,
+        &format!("token_requests_per_second = 1000\n[games.second]\nstats = ['points']\n{SUM}"),
+    );
     let secrets = ["submit", "read", "review", "admin"]
         .map(|role| (role, add_key(&site, &format!("{role} --roles {role}"), "")));
     let elsewhere = add_key(&site, "elsewhere --roles admin --games other", "");
     let gateway = site.serve();
+    let admin = gateway.with_key(&secrets[3].1);
+    let issue = |game: &str, lasts: &str| {
+        text(&admin.in_game(game).post("/players/a/tokens", json!({ "expires_in": lasts }))["token"])
+    };
+    let (token, expired) = (issue("arena", "1h"), issue("arena", "1ms"));
+    let altered =
+        format!("{}.{}", issue("arena", "2h").split_once('.').unwrap().0, token.split_once('.').unwrap().1);
+    let unsound = [expired, altered, issue("second", "1h")];
     for &(needed, method, path) in ROUTES {
+        let status = |token: &str| gateway.with_key(token).request(method, path, "").status;
+        assert_eq!(
+            ![401, 403].contains(&status(&token)),
+            FOR_TOKENS.contains(&path),
+            "a token on {method} {path}"
+        );
+        assert!(unsound.iter().all(|token| [401, 403].contains(&status(token))), "{method} {path}");
         assert_eq!(gateway.request(method, path, "").is(401)["code"], "missing_key");
         assert_eq!(gateway.with_key("sg_guess").request(method, path, "").is(401)["code"], "unknown_key");
         assert_eq!(gateway.with_key(&elsewhere).request(method, path, "").is(403)["code"], "wrong_game");
@@ -107,6 +144,41 @@ fn no_route_answers_to_a_role_or_a_game_that_the_key_lacks() {
         }
     }
     assert_eq!(gateway.with_key(&elsewhere).get("//v1/games"), json!({ "games": [] }));
+}
+
+#[test]
+fn no_route_outside_a_game_is_open_but_those_of_health() {
+    let site = Site::new(Storage::Embedded, SUM);
+    let secrets = ["submit", "read", "review", "metrics", "admin"]
+        .map(|role| (role, add_key(&site, &format!("{role} --roles {role}"), "")));
+    let gateway = site.serve();
+    let token = text(&gateway.with_key(&secrets[4].1).act("/players/a/tokens")["token"]);
+    for (path, operations) in gateway.get("//openapi.json")["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(path, _)| !path.contains("{game}"))
+    {
+        let may: &[_] = match path.as_str() {
+            "/healthz" | "/readyz" => continue,
+            "/v1/games" => &["submit", "read", "review", "metrics", "admin"],
+            "/metrics" => &["metrics", "admin"],
+            "/v1/keys" | "/v1/keys/{name}" => &["admin"],
+            other => panic!("nothing says who may call {other}"),
+        };
+        for method in operations.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
+            let path = format!("/{}", path.replace("{name}", "nobody"));
+            gateway.request(&method, &path, "").is(401);
+            gateway.with_key(&token).request(&method, &path, "").is(403);
+            for (role, secret) in &secrets {
+                assert_eq!(
+                    gateway.with_key(secret).request(&method, &path, "").status != 403,
+                    may.contains(role),
+                    "{role} on {method} {path}"
+                );
+            }
+        }
+    }
 }
 
 #[test]
@@ -152,6 +224,11 @@ fn the_table_above_has_every_route_with_its_documented_role() {
             assert_eq!(
                 tested.map(|route| route.0),
                 operation["security"][0]["key"][0].as_str(),
+                "{method} {pattern}"
+            );
+            assert_eq!(
+                tested.is_some_and(|route| FOR_TOKENS.contains(&route.2)),
+                operation["security"][1]["token"].is_array(),
                 "{method} {pattern}"
             );
             checked += 1;

@@ -42,7 +42,7 @@ fn follow(page: &str, site: &Site, before: &str) -> String {
     site.shell(&script).out
 }
 
-const RUN: [&str; 11] = [
+const RUN: [&str; 14] = [
     "README.md",
     "docs/match-servers.md",
     "docs/console.md",
@@ -54,6 +54,9 @@ const RUN: [&str; 11] = [
     "docs/seasons.md",
     "docs/shadows.md",
     "docs/performance.md",
+    "docs/incidents.md",
+    "docs/log.md",
+    "docs/players.md",
 ];
 
 const SERVE: &str =
@@ -74,6 +77,29 @@ fn a_match_servers_author_can_follow_their_page() {
     [r#""duplicate":true"#, r#""verdict":"rejected""#, r#""player":"ana","score":130"#]
         .iter()
         .for_each(|part| assert_has(&out, part));
+}
+
+#[test]
+fn an_incident_is_put_right_as_its_page_says() {
+    let out = from_an_empty_folder(RUN[11]);
+    ["revoked", r#""total":1,"entries":[{"rank":1,"player":"ana","score":120"#]
+        .iter()
+        .for_each(|part| assert_has(&out, part));
+}
+
+#[test]
+fn a_player_reads_a_board_as_their_page_says() {
+    let out = from_an_empty_folder(RUN[13]);
+    [r#""profile":{"country":"PT","name":"Ana"}"#, "data: {", r#""player":"ana","score":150"#]
+        .iter()
+        .for_each(|part| assert_has(&out, part));
+}
+
+#[test]
+fn the_log_is_read_as_its_page_says() {
+    let site = with_a_log(Storage::Embedded, "");
+    assert_has(&follow(RUN[12], &site, &format!("{SERVE}; scoregate import results.csv")), r#""first_seen""#);
+    assert_eq!(site.read("log.jsonl").lines().count(), 201);
 }
 
 #[test]

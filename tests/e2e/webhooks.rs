@@ -75,8 +75,8 @@ fn cases_are_announced_in_order_signed_and_through_an_outage_and_a_crash() {
 
         let opened = json!({ "type": "case.opened", "id": endpoint.attempts.lock().unwrap()[0]["id"], "data": { "game": "arena", "case": 1, "player": "a", "findings": [{ "rule": "cap" }] } });
         assert_like(
-            &endpoint.taken(3),
-            json!([opened, { "type": "case.decided", "data": { "status": "banned" } }, { "type": "case.reopened" }]),
+            &endpoint.taken(5),
+            json!([opened, { "type": "case.decided", "data": { "status": "banned" } }, { "type": "player.banned" }, { "type": "case.reopened" }, { "type": "player.unbanned" }]),
         );
         wait_until("it is no longer behind", || gateway.metric(waiting) == Some(0.0));
     }

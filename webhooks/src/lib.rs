@@ -26,8 +26,8 @@ const SECRET_CHARS_MIN: usize = 32;
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WebhookSettings {
-    url: String,
-    secret: String,
+    pub url: String,
+    pub secret: String,
     pub games: Option<BTreeSet<String>>,
     events: Option<BTreeSet<String>>,
 }
@@ -180,17 +180,20 @@ impl Courier {
             if notices.is_empty() || !lease.hold().await.map_err(EngineError::from)? {
                 return Ok(notices.is_empty());
             }
-            for notice in notices {
+            for notices in notices.chunk_by(|a, b| a.seq == b.seq) {
                 // Anywhere else, another gateway has been at work or the log has gone back.
                 if !lease.hold().await.map_err(EngineError::from)?
                     || outbox.told(name, self.start).await? != place
                 {
                     break;
                 }
-                self.report_waiting(Some(&notice));
-                self.send(&notice).await.map_err(Undelivered::Endpoint)?;
-                outbox.mark_told(name, &notice).await?;
-                place = notice.seq;
+                for notice in notices {
+                    lease.hold().await.map_err(EngineError::from)?;
+                    self.report_waiting(Some(notice));
+                    self.send(notice).await.map_err(Undelivered::Endpoint)?;
+                }
+                outbox.mark_told(name, &notices[0]).await?;
+                place = notices[0].seq;
             }
         }
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod parts;
 pub(crate) mod plot;
+pub(crate) mod provider;
 mod visitor;
 
 use axum::http::StatusCode;
@@ -12,7 +13,7 @@ use scoregate_gateway::{Problem, Role};
 use scoregate_model::{Seq, grouped};
 use serde::Deserialize;
 
-pub(crate) use self::visitor::{COOKIE, Visitor, own_path, parse_form};
+pub(crate) use self::visitor::{COOKIE, Visitor, cookie, own_path, parse_form};
 
 const OPEN_CASES_COUNTED: u32 = 10_000;
 const SHORTCUTS: [(&str, &str); 11] = [
@@ -35,6 +36,7 @@ pub(crate) enum Failure {
     SignIn {
         wanted: String,
         refusal: Option<&'static str>,
+        has_provider: bool,
     },
     /// With the page to go back to.
     Problem(Box<Problem>, String),
@@ -47,6 +49,10 @@ impl<T: Into<Problem>> From<T> for Failure {
 }
 
 impl Failure {
+    pub(crate) fn sign_in(app: &scoregate_gateway::App, wanted: &str, refusal: Option<&'static str>) -> Self {
+        Self::SignIn { wanted: wanted.into(), refusal, has_provider: app.sessions.sso.is_some() }
+    }
+
     pub(crate) fn back_to(self, page: &str) -> Self {
         match self {
             Self::Problem(problem, _) => Self::Problem(problem, page.into()),
@@ -58,8 +64,8 @@ impl Failure {
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         match self {
-            Self::SignIn { wanted, refusal } => {
-                (StatusCode::UNAUTHORIZED, sign_in_page(&wanted, refusal)).into_response()
+            Self::SignIn { wanted, refusal, has_provider } => {
+                (StatusCode::UNAUTHORIZED, sign_in_page(&wanted, refusal, has_provider)).into_response()
             }
             Self::Problem(problem, back) => {
                 let status =
@@ -190,17 +196,25 @@ fn help() -> Markup {
     }
 }
 
-pub(crate) fn sign_in_page(wanted: &str, refusal: Option<&str>) -> impl IntoResponse + use<> {
+pub(crate) fn sign_in_page(
+    wanted: &str,
+    refusal: Option<&str>,
+    has_provider: bool,
+) -> impl IntoResponse + use<> {
     bare(
         "Sign in",
         html! {
-            form.stack method="post" action="/sign-in" {
-                @if let Some(refusal) = refusal { p.notice.bad role="alert" { (refusal) } }
-                input type="hidden" name="wanted" value=(wanted);
-                label { "Your key's secret" input type="password" name="secret" required autofocus autocomplete="current-password"; }
-                button.primary { "Sign in" }
-                p.muted { "An admin makes one with " code { "scoregate key new NAME --roles review" } "." }
-            }
-        },
+                    form.stack method="post" action="/sign-in" {
+                        @if let Some(refusal) = refusal { p.notice.bad role="alert" { (refusal) } }
+                        @if has_provider {
+                            a.button.primary href=(parts::with_query("/sign-in/sso", &[("wanted", wanted)])) autofocus { "Sign in with your account" }
+                            p.muted { "Or with a key:" }
+                        }
+        input type="hidden" name="wanted" value=(wanted);
+                        label { "Your key's secret" input type="password" name="secret" required autofocus[!has_provider] autocomplete="current-password"; }
+                        button.primary[!has_provider] { "Sign in" }
+                        p.muted { "An admin makes one with " code { "scoregate key create NAME --roles review" } "." }
+                    }
+                },
     )
 }

@@ -6,7 +6,7 @@ use axum::http::{Method, StatusCode, Uri, header};
 use cookie::Cookie;
 use maud::{Markup, html};
 use scoregate_engine::Scope;
-use scoregate_gateway::{App, Caller, Problem, Raw, Role, refuse_other_hosts, refuse_other_sites};
+use scoregate_gateway::{App, Caller, Problem, Raw, refuse_other_hosts, refuse_other_sites};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -30,15 +30,23 @@ impl FromRequestParts<App> for Visitor {
             refuse_other_hosts(parts)?;
             (None, app.sessions.open_token.clone())
         } else {
-            let lines = parts.headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-            let cookie = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == COOKIE);
-            let token = cookie.map(|cookie| cookie.value().to_owned()).unwrap_or_default();
+            let token = cookie(parts, COOKIE).unwrap_or_default();
             let wanted = if parts.method == Method::GET { parts.uri.to_string() } else { String::new() };
-            let key = app.sessions.key(&token, &app.keys).await?;
-            (Some(key.ok_or(Failure::SignIn { wanted, refusal: None })?), token)
+            let game = parts.uri.path().strip_prefix("/console/").and_then(|rest| rest.split('/').next());
+            let key = app.sessions.key(&token, &app.keys, game).await?;
+            (Some(key.ok_or_else(|| Failure::sign_in(app, &wanted, None))?), token)
         };
         Ok(Self { caller: Caller::new(parts, app, key).await?, uri: parts.uri.clone(), token })
     }
+}
+
+pub(crate) fn cookie(parts: &Parts, name: &str) -> Option<String> {
+    let lines = parts.headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    lines
+        .flat_map(Cookie::split_parse)
+        .flatten()
+        .find(|cookie| cookie.name() == name)
+        .map(|cookie| cookie.value().into())
 }
 
 /// Not as the API reads a query: a browser sends an empty field for none, and repeats a name for a list.
@@ -121,8 +129,9 @@ impl Visitor {
         self.caller.actor(None).name().into()
     }
 
+    /// Which page that is depends on their role in that game.
     pub(crate) fn first_page(&self, game: &str) -> String {
-        format!("/console/{game}/{}", if self.caller.has(Role::Review) { "queue" } else { "boards" })
+        format!("/console/{game}/")
     }
 }
 

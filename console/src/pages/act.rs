@@ -15,6 +15,8 @@ enum Action {
     Unban,
     EndProbation,
     Erase,
+    Merge,
+    WipeProfile,
     Void,
     Restore,
     Undo,
@@ -36,6 +38,7 @@ struct Form {
     until: Option<String>,
     #[serde(default)]
     rules: Vec<String>,
+    into: Option<String>,
     /// The player's name, typed again.
     confirmation: Option<String>,
 }
@@ -67,6 +70,12 @@ async fn perform(visitor: &Visitor, form: Form) -> Result<Option<Seq>, Failure> 
         Action::Erase => {
             return Err(InvalidField::new("name", "is not this player's, so nobody was erased").into());
         }
+        Action::Merge => {
+            let into = Player::parse(&form.into.unwrap_or_default())
+                .map_err(|error| InvalidField::new("into", error.reason))?;
+            return Ok(game.writer.merge(player, into, actor).await?);
+        }
+        Action::WipeProfile => return Ok(game.profiles.wipe(&player).await.map(|_| None)?),
         Action::Void => Command::Void(target.as_str().into()),
         Action::Restore => Command::Restore(target.as_str().into()),
         Action::OpenCase => return Ok(game.desk.open_case(&player, &[], actor).await.map(|_| None)?),

@@ -30,6 +30,7 @@ pub fn routes() -> Router<App> {
         get(async move || ([(header::CONTENT_TYPE, kind)], content))
     };
     let of_a_game = [
+        ("", get(sign_in::first_page)),
         ("queue", get(queue::page)),
         ("queue.csv", get(export::queue)),
         ("next", get(queue::next)),
@@ -54,6 +55,8 @@ pub fn routes() -> Router<App> {
     router
         .route("/", get(sign_in::home))
         .route("/sign-in", post(sign_in::sign_in))
+        .route("/sign-in/sso", get(sign_in::to_provider))
+        .route(crate::frame::provider::CALLBACK, get(sign_in::from_provider))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/assets/console.css", asset("text/css", include_str!("../../assets/console.css")))
         .route("/assets/console.js", asset("text/javascript", include_str!("../../assets/console.js")))

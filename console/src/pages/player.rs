@@ -25,84 +25,102 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         game.desk.population(),
         game.desk.risk(&player)
     )?;
+    let (player, name) = (&profile.player, profile.player.to_string());
+    game.profiles.version().await;
+    let shown_as = game.profiles.of([player].into_iter()).await?.pop().flatten();
+    let shown_as = shown_as.and_then(|json| serde_json::from_str::<serde_json::Map<_, _>>(json.get()).ok());
     let (shown, older) = profile.results.split_at(profile.results.len().min(RESULTS_SHOWN));
     let content = html! {
-        header.heading {
-            div {
-                h1 { bdi { (player) } " " (parts::status(&profile.status)) }
-                p.muted {
-                    "First seen " (parts::age(profile.first_seen))
-                    @if let Some(until) = profile.exempt_until { " · has an exemption until " (parts::time(until)) }
+            header.heading {
+                div {
+                    h1 { bdi { (player) } " " (parts::status(&profile.status)) }
+                    p.muted {
+                        "First seen " (parts::age(profile.first_seen))
+                        @if !profile.merged.is_empty() { " · also has the results of" @for merged in &profile.merged { " " span.tag { bdi { (merged) } } } }
+    @if let Some(until) = profile.exempt_until { " · has an exemption until " (parts::time(until)) }
+                    }
+                }
+                a.button href=(visitor.link("rules", &[("player", &name)])) { "Exempt…" }
+            }
+            div.columns {
+                div {
+                    (card("Boards", html! {
+                        @if profile.boards.is_empty() { p.muted { "No result of theirs counts." } }
+                        dl.facts { @for (board, scope, place) in &profile.boards {
+                            dt { a href=(visitor.table_link(board, scope, &[("player", if place.listed { &name } else { "" })])) { (board) }
+                                @for value in scope.tags.values() { " " span.tag { bdi { (value) } } } }
+                            dd { (parts::place(Some(place))) }
+                        } }
+                    }))
+                    (plot::of_stats([].into_iter(), &profile, &game.catalog(), &population))
+                }
+                div {
+                    (card("Act", forms(&visitor, &profile)))
+                    @if let Some(fields) = shown_as { (card("Shown on boards as", html! {
+                        dl.facts { @for (field, value) in &fields { dt { bdi { (field) } } dd { bdi { (value.as_str().map_or(value.to_string(), String::from)) } } } }
+                        (visitor.action("wipe_profile", &name, html! { div.row.further { button { "Take this profile away" } } }))
+                    })) }
+    (parts::risk_card(&risk))
+                    (card("Cases", html! {
+                        (visitor.past_cases(&profile.cases.iter().collect::<Vec<_>>()))
+                        @if profile.cases.iter().all(|case| case.status != CaseStatus::Open) { (visitor.action("open_case", &name, html! { div.row.further {
+                            input.grow name="note" placeholder="Why? (kept in the audit trail)" aria-label="Why a case is opened" autocomplete="off";
+                            button { "Open a case" }
+                        } })) }
+                    }))
+                    (card("Accounts on the same devices", visitor.linked(&profile.linked)))
                 }
             }
-            a.button href=(visitor.link("rules", &[("player", &name)])) { "Exempt…" }
-        }
-        div.columns {
-            div {
-                (card("Boards", html! {
-                    @if profile.boards.is_empty() { p.muted { "No result of theirs counts." } }
-                    dl.facts { @for (board, scope, place) in &profile.boards {
-                        dt { a href=(visitor.table_link(board, scope, &[("player", if place.listed { &name } else { "" })])) { (board) }
-                            @for value in scope.tags.values() { " " span.tag { bdi { (value) } } } }
-                        dd { (parts::place(Some(place))) }
-                    } }
-                }))
-                (plot::of_stats([].into_iter(), &profile, &game.catalog(), &population))
-            }
-            div {
-                (card("Act", forms(&visitor, &profile)))
-                (parts::risk_card(&risk))
-                (card("Cases", html! {
-                    (visitor.past_cases(&profile.cases.iter().collect::<Vec<_>>()))
-                    @if profile.cases.iter().all(|case| case.status != CaseStatus::Open) { (visitor.action("open_case", &name, html! { div.row.further {
-                        input.grow name="note" placeholder="Why? (kept in the audit trail)" aria-label="Why a case is opened" autocomplete="off";
-                        button { "Open a case" }
-                    } })) }
-                }))
-                (card("Accounts on the same devices", visitor.linked(&profile.linked)))
-            }
-        }
-        @if !profile.actions.is_empty() { (card("Decisions", visitor.actions(&profile.actions))) }
-        (card("Results", visitor.results(shown, true)))
-        @if let Some(next) = older.first() { a.button href=(visitor.link("player", &[("name", &name), ("until", &next.at.to_string()), ("before", &next.seq.next().to_string())])) { "Older results" } }
-    };
+            @if !profile.actions.is_empty() { (card("Decisions", visitor.actions(&profile.actions))) }
+            (card("Results", visitor.results(shown, true)))
+            @if let Some(next) = older.first() { a.button href=(visitor.link("player", &[("name", &name), ("until", &next.at.to_string()), ("before", &next.seq.next().to_string())])) { "Older results" } }
+        };
     visitor.page(&game, "", &name, content).await
 }
 
 fn forms(visitor: &Visitor, profile: &Profile) -> Markup {
     let (name, banned) = (profile.player.as_str(), profile.status.banned);
     html! {
-        (visitor.action(if banned { "unban" } else { "ban" }, name, html! { div.row {
-            input.grow name="note" placeholder="Why?" aria-label="Note";
-            @if banned { button.primary { "Unban" } } @else {
-                label.inline { "Until" input type="date" name="until" title="Midnight UTC; leave it empty for good"; }
-                button.ban { "Ban" }
-            }
-        } }))
-        @if profile.status.probation_until.is_some() {
-            (end_probation(visitor, name))
-        } @else if let Some(until) = profile.unpaid_until.filter(|_| profile.status.listed()) {
-            @let was_ban = profile.terms.served_ban == Some(until);
-            details {
-                summary { "Their " @if was_ban { "ban" } @else { "probation" } " ran out at " (parts::time(until)) }
-                p.muted {
-                    "It keeps them out of the settlements of the periods that ended before then. "
-                    @if was_ban { "Undoing the ban, below," } @else { "Ending it" } " revises those."
+            (visitor.action(if banned { "unban" } else { "ban" }, name, html! { div.row {
+                input.grow name="note" placeholder="Why?" aria-label="Note";
+                @if banned { button.primary { "Unban" } } @else {
+                    label.inline { "Until" input type="date" name="until" title="Midnight UTC; leave it empty for good"; }
+                    button.ban { "Ban" }
                 }
-                @if !was_ban { (end_probation(visitor, name)) }
+            } }))
+            @if profile.status.probation_until.is_some() {
+                (end_probation(visitor, name))
+            } @else if let Some(until) = profile.unpaid_until.filter(|_| profile.status.listed()) {
+                @let was_ban = profile.terms.served_ban == Some(until);
+                details {
+                    summary { "Their " @if was_ban { "ban" } @else { "probation" } " ran out at " (parts::time(until)) }
+                    p.muted {
+                        "It keeps them out of the settlements of the periods that ended before then. "
+                        @if was_ban { "Undoing the ban, below," } @else { "Ending it" } " revises those."
+                    }
+                    @if !was_ban { (end_probation(visitor, name)) }
+                }
             }
-        }
-        @if visitor.caller.has(Role::Admin) {
             details {
-                summary { "Erase this player" }
-                p.muted { "Their name, result ids, tags and notes are wiped, and they leave every board. This cannot be undone." }
-                (visitor.action("erase", name, html! { div.row {
-                    input.grow name="confirmation" required placeholder="Type their name" aria-label="The player's name, to confirm" autocomplete="off";
-                    button.ban { "Erase for good" }
+                summary { "Merge into another player" }
+                p.muted { "Their results, findings and any ban become the other's, as do later results under this name. It can be undone." }
+                (visitor.action("merge", name, html! { div.row {
+                    input.grow name="into" required placeholder="The other's name" aria-label="The player to merge into" autocomplete="off";
+                    input.grow name="note" placeholder="Why?" aria-label="Why they are merged";
+                    button { "Merge" }
                 } }))
             }
+    @if visitor.caller.has(Role::Admin) {
+                details {
+                    summary { "Erase this player" }
+                    p.muted { "Their name, profile, result ids, tags and notes are wiped, with those of any account that was merged into theirs, and they leave every board. This cannot be undone." }
+                    (visitor.action("erase", name, html! { div.row {
+                        input.grow name="confirmation" required placeholder="Type their name" aria-label="The player's name, to confirm" autocomplete="off";
+                        button.ban { "Erase for good" }
+                    } }))
+                }
+            }
         }
-    }
 }
 
 fn end_probation(visitor: &Visitor, name: &str) -> Markup {

@@ -21,6 +21,8 @@ struct Form {
     stat: Option<String>,
     min: Option<i64>,
     max: Option<i64>,
+    key: Option<String>,
+    player: Option<scoregate_model::Player>,
     through: Option<Seq>,
     note: Option<String>,
 }
@@ -38,6 +40,9 @@ impl Form {
             stat: self.stat.clone(),
             min: self.min,
             max: self.max,
+            key: self.key.clone(),
+            player: self.player.clone(),
+            ..ResultFilter::default()
         })
     }
 }
@@ -51,37 +56,39 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     };
     let given: Vec<(String, String)> = visitor.query()?;
     let content = html! {
-        header.heading { div { h1 { "Void by filter" } p.muted { "For cleaning up after an exploit. Nothing changes until you confirm, and it can be undone as a whole." } } }
-        form.card.fields action=(visitor.link("void", &[])) {
-            label { "Played from (UTC)" input type="datetime-local" step="1" name="from" value=[&form.from]; }
-            label { "Played before (UTC)" input type="datetime-local" step="1" name="to" value=[&form.to]; }
-            label { "Tag" input name="tag" value=[&form.tag]; }
-            label { "Tag's value" input name="value" value=[&form.value]; }
-            label { "Match" input name="match" value=[&form.game_match]; }
-            label { "Stat" select name="stat" {
-                option value="" { "any" }
-                @for stat in &game.catalog().definition.stats { option selected[form.stat.as_ref() == Some(stat)] { (stat) } }
-            } }
-            label { "At least" input type="number" name="min" value=[form.min]; }
-            label { "At most" input type="number" name="max" value=[form.max]; }
-            div { button.primary { "Dry run" } }
-        }
-        @match dry_run {
-            None => {},
-            Some(Err(error)) => p.notice.bad role="alert" { (parts::sentence(&Problem::from(error).detail)) },
-            Some(Ok(swept)) if swept.results == 0 => section.card { p.empty { "No counted or held result fits." } },
-            Some(Ok(swept)) => (card(&format!("{} of {} would be voided", counted(swept.results, "result"), counted(swept.players, "player")), html! {
-                (visitor.post("void", &[("through", &swept.through.to_string())], html! {
-                    @for (name, value) in given.iter().filter(|pair| !["through", "note", "csrf"].contains(&pair.0.as_str())) { input type="hidden" name=(name) value=(value); }
-                    div.row.filters {
-                        input.grow name="note" required placeholder="Why? (kept in the audit trail)" aria-label="Note";
-                        button.ban { "Void " (counted(swept.results, "result")) }
-                    }
-                }))
-                (visitor.results(&swept.examples, false))
-            })),
-        }
-    };
+            header.heading { div { h1 { "Void by filter" } p.muted { "For cleaning up after an exploit. Nothing changes until you confirm, and it can be undone as a whole." } } }
+            form.card.fields action=(visitor.link("void", &[])) {
+                label { "Played from (UTC)" input type="datetime-local" step="1" name="from" value=[&form.from]; }
+                label { "Played before (UTC)" input type="datetime-local" step="1" name="to" value=[&form.to]; }
+                label { "Tag" input name="tag" value=[&form.tag]; }
+                label { "Tag's value" input name="value" value=[&form.value]; }
+                label { "Match" input name="match" value=[&form.game_match]; }
+                label { "Player" input name="player" value=[&form.player]; }
+                label { "Sent by the key" input name="key" value=[&form.key]; }
+    label { "Stat" select name="stat" {
+                    option value="" { "any" }
+                    @for stat in &game.catalog().definition.stats { option selected[form.stat.as_ref() == Some(stat)] { (stat) } }
+                } }
+                label { "At least" input type="number" name="min" value=[form.min]; }
+                label { "At most" input type="number" name="max" value=[form.max]; }
+                div { button.primary { "Dry run" } }
+            }
+            @match dry_run {
+                None => {},
+                Some(Err(error)) => p.notice.bad role="alert" { (parts::sentence(&Problem::from(error).detail)) },
+                Some(Ok(swept)) if swept.results == 0 => section.card { p.empty { "No counted or held result fits." } },
+                Some(Ok(swept)) => (card(&format!("{} of {} would be voided", counted(swept.results, "result"), counted(swept.players, "player")), html! {
+                    (visitor.post("void", &[("through", &swept.through.to_string())], html! {
+                        @for (name, value) in given.iter().filter(|pair| !["through", "note", "csrf"].contains(&pair.0.as_str())) { input type="hidden" name=(name) value=(value); }
+                        div.row.filters {
+                            input.grow name="note" required placeholder="Why? (kept in the audit trail)" aria-label="Note";
+                            button.ban { "Void " (counted(swept.results, "result")) }
+                        }
+                    }))
+                    (visitor.results(&swept.examples, false))
+                })),
+            }
+        };
     visitor.page(&game, "void", "Void by filter", content).await
 }
 

@@ -248,7 +248,8 @@ impl Comparison {
 impl Backtester {
     /// Tries a definition's rules on the whole log. Its boards are not tried; those in force are used.
     pub async fn backtest(&self, definition: GameDefinition, options: BacktestOptions) -> Result<Backtest> {
-        let proposed = Catalog::of(&definition.sealed(self.log.key()))?.rules;
+        let proposed =
+            Catalog::of(&definition.sealed(self.log.key(), &self.projections.catalog().definition))?.rules;
         let turn = self.heavy_work.lock().await;
         let as_of = self.projections.learn_head().await?.position.seq;
         let mut comparison = Comparison::default();
@@ -263,7 +264,8 @@ impl Backtester {
         for after in (0..as_of.0).step_by(ENTRIES_A_PAGE as usize) {
             let entries =
                 self.log.read().await?.entries(Seq(after), ENTRIES_A_PAGE.min(as_of.0 - after)).await?;
-            let pasts = PlayerLog::read(&mut self.log.read().await?, &trial.logs_needed(&entries)).await?;
+            let pasts =
+                PlayerLog::read_with_kin(&mut self.log.read().await?, &trial.logs_needed(&entries)).await?;
             for entry in &entries {
                 let tried = trial.step(entry, &pasts)?;
                 detectors.iter_mut().for_each(|detectors| detectors.read(entry, tried.as_ref()));

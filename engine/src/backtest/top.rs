@@ -42,6 +42,7 @@ impl Backtester {
         trial: &Trial,
         affected: &BTreeSet<PlayerNumber>,
     ) -> Result<TopChange> {
+        let affected: &BTreeSet<_> = &affected.iter().map(|&player| trial.holders.of(player)).collect();
         let mut before = self.true_top(board, TOP + affected.len()).await?;
         let mut after: Vec<_> =
             before.iter().filter(|row| !affected.contains(&row.number)).cloned().collect();

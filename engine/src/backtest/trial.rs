@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::shelf::Shelf;
 
 use crate::base::Result;
-use crate::players::{Bench, LoggedResult, PlayerLog, States};
+use crate::players::{Bench, Holders, LoggedResult, PlayerLog, States};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Tried {
@@ -41,6 +41,7 @@ pub(super) struct Trial {
     cleared: HashSet<(PlayerNumber, DeviceHash)>,
     rosters: Shelf<CompactString, Roster>,
     links: Shelf<LinkHash, LinkHistory>,
+    pub(super) holders: Holders,
     /// By entry, from the first. None for one that is not a result.
     states: Vec<Option<ResultState>>,
     /// What each result that gives a probation would give.
@@ -86,7 +87,11 @@ impl Trial {
     /// The players whose logs the next entries call for.
     pub(super) fn logs_needed(&self, entries: &[Entry]) -> Vec<PlayerNumber> {
         let restated = entries.iter().filter_map(|entry| match &entry.event {
-            Event::Decision(decision) if !decision.effects.results.is_empty() => Some(decision.player),
+            Event::Decision(decision)
+                if !decision.effects.results.is_empty() || decision.effects.merging.is_some() =>
+            {
+                Some(decision.player)
+            }
             Event::Result(result) => result.original.map(|_| result.player),
             _ => None,
         });
@@ -160,8 +165,9 @@ impl Trial {
     }
 
     /// A player's log so far, as the trial has had it.
-    fn as_tried(&mut self, past: &PlayerLog) -> Result<PlayerLog> {
+    fn as_tried(&mut self, player: PlayerNumber, past: &PlayerLog) -> Result<PlayerLog> {
         let mut past = past.clone();
+        past.keep_held_by(player, &self.holders);
         past.openings.retain(|_, (seq, _)| seq.0 < self.states.len() as i64);
         past.results.retain(|seq, LoggedResult { result, state, .. }| {
             (result.probation, result.status) =
@@ -190,7 +196,8 @@ impl Trial {
         if let Some(replacement) = self.replacement.take().filter(|_| old.is_none()) {
             self.follow(&replacement, past, entry.time)?;
         }
-        let mut tried = past.filter(|_| old.is_some()).map(|past| self.as_tried(past)).transpose()?;
+        let mut tried =
+            past.filter(|_| old.is_some()).map(|past| self.as_tried(recorded.player, past)).transpose()?;
         self.meet(result.player, result.at)?;
         self.fetch_for([&result].into_iter())?;
         for id in self.players.at_hand[&result.player].history.matches_needed(&self.rules, &result) {
@@ -283,7 +290,10 @@ impl Trial {
             self.cleared.remove(&(decision.player, device));
         }
 
-        let Some(past) = past.filter(|_| !effects.results.is_empty()) else { return Ok(()) };
+        effects.merging.inspect(|&merging| self.holders.note(merging));
+        let Some(past) = past.filter(|_| !effects.results.is_empty() || effects.merging.is_some()) else {
+            return Ok(());
+        };
         let before = effects.results.iter().filter_map(|&(seq, step)| Some((seq, self.state(seq)?, step)));
         // Where the trial gave another verdict, a void still voids and an approval still counts.
         let changed = before.filter(|&(_, state, step)| match step.to {
@@ -292,9 +302,13 @@ impl Trial {
             ResultState::Counted => state == ResultState::Held,
             _ => false,
         });
-        let (states, mut past) =
-            (changed.map(|(seq, _, step)| (seq, step.to)).collect(), self.as_tried(past)?);
+        let mut states: States = changed.map(|(seq, _, step)| (seq, step.to)).collect();
+        let mut past = self.as_tried(decision.player, past)?;
         let Tried { state, history, .. } = self.players.at_hand.entry(decision.player).or_default();
+        if effects.merging.is_some() {
+            (*history, states) =
+                (PlayerHistory::default(), past.results.iter().map(|(seq, own)| (*seq, own.state)).collect());
+        }
         Bench { catalog: &self.catalog, rules: &self.rules, now }.restate(
             state,
             (history, &mut self.links.at_hand),

@@ -55,6 +55,7 @@ pub enum EngineError {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    Key,
     Game,
     Board,
     Layout,

@@ -43,7 +43,11 @@ impl Memory {
     }
 
     pub(crate) fn old_tables(self) -> u64 {
-        self.percent(10)
+        self.percent(5)
+    }
+
+    pub(crate) fn profiles(self) -> u64 {
+        self.percent(5)
     }
 
     pub(crate) fn id_filters(self) -> u64 {

@@ -26,6 +26,7 @@ pub(super) struct Shared {
     pub(super) for_reading: ReadCaches,
     pub(super) for_detecting: Allowances,
     pub(super) for_filters: FilterRoom,
+    pub(super) for_profiles: crate::profiles::ProfileCache,
 }
 
 #[derive(Clone)]
@@ -51,6 +52,7 @@ impl Engine {
             for_writing: WriteCaches::new(settings.memory),
             for_reading: ReadCaches::new(settings.memory),
             for_detecting: Allowances::new(settings.memory),
+            for_profiles: crate::profiles::ProfileCache::new(settings.memory),
             for_filters: FilterRoom::new(settings.memory.id_filters()),
         });
         let caches = shared.for_reading.clone();
@@ -120,6 +122,10 @@ impl Engine {
 
     pub fn supervisor(&self) -> &Supervisor {
         &self.supervisor
+    }
+
+    pub fn keys(&self) -> scoregate_ledger::StoredKeys {
+        scoregate_ledger::StoredKeys(self.ledger.clone())
     }
 
     pub fn sign_ins(&self) -> SignIns {

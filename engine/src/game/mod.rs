@@ -8,26 +8,28 @@ mod upkeep;
 use std::sync::Arc;
 
 use scoregate_ledger::GameLog;
-use scoregate_model::{Catalog, Seq};
+use scoregate_model::{Catalog, HashKey, Player, Seq};
 use tokio::sync::Notify;
 
 pub use self::engine::Engine;
 pub use self::replay::{Counts, ReplayedRow, Summary, replay};
 use crate::backtest::Backtester;
-use crate::base::Result;
+use crate::base::{Actor, EngineError, Kind, Result};
 use crate::detection::Scanner;
 use crate::outbox::Outbox;
 use crate::periods::Settlements;
+use crate::profiles::Profiles;
 use crate::projection::Projections;
 use crate::query::BoardReader;
 use crate::review::ReviewDesk;
 use crate::verify::Verifier;
-use crate::write::WriterHandle;
+use crate::write::{Command, WriterHandle};
 
 pub struct Game {
     pub projections: Arc<Projections>,
     pub writer: WriterHandle,
     pub boards: BoardReader,
+    pub profiles: Arc<Profiles>,
     pub settlements: Arc<Settlements>,
     pub verifier: Verifier,
     pub backtester: Backtester,
@@ -53,6 +55,7 @@ impl Game {
             backtester: Backtester::new(&projections, &writer, &heavy_work, settings.memory),
             desk: ReviewDesk::new(&projections, &writer, &boards, &settlements),
             outbox: Outbox::new(&projections),
+            profiles: Profiles::new(&log, &shared.for_profiles),
             projections,
             writer,
             boards,
@@ -69,6 +72,21 @@ impl Game {
 
     pub fn catalog(&self) -> Arc<Catalog> {
         self.projections.catalog()
+    }
+
+    /// What signs its players' tokens.
+    pub fn key(&self) -> &HashKey {
+        self.projections.log.key()
+    }
+
+    /// Also one who has only a profile, and so no entry.
+    pub async fn erase(&self, player: Player, actor: Actor) -> Result<Option<Seq>> {
+        match self.writer.decide(Command::Erase(player.clone()), actor).await {
+            Err(EngineError::Unknown { kind: Kind::Player, .. }) if self.profiles.wipe(&player).await? => {
+                Ok(self.projections.log.drop_old_pages().await.map(|_| None)?)
+            }
+            erased => erased,
+        }
     }
 
     pub fn head(&self) -> Seq {

@@ -122,8 +122,9 @@ pub async fn replay<E: From<EngineError> + Send + 'static>(
     };
     while let Some(batch) = batches.recv().await {
         let (lines, items): (Vec<_>, Vec<_>) = batch?.into_iter().map(|row| (row.line, row.result)).unzip();
-        for (line, answer) in
-            lines.into_iter().zip(game.writer.submit(items, Flags { backfill: true, atomic: false }).await?)
+        for (line, answer) in lines
+            .into_iter()
+            .zip(game.writer.submit(items, Flags { backfill: true, ..Flags::default() }).await?)
         {
             match answer {
                 Ok(receipt) => summary.count(receipt),

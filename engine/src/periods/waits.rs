@@ -6,7 +6,7 @@
 //! taken to win.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
@@ -162,7 +162,7 @@ pub(crate) struct Wait<'a> {
 
 /// The player as deciding their case would leave them, since every decision lifts a restriction.
 fn freed(player: &PlayerRow) -> PlayerState {
-    let mut state = PlayerState { career: None, ..player.state };
+    let mut state = PlayerState { career: None, merges: None, ..player.state };
     state.status.restricted = false;
     state
 }
@@ -247,7 +247,8 @@ impl Wait<'_> {
         });
         let (ids, numbers): (Vec<_>, Vec<_>) = doubtful.map(|case| (case.id, case.player)).unzip();
         let results = self.session.results_of_cases(&ids, i64::MAX).await?;
-        let results = results.into_iter().into_group_map_by(|stored| stored.result.player);
+        let owners: BTreeMap<_, _> = ids.iter().map(|&id| Some(id)).zip(numbers.iter().copied()).collect();
+        let results = results.into_iter().into_group_map_by(|stored| owners[&stored.case]);
         for (number, past) in PlayerLog::read(self.session, &numbers).await? {
             if let (Some(player), Some(results)) = (players.get(&number), results.get(&number))
                 && self.could_win(player, &past, results).await?

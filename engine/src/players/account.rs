@@ -133,14 +133,7 @@ impl Account {
         let (mut rejected, held) =
             (Vec::new(), || results.iter().filter(|stored| stored.state == ResultState::Held));
         for held in held() {
-            let (before, finding) = if held.result.original.is_none() {
-                past.set_state(held.seq, ResultState::Counted);
-                (Vec::new(), self.tallies.count(catalog, &held.result, Verdict::Accepted, None))
-            } else {
-                (past.count_in_its_line(held.seq), self.recount(catalog, past))
-            };
-            if let Some(finding) = finding {
-                before.into_iter().for_each(|(seq, state)| past.set_state(seq, state));
+            if let Some(finding) = self.count_late(catalog, past, held) {
                 past.set_state(held.seq, ResultState::Rejected);
                 rejected.push((held.seq, finding));
             }
@@ -149,6 +142,25 @@ impl Account {
             past.review_probation(&mut self.row.state, now);
         }
         rejected
+    }
+
+    /// Counts a result that does not, in place of what it corrects. If that would overdraw or overflow, nothing changes.
+    pub(crate) fn count_late(
+        &mut self,
+        catalog: &Catalog,
+        past: &mut PlayerLog,
+        stored: &StoredResult,
+    ) -> Option<Finding> {
+        let (before, finding) = if stored.result.original.is_none() {
+            past.set_state(stored.seq, ResultState::Counted);
+            (
+                vec![(stored.seq, stored.state)],
+                self.tallies.count(catalog, &stored.result, Verdict::Accepted, None),
+            )
+        } else {
+            (past.count_in_its_line(stored.seq), self.recount(catalog, past))
+        };
+        finding.inspect(|_| before.into_iter().for_each(|(seq, state)| past.set_state(seq, state)))
     }
 
     /// Folds the tallies afresh, unless that would overdraw or overflow one.

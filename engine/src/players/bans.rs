@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use scoregate_model::{Decision, DecisionKind, Millis, PlayerState, Ruling, Seq};
+use scoregate_model::{Decision, DecisionKind, Merging, Millis, PlayerNumber, PlayerState, Ruling, Seq};
 
 #[derive(Clone, Default)]
 pub(crate) struct Bans(BTreeMap<Seq, (Millis, Step)>);
@@ -37,9 +37,23 @@ impl Bans {
             DecisionKind::Ban { until } | DecisionKind::InheritedBan { until } => Step::Ban(until),
             DecisionKind::Case(Ruling::Ban) => Step::Ban(None),
             DecisionKind::Unban => Step::Unban,
+            DecisionKind::Merge => {
+                return decision
+                    .effects
+                    .merging
+                    .into_iter()
+                    .for_each(|merging| self.take_over(decision.player, (seq, time), merging));
+            }
             _ => return,
         };
         self.0.insert(seq, (time, step));
+    }
+
+    pub(crate) fn take_over(&mut self, player: PlayerNumber, (seq, time): (Seq, Millis), merging: Merging) {
+        let ban = merging.ban.filter(|_| player == merging.into);
+        self.0.extend(
+            ban.map(|until| (seq, (time, Step::Ban(Some(until).filter(|until| until.0 < i64::MAX))))),
+        );
     }
 
     pub(crate) fn undo(&mut self, seq: Seq) {
@@ -73,7 +87,7 @@ impl Bans {
 
 #[test]
 fn what_format_1_shortened_or_let_run_out_stays_so() {
-    use scoregate_model::{Effects, PlayerNumber, PlayerStatus, Transition};
+    use scoregate_model::{Effects, PlayerStatus, Transition};
     let banned = |until: Option<i64>| PlayerStatus {
         banned: true,
         banned_until: until.map(Millis),

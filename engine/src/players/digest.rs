@@ -49,9 +49,11 @@ impl PlayerLog {
             digest: Some(Box::new(digest)),
             bans: self.bans.clone(),
             replaced: self.replaced.clone(),
+            excused: self.excused.clone(),
             corrections: self.corrections.clone(),
             openings: self.openings.clone(),
             placings: Vec::new(),
+            parted_with: BTreeMap::new(),
             ..*self
         }
     }
@@ -67,9 +69,7 @@ impl PlayerLog {
     pub(crate) fn note_later(&mut self, entry: Entry, indexed_state: Option<ResultState>) -> bool {
         let fits = match &entry.event {
             Event::Result(result) => self.can_restate(result.original.into_iter()),
-            Event::Decision(decision) => {
-                self.can_restate(decision.effects.results.iter().map(|(seq, _)| *seq))
-            }
+            Event::Decision(decision) => self.can_restate(decision.effects.restated()),
             Event::Opening(_) => false,
             _ => true,
         };
@@ -77,6 +77,6 @@ impl PlayerLog {
             digest.lines.insert(result.original.unwrap_or(entry.seq));
         }
         self.note(entry, indexed_state);
-        fits
+        fits && !self.has_kin
     }
 }

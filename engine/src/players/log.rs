@@ -11,6 +11,7 @@ use scoregate_model::{
 
 use super::bans::Bans;
 use super::digest::Digest;
+use super::kin::Kin;
 use crate::base::Result;
 
 const PLAYERS_A_PAGE: usize = 500;
@@ -38,11 +39,17 @@ pub(crate) struct PlayerLog {
     pub(crate) results: BTreeMap<Seq, LoggedResult>,
     /// Each correction's original, and its own entry.
     pub(super) corrections: BTreeSet<(Seq, Seq)>,
-    /// Results that a correction stands in for. Nothing may bring them back.
-    pub(crate) replaced: BTreeSet<Seq>,
+    /// Results that a correction stands in for. Each has its state from before, to which only disowning that brings it back.
+    pub(crate) replaced: BTreeMap<Seq, ResultState>,
+    /// What the results whose lateness is excused were late on.
+    pub(super) excused: BTreeMap<Seq, Vec<String>>,
     pub(crate) openings: BTreeMap<(FamilyId, TableKey), (Seq, Opening)>,
     /// Each after its own entry, and that of the result which gave it.
     pub(super) placings: Vec<(Seq, Seq, Placing)>,
+    /// They are or were merged with another, so their own entries do not tell all.
+    pub(crate) has_kin: bool,
+    /// Results of their kin that are not theirs, but may have given them a place.
+    pub(super) parted_with: BTreeMap<Seq, LoggedResult>,
     /// Of the results that are left out of `results`, if any may be.
     pub(super) digest: Option<Box<Digest>>,
 }
@@ -69,9 +76,33 @@ impl PlayerLog {
         players: &[PlayerNumber],
         through: Seq,
     ) -> Result<BTreeMap<PlayerNumber, Self>> {
+        let mut pasts = Self::read_own(session, players, through).await?;
+        for (&player, past) in pasts.iter_mut().filter(|(_, past)| past.has_kin) {
+            *past = Kin::read(session, &[player], through).await?.log_of(player);
+        }
+        Ok(pasts)
+    }
+
+    /// With every result that has been theirs, for [`Self::keep_held_by`] to choose from.
+    pub(crate) async fn read_with_kin(
+        session: &mut Session,
+        players: &[PlayerNumber],
+    ) -> Result<BTreeMap<PlayerNumber, Self>> {
+        let mut pasts = Self::read_own(session, players, Seq(i64::MAX)).await?;
+        for (&player, past) in pasts.iter_mut().filter(|(_, past)| past.has_kin) {
+            *past = Kin::read(session, &[player], Seq(i64::MAX)).await?.wide_log_of(player);
+        }
+        Ok(pasts)
+    }
+
+    async fn read_own(
+        session: &mut Session,
+        players: &[PlayerNumber],
+        through: Seq,
+    ) -> Result<BTreeMap<PlayerNumber, Self>> {
         let mut pasts = BTreeMap::<_, Self>::new();
         for (entry, indexed_state) in session.entries_of(players).await? {
-            if let Some(player) = entry.event.player().filter(|_| entry.seq <= through) {
+            if let Some(player) = entry.event.filed_under().filter(|_| entry.seq <= through) {
                 pasts.entry(player).or_default().note(entry, indexed_state);
             }
         }
@@ -81,6 +112,7 @@ impl PlayerLog {
     /// Takes in the player's next entry.
     pub(crate) fn note(&mut self, entry: Entry, indexed_state: Option<ResultState>) {
         self.last_entry = entry.seq;
+        self.has_kin |= entry.event.merging().is_some();
         match entry.event {
             Event::Result(result) => {
                 if !result.probation.is_none() {
@@ -96,9 +128,14 @@ impl PlayerLog {
                 self.status = decision.effects.status.map_or(self.status, |step| step.to);
                 self.terms = decision.effects.terms.map_or(self.terms, |step| step.to);
                 self.bans.note(entry.seq, entry.time, &decision);
+                self.excuse(&decision.effects);
                 for (seq, step) in decision.effects.results {
                     self.set_state(seq, step.to);
-                    self.replaced.extend((decision.kind == DecisionKind::Replacement).then_some(seq));
+                    if decision.kind == DecisionKind::Replacement {
+                        self.replaced.insert(seq, step.from);
+                    } else if step.to.is_in_play() {
+                        self.replaced.remove(&seq);
+                    }
                 }
             }
             Event::Placing(late) => self.placings.push((entry.seq, late.result, late.placing)),
@@ -107,6 +144,19 @@ impl PlayerLog {
                     .insert((opening.board, TableKey::new(opening.period, [])), (entry.seq, opening));
             }
             _ => {}
+        }
+    }
+
+    /// Takes in what a decision does to results' lateness.
+    pub(crate) fn excuse(&mut self, effects: &scoregate_model::Effects) {
+        for seq in &effects.excused {
+            self.excused
+                .extend(self.results.get_mut(seq).map(|past| (*seq, std::mem::take(&mut past.result.late))));
+        }
+        for seq in &effects.unexcused {
+            if let Some((past, late)) = self.results.get_mut(seq).zip(self.excused.remove(seq)) {
+                past.result.late = late;
+            }
         }
     }
 
@@ -262,13 +312,23 @@ impl PlayerLog {
 
     /// Only for a log that is whole.
     pub(super) fn places(&self, catalog: &Catalog) -> impl Iterator<Item = (BoardId, TableKey, Tally)> {
-        self.placings.iter().filter_map(|&(entry, result, Placing { places, period, bucket })| {
+        self.places_given(catalog)
+            .map(|(_, placing, place)| (placing.places, TableKey::new(placing.period, []), place))
+    }
+
+    /// Each with the result that gave it.
+    pub(crate) fn places_given(&self, catalog: &Catalog) -> impl Iterator<Item = (Seq, Placing, Tally)> {
+        self.placings.iter().filter_map(|&(entry, result, placing)| {
             let board = catalog
-                .board_by_id(places)
+                .board_by_id(placing.places)
                 .filter(|board| board.rows == Rows::Places && entry > board.filled_from)?;
-            let table =
-                board.bucket_table(period, &self.results.get(&result)?.result.text.as_ref()?.tags, bucket);
-            Some((places, TableKey::new(period, []), Tally::of_bucket(table)))
+            let tags =
+                &self.results.get(&result).or(self.parted_with.get(&result))?.result.text.as_ref()?.tags;
+            Some((
+                result,
+                placing,
+                Tally::of_bucket(board.bucket_table(placing.period, tags, placing.bucket)),
+            ))
         })
     }
 }

@@ -5,6 +5,7 @@ mod bans;
 mod digest;
 mod groups;
 mod judgement;
+mod kin;
 mod log;
 mod mismatch;
 mod rows;
@@ -16,14 +17,21 @@ use scoregate_model::{CaseId, Player};
 pub(crate) use self::account::{Account, Stored};
 pub(crate) use self::groups::{Groups, Members};
 pub(crate) use self::judgement::{Bench, States};
+pub(crate) use self::kin::{Holders, Kin};
 pub(crate) use self::log::{LoggedResult, PlayerLog, is_voidable, pages};
 pub(crate) use self::mismatch::{Mismatch, derive};
 pub(crate) use self::rows::{Difference, Folded, differences, mark_period};
 pub(crate) use self::tallies::{Tallies, check_range};
 use crate::base::{EngineError, Kind, Result};
 
+/// A merged player's name stands for whom they were merged into.
 pub(crate) async fn player_named(session: &mut Session, name: &Player) -> Result<PlayerRow> {
-    session.players_by_name(&[name]).await?.pop().ok_or_else(|| EngineError::unknown(Kind::Player, name))
+    let row = session
+        .players_by_name(&[name])
+        .await?
+        .pop()
+        .ok_or_else(|| EngineError::unknown(Kind::Player, name))?;
+    Ok(session.holder(row).await?)
 }
 
 pub(crate) async fn case_numbered(session: &mut Session, id: CaseId) -> Result<CaseRow> {

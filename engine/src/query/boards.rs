@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::scope::{Scope, Target};
 use super::source::Answer;
+use super::viewer::HiddenViewer;
 use super::{BoardReader, cursor};
 use crate::base::{Between, Paging, Result, Whence, within};
 use crate::projection::View;
@@ -33,16 +34,41 @@ pub struct BoardEntry {
     pub previous_rank: Option<Option<u64>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Table {
     pub as_of_seq: Seq,
     pub period: Option<Period>,
     pub total: u64,
     pub entries: Vec<BoardEntry>,
+    pub is_of_groups: bool,
     pub next: Option<String>,
     pub previous: Option<String>,
     /// For the caller, who then need render a cached page only once.
-    pub rendered: std::sync::OnceLock<Arc<[u8]>>,
+    pub rendered: Rendered,
+}
+
+/// One rendering of a page, for as long as the game's profiles stay as they were.
+#[derive(Debug, Default)]
+pub struct Rendered(parking_lot::Mutex<Option<(u64, Rendering)>>);
+
+/// Its text, and a hash that tells it from others.
+pub type Rendering = (Arc<str>, u128);
+
+/// A copy is made in order to be changed.
+impl Clone for Rendered {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl Rendered {
+    pub fn under(&self, profiles: u64) -> Option<Rendering> {
+        self.0.lock().as_ref().filter(|own| own.0 == profiles).map(|own| own.1.clone())
+    }
+
+    pub fn keep(&self, profiles: u64, rendering: &Rendering) {
+        *self.0.lock() = Some((profiles, rendering.clone()));
+    }
 }
 
 impl Table {
@@ -105,7 +131,8 @@ impl BoardReader {
                 self.table(target, answer).await.map(|table| (Instant::now(), Arc::new(table)))
             })
         };
-        let (Start::Offset(offset), false) = (start, self.top_age_max.is_zero()) else {
+        let (Start::Offset(offset), false) = (start, self.top_age_max.is_zero() || target.viewer.is_some())
+        else {
             return Ok(read().await?.1);
         };
         let key = (self.owner(view.era), target.board.live().id, target.table.clone(), *offset, limit);
@@ -184,32 +211,6 @@ impl BoardReader {
         self.table(target, self.read(&view, target, scope.min_seq, around).await?).await
     }
 
-    /// What a hidden player would see around themselves if they were listed. None if they are not hidden.
-    pub async fn around_hidden(
-        &self,
-        board: &str,
-        scope: &Scope,
-        player: &Player,
-        span: u64,
-    ) -> Result<Option<Table>> {
-        within("span", span, 0..=limits::SPAN)?;
-        let view = self.projections.view_through(scope.min_seq).await?;
-        let (target, mut session) = (&scope.find(&view, board, &self.log).await?, self.log.read().await?);
-        let hidden = session.players_by_name(&[player]).await?.pop().filter(|row| !row.state.status.listed());
-        let wanted = hidden.map(|row| (target.board.id, target.table.clone(), row.number));
-        let tally = session.tallies(wanted.as_slice()).await?.pop();
-        let Some(standing) = &tally.and_then(|row| target.board.ranking.listed(&row.tally?)) else {
-            return Ok(None);
-        };
-        // The board must have caught up with their hiding, or they would be on it twice.
-        let hidden_by = session.head().await?.position.seq;
-        drop(session);
-        let around = |generation: Arc<Generation>| async move {
-            generation.around_as_if(&target.table, player, standing, span).await
-        };
-        self.table(target, self.read(&view, target, Some(hidden_by), around).await?).await.map(Some)
-    }
-
     /// The one entry that a newcomer would have with this score and these `then` columns, achieved now.
     pub async fn rank_of_score(
         &self,
@@ -264,7 +265,7 @@ impl BoardReader {
 
     pub(crate) async fn add_from_the_ledger(
         &self,
-        Target { board, table, .. }: &Target<'_>,
+        Target { board, table, viewer, .. }: &Target<'_>,
         entries: &mut [BoardEntry],
     ) -> Result<()> {
         let mut session = self.log.read().await?;
@@ -281,7 +282,7 @@ impl BoardReader {
                 );
             }
         }
-        if board.upkeep.snapshots.is_some() {
+        if let Some(snapshots) = board.upkeep.snapshots {
             let copies = session
                 .copies(Series { board: board.family, period: table.period(), is_snapshot: true })
                 .await?;
@@ -291,8 +292,18 @@ impl BoardReader {
                 None => Default::default(),
             };
             for entry in entries {
-                entry.previous_rank =
-                    Some(numbers.get(&entry.player).and_then(|number| ranks.get(number).copied()));
+                // Snapshots leave a hidden viewer out, which they would notice.
+                let is_overdue = |viewer: &HiddenViewer| {
+                    viewer.player == entry.player
+                        && viewer.standing.achieved_at + snapshots.every < self.log.now()
+                };
+                let unmoved = viewer
+                    .as_deref()
+                    .filter(|viewer| !copies.is_empty() && is_overdue(viewer))
+                    .map(|_| entry.rank);
+                entry.previous_rank = Some(
+                    numbers.get(&entry.player).and_then(|number| ranks.get(number).copied()).or(unmoved),
+                );
             }
         }
         Ok(())
@@ -312,5 +323,12 @@ fn plain_rows(target: &Target<'_>, Answer { page, ranks, as_of_seq }: Answer) ->
         previous_rank: None,
     });
     let (period, total) = (target.period.clone(), page.total);
-    Table { as_of_seq, period, total, entries: entries.collect(), ..Table::default() }
+    Table {
+        as_of_seq,
+        period,
+        total,
+        entries: entries.collect(),
+        is_of_groups: target.board.is_of_groups(),
+        ..Table::default()
+    }
 }

@@ -27,7 +27,7 @@ impl BoardReader {
     /// Sorts the table on disk first, so that a slow reader holds nothing in the ledger.
     pub async fn export(&self, board: &str, scope: &Scope) -> Result<Export> {
         let view = self.projections.view_through(scope.min_seq).await?;
-        let Target { board, period, table } = scope.find(&view, board, &self.log).await?;
+        let Target { board, period, table, .. } = scope.find(&view, board, &self.log).await?;
         let turn = self.exports.clone().try_acquire_owned().map_err(|_| EngineError::Overloaded)?;
         let mut session = self.log.read_steadily().await?;
         let as_of_seq = session.head().await?.position.seq;
@@ -51,6 +51,10 @@ impl BoardReader {
 impl Export {
     pub fn total(&self) -> u64 {
         self.sorted.total
+    }
+
+    pub fn is_of_groups(&self) -> bool {
+        self.board.is_of_groups()
     }
 
     /// None past the end.

@@ -9,6 +9,7 @@ mod scope;
 mod sorted;
 mod source;
 mod standings;
+mod viewer;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -19,7 +20,7 @@ use scoregate_model::{BoardId, LayoutId, Seq, TableKey};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-pub use self::boards::{BoardEntry, Table};
+pub use self::boards::{BoardEntry, Rendered, Rendering, Table};
 use self::cache::ReadCache;
 use self::export::EXPORTS_AT_ONCE;
 pub use self::export::Export;

@@ -7,10 +7,11 @@ use scoregate_model::{
     Board, InvalidField, Millis, Period, Player, Seq, TableKey, did_you_mean, limits, quoted,
 };
 
+use super::viewer::HiddenViewer;
 use crate::base::{EngineError, Kind, Result};
 use crate::projection::View;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Scope {
     /// `current` (the default), `previous`, a period's name, or an instant within one.
     pub period: Option<String>,
@@ -22,6 +23,8 @@ pub struct Scope {
     pub ranking: Option<String>,
     /// In place of `tags`: the table of this player's bucket.
     pub bucket_of: Option<Player>,
+    /// A player who is not to learn from the answer that they are hidden.
+    pub viewer: Option<Player>,
 }
 
 #[derive(Clone)]
@@ -29,11 +32,17 @@ pub(crate) struct Target<'a> {
     pub(crate) board: &'a Board,
     pub(crate) period: Option<Period>,
     pub(crate) table: TableKey,
+    pub(crate) viewer: Option<Box<HiddenViewer>>,
 }
 
 impl<'a> Target<'a> {
     pub(crate) fn of(board: &'a Board, table: &TableKey) -> Self {
-        Self { board, period: table.period().and_then(|start| board.period_of(start)), table: table.clone() }
+        Self {
+            board,
+            period: table.period().and_then(|start| board.period_of(start)),
+            table: table.clone(),
+            viewer: None,
+        }
     }
 
     pub(crate) fn scope(&self) -> Scope {
@@ -73,7 +82,11 @@ impl Scope {
             Some(player) => Box::pin(self.bucket(board, player, log)).await?,
             None => self.target(board, log.now())?,
         };
-        self.ranked(view, target)
+        let mut target = self.ranked(view, target)?;
+        if let Some(player) = &self.viewer {
+            target.viewer = Box::pin(HiddenViewer::of(log, &target, player)).await?;
+        }
+        Ok(target)
     }
 
     fn ranked<'a>(&self, view: &'a View, target: Target<'a>) -> Result<Target<'a>> {
@@ -97,7 +110,12 @@ impl Scope {
         let wanted = session.players_by_name(&[player]).await?.pop().map(|row| (places, overall, row.number));
         let table =
             session.tallies(wanted.as_slice()).await?.pop().and_then(|row| row.tally?.bucket().cloned());
-        Ok(Target { board, period, table: table.ok_or_else(|| EngineError::Unplaced(player.clone()))? })
+        Ok(Target {
+            board,
+            period,
+            viewer: None,
+            table: table.ok_or_else(|| EngineError::Unplaced(player.clone()))?,
+        })
     }
 
     /// For a read of all of a period's tables: it names the table of everybody, whether the board has one or not.
@@ -113,7 +131,12 @@ impl Scope {
         let period = find_period(board, self.period.as_deref(), now)?;
         self.ranked(
             view,
-            Target { board, table: TableKey::new(period.as_ref().map(|period| period.start), []), period },
+            Target {
+                board,
+                table: TableKey::new(period.as_ref().map(|period| period.start), []),
+                period,
+                viewer: None,
+            },
         )
     }
 
@@ -153,6 +176,7 @@ impl Scope {
                 Ok(Target {
                     board,
                     table: TableKey::new(period.as_ref().map(|period| period.start), values),
+                    viewer: None,
                     period,
                 })
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use scoregate_ledger::Listing;
-use scoregate_model::{Encoding, Layout, Millis, RankBy, Seq, Sharding, TableKey};
+use scoregate_model::{Encoding, Layout, Millis, RankBy, Seq, Sharding};
 use scoregate_ranker::{Freezer, Generation, Page, RankerError};
 use tokio::time::{Instant, timeout_at};
 
@@ -35,12 +35,13 @@ pub(super) struct OldTable {
 
 async fn ask<F: Future<Output = Result<Page, RankerError>>>(
     generation: Arc<Generation>,
-    table: &TableKey,
+    Target { table, viewer, .. }: &Target<'_>,
     read: &impl Fn(Arc<Generation>) -> F,
 ) -> Result<Answer, RankerError> {
-    let own = match generation.for_table(table) {
-        Cow::Owned(own) => Arc::new(own),
-        Cow::Borrowed(_) => generation.clone(),
+    let own = match (generation.for_table(table), viewer) {
+        (own, Some(viewer)) => Arc::new(own.with_guest(table, &viewer.player, &viewer.standing)),
+        (Cow::Owned(own), None) => Arc::new(own),
+        (Cow::Borrowed(_), None) => generation.clone(),
     };
     let page = read(own.clone()).await?;
     Ok(Answer { ranks: own.styled_ranks(table, &page).await?, as_of_seq: page.as_of(), page })
@@ -54,6 +55,7 @@ impl BoardReader {
         min_seq: Option<Seq>,
         read: impl Fn(Arc<Generation>) -> F,
     ) -> Result<Answer> {
+        let min_seq = min_seq.max(target.viewer.as_ref().map(|viewer| viewer.by));
         let live = match target.board.is_retired {
             true => Err(unavailable(target, "its ranking has no sorted sets")),
             false => self.read_live(view, target, min_seq.unwrap_or_default(), &read).await,
@@ -90,8 +92,7 @@ impl BoardReader {
         };
         let key = (self.owner(era), board.id, target.table.clone(), row.changed_seq);
         let old = self.caches.old_tables.get(&key, |_| true, || self.load(target, &layout)).await?;
-        let answer =
-            ask(old.generation, &target.table, read).await.map_err(|error| unavailable(target, error))?;
+        let answer = ask(old.generation, target, read).await.map_err(|error| unavailable(target, error))?;
         // It may hold entries that this gateway has not heard of, and has not changed since it was loaded.
         Ok(Some(Answer { as_of_seq: as_of_seq.max(old.as_of_seq), ..answer }))
     }
@@ -128,7 +129,7 @@ impl BoardReader {
                 (status.serving.clone(), status.reached)
             };
             if let Some(generation) = serving.filter(|_| reached >= min_seq) {
-                match timeout_at(deadline, ask(generation, &target.table, read)).await {
+                match timeout_at(deadline, ask(generation, target, read)).await {
                     Ok(Ok(answer)) if answer.as_of_seq >= reached => return Ok(answer),
                     // The first failure may be only that of a connection which Redis had closed.
                     Ok(Err(RankerError::Unavailable(_))) if failures == 0 => {

@@ -41,9 +41,11 @@ impl BoardReader {
         let (view, mut session) = (self.projections.view(), self.log.read_steadily().await?);
         let as_of = session.head().await?.position.seq;
         let names = wanted.iter().map(|(player, _)| player).unique().collect_vec();
-        let players: HashMap<_, _> =
-            session.players_by_name(&names).await?.into_iter().map(|row| (row.name.clone(), row)).collect();
-        let numbers = players.values().map(|row| row.number).collect_vec();
+        let mut players = HashMap::default();
+        for row in session.players_by_name(&names).await? {
+            players.insert(row.name.clone(), session.holder(row).await?);
+        }
+        let numbers = players.values().map(|row| row.number).unique().collect_vec();
         let tallies = session
             .all_tallies(&view.catalog, &numbers)
             .await?
@@ -72,7 +74,7 @@ impl BoardReader {
                     .entry((target.board.id, target.table.clone()))
                     .or_insert_with(|| (target.clone(), BTreeSet::new()))
                     .1
-                    .insert(player);
+                    .insert(&row.name);
             }
             Some((row, rows))
         });

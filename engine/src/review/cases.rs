@@ -145,12 +145,15 @@ impl ReviewDesk {
         let mut numbers: BTreeSet<_> =
             session.players_by_name(&[&Player::parse(text)?]).await?.iter().map(|row| row.number).collect();
         let of_id = session.results_by_id(&[key.result(&text.into())]).await?;
-        numbers.extend(of_id.iter().map(|found| found.1.result.player));
+        numbers.extend(of_id.iter().map(|found| found.1.result.sender()));
         let of_match =
             session.results_of_matches(&[key.game_match(text)], limits::PAIR_ROSTER as i64).await?;
-        numbers.extend(of_match.iter().map(|stored| stored.result.player));
-        let rows = session.players_by_number(&Vec::from_iter(numbers)).await?;
-        let cases = session.cases_of(&rows.iter().map(|row| row.number).collect_vec()).await?;
+        numbers.extend(of_match.iter().map(|stored| stored.result.sender()));
+        let mut rows = Vec::new();
+        for row in session.players_by_number(&Vec::from_iter(numbers)).await? {
+            rows.extend(Some(session.holder(row).await?).filter(|holder| !rows.contains(holder)));
+        }
+        let cases = session.cases_of(&rows.iter().flat_map(|row| row.senders()).collect_vec()).await?;
         Ok(Found { players: rows.into_iter().map(|row| row.name).collect(), cases: self.summaries(cases) })
     }
 

@@ -1,6 +1,7 @@
 //! What the risk team reads, and the work that keeps its queue in order.
 
 mod cases;
+mod lines;
 mod opening;
 mod prizes;
 mod profile;
@@ -9,8 +10,8 @@ mod rings;
 mod risks;
 mod rule_stats;
 mod stakes;
+mod sweeping;
 mod trail;
-mod voiding;
 
 use std::sync::Arc;
 
@@ -23,8 +24,8 @@ pub use self::results::ResultView;
 pub use self::rings::{Meeting, Ring, SharedLink};
 pub use self::rule_stats::{ExemptionView, RuleStats};
 pub use self::stakes::{Outcomes, Place};
+pub use self::sweeping::{ResultFilter, Swept};
 pub use self::trail::ActionView;
-pub use self::voiding::{ResultFilter, Swept};
 use crate::periods::Settlements;
 use crate::projection::Projections;
 use crate::query::BoardReader;

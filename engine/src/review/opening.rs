@@ -18,14 +18,15 @@ impl ReviewDesk {
             return refuse(format!("holds more than the limit of {}", limits::BATCH_RESULTS));
         }
         let mut session = self.log.read().await?;
-        let number = player_named(&mut session, player).await?.number;
+        let row = player_named(&mut session, player).await?;
+        let number = row.number;
         let hashes: Vec<_> = ids.iter().map(|id| self.log.key().result(id)).collect();
         let found: foldhash::HashMap<_, _> =
             session.results_by_id(&hashes).await?.into_iter().map(|own| (own.0, own.1)).collect();
         drop(session);
         for (id, hash) in ids.iter().zip(&hashes) {
             let stored = found.get(hash).ok_or_else(|| EngineError::unknown(Kind::Result, id))?;
-            if stored.result.player != number {
+            if !row.holds(&stored.result) {
                 return refuse(format!("the result {} is another player's", quoted(id.as_str())));
             } else if !stored.state.is_in_play() {
                 return refuse(format!("the result {} is {} already", quoted(id.as_str()), stored.state));
@@ -45,8 +46,9 @@ impl ReviewDesk {
                 actor,
             )
             .await?;
-        let newest = self.log.read().await?.cases_of(&[number]).await?.into_iter().next();
-        newest.map(|row| row.case.id).ok_or(EngineError::Erased)
+        let cases = self.log.read().await?.cases_of(&[number]).await?;
+        let open = cases.iter().find(|row| row.case.status == scoregate_model::CaseStatus::Open);
+        open.or(cases.first()).map(|row| row.case.id).ok_or(EngineError::Erased)
     }
 
     /// Answers once every detector has judged the whole log so far, and its cases are in the queue.

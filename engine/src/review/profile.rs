@@ -24,6 +24,8 @@ const POPULATION_ENTRIES: i64 = 2_000;
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub player: Player,
+    /// The players who were merged into them.
+    pub merged: Vec<Player>,
     pub status: PlayerStatus,
     pub first_seen: Millis,
     /// They are out of the settlement of every period that ends before this.
@@ -65,14 +67,15 @@ impl ReviewDesk {
         let (row, exemptions) =
             (&account.row, view.catalog.exemptions.get(&Exempt::Player(account.row.number)));
         let until = until.unwrap_or((Millis::MAX, Seq(i64::MAX)));
-        let results = session.results_before(row.number, until, RECENT_RESULTS).await?;
+        let results = session.results_before(row, until, RECENT_RESULTS).await?;
         let (cases, actions) =
-            (session.cases_of(&[row.number]).await?, session.actions_on(row.number).await?);
+            (session.cases_of(&row.senders().collect_vec()).await?, session.actions_on(row.number).await?);
         let mut devices: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (_, device, other) in session.linked_players(&[row.number], LINKED_SEATS).await? {
             devices.entry(other).or_default().insert(device);
         }
         let others = session.players_by_name(&devices.keys().collect_vec()).await?;
+        let merged = session.players_by_number(&row.state.merged_from().collect_vec()).await?;
         drop(session);
 
         let places =
@@ -89,14 +92,15 @@ impl ReviewDesk {
             open_case: other.state.open_case,
         });
         Ok(Profile {
-            player: player.clone(),
+            player: row.name.clone(),
+            merged: merged.into_iter().map(|row| row.name).collect(),
             status: row.state.status,
             first_seen: row.state.first_seen,
             unpaid_until: row.state.unpaid_until(),
             terms: row.state.terms,
             exempt_until: exemptions.into_iter().flatten().filter_map(|own| own.until).max(),
             boards,
-            results: self.views(results.into_iter().map(|stored| (stored, Some(player.clone())))),
+            results: self.views(results),
             cases: self.summaries(cases),
             linked: linked.collect(),
             actions: actions.into_iter().map(|action| ActionView::new(action, &view.catalog)).collect(),

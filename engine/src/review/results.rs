@@ -21,6 +21,9 @@ pub struct ResultView {
     pub player: Option<Player>,
     pub at: Millis,
     pub received_at: Millis,
+    /// The name of the one that sent it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     pub stats: Stats,
     #[serde(rename = "match")]
     pub game_match: Option<String>,
@@ -64,6 +67,7 @@ impl ResultView {
             seq,
             player,
             at: result.at,
+            key: result.key.map(String::from),
             received_at,
             stats: result.stats,
             game_match: game_match.map(String::from),
@@ -133,8 +137,8 @@ impl ReviewDesk {
         let before = cursor.map_or(Some((Millis::MAX, Seq(i64::MAX))), parse).ok_or_else(not_of_this_list)?;
         let mut session = self.log.read().await?;
         let row = player_named(&mut session, player).await?;
-        let mut found = session.results_before(row.number, before, limit as i64 + 1).await?;
-        let next = cut_page(&mut found, limit).map(|last| format!("{}_{}", last.result.at.0, last.seq));
-        Ok((self.views(found.into_iter().map(|stored| (stored, Some(player.clone())))), next))
+        let mut found = session.results_before(&row, before, limit as i64 + 1).await?;
+        let next = cut_page(&mut found, limit).map(|(last, _)| format!("{}_{}", last.result.at.0, last.seq));
+        Ok((self.views(found), next))
     }
 }

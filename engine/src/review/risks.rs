@@ -22,12 +22,12 @@ impl ReviewDesk {
         session: &mut Session,
         players: &[PlayerNumber],
     ) -> Result<HashMap<PlayerNumber, Risk>> {
-        let cases = session
-            .cases_of(players)
-            .await?
-            .into_iter()
-            .map(|row| row.case)
-            .into_group_map_by(|case| case.player);
+        let rows = session.players_by_number(players).await?;
+        let mut holders: HashMap<_, _> = players.iter().map(|&player| (player, player)).collect();
+        holders
+            .extend(rows.iter().flat_map(|row| row.state.merged_from().map(|merged| (merged, row.number))));
+        let cases = session.cases_of(&holders.keys().copied().sorted().collect_vec()).await?;
+        let cases = cases.into_iter().map(|row| row.case).into_group_map_by(|case| holders[&case.player]);
         let linked = session.linked_players(players, LINKED_SEATS).await?;
         let others =
             session.players_by_name(&linked.iter().map(|link| &link.2).unique().collect_vec()).await?;

@@ -137,9 +137,10 @@ impl ReviewDesk {
         let ids = cases.iter().map(|case| case.id).collect_vec();
         let results = session.results_of_cases(&ids, HELD_RESULTS_RATED).await?;
         // Only a correction needs its player's log to be counted.
-        let correcting = results.iter().filter_map(|own| own.result.original.and(Some(own.result.player)));
+        let owners: BTreeMap<_, _> = cases.iter().map(|case| (Some(case.id), case.player)).collect();
+        let correcting = results.iter().filter_map(|own| own.result.original.and(Some(owners[&own.case])));
         let mut pasts = PlayerLog::read(&mut session, &correcting.unique().collect_vec()).await?;
-        let mut results = results.into_iter().into_group_map_by(|stored| stored.result.player);
+        let mut results = results.into_iter().into_group_map_by(|stored| owners[&stored.case]);
 
         let (mut to_rank, mut ended) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
         for account in &mut accounts {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use scoregate_ledger::StoredAction;
 use scoregate_model::{
     CaseId, Catalog, Decision, DecisionKind, Event, Exempt, Exemption, Finding, Millis, PeriodStep, Player,
-    Ruling, Seq, TableKey, limits,
+    ResultState, Ruling, Seq, TableKey, limits,
 };
 use serde::Serialize;
 
@@ -29,7 +29,7 @@ pub struct ActionView {
 }
 
 fn decided(decision: &Decision, is_bulk: bool) -> String {
-    let results = match decision.effects.results.len() {
+    let results = match decision.effects.results.len() + decision.effects.excused.len() {
         _ if is_bulk => "results".into(),
         1 => "a result".into(),
         count => format!("{count} results"),
@@ -41,8 +41,15 @@ fn decided(decision: &Decision, is_bulk: bool) -> String {
         DecisionKind::Case(Ruling::Void) => format!("voided {cases}"),
         DecisionKind::Case(Ruling::Ban) if is_bulk => "banned a ring".into(),
         DecisionKind::Case(Ruling::Ban) => "banned on a case".into(),
+        DecisionKind::Merge => "merged one player into another".into(),
+        DecisionKind::Undo(_) if decision.effects.merging.is_some() => "undid a merge".into(),
         DecisionKind::Undo(seq) if !is_bulk => format!("undid entry {seq}"),
         DecisionKind::Undo(_) if decision.effects.case.is_some() => "undid the decision on a ring".into(),
+        DecisionKind::Undo(_)
+            if decision.effects.results.iter().all(|(_, step)| step.from != ResultState::Voided) =>
+        {
+            "undid a restore by filter".into()
+        }
         DecisionKind::Undo(_) => "undid a void by filter".into(),
         DecisionKind::Ban { until: Some(until) } => format!("banned until {until}"),
         DecisionKind::Ban { until: None } => "banned".into(),

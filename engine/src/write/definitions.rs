@@ -71,7 +71,8 @@ impl WriterHandle {
         actor: Actor,
     ) -> Result<Defined> {
         let log = &self.projections.log;
-        let definition = &definition.sealed(log.key());
+        let definition =
+            &definition.sealed(log.key(), &self.projections.fresh_view().await?.catalog.definition);
         let commit = |filling| {
             let (definition, actor) = (definition.clone(), actor.clone());
             self.run(move |admission| Box::pin(admission.define(definition, (apply, filling), actor)))

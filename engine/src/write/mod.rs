@@ -32,6 +32,7 @@ pub(crate) use self::decisions::erasure::{parsed, scrub};
 pub(crate) use self::decisions::referral::Charges;
 pub use self::decisions::steps::Command;
 pub(crate) use self::decisions::steps::Part;
+pub(crate) use self::decisions::sweeps::Sweep;
 pub use self::definitions::{Apply, Defined};
 pub use self::exemptions::NewExemption;
 pub use self::openings::{NewOpening, Opened};
@@ -44,8 +45,10 @@ use crate::projection::Projections;
 
 const WAITING_RESULTS_MAX: usize = 30_000;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Flags {
+    /// The name of the one that sent them.
+    pub key: Option<compact_str::CompactString>,
     pub backfill: bool,
     /// If any result is invalid or conflicts, none is recorded.
     pub atomic: bool,

@@ -70,6 +70,13 @@ impl Admission {
             let board = catalog.deciding(board.family, table.period()).unwrap_or(board);
             let newcomer = || Account::newcomer(&sent.player, &mut last_player, sent.achieved_at);
             let (_, account) = accounts.entry(sent.player.clone()).or_insert_with(newcomer);
+            if account.row.state.merged_into().is_some() {
+                return Err(InvalidField::new(
+                    "player",
+                    "was merged into another, whose opening this would replace",
+                )
+                .into());
+            }
             let (player, NewOpening { score, achieved_at, through, as_of_seq, .. }) =
                 (account.row.number, sent);
             let past = pasts.entry(player).or_default();
@@ -136,7 +143,7 @@ fn addends(
 ) -> impl Iterator<Item = (Seq, i128)> {
     let adds_up = matches!(board.ranking.operator, Operator::Sum | Operator::Balance);
     past.results.iter().filter_map(move |(seq, LoggedResult { result, .. })| {
-        let is_later = adds_up && result.at > through && !past.replaced.contains(seq);
+        let is_later = adds_up && result.at > through && !past.replaced.contains_key(seq);
         let tally = (is_later && board.tables(result).any(|own| own == *table))
             .then(|| board.ranking.fold(None, result));
         Some((*seq, tally??.total()))

@@ -40,6 +40,8 @@ impl Pasts {
             }
             whole.extend(PlayerLog::read_through(&mut session, &unread, through).await?);
         }
+        // What is added to theirs can be filed under another name.
+        whole.retain(|player, log| wanted.contains_key(player) && !log.has_kin);
         let logs = whole.iter().map(|(player, log)| (*player, log.digested(&view.catalog, &wanted[player])));
         let digested = Self { logs: logs.collect(), era: view.era, through, catalog: view.catalog.seq };
         *self = Self { logs: whole, ..digested };

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::auth::Role;
 use crate::http::{
-    Admin, Caller, Definer, Described, Items, Job, NoParams, Operation, Params, Problem, Raw, Result, Sent,
-    Wait, parse_json, run_job, to_the_end,
+    Admin, Caller, Definer, Described, Items, Job, NoParams, Operation, Params, Problem, Raw, Result,
+    Reviewer, Sent, Wait, parse_json, run_job, to_the_end,
 };
 
 const REPORTS_DEFAULT: u64 = 10;
@@ -261,7 +261,7 @@ pub(crate) struct Backtesting {
 }
 
 pub(crate) async fn backtest(
-    Admin(caller, game): Admin,
+    Reviewer(caller, game): Reviewer,
     wait: Params<Wait>,
     Sent(sent): Sent<Backtesting>,
 ) -> Result<Job<Backtest>> {
@@ -270,7 +270,7 @@ pub(crate) async fn backtest(
         open_cases: sent.open_cases.then(|| caller.actor(None)),
     };
     run_job(
-        (&caller, Role::Admin),
+        (&caller, Role::Review),
         wait,
         async move { game.backtester.backtest(sent.definition, options).await },
     )
@@ -285,9 +285,10 @@ pub(crate) struct Suggesting {
 }
 
 pub(crate) async fn suggest(
-    Admin(caller, game): Admin,
+    Reviewer(caller, game): Reviewer,
     wait: Params<Wait>,
     Sent(sent): Sent<Suggesting>,
 ) -> Result<Job<Suggestions>> {
-    run_job((&caller, Role::Admin), wait, async move { game.backtester.suggest(sent.percentile).await }).await
+    run_job((&caller, Role::Review), wait, async move { game.backtester.suggest(sent.percentile).await })
+        .await
 }

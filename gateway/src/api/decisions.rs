@@ -198,15 +198,28 @@ pub(crate) async fn restore(
 
 /// Takes no note, which could name the player.
 pub(crate) async fn erase(Admin(caller, game): Admin, _: NoParams) -> Answer {
-    record(&caller, &game, Command::Erase(player(&caller)?), None).await
+    Ok(Json(Logged::new(game.erase(player(&caller)?, caller.actor(None)).await?, &game)))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object with `into`")]
+pub(crate) struct Merged {
+    into: Player,
+    note: Option<String>,
+}
+
+pub(crate) async fn merge(Reviewer(caller, game): Reviewer, _: NoParams, Sent(sent): Sent<Merged>) -> Answer {
+    let (player, actor) = (player(&caller)?, caller.actor(sent.note));
+    let into = Player::parse(sent.into.as_str()).map_err(|error| InvalidField::new("into", error.reason))?;
+    record_many(game.clone(), async move { game.writer.merge(player, into, actor).await }).await
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `filter` and `dry_run`")]
-pub(crate) struct Voiding {
+pub(crate) struct Sweeping {
     filter: ResultFilter,
     dry_run: bool,
-    /// A dry run's, to void only what that saw.
+    /// A dry run's, to change only what that saw.
     through: Option<Seq>,
     note: Option<String>,
 }
@@ -214,11 +227,19 @@ pub(crate) struct Voiding {
 pub(crate) async fn void_where(
     Reviewer(caller, game): Reviewer,
     _: NoParams,
-    Sent(sent): Sent<Voiding>,
+    Sent(Sweeping { filter, dry_run, through, note }): Sent<Sweeping>,
 ) -> Result<Json<Swept>> {
-    let Voiding { filter, dry_run, through, note } = sent;
     let actor = (!dry_run).then(|| caller.actor(note));
     to_the_end(async move { game.desk.void_where(&filter, through, actor).await }).await.map(Json)
+}
+
+pub(crate) async fn restore_where(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(Sweeping { filter, dry_run, through, note }): Sent<Sweeping>,
+) -> Result<Json<Swept>> {
+    let actor = (!dry_run).then(|| caller.actor(note));
+    to_the_end(async move { game.desk.restore_where(&filter, through, actor).await }).await.map(Json)
 }
 
 #[derive(Deserialize, JsonSchema)]

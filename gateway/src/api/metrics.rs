@@ -38,6 +38,8 @@ static COUNTED: LazyLock<PrometheusHandle> = LazyLock::new(|| {
     describe_counter!("scoregate_findings_total", "Findings on new results.");
     describe_counter!("scoregate_unsegmented_total", "New results whose segment a board had no room for.");
     describe_counter!("scoregate_unscored_total", "New results on which a board's formula failed.");
+    metrics::describe_gauge!("scoregate_streams", "Streams of top pages that are open.");
+    metrics::gauge!("scoregate_streams").set(0.0);
     describe_counter!("scoregate_connections_refused_total", "Connections closed at the limit.");
     describe_counter!(
         "scoregate_refused_submissions_total",

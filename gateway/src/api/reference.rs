@@ -70,7 +70,7 @@ fn operation(route: &Route, operation: &Value) -> Markup {
     html! { details id=(route.id) {
         summary { code { b { (route.method) } " " (route.path.trim_start_matches(GAME)) } span { (route.summary) } }
         @if let Some(role) = operation["security"][0]["key"][0].as_str() {
-            p { "Needs the role " code { (role) } ". " (prose(&operation["description"])) }
+            p { "Needs the role " code { (role) } @if operation["security"][1].is_object() { ", or a player's token" } ". " (prose(&operation["description"])) }
         }
         @if !query.is_empty() {
             h3 { "Query" }

@@ -50,7 +50,10 @@ impl Manner {
             result.as_ref().ok().map(|result| (result.player.clone(), result.at.unwrap_or_else(wall_time)))
         });
         let whose: Vec<_> = whose.collect();
-        let submitted = game.writer.submit(results, Flags { backfill: self.backfill, atomic: self.atomic });
+        let submitted = game.writer.submit(
+            results,
+            Flags { backfill: self.backfill, atomic: self.atomic, key: caller.key_name().map(Into::into) },
+        );
         let answers = tokio::time::timeout(caller.app.request_timeout, submitted).await;
         let answers =
             answers.map_err(|_| Problem::ledger_unavailable("no commit within request_timeout".into()))??;

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
-use std::sync::Arc;
 
-use foldhash::HashMap;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use schemars::JsonSchema;
 use scoregate_model::{DefinitionError, GameDefinition};
@@ -23,7 +21,7 @@ pub enum Role {
 
 serde_plain::derive_display_from_serialize!(Role);
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KeySettings {
     /// The secret's hash in hex, as `scoregate key new` prints it.
@@ -35,7 +33,27 @@ pub struct KeySettings {
     pub requests_per_second: Option<NonZeroU32>,
 }
 
-/// A secret, and the hash of it that the configuration holds.
+impl KeySettings {
+    pub(super) fn hash(&self) -> Option<[u8; 32]> {
+        let mut hash = [0; 32];
+        hex::decode_to_slice(&self.sha256, &mut hash).ok().map(|()| hash)
+    }
+
+    pub(super) fn check(&self) -> Result<(), DefinitionError> {
+        let (key, message) = match self.hash() {
+            None => {
+                ("sha256", "must be the secret's SHA-256 in 64 hex digits; `scoregate key new` makes both")
+            }
+            _ if self.roles.is_empty() => {
+                ("roles", "must name at least one of submit, read, review, metrics and admin")
+            }
+            _ => return Ok(()),
+        };
+        Err(DefinitionError::new(message).at(key))
+    }
+}
+
+/// A secret, and the hash of it that is kept.
 pub fn new_secret() -> (String, String) {
     let secret = format!("sg_{}", hex::encode(rand::random::<[u8; 24]>()));
     let hash = hex::encode(Sha256::digest(&secret));
@@ -48,7 +66,17 @@ pub struct Key {
     pub(crate) limiter: Option<DefaultDirectRateLimiter>,
 }
 
+/// The limiter counts in nanoseconds.
+pub(super) const RATE_MAX: NonZeroU32 = NonZeroU32::new(1_000_000_000).unwrap();
+
 impl Key {
+    pub(super) fn new(name: String, settings: KeySettings) -> Self {
+        let limiter = settings
+            .requests_per_second
+            .map(|rate| RateLimiter::direct(Quota::per_second(rate.min(RATE_MAX))));
+        Self { name, settings, limiter }
+    }
+
     pub fn has(&self, role: Role) -> bool {
         self.settings
             .roles
@@ -59,63 +87,38 @@ impl Key {
     pub(crate) fn reaches(&self, game: &str) -> bool {
         self.settings.games.as_ref().is_none_or(|games| games.contains(game))
     }
+
+    /// Whether a key for these games, or with None for all, reaches none that this does not.
+    pub(crate) fn covers(&self, games: Option<&BTreeSet<String>>) -> bool {
+        self.settings.games.as_ref().is_none_or(|own| games.is_some_and(|games| games.is_subset(own)))
+    }
 }
 
-/// Found by their hashes, so how long a look-up takes says nothing about a secret.
+/// Those of a configuration, checked.
 #[derive(Clone, Default)]
-pub struct Keys(HashMap<[u8; 32], Arc<Key>>);
+pub struct FileKeys(pub(super) BTreeMap<String, KeySettings>);
 
-impl Keys {
+impl FileKeys {
     pub fn new(keys: &BTreeMap<String, KeySettings>) -> Result<Self, DefinitionError> {
-        let mut all = Self::default();
+        let mut names = BTreeMap::new();
         for (name, settings) in keys {
-            all.add(name, settings).map_err(|error| error.at(name).at("keys"))?;
+            let checked = GameDefinition::check_name(name).and_then(|()| settings.check()).and_then(|()| {
+                match names.insert(settings.hash(), name) {
+                    Some(other) => {
+                        Err(DefinitionError::new(format!("is also that of the key {other}")).at("sha256"))
+                    }
+                    None => Ok(()),
+                }
+            });
+            checked.map_err(|error| error.at(name).at("keys"))?;
         }
-        Ok(all)
+        Ok(Self(keys.clone()))
     }
 
-    fn add(&mut self, name: &str, settings: &KeySettings) -> Result<(), DefinitionError> {
-        GameDefinition::check_name(name)?;
-        let mut hash = [0; 32];
-        hex::decode_to_slice(&settings.sha256, &mut hash).map_err(|_| {
-            DefinitionError::new(
-                "must be the secret's SHA-256 in 64 hex digits; `scoregate key new` makes both",
-            )
-            .at("sha256")
-        })?;
-        if settings.roles.is_empty() {
-            return Err(DefinitionError::new(
-                "must name at least one of submit, read, review, metrics and admin",
-            )
-            .at("roles"));
-        }
-        let limiter = settings
-            .requests_per_second
-            .map(|rate| RateLimiter::direct(Quota::per_second(rate.min(RATE_MAX))));
-        match self.0.insert(hash, Arc::new(Key { name: name.into(), settings: settings.clone(), limiter })) {
-            Some(other) => {
-                Err(DefinitionError::new(format!("is also that of the key {}", other.name)).at("sha256"))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// With no keys, whoever can connect may do anything.
-    pub fn is_open(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
-
-    pub fn find(&self, secret: &str) -> Option<&Arc<Key>> {
-        self.by_hash(&Sha256::digest(secret))
-    }
-
-    pub(crate) fn by_hash(&self, hash: &[u8]) -> Option<&Arc<Key>> {
-        self.0.get(hash)
-    }
 }
-
-/// The limiter counts in nanoseconds.
-const RATE_MAX: NonZeroU32 = NonZeroU32::new(1_000_000_000).unwrap();
 
 #[test]
 fn admin_holds_every_role_and_review_also_reads() {
@@ -123,11 +126,13 @@ fn admin_holds_every_role_and_review_also_reads() {
     let all = [Submit, Read, Review, Metrics, Admin];
     let expected: [&[Role]; 5] = [&[Submit], &[Read], &[Read, Review], &[Metrics], &all];
     for (held, expected) in all.into_iter().zip(expected) {
-        let (secret, sha256) = new_secret();
-        let settings = KeySettings { sha256, roles: [held].into(), games: None, requests_per_second: None };
-        let keys = Keys::new(&[("key".into(), settings)].into()).unwrap();
-        let key = keys.find(&secret).unwrap();
+        let settings = KeySettings {
+            sha256: new_secret().1,
+            roles: [held].into(),
+            games: None,
+            requests_per_second: None,
+        };
+        let key = Key::new("key".into(), settings);
         assert_eq!(Vec::from_iter(all.into_iter().filter(|&role| key.has(role))), expected);
-        assert!(keys.find(&secret[1..]).is_none());
     }
 }

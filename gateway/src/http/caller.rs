@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, RawPathParams, Request};
+use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{StatusCode, header};
@@ -15,7 +15,7 @@ use scoregate_model::InvalidField;
 use super::openapi::{Described, Operation};
 use super::problem::Problem;
 use super::{App, Result};
-use crate::auth::{Key, Role};
+use crate::auth::{Key, Role, Token};
 
 pub struct Caller {
     pub app: App,
@@ -28,6 +28,7 @@ impl FromRequestParts<App> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        refuse_tokens(parts)?;
         let key = if app.keys.is_open() {
             refuse_other_sites(parts).and(refuse_other_hosts(parts)).map(|()| None)?
         } else {
@@ -38,13 +39,13 @@ impl FromRequestParts<App> for Caller {
 }
 
 /// Behind a proxy the whole world would seem to be this machine, and so be an admin of an open gateway.
-pub(crate) async fn refuse_proxies(request: Request, next: Next) -> Response {
+pub(crate) async fn refuse_proxies(State(app): State<App>, request: Request, next: Next) -> Response {
     let is_of_a_proxy = |name: &str| {
         ["forwarded", "via"].contains(&name)
             || ["x-forwarded", "x-original-", "x-envoy-"].iter().any(|start| name.starts_with(start))
             || ["-real-ip", "client-ip", "-connecting-ip"].iter().any(|end| name.ends_with(end))
     };
-    if request.headers().keys().any(|name| is_of_a_proxy(name.as_str())) {
+    if app.keys.is_open() && request.headers().keys().any(|name| is_of_a_proxy(name.as_str())) {
         let detail = "without keys, a gateway answers nothing that came through a proxy; `scoregate key new` makes one";
         return Problem::new(StatusCode::FORBIDDEN, "proxied", detail).into_response();
     }
@@ -74,13 +75,30 @@ pub fn refuse_other_hosts(parts: &Parts) -> Result<()> {
     Err(Problem::new(StatusCode::FORBIDDEN, "cross_site", detail))
 }
 
+pub(super) fn bearer(parts: &Parts) -> Option<&str> {
+    let (scheme, secret) = parts.headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(secret.trim())
+}
+
+/// Also on a gateway without keys, so that a game's client behaves there as it will in production.
+fn refuse_tokens(parts: &Parts) -> Result<()> {
+    if bearer(parts).is_some_and(|secret| secret.starts_with(Token::PREFIX)) {
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "wrong_role",
+            "this needs a key; a player's token only reads live boards",
+        ));
+    }
+    Ok(())
+}
+
 fn key(parts: &Parts, app: &App) -> Result<Arc<Key>> {
-    let given =
-        parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let bearer = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let (code, detail) = match bearer.map(|(_, secret)| app.keys.find(secret.trim())) {
-        Some(Some(key)) => return Ok(key.clone()),
-        Some(None) => ("unknown_key", "this key is not known; a gateway reads its keys when it starts"),
+    let (code, detail) = match bearer(parts).map(|secret| app.keys.find(secret)) {
+        Some(Some(key)) => return Ok(key),
+        Some(None) => (
+            "unknown_key",
+            "this key is not known, has expired or is revoked; a gateway reads those of its file when it starts",
+        ),
         None => ("missing_key", "send a key as `Authorization: Bearer SECRET`"),
     };
     Err(Problem::new(StatusCode::UNAUTHORIZED, code, detail))
@@ -107,11 +125,31 @@ impl Caller {
 
     /// For a parameter that needs more than its route does. The request has been counted against its key already.
     pub(crate) fn check_role(parts: &Parts, app: &App, role: Role) -> Result<()> {
+        refuse_tokens(parts)?;
         if app.keys.is_open() { Ok(()) } else { key(parts, app).and_then(|key| check_role(&key, role)) }
     }
 
     pub fn has(&self, role: Role) -> bool {
         self.key.as_ref().is_none_or(|key| key.has(role))
+    }
+
+    /// None for all.
+    pub(crate) fn games(&self) -> Option<&std::collections::BTreeSet<String>> {
+        self.key.as_ref()?.settings.games.as_ref()
+    }
+
+    /// Whether it reaches all of these, which None is every game.
+    pub(crate) fn covers(&self, games: Option<&std::collections::BTreeSet<String>>) -> bool {
+        self.key.as_ref().is_none_or(|key| key.covers(games))
+    }
+
+    /// Whether it would be let in now.
+    pub(super) fn is_in_force(&self) -> bool {
+        self.key.as_ref().map_or(self.app.keys.is_open(), |key| self.app.keys.is_active(&key.name))
+    }
+
+    pub(crate) fn key_name(&self) -> Option<&str> {
+        self.key.as_ref().map(|key| key.name.as_str())
     }
 
     pub fn game_names(&self) -> Vec<String> {

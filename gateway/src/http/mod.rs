@@ -7,6 +7,8 @@ mod observe;
 mod openapi;
 mod problem;
 mod server;
+mod streams;
+mod viewer;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,16 +24,30 @@ use self::jobs::Jobs;
 pub use self::jobs::to_the_end;
 pub(crate) use self::jobs::{Job, Wait, poll_job, run_job};
 pub(crate) use self::observe::observe;
-pub(crate) use self::openapi::{Described, Operation, Route, Shown, describe_api, route};
+pub(crate) use self::openapi::{Audience, Described, Operation, Route, Shown, describe_api, route};
 pub use self::problem::{Problem, Refusal};
 pub(crate) use self::server::serve_connections;
-use crate::auth::{Keys, Sessions};
+pub(crate) use self::streams::{Streams, Subscription};
+pub(crate) use self::viewer::{Viewer, rendering};
+use crate::auth::{Keys, Sessions, SsoSettings, TokenRates};
+
+/// How it is reached, apart from by keys.
+pub struct Access {
+    pub request_timeout: Duration,
+    pub sso: Option<SsoSettings>,
+    /// Whose pages may call the routes that a token reaches.
+    pub origins: Vec<String>,
+    pub token_requests_per_second: std::num::NonZeroU32,
+}
 
 pub struct Gateway {
     pub(crate) engine: Engine,
     pub keys: Keys,
     pub sessions: Sessions,
     pub(crate) request_timeout: Duration,
+    pub(crate) origins: Vec<String>,
+    pub(crate) token_rates: TokenRates,
+    pub(crate) streams: Streams,
     jobs: Jobs,
     bodies: Budgets,
 }
@@ -40,8 +56,22 @@ pub type App = Arc<Gateway>;
 pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 
 impl Gateway {
-    pub fn new(engine: Engine, keys: Keys, request_timeout: Duration) -> App {
-        let ((jobs, bodies), sessions) = (Default::default(), Sessions::new(engine.sign_ins()));
-        Arc::new(Self { engine, keys, sessions, request_timeout, jobs, bodies })
+    pub fn new(engine: Engine, keys: Keys, access: Access) -> App {
+        let Access { request_timeout, sso, origins, token_requests_per_second } = access;
+        sso.iter().for_each(|_| keys.never_open());
+        let ((jobs, bodies), sessions) = (Default::default(), Sessions::new(engine.sign_ins(), sso));
+        let (token_rates, streams) =
+            (TokenRates::new(token_requests_per_second), Streams::new(server::room_for_connections()));
+        Arc::new(Self {
+            engine,
+            keys,
+            sessions,
+            request_timeout,
+            origins,
+            token_rates,
+            streams,
+            jobs,
+            bodies,
+        })
     }
 }

@@ -176,12 +176,29 @@ pub(crate) fn describe_api(routes: &[Route]) -> Value {
         paths[&route.path][route.method.as_str().to_lowercase()] = operation.json;
     }
     let key = json!({ "type": "http", "scheme": "bearer", "description": "A key's secret. Each operation names the role that it needs." });
+    let token = json!({ "type": "http", "scheme": "bearer", "description": "A player's token." });
     json!({
         "openapi": "3.1.0",
         "info": { "title": "Scoregate", "version": "1" },
         "paths": paths,
-        "components": { "schemas": answers.take_definitions(true), "securitySchemes": { "key": key } },
+        "components": { "schemas": answers.take_definitions(true), "securitySchemes": { "key": key, "token": token } },
     })
+}
+
+/// Which layers a route has. Each costs every request to it several allocations.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Audience {
+    Servers,
+    /// Its answers can be long, and are compressed.
+    Downloads,
+    /// Compressed too, and open to the listed origins.
+    Players,
+}
+
+impl Route {
+    pub(crate) fn to(self, audience: Audience) -> Self {
+        Self { audience, ..self }
+    }
 }
 
 pub(crate) struct Route {
@@ -191,6 +208,7 @@ pub(crate) struct Route {
     pub(crate) id: &'static str,
     pub(crate) summary: &'static str,
     pub(crate) group: &'static str,
+    pub(crate) audience: Audience,
     pub(crate) describe: fn(&mut Operation<'_>),
     pub(crate) handler: MethodRouter<App>,
 }
@@ -203,5 +221,14 @@ pub(crate) fn route<H: Handler<T, App> + DescribedHandler<A>, T: 'static, A>(
     summary: &'static str,
 ) -> Route {
     let handler = on(MethodFilter::try_from(method.clone()).expect("a standard method"), handler);
-    Route { method, path: path.into(), id, summary, group: "", describe: H::describe, handler }
+    Route {
+        method,
+        path: path.into(),
+        id,
+        summary,
+        group: "",
+        audience: Audience::Servers,
+        describe: H::describe,
+        handler,
+    }
 }

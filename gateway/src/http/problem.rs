@@ -116,6 +116,7 @@ impl From<EngineError> for Problem {
 
 fn unknown_code(kind: Kind) -> &'static str {
     match kind {
+        Kind::Key => "no_such_key",
         Kind::Game => "unknown_game",
         Kind::Board => "unknown_board",
         Kind::Layout => "unknown_layout",

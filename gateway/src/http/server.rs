@@ -21,17 +21,9 @@ const BUFFER_BYTES_MAX: usize = 64 << 10;
 const DRAIN_MAX: Duration = Duration::from_secs(10);
 
 /// A shell's soft limit on open files is mostly 1,024, which a program may raise to the hard one.
-fn room_for_connections() -> usize {
+pub(super) fn room_for_connections() -> usize {
     let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
-    let room = CONNECTIONS_MAX.min(files - FILES_KEPT.min(files / 4));
-    if room < CONNECTIONS_MAX {
-        tracing::warn!(
-            files,
-            connections = room,
-            "the hard limit on open files allows fewer connections than usual"
-        );
-    }
-    room as usize
+    CONNECTIONS_MAX.min(files - FILES_KEPT.min(files / 4)) as usize
 }
 
 /// Not `axum::serve`, which would wait for ever for a request's head.
@@ -41,7 +33,11 @@ pub(crate) async fn serve_connections(
     timeout: Duration,
     shutdown: impl Future<Output = ()>,
 ) {
-    let (graceful, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(room_for_connections())));
+    let connections = room_for_connections();
+    if connections < CONNECTIONS_MAX as usize {
+        tracing::warn!(connections, "the hard limit on open files allows fewer connections than usual");
+    }
+    let (graceful, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(connections)));
     let (mut http, mut shutdown) = (http1::Builder::new(), std::pin::pin!(shutdown));
     http.timer(TokioTimer::new()).header_read_timeout(timeout).max_buf_size(BUFFER_BYTES_MAX);
     loop {

@@ -156,3 +156,37 @@ CREATE TABLE sealed_pages (
     keys BYTEA NOT NULL,
     PRIMARY KEY (game, run, last_key)
 ) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.02);
+
+-- 1 for a result that was late, and counts all the same.
+ALTER TABLE log ADD COLUMN excused BIGINT;
+
+-- Every key that a gateway has had. No row is deleted, so no name is used again.
+CREATE TABLE keys (
+    created_at BIGINT NOT NULL,
+    name TEXT PRIMARY KEY,
+    settings TEXT NOT NULL,
+    in_file BIGINT NOT NULL,
+    expires_at BIGINT,
+    revoked_at BIGINT
+);
+
+-- On a result that was sent under the name of a merged player: whose it then was. `player` is the sender.
+ALTER TABLE log ADD COLUMN held_by BIGINT;
+
+-- Who signed in through a provider. `key_hash` is then empty.
+ALTER TABLE sign_ins ADD COLUMN person TEXT;
+
+-- A game's changes of profiles are numbered, so that gateways can keep their copies true.
+CREATE TABLE profile_clocks (
+    game BIGINT PRIMARY KEY,
+    changed BIGINT NOT NULL,
+    wiped BIGINT NOT NULL
+);
+
+CREATE TABLE profiles (
+    game BIGINT NOT NULL,
+    changed BIGINT NOT NULL,
+    name_hash BYTEA PRIMARY KEY,
+    body TEXT NOT NULL
+);
+CREATE INDEX profiles_by_change ON profiles (game, changed);

@@ -134,3 +134,31 @@ CREATE TABLE sealed_pages (
     keys BLOB NOT NULL,
     PRIMARY KEY (game, run, last_key)
 ) STRICT;
+
+ALTER TABLE log ADD COLUMN excused INTEGER;
+
+CREATE TABLE keys (
+    created_at INTEGER NOT NULL,
+    name TEXT PRIMARY KEY,
+    settings TEXT NOT NULL,
+    in_file INTEGER NOT NULL,
+    expires_at INTEGER,
+    revoked_at INTEGER
+) STRICT;
+
+ALTER TABLE log ADD COLUMN held_by INTEGER;
+ALTER TABLE sign_ins ADD COLUMN person TEXT;
+
+CREATE TABLE profile_clocks (
+    game INTEGER PRIMARY KEY,
+    changed INTEGER NOT NULL,
+    wiped INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE profiles (
+    game INTEGER NOT NULL,
+    changed INTEGER NOT NULL,
+    name_hash BLOB PRIMARY KEY,
+    body TEXT NOT NULL
+) STRICT;
+CREATE INDEX profiles_by_change ON profiles (game, changed);

@@ -82,9 +82,9 @@ impl Session {
             let stored = row.result()?;
             let (seq, result) = (stored.seq, &stored.result);
             let by = if stored.state == ResultState::Rejected { By::PlayerRejected } else { By::Player };
-            keys.extend([Key::of_id(id_hash(id)?, seq), Key::new(by, result.player.0, result.at, seq)]);
+            keys.extend([Key::of_id(id_hash(id)?, seq), Key::new(by, result.sender().0, result.at, seq)]);
             // As in the table, a device's first player is found by their own keys.
-            let device = result.device.filter(|_| by == By::Player && result.seat > Some(0));
+            let device = result.device.filter(|_| by == By::Player && result.indexed_seat() > Some(0));
             keys.extend(device.map(|device| Key::new(By::Device, device.0, result.at, seq)));
             keys.extend(Key::erasable(seq, result, match_hash));
             last_at = last_at.max(result.at);

@@ -42,6 +42,7 @@ pub struct Upkeep {
     /// None where every rank is paid.
     pub prize_ranks: Option<u64>,
     pub max_segments: u64,
+    pub is_private: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -119,6 +120,9 @@ pub(crate) struct BoardSettings {
     pub(crate) segment_by: Vec<String>,
     /// In each period. A result that would make another counts everywhere else. Default: 1,000,000.
     pub(crate) max_segments: Option<u64>,
+    /// Players' tokens cannot read it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) private: bool,
     /// False leaves out the table of everybody.
     pub(crate) overall: Option<bool>,
     /// Tags of the result behind an entry to show with it.
@@ -176,6 +180,7 @@ impl BoardSettings {
             keep: self.keep.unwrap_or(Span(7 * 86_400_000)),
             snapshots: self.snapshots,
             prize_ranks: self.prize_ranks,
+            is_private: self.private,
             max_segments: self.max_segments.unwrap_or(limits::SEGMENTS),
         })
     }

@@ -72,9 +72,10 @@ impl Default for GameDefinition {
 }
 
 impl GameDefinition {
-    /// The form that is stored, in which ignored devices are keyed hashes like any other.
-    pub fn sealed(mut self, key: &HashKey) -> Self {
-        self.rules.values_mut().for_each(|rule| rule.seal(key));
+    /// The form that is stored, in which ignored devices are keyed hashes like any other. The hashes of `in_force` stay
+    /// as they are, so that what a gateway shows can be sent back.
+    pub fn sealed(mut self, key: &HashKey, in_force: &Self) -> Self {
+        self.rules.values_mut().for_each(|rule| rule.seal(key, in_force));
         self
     }
 

@@ -226,12 +226,18 @@ pub(crate) struct RuleSettings {
 }
 
 impl RuleSettings {
-    pub(super) fn seal(&mut self, key: &HashKey) {
+    pub(super) fn seal(&mut self, key: &HashKey, in_force: &GameDefinition) {
+        let is_a_hash = |value: &String| {
+            in_force.rules.values().flat_map(|rule| &rule.ignore).any(|hashes| hashes.contains(value))
+        };
         if let Some(ignore) = &mut self.ignore {
             let hash = |value: &String| {
                 self.link.as_ref().map_or(key.device(value).0, |kind| key.link(&kind.to_lowercase(), value).0)
             };
-            *ignore = ignore.iter().map(|value| hash(value).to_string()).collect();
+            *ignore = ignore
+                .iter()
+                .map(|value| if is_a_hash(value) { value.clone() } else { hash(value).to_string() })
+                .collect();
         }
     }
 

@@ -87,6 +87,11 @@ impl Chromium {
         self.runtime.block_on(self.client.perform_actions(actions)).unwrap();
     }
 
+    /// Those of the page's host, whatever their port.
+    pub(crate) fn forget_cookies(&self) {
+        self.runtime.block_on(self.client.delete_all_cookies()).unwrap();
+    }
+
     pub(crate) fn click(&self, selector: &str) {
         self.runtime
             .block_on(async { self.client.find(Locator::Css(selector)).await?.click().await })

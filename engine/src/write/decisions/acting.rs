@@ -1,9 +1,10 @@
 //! Cuts an action into commits that are each short, and reads for each beforehand what it can.
 
-use scoregate_model::{CaseId, Catalog, Claim, Operator, PlayerNumber, Seq};
+use scoregate_model::{CaseId, Catalog, Claim, DecisionKind, Event, Operator, PlayerNumber, Seq};
 
 use super::Claiming;
 use super::steps::{Command, Part, look_up};
+use super::sweeps::Sweep;
 use crate::base::{Actor, EngineError, Result};
 use crate::write::WriterHandle;
 use crate::write::pasts::{Pasts, Wanted};
@@ -20,8 +21,9 @@ struct Share {
 }
 
 impl Part {
-    /// A balance is voided in one, since undoing only some of it could overdraw it.
-    pub(crate) fn voids(
+    /// A balance is swept in one, since undoing only some of it could overdraw it.
+    pub(crate) fn sweeps(
+        sweep: Sweep,
         catalog: &Catalog,
         player: PlayerNumber,
         results: &[Seq],
@@ -29,7 +31,7 @@ impl Part {
         let has_balance = catalog.boards.values().any(|board| board.ranking.operator == Operator::Balance);
         results
             .chunks(if has_balance { usize::MAX } else { RESULTS_A_COMMIT })
-            .map(move |results| Self::Void(player, results.into()))
+            .map(move |results| Self::Sweep(sweep, player, results.into()))
     }
 }
 
@@ -41,6 +43,12 @@ impl WriterHandle {
 
     /// Undoes the action that begins at an entry, or the one later part of an action that it is.
     pub async fn undo(&self, seq: Seq, actor: Actor) -> Result<Option<Seq>> {
+        let action = self.projections.log.read().await?.action(seq).await?;
+        if let Some(Event::Decision(decision)) = action.map(|action| action.entry.event)
+            && decision.kind == DecisionKind::Merge
+        {
+            return self.undo_merge(decision.part_of.unwrap_or(seq), actor).await;
+        }
         let mut parts = self.projections.log.read().await?.parts_in_force(seq).await?;
         // The first goes last, so that the action shows as undone only once all of it is.
         parts.sort_by_key(|&part| part == seq);
@@ -68,10 +76,13 @@ impl WriterHandle {
 
     async fn commit_each(&self, shares: Vec<Share>, mut whole: Pasts, actor: Actor) -> Result<Option<Seq>> {
         let (actor, mut first) = (actor.checked()?, None);
-        for Share { parts, wanted, .. } in shares {
-            let (pasts, actor) = (whole.prepare(&self.projections, &wanted).await?, actor.clone());
-            first =
-                self.run(move |admission| Box::pin(admission.decide((parts, pasts), first, actor))).await?;
+        for Share { mut parts, wanted, .. } in shares {
+            while !parts.is_empty() {
+                let (pasts, actor) = (whole.prepare(&self.projections, &wanted).await?, actor.clone());
+                (first, parts) = self
+                    .run(move |admission| Box::pin(admission.decide((parts, pasts), first, actor)))
+                    .await?;
+            }
         }
         Ok(first)
     }
@@ -98,8 +109,8 @@ impl WriterHandle {
     async fn reach(&self, part: &Part, actor: &Actor) -> Result<Option<(PlayerNumber, Vec<Seq>)>> {
         let log = &self.projections.log;
         match part {
-            Part::Void(player, results) => return Ok(Some((*player, results.clone()))),
-            Part::Refer(_) | Part::Charge(_) => return Ok(None),
+            Part::Sweep(_, player, results) => return Ok(Some((*player, results.clone()))),
+            Part::Refer(_) | Part::Charge(_) | Part::EraseMerged(..) => return Ok(None),
             Part::Command(_) | Part::Undo(_) => {}
         }
         let mut session = log.read().await?;

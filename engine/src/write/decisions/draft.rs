@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use scoregate_ledger::{Seat, StoredResult, Writer, Writes};
 use scoregate_model::{
-    CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Finding, Millis, PlayerState, ResultState,
-    Ruling, Seq, Transition, Verdict,
+    CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Finding, Millis, PlayerState, PlayerStatus,
+    ResultState, Ruling, Seq, Transition, Verdict,
 };
 
 use super::erasure::wipe;
@@ -33,7 +33,7 @@ impl Draft<'_> {
         self.pasts.take(self.writer, self.catalog, self.account.row.number, named).await
     }
 
-    fn recall_career(&mut self, past: &PlayerLog) {
+    pub(super) fn recall_career(&mut self, past: &PlayerLog) {
         if let Some(career) =
             self.account.row.state.career.as_mut().filter(|_| !self.effects.results.is_empty())
         {
@@ -86,8 +86,9 @@ impl Draft<'_> {
     }
 
     pub(crate) async fn rule_on(&mut self, id: CaseId, ruling: Ruling) -> Result<DecisionKind> {
-        let results =
+        let mut results =
             self.writer.results_of_cases(&[id], if ruling == Ruling::Ban { 0 } else { i64::MAX }).await?;
+        results.retain(|stored| self.account.row.holds(&stored.result));
         match ruling {
             Ruling::Approve => self.approve(&results).await?,
             Ruling::Void => drop(self.void(&results).await?),
@@ -108,6 +109,15 @@ impl Draft<'_> {
         }
     }
 
+    /// For tallies that have been changed along with the log.
+    pub(super) fn note_states(&mut self, before: &PlayerLog, after: &PlayerLog) {
+        let states = before.results.iter().zip(after.results.values());
+        self.effects.results.extend(
+            states.filter_map(|((seq, old), new)| Some((*seq, Transition::of(old.state, new.state)?))),
+        );
+        self.recall_career(after);
+    }
+
     async fn approve(&mut self, results: &[StoredResult]) -> Result<()> {
         let before = self.past(&[]).await?;
         let mut past = before.clone();
@@ -116,11 +126,7 @@ impl Draft<'_> {
                 self.add_findings(held, held.case, vec![finding.clone()]).await?;
             }
         }
-        let states = before.results.iter().zip(past.results.values());
-        self.effects.results.extend(
-            states.filter_map(|((seq, old), new)| Some((*seq, Transition::of(old.state, new.state)?))),
-        );
-        self.recall_career(&past);
+        self.note_states(&before, &past);
         let found_shared = |by_link: bool| {
             let rules = self.catalog.rules.iter().filter(
                 move |rule| matches!(&rule.check, Check::Device { link, .. } if link.is_some() == by_link),
@@ -170,7 +176,11 @@ impl Draft<'_> {
             past.review_probation(&mut self.account.row.state, self.now);
         }
         self.recall_career(past);
-        if self.effects.results.iter().any(|(_, step)| [step.from, step.to].contains(&ResultState::Counted)) {
+        past.excuse(&self.effects);
+        let Effects { results, excused, unexcused, .. } = &self.effects;
+        if excused.len() + unexcused.len() > 0
+            || results.iter().any(|(_, step)| [step.from, step.to].contains(&ResultState::Counted))
+        {
             self.account.tallies = self.account.tallies.refolded(self.catalog, past);
             self.account.tallies.check_range(self.catalog)?;
         }
@@ -198,7 +208,7 @@ impl Draft<'_> {
 
     pub(crate) async fn restore(&mut self, stored: &StoredResult) -> Result<DecisionKind> {
         let mut past = self.past(&[stored.seq]).await?;
-        if past.replaced.contains(&stored.seq) {
+        if past.replaced.contains_key(&stored.seq) {
             return Err(beside_its_correction());
         } else if stored.state != ResultState::Counted {
             if self.awaits_review(stored) {
@@ -214,7 +224,8 @@ impl Draft<'_> {
         Ok(DecisionKind::Restore)
     }
 
-    pub(crate) async fn erase(&mut self) -> Result<DecisionKind> {
+    /// `status` says whether the name is to stay banned.
+    pub(crate) async fn erase(&mut self, status: PlayerStatus) -> Result<DecisionKind> {
         self.close_case(CaseStatus::Voided);
         let tallies = &mut self.account.tallies;
         let cells = tallies
@@ -226,7 +237,8 @@ impl Draft<'_> {
             .collect_vec();
         tallies.clear();
         let name = self.writer.key().player(&self.account.row.name);
-        self.writer.keep_ban(name, &self.account.row.state.status).await?;
+        self.writer.keep_ban(name, &status).await?;
+        self.writer.wipe_profile(name).await?;
         self.account.row.state = PlayerState::default();
         let mut played_in = self.past(&[]).await?.segments(self.catalog);
         played_in.extend(buckets);

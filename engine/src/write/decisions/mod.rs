@@ -3,19 +3,23 @@
 mod acting;
 mod draft;
 pub(super) mod erasure;
+mod merging;
 pub(super) mod referral;
 pub(super) mod steps;
+pub(super) mod sweeps;
 mod undo;
+
+use std::collections::{BTreeSet, VecDeque};
 
 use scoregate_ledger::{RowKey, Writer, Writes};
 use scoregate_model::{
-    CaseId, Claim, Decision, DecisionKind, Effects, Event, LatePlacing, Millis, ResultState, Seq, Span,
+    CaseId, Claim, Decision, DecisionKind, Effects, Event, Millis, ResultState, Seq, Span,
 };
 
 use self::draft::Draft;
 use self::steps::{Part, Step, look_up, open_case};
 use super::pasts::Pasts;
-use super::placing::Placed;
+
 use super::state::Admission;
 use crate::base::{Actor, EngineError, Result};
 use crate::players::Account;
@@ -32,32 +36,33 @@ pub enum Claiming {
 }
 
 impl Admission {
-    /// Each part is about a different player. They continue the action that began at `first`, if one
-    /// did. Returns the action's first entry, which is None while nothing has changed.
+    /// The parts continue the action that began at `first`, if one did. Returns the action's first entry, which is
+    /// None while nothing has changed, and the parts that are left for the next commit.
     async fn decide(
         &mut self,
-        parts: (Vec<Part>, Pasts),
+        (parts, pasts): (Vec<Part>, Pasts),
         first: Option<Seq>,
         actor: Actor,
-    ) -> Result<Option<Seq>> {
-        let (mut writer, now) = self.begin().await?;
-        let (writes, first) = self.work_out(&mut writer, parts, first, actor, now).await?;
+    ) -> Result<(Option<Seq>, Vec<Part>)> {
+        let ((mut writer, now), mut parts) = (self.begin().await?, parts.into());
+        let (writes, first) = self.work_out(&mut writer, (&mut parts, pasts), first, actor, now).await?;
         if !writes.events.is_empty() {
             self.commit(writer, writes, now).await?;
         }
-        Ok(first)
+        Ok((first, parts.into()))
     }
 
     /// Fails as [`Self::decide`] would, and changes nothing.
-    async fn rehearse(&mut self, parts: (Vec<Part>, Pasts), actor: Actor) -> Result<()> {
+    async fn rehearse(&mut self, (parts, pasts): (Vec<Part>, Pasts), actor: Actor) -> Result<()> {
         let (mut writer, now) = self.begin().await?;
-        self.work_out(&mut writer, parts, Some(Seq(0)), actor, now).await.map(drop)
+        self.work_out(&mut writer, (&mut parts.into(), pasts), Some(Seq(0)), actor, now).await.map(drop)
     }
 
+    /// It stops before a second part about one player, as two merged players' parts are.
     async fn work_out(
         &mut self,
         writer: &mut Writer,
-        (parts, pasts): (Vec<Part>, Pasts),
+        (parts, pasts): (&mut VecDeque<Part>, Pasts),
         mut first: Option<Seq>,
         actor: Actor,
         now: Millis,
@@ -73,16 +78,26 @@ impl Admission {
         let rows = writer.players_by_number(&charged).await?;
         let mut loaded = Account::load(writer, &catalog, rows).await?;
         let pasts = &mut pasts.top_up(writer, self.projections.view().era, &catalog).await?;
-        for part in parts {
-            let (player, step) = look_up((writer, self.log.key()), part, &actor, now).await?;
+        let mut decided = BTreeSet::new();
+        while let Some(part) = parts.pop_front() {
+            let (named, mut step) = look_up((writer, self.log.key()), part.clone(), &actor, now).await?;
+            let account = match loaded.iter().position(|account| account.row.number == named) {
+                Some(place) => Ok(loaded.swap_remove(place)),
+                None => Account::load_one(writer, &catalog, named).await,
+            };
+            let account = match account {
+                Ok(account) => step.follow_merges(writer, &catalog, account).await,
+                erased => erased,
+            };
+            let player = account.as_ref().map_or(named, |account| account.row.number);
+            if !decided.insert(player) {
+                parts.push_front(part);
+                break;
+            }
             let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
             let entry = |kind, effects, part_of| {
                 let Actor { by, note } = actor.clone();
                 Event::Decision(Box::new(Decision { note, kind, player, by, effects, part_of }))
-            };
-            let account = match loaded.iter().position(|account| account.row.number == player) {
-                Some(place) => Ok(loaded.swap_remove(place)),
-                None => Account::load_one(writer, &catalog, player).await,
             };
             let account = match (account, &step) {
                 // There is nothing to bring back, but the action shows as undone only once each part does.
@@ -107,11 +122,17 @@ impl Admission {
                 Step::Ban(until) => draft.ban(until),
                 Step::Unban => draft.unban().await?,
                 Step::EndProbation => draft.end_probation(),
-                Step::Void(results) => draft.void(&results).await?,
+                Step::Sweep(sweep, results) => draft.sweep(sweep, &results).await?,
                 Step::Restore(result) => draft.restore(&result).await?,
                 Step::Refer(found) => draft.refer(found, &mut last_case).await?,
                 Step::Charge(charges) => draft.charge(charges, &mut last_case).await?,
-                Step::Erase => draft.erase().await?,
+                Step::Erase => {
+                    before
+                        .merged_from()
+                        .for_each(|merged| parts.push_front(Part::EraseMerged(merged, before.status)));
+                    draft.erase(before.status).await?
+                }
+                Step::EraseMerged(status) => draft.erase(status).await?,
             };
             let Draft { mut account, effects, .. } = draft;
             let effects = effects.between(&before, &account.row.state);
@@ -163,15 +184,15 @@ impl Admission {
         writes: &mut Writes,
     ) -> Result<Vec<Event>> {
         let Some(placer) = self.placer() else { return Ok(Vec::new()) };
-        let counted = writer.results_at(&effects.counted().collect::<Vec<_>>()).await?;
+        let mut counted = writer
+            .results_at(&effects.counted().chain(effects.excused.iter().copied()).collect::<Vec<_>>())
+            .await?;
+        counted.retain(|stored| effects.excused.is_empty() || stored.state == ResultState::Counted);
+        counted.iter_mut().for_each(|stored| stored.result.player = account.row.number);
         let results: Vec<_> = counted.iter().map(|stored| &stored.result).collect();
         let is_placed = |(places, table, _): &RowKey| account.tallies.get(*places, table).is_some();
         let placed = placer.place(writer, &results, is_placed, writes).await?.into_iter();
-        let entries = placed.map(|Placed { result, placing, table, place }| {
-            account.tallies.set(placing.places, table, Some(place));
-            Event::Placing(LatePlacing { player: account.row.number, result: counted[result].seq, placing })
-        });
-        Ok(entries.collect())
+        Ok(placed.map(|placed| placed.give_to(account, &results)).collect())
     }
 
     async fn claim(&mut self, case: CaseId, claiming: Claiming, actor: Actor) -> Result<Claim> {

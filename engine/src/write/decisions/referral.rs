@@ -89,7 +89,7 @@ impl Draft<'_> {
             // A person may bring up again what was decided.
             let is_known = stored.later_findings.iter().any(is_same)
                 && (finding.evidence.is_some() || stored.case == open_case);
-            stored.state.is_in_play() && !is_known
+            stored.state.is_in_play() && !is_known && self.account.row.holds(&stored.result)
         });
         if (cited.is_empty() && !results.is_empty()) || self.is_cleared_of(&finding).await? {
             return Ok(());

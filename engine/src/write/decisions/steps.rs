@@ -2,13 +2,14 @@
 
 use scoregate_ledger::{Session, StoredResult};
 use scoregate_model::{
-    Case, CaseId, CaseStatus, Decision, Event, Finding, HashKey, InvalidField, Millis, Player, PlayerNumber,
-    ResultId, Ruling, Seq,
+    Case, CaseId, CaseStatus, Catalog, Decision, Event, Finding, HashKey, InvalidField, Millis, Player,
+    PlayerNumber, PlayerStatus, ResultId, Ruling, Seq, quoted,
 };
 
 use super::referral::Charges;
+use super::sweeps::Sweep;
 use crate::base::{Actor, EngineError, Kind, Result};
-use crate::players::{case_numbered, player_named};
+use crate::players::{Account, case_numbered, player_named};
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -27,7 +28,9 @@ pub enum Command {
 pub(crate) enum Part {
     Command(Command),
     Undo(Seq),
-    Void(PlayerNumber, Vec<Seq>),
+    Sweep(Sweep, PlayerNumber, Vec<Seq>),
+    /// With the status of the player whom they were merged into.
+    EraseMerged(PlayerNumber, PlayerStatus),
     Refer(Vec<(Seq, Vec<Finding>)>),
     Charge(Charges),
 }
@@ -39,14 +42,43 @@ pub(super) enum Step {
     Ban(Option<Millis>),
     Unban,
     EndProbation,
-    Void(Vec<StoredResult>),
+    Sweep(Sweep, Vec<StoredResult>),
     Restore(Box<StoredResult>),
     Refer(Vec<(StoredResult, Vec<Finding>)>),
     Charge(Charges),
     Erase,
+    EraseMerged(PlayerStatus),
 }
 
 impl Step {
+    /// Gives the account that it is to be taken on, and leaves out any result that is not that one's.
+    pub(super) async fn follow_merges(
+        &mut self,
+        session: &mut Session,
+        catalog: &Catalog,
+        mut account: Account,
+    ) -> Result<Account> {
+        if account.row.state.merged_into().is_some() {
+            let holder = session.holder(account.row.clone()).await?;
+            match self {
+                Self::EraseMerged(_) => {}
+                Self::Undo(seq, _) => {
+                    let holder = quoted(holder.name.as_str());
+                    return Err(EngineError::Refused(format!(
+                        "entry {seq} is about a player who has since been merged into {holder}; undo that first"
+                    )));
+                }
+                _ => account = Account::load_one(session, catalog, holder.number).await?,
+            }
+        }
+        match self {
+            Self::Sweep(_, results) => results.retain(|stored| account.row.holds(&stored.result)),
+            Self::Refer(found) => found.retain(|(stored, _)| account.row.holds(&stored.result)),
+            _ => {}
+        }
+        Ok(account)
+    }
+
     /// The results whose state it may change, beside the held ones. None if it has no need of its player's log.
     pub(super) async fn reach(&self, session: &mut Session) -> Result<Option<Vec<Seq>>> {
         let seqs = |results: &[StoredResult]| results.iter().map(|stored| stored.seq).collect();
@@ -54,10 +86,12 @@ impl Step {
             Self::Rule(case, Ruling::Void) => {
                 Some(seqs(&session.results_of_cases(&[*case], i64::MAX).await?))
             }
-            Self::Undo(_, decision) => Some(decision.effects.results.iter().map(|(seq, _)| *seq).collect()),
-            Self::Void(results) => Some(seqs(results)),
+            Self::Undo(_, decision) => Some(decision.effects.restated().collect()),
+            Self::Sweep(_, results) => Some(seqs(results)),
             Self::Restore(stored) => Some(vec![stored.seq]),
-            Self::Rule(_, Ruling::Approve) | Self::Unban | Self::Erase => Some(Vec::new()),
+            Self::Rule(_, Ruling::Approve) | Self::Unban | Self::Erase | Self::EraseMerged(_) => {
+                Some(Vec::new())
+            }
             Self::Rule(_, Ruling::Ban)
             | Self::Ban(_)
             | Self::EndProbation
@@ -76,8 +110,11 @@ pub(super) async fn look_up(
     let command = match part {
         Part::Command(command) => command,
         Part::Undo(seq) => return undoable(writer, seq).await,
+        Part::EraseMerged(player, status) => return Ok((player, Step::EraseMerged(status))),
         Part::Charge(charges) => return Ok((charges.player, Step::Charge(charges))),
-        Part::Void(player, seqs) => return Ok((player, Step::Void(writer.results_at(&seqs).await?))),
+        Part::Sweep(sweep, player, seqs) => {
+            return Ok((player, Step::Sweep(sweep, writer.results_at(&seqs).await?)));
+        }
         Part::Refer(found) => {
             let (seqs, findings): (Vec<_>, Vec<_>) = found.into_iter().unzip();
             let results = writer.results_at(&seqs).await?;
@@ -105,11 +142,11 @@ pub(super) async fn look_up(
         Command::EndProbation(player) => (number_of(writer, &player).await?, Step::EndProbation),
         Command::Unban(player) => (number_of(writer, &player).await?, Step::Unban),
         Command::Erase(player) => (number_of(writer, &player).await?, Step::Erase),
-        Command::Void(id) => {
-            result(writer, key, &id).await.map(|own| (own.result.player, Step::Void(vec![own])))?
-        }
+        Command::Void(id) => result(writer, key, &id)
+            .await
+            .map(|own| (own.result.sender(), Step::Sweep(Sweep::Void, vec![own])))?,
         Command::Restore(id) => {
-            result(writer, key, &id).await.map(|own| (own.result.player, Step::Restore(Box::new(own))))?
+            result(writer, key, &id).await.map(|own| (own.result.sender(), Step::Restore(Box::new(own))))?
         }
     })
 }
@@ -121,7 +158,7 @@ pub(crate) fn check_future(until: Option<Millis>, now: Millis) -> Result<(), Inv
 }
 
 fn owner(results: &[StoredResult]) -> PlayerNumber {
-    results.first().map(|stored| stored.result.player).unwrap_or_default()
+    results.first().map(|stored| stored.result.sender()).unwrap_or_default()
 }
 
 async fn number_of(writer: &mut Session, name: &Player) -> Result<PlayerNumber> {

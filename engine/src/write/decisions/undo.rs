@@ -14,8 +14,14 @@ use crate::players::case_numbered;
 
 impl Draft<'_> {
     pub(crate) async fn undo(&mut self, seq: Seq, decision: &Decision) -> Result<DecisionKind> {
-        let mut past = self.past(&decision.effects.results.iter().map(|(seq, _)| *seq).collect_vec()).await?;
-        let (mut overridden, mut restored) = (past.replaced.clone(), BTreeSet::new());
+        let mut past = self.past(&decision.effects.restated().collect_vec()).await?;
+        if decision.effects.restated().any(|result| !past.results.contains_key(&result)) {
+            return Err(EngineError::Refused(format!(
+                "entry {seq} changed results that have since gone back to another player; decide on those one by one"
+            )));
+        }
+        let (mut overridden, mut restored) =
+            (BTreeSet::from_iter(past.replaced.keys().copied()), BTreeSet::new());
         for action in self.writer.actions_on(decision.player).await? {
             let Event::Decision(other) = action.entry.event else { continue };
             if action.undone_by.is_some() || !other.kind.can_be_undone() {
@@ -66,6 +72,8 @@ impl Draft<'_> {
             let state = self.revived(&stored, before).await?;
             self.set_state(&stored, state);
         }
+        self.effects.unexcused.clone_from(&effects.excused);
+        self.writer.set_excused(&effects.excused, false).await?;
         // Taking out what the last entry put in only goes back to what was.
         let only_goes_back = past.last_entry == seq
             && self.effects.results.iter().all(|(_, step)| step.to != ResultState::Counted);
@@ -92,6 +100,12 @@ impl Draft<'_> {
             return Err(EngineError::Refused(reason));
         }
         let mut case = case_numbered(self.writer, id).await?.case;
+        if case.status == CaseStatus::Open {
+            return Err(EngineError::Refused(format!(
+                "case {id} is open, for a player whom this one was merged with; decide it first"
+            )));
+        }
+        case.player = self.account.row.number;
         self.effects.case = Some((id, Transition { from: case.status, to: CaseStatus::Open }));
         (case.status, case.version, case.decision) = (CaseStatus::Open, case.version + 1, None);
         (self.account.row.state.open_case, self.account.open_case) = (Some(id), Some(case));
@@ -99,7 +113,11 @@ impl Draft<'_> {
     }
 
     /// The state to go back to, given what has become of the result's case meanwhile.
-    async fn revived(&mut self, stored: &StoredResult, before: ResultState) -> Result<ResultState> {
+    pub(super) async fn revived(
+        &mut self,
+        stored: &StoredResult,
+        before: ResultState,
+    ) -> Result<ResultState> {
         Ok(match before {
             ResultState::Counted | ResultState::Held if self.awaits_review(stored) => ResultState::Held,
             ResultState::Held => {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use scoregate_ledger::{Head, RowKey, Session, TallyRow, Writes};
 use scoregate_model::{
     Board, BoardId, Catalog, DefinitionError, Event, FamilyId, HashKey, LatePlacing, PlayerNumber, Ranking,
-    Rows, Seq, Verdict, quoted,
+    RecordedResult, Rows, Seq, Verdict, quoted,
 };
 
 use crate::base::Result;
@@ -76,7 +76,7 @@ impl Folding {
         self.unread.start += players.len() as i64;
         let has_places = self.catalog.all().any(|board| board.rows == Rows::Places);
         let stored = self.stored(session, if has_places { &players } else { &[] }).await?;
-        let wanted = self.refold(session, &players, &stored).await?;
+        let wanted = self.refold(session, &players, &stored, &mut Vec::new()).await?;
         self.write(session, wanted, stored, writes).await
     }
 
@@ -97,12 +97,12 @@ impl Folding {
                 (None, _) => {}
                 (_, Event::Placing(late)) if self.new.contains(&late.placing.places) => {}
                 (Some(player), Event::Result(result)) => {
-                    counted.extend((result.verdict == Verdict::Accepted).then_some(entry.seq));
+                    counted.extend((result.verdict == Verdict::Accepted).then_some((entry.seq, player)));
                     played.entry(player).or_default().push(result);
                 }
                 (Some(player), event) => {
                     if let Event::Decision(decision) = event {
-                        counted.extend(decision.effects.counted());
+                        counted.extend(decision.effects.counted().map(|seq| (seq, player)));
                     }
                     refolded.insert(player);
                 }
@@ -110,7 +110,7 @@ impl Folding {
         }
         played.retain(|player, _| !refolded.contains(player));
         let stored = self.stored(session, &played.keys().chain(&refolded).copied().collect_vec()).await?;
-        let mut wanted = self.refold(session, &Vec::from_iter(refolded), &stored).await?;
+        let mut wanted = self.refold(session, &Vec::from_iter(refolded), &stored, &mut counted).await?;
         for (player, results) in played {
             let mut tallies = folded(stored.get(&player).into_iter().flatten());
             for result in results.iter().filter(|result| result.verdict == Verdict::Accepted) {
@@ -138,11 +138,13 @@ impl Folding {
     }
 
     /// From their logs. Places are taken as they are stored, since one that is ahead of `through` only comes sooner.
+    /// `counted` gains the results that a merge may have brought a player.
     async fn refold(
         &self,
         session: &mut Session,
         players: &[PlayerNumber],
         stored: &Stored,
+        counted: &mut Vec<(Seq, PlayerNumber)>,
     ) -> Result<Wanted> {
         let pasts = PlayerLog::read_through(session, players, self.through).await?;
         // An erased player's results can take a while to be wiped.
@@ -152,6 +154,9 @@ impl Folding {
         for (player, past) in pasts {
             let mut tallies = Folded::new();
             if named.contains(&player) {
+                counted.extend(
+                    past.counted().filter(|_| past.has_kin).filter_map(|result| Some((result.seq?, player))),
+                );
                 past.openings
                     .keys()
                     .find_map(|(family, _)| self.against_openings.get(family))
@@ -176,7 +181,7 @@ impl Folding {
     async fn place(
         &self,
         session: &mut Session,
-        counted: &[Seq],
+        counted: &[(Seq, PlayerNumber)],
         wanted: &mut Wanted,
         writes: &mut Writes,
     ) -> Result<()> {
@@ -188,16 +193,18 @@ impl Folding {
         if boards.is_empty() {
             return Ok(());
         }
-        let found = session.results_at(&counted.iter().copied().sorted().dedup().collect_vec()).await?;
+        let found =
+            session.results_at(&counted.iter().map(|own| own.0).sorted().dedup().collect_vec()).await?;
         let named = session.players_by_number(&wanted.keys().copied().collect_vec()).await?;
         let named: HashSet<_> = named.iter().map(|row| row.number).collect();
-        let found: HashMap<_, _> = found
-            .iter()
-            .filter(|own| named.contains(&own.result.player))
-            .map(|own| (own.seq, &own.result))
-            .collect();
-        let (counted, results): (Vec<_>, Vec<_>) =
-            counted.iter().filter_map(|seq| Some((*seq, *found.get(seq)?))).unzip();
+        let found: HashMap<_, _> = found.iter().map(|own| (own.seq, &own.result)).collect();
+        let counted = counted.iter().filter(|(_, player)| named.contains(player));
+        let (counted, results): (Vec<_>, Vec<_>) = counted
+            .filter_map(|&(seq, player)| {
+                Some((seq, RecordedResult { player, ..(*found.get(&seq)?).clone() }))
+            })
+            .unzip();
+        let results = results.iter().collect_vec();
         let is_placed =
             |(places, table, player): &RowKey| wanted[player].1.contains_key(&(*places, table.clone()));
         let placer = Placer { boards, key: &self.key, in_flight: &SharedRows::default() };

@@ -6,10 +6,11 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use scoregate_ledger::{RowKey, Session, TallyRow, Writes};
-use scoregate_model::{Board, HashKey, Placing, RecordedResult, TableKey, Tally};
+use scoregate_model::{Board, Event, HashKey, LatePlacing, Placing, RecordedResult, TableKey, Tally};
 
 use super::shared::SharedRows;
 use crate::base::Result;
+use crate::players::Account;
 
 pub(super) struct Placed {
     /// Which of the results gave it.
@@ -18,6 +19,19 @@ pub(super) struct Placed {
     /// Its row among the board's places.
     pub(super) table: TableKey,
     pub(super) place: Tally,
+}
+
+impl Placed {
+    /// For results that are in the log. Returns the entry that records it.
+    pub(super) fn give_to(self, account: &mut Account, results: &[&RecordedResult]) -> Event {
+        let Self { result, placing, table, place } = self;
+        account.tallies.set(placing.places, table, Some(place));
+        Event::Placing(LatePlacing {
+            player: account.row.number,
+            result: results[result].seq.unwrap_or_default(),
+            placing,
+        })
+    }
 }
 
 pub(super) struct Placer<'a> {

@@ -14,6 +14,8 @@ const PAGE_MAX: i64 = 16_384;
 
 pub(super) struct Reader<'a, H> {
     pub(super) owner: i64,
+    /// Others whose results are the owner's.
+    pub(super) merged: Vec<i64>,
     pub(super) history: &'a mut H,
     /// The places of the owner's results in the batch.
     pub(super) results: &'a [usize],
@@ -59,7 +61,18 @@ pub(super) async fn read<H: History>(
             to: (gap.end.at, gap.end.seq),
         });
         let stretches: Vec<_> = stretches.collect();
-        let pages = session.results_in(timeline, &stretches, limit).await?;
+        let mut pages = session.results_in(timeline, &stretches, limit).await?;
+        for ((reader, &own), page) in readers
+            .iter()
+            .zip(&stretches)
+            .zip(&mut pages)
+            .filter(|((reader, _), _)| !reader.merged.is_empty())
+        {
+            let others: Vec<_> = reader.merged.iter().map(|&owner| Stretch { owner, ..own }).collect();
+            page.extend(session.results_in(timeline, &others, limit).await?.concat());
+            page.sort_by_key(|stored| (stored.result.at, stored.seq));
+            page.truncate(limit as usize);
+        }
         for ((reader, gap), page) in readers.iter_mut().zip(gaps).zip(pages) {
             let cut_short =
                 page.get(limit as usize - 1).map(|last| Moment { at: last.result.at, seq: last.seq.next() });

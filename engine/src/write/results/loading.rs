@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use scoregate_ledger::{Seat, Segment, Session, StoredResult, Timeline, Writer, Writes};
+use scoregate_ledger::{LedgerError, Seat, Segment, Session, StoredResult, Timeline, Writer, Writes};
 use scoregate_model::{
     Catalog, Check, DeviceHash, LinkHash, MatchHash, Millis, Player, PlayerNumber, TableKey, limits,
 };
@@ -83,11 +83,16 @@ impl Admission {
     pub(super) async fn load(
         &self,
         writer: &mut Writer,
-        new: Vec<NewResult>,
+        mut new: Vec<NewResult>,
         sent: &[Sent],
         now: Millis,
     ) -> Result<Batch> {
-        let mut batch = Batch { accounts: self.open_accounts(writer, &new).await?, new, ..Batch::default() };
+        let mut accounts = self.open_accounts(writer, &new).await?;
+        while accounts.values().any(|open| open.account.row.state.merged_into().is_some()) {
+            self.follow_merges(writer, accounts, &mut new).await?;
+            accounts = self.open_accounts(writer, &new).await?;
+        }
+        let mut batch = Batch { accounts, new, ..Batch::default() };
         let newcomers = batch.accounts.values_mut().filter(|open| open.stored.state.is_none());
         batch.writes.events =
             Account::inherit_bans(writer, newcomers.map(|open| &mut open.account).collect(), now).await?;
@@ -102,6 +107,39 @@ impl Admission {
         self.read_careers(writer, &mut batch).await?;
         self.read_rosters(writer, &mut batch).await?;
         Ok(batch)
+    }
+
+    /// Gives merged players' results to whom they were merged into, and puts all the accounts back.
+    async fn follow_merges(
+        &self,
+        writer: &mut Writer,
+        accounts: Ordered<Player, OpenAccount>,
+        new: &mut [NewResult],
+    ) -> Result<()> {
+        let holders =
+            accounts.values().filter_map(|open| open.account.row.state.merged_into()).unique().collect_vec();
+        let names: HashMap<_, _> = writer
+            .aside()
+            .players_by_number(&holders)
+            .await?
+            .into_iter()
+            .map(|row| (row.number, row.name))
+            .collect();
+        for (name, OpenAccount { account, stored, slot, results }) in accounts {
+            if let Some(holder) = account.row.state.merged_into() {
+                // Another gateway has erased both since this one was cached.
+                let Some(holder) = names.get(&holder) else { return Err(LedgerError::WriteConflict.into()) };
+                for place in results {
+                    new[place].result.sent_as.get_or_insert(account.row.number);
+                    new[place].player = holder.clone();
+                }
+            }
+            if stored.state.is_some() {
+                let bytes = account.bytes();
+                self.accounts.put_back(&name, account, slot, bytes);
+            }
+        }
+        Ok(())
     }
 
     async fn open_accounts(
@@ -226,7 +264,13 @@ impl Admission {
         let (mut apart, mut written) = (Vec::new(), Vec::new());
         for (name, OpenAccount { account, results, .. }) in &mut batch.accounts {
             let readers = if self.pipeline.is_writing(name) { &mut written } else { &mut apart };
-            readers.push(Reader { owner: account.row.number.0, history: &mut account.history, results });
+            let merged = account.row.state.merged_from().map(|sender| sender.0).collect();
+            readers.push(Reader {
+                owner: account.row.number.0,
+                merged,
+                history: &mut account.history,
+                results,
+            });
         }
         histories::read(writer.aside(), Timeline::Player, rules, (new, doomed), apart).await?;
         histories::read(writer, Timeline::Player, rules, (new, doomed), written).await?;
@@ -235,7 +279,7 @@ impl Admission {
             let needed =
                 open.results.iter().any(|&place| DeviceHistory::is_needed(rules, &new[place].result));
             let history = needed.then(|| open.history.get_or_insert_default())?;
-            Some(Reader { owner: hash.0, history, results: &open.results })
+            Some(Reader { owner: hash.0, merged: Vec::new(), history, results: &open.results })
         });
         histories::read(writer, Timeline::Device, rules, (new, &Doomed::new()), devices.collect()).await
     }
@@ -258,11 +302,9 @@ impl Admission {
             });
             opened.1.extend(place);
         }
-        let readers = batch
-            .link_slots
-            .iter()
-            .zip(&mut histories)
-            .map(|((link, (_, results)), history)| Reader { owner: link.0, history, results });
+        let readers = batch.link_slots.iter().zip(&mut histories).map(|((link, (_, results)), history)| {
+            Reader { owner: link.0, merged: Vec::new(), history, results }
+        });
         histories::read(writer, Timeline::Link, rules, (&batch.new, &doomed), readers.collect()).await?;
         batch.links = batch.link_slots.keys().copied().zip(histories).collect();
         Ok(())

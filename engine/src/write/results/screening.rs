@@ -1,6 +1,7 @@
 //! Sorts what was sent into new results, repeats and refusals. This is where "exactly once" is kept.
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use scoregate_ledger::{StoredResult, Writer};
 use scoregate_model::{
     Catalog, HashKey, IdHash, InvalidField, Millis, Player, PlayerNumber, Receipt, RecordedResult, ResultId,
@@ -9,7 +10,7 @@ use scoregate_model::{
 
 use super::corrections::{Refused, already_voided};
 use crate::base::{EngineError, Result};
-use crate::write::Sent;
+use crate::write::{Flags, Sent};
 
 pub(super) enum Screened {
     /// The new result at this place among the new ones.
@@ -44,6 +45,8 @@ pub(super) struct Screening<'a> {
     /// The `at` of a result that gives none, and what `max_ahead` is counted from.
     received: Millis,
     recorded: HashMap<IdHash, (StoredResult, Option<Player>)>,
+    /// For the names of corrections that were not sent under their originals'.
+    holders: HashMap<Player, PlayerNumber>,
     claimed: HashMap<IdHash, usize>,
     new: Vec<NewResult>,
     /// In the request being screened.
@@ -65,13 +68,24 @@ pub(super) async fn screen(
     let (mut doubted, others): (Vec<_>, Vec<_>) = ids.iter().partition(|id| in_doubt(id));
     doubted.extend(items.iter().filter_map(|item| Some(key.result(item.replaces.as_ref()?))));
     let recorded = writer.results_already_in(&doubted, &others).await?;
+    let recorded: HashMap<_, _> =
+        recorded.into_iter().map(|(id, stored, player)| (id, (stored, player))).collect();
+    let renamed = items.iter().filter_map(|item| {
+        let (_, sender) = recorded.get(&key.result(item.replaces.as_ref()?))?;
+        Some([sender.as_ref().filter(|sender| **sender != item.player)?, &item.player])
+    });
+    let mut holders = HashMap::default();
+    for row in writer.players_by_name(&renamed.flatten().unique().collect_vec()).await? {
+        holders.insert(row.name.clone(), writer.holder(row).await?.number);
+    }
     let mut screening = Screening {
+        holders,
         catalog,
         key,
         refused,
         corrections: HashMap::default(),
         received,
-        recorded: recorded.into_iter().map(|(id, stored, player)| (id, (stored, player))).collect(),
+        recorded,
         claimed: HashMap::with_capacity_and_hasher(ids.len(), Default::default()),
         new: Vec::with_capacity(ids.len()),
     };
@@ -86,7 +100,7 @@ impl Screening<'_> {
         self.corrections.clear();
         let items = sent.items.iter().cloned().map(|item| {
             let outcome = item.map_err(EngineError::from).and_then(|item| {
-                self.item(item, ids.next().expect("each parsed item's id was hashed"), sent.flags.backfill)
+                self.item(item, ids.next().expect("each parsed item's id was hashed"), &sent.flags)
             });
             outcome.unwrap_or_else(|error| Screened::Answered(Box::new(Err(error))))
         });
@@ -107,7 +121,12 @@ impl Screening<'_> {
         screened
     }
 
-    fn item(&mut self, sent: Submission, id: IdHash, backfill: bool) -> Result<Screened> {
+    fn item(
+        &mut self,
+        sent: Submission,
+        id: IdHash,
+        &Flags { backfill, ref key, .. }: &Flags,
+    ) -> Result<Screened> {
         // A retry gets its receipt even if the definition has since changed so as to refuse it.
         if let Some((stored, player)) = self.recorded.get(&id) {
             self.check_same(&sent, &stored.result, player.as_ref())?;
@@ -135,8 +154,11 @@ impl Screening<'_> {
             (sent.id.clone(), sent.player.clone(), sent.linking_device().is_some());
         // Without a time of its own, a correction stays in the period of what it corrects.
         let default_at = replaced.as_ref().map_or(self.received, |(_, old)| old.at);
-        let mut result =
-            RecordedResult { backfill, ..RecordedResult::new(sent, PlayerNumber(0), default_at, self.key) };
+        let mut result = RecordedResult {
+            backfill,
+            key: key.clone(),
+            ..RecordedResult::new(sent, PlayerNumber(0), default_at, self.key)
+        };
         // A correction is late only where what it corrects was.
         let late = self.catalog.boards.values().filter(|board| {
             self.catalog.is_late(board, &result, self.received)
@@ -158,7 +180,7 @@ impl Screening<'_> {
         let (id, shown) = (self.key.result(old), quoted(old.as_str()));
         let refuse = |reason| Err(InvalidField::new("replaces", reason).into());
         match (self.recorded.get(&id), self.claimed.get(&id)) {
-            (Some((stored, Some(owner))), _) if owner == player => match stored.state {
+            (Some((stored, Some(owner))), _) if self.are_one(owner, player) => match stored.state {
                 ResultState::Voided => Err(already_voided(old)),
                 _ => Ok((Replaced::Recorded(stored.seq), &stored.result)),
             },
@@ -168,6 +190,10 @@ impl Screening<'_> {
             (None, None) => refuse(format!("no result has the id {shown}")),
             _ => refuse(format!("the result {shown} is another player's")),
         }
+    }
+
+    fn are_one(&self, one: &Player, other: &Player) -> bool {
+        one == other || self.holders.get(one).is_some_and(|holder| self.holders.get(other) == Some(holder))
     }
 
     fn check_same(&self, sent: &Submission, first: &RecordedResult, player: Option<&Player>) -> Result<()> {

@@ -1,9 +1,11 @@
 //! A board's rows as JSON shows them.
 
 use schemars::JsonSchema;
-use scoregate_engine::{BoardEntry, Table};
+use scoregate_engine::{BoardEntry, EngineError, Game, Rendering, ShownProfile, Table};
 use scoregate_model::{Millis, Period, Player, Seq, Tags};
 use serde::{Deserialize, Serialize};
+
+use crate::http::{Result, rendering};
 
 /// How scores are sent.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +45,10 @@ pub struct EntryJson<'a> {
     /// On a board with snapshots: the rank in the last one.
     #[serde(skip_serializing_if = "Option::is_none")]
     previous_rank: Option<Option<u64>>,
+    /// If the player has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    profile: Option<ShownProfile>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -86,16 +92,49 @@ impl Int64 {
             tier,
             tags: tags.as_ref(),
             previous_rank,
+            profile: None,
         }
     }
 
-    pub(super) fn entries(self, table: &Table) -> Vec<EntryJson<'_>> {
-        table.entries.iter().map(|entry| self.entry(entry)).collect()
+    /// With their profiles, as of the last time that the version of those was asked for.
+    pub(super) async fn entries<'a>(
+        self,
+        game: &Game,
+        entries: &'a [BoardEntry],
+        are_players: bool,
+    ) -> Result<Vec<EntryJson<'a>>, EngineError> {
+        let mut profiles = game
+            .profiles
+            .of(entries.iter().filter(|_| are_players).map(|entry| &entry.player))
+            .await?
+            .into_iter();
+        Ok(entries
+            .iter()
+            .map(|entry| EntryJson { profile: profiles.next().flatten(), ..self.entry(entry) })
+            .collect())
     }
 
-    pub(super) fn page(self, table: &Table) -> Page<'_> {
+    pub(super) async fn page<'a>(self, game: &Game, table: &'a Table) -> Result<Page<'a>> {
         let Table { as_of_seq, ref period, total, ref next, ref previous, .. } = *table;
-        Page { as_of_seq, period, total, entries: self.entries(table), next, previous }
+        Ok(Page {
+            as_of_seq,
+            period,
+            total,
+            entries: self.entries(game, &table.entries, !table.is_of_groups).await?,
+            next,
+            previous,
+        })
+    }
+
+    /// A page that many share is rendered once for each version of the profiles.
+    pub(super) async fn rendered(self, game: &Game, table: &Table, profiles: u64) -> Result<Rendering> {
+        let shared = Some(&table.rendered).filter(|_| self == Self::default());
+        if let Some(known) = shared.and_then(|shared| shared.under(profiles)) {
+            return Ok(known);
+        }
+        let rendered = rendering(&self.page(game, table).await?, table.as_of_seq);
+        shared.inspect(|shared| shared.keep(profiles, &rendered));
+        Ok(rendered)
     }
 }
 

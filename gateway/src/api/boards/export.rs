@@ -1,10 +1,12 @@
 //! A whole live table in one answer.
 
+use std::sync::Arc;
+
 use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use scoregate_engine::{EngineError, Export};
+use scoregate_engine::{EngineError, Export, Game};
 use serde::Serialize;
 use serde_json::json;
 
@@ -12,9 +14,9 @@ use super::entries::Int64;
 use super::query::{PlainQuery, Scoped};
 use crate::http::{Described, Operation, Reader, Result};
 
-const JSON_LINES: &str = "application/jsonl";
+pub(crate) const JSON_LINES: &str = "application/jsonl";
 
-pub(crate) struct Lines(Export, Int64);
+pub(crate) struct Lines(Arc<Game>, Export, Int64);
 
 fn line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("an entry always serializes") + "\n"
@@ -22,14 +24,14 @@ fn line(value: &impl Serialize) -> String {
 
 impl IntoResponse for Lines {
     fn into_response(self) -> Response {
-        let Self(export, int64) = self;
+        let Self(game, export, int64) = self;
         let heading =
             line(&json!({ "as_of_seq": export.as_of_seq, "period": export.period, "total": export.total() }));
-        let pages = stream::try_unfold(export, move |mut export| async move {
-            let page = export.next_page().await?;
-            let lines =
-                page.map(|page| page.iter().map(|entry| line(&int64.entry(entry))).collect::<String>());
-            Ok::<_, EngineError>(lines.map(|lines| (lines, export)))
+        let pages = stream::try_unfold((game, export), move |(game, mut export)| async move {
+            let Some(page) = export.next_page().await? else { return Ok::<_, EngineError>(None) };
+            let lines: String =
+                int64.entries(&game, &page, !export.is_of_groups()).await?.iter().map(line).collect();
+            Ok(Some((lines, (game, export))))
         });
         ([(header::CONTENT_TYPE, JSON_LINES)], Body::from_stream(stream::iter([Ok(heading)]).chain(pages)))
             .into_response()
@@ -50,5 +52,6 @@ pub(crate) async fn table(
     Reader(caller, game): Reader,
     Scoped(query, scope): Scoped<PlainQuery>,
 ) -> Result<Lines> {
-    Ok(Lines(game.boards.export(caller.path("board"), &scope).await?, query.int64))
+    game.profiles.version().await;
+    Ok(Lines(game.clone(), game.boards.export(caller.path("board"), &scope).await?, query.int64))
 }

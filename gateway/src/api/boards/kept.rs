@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use schemars::JsonSchema;
-use scoregate_engine::{About, Kept, KeptEntry, KeptTable, Moves};
+use scoregate_engine::{About, Game, Kept, KeptEntry, KeptTable, Moves, ShownProfile};
 use scoregate_model::{Millis, Player};
 use serde::Serialize;
 
@@ -42,6 +42,10 @@ struct KeptRow {
     then: Vec<Score>,
     achieved_at: Millis,
     exact: bool,
+    /// As it is now, if the player has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    profile: Option<ShownProfile>,
 }
 
 fn row(KeptEntry { tags, rank, tier, player, number, standing, .. }: KeptEntry, int64: Int64) -> KeptRow {
@@ -57,17 +61,27 @@ fn row(KeptEntry { tags, rank, tier, player, number, standing, .. }: KeptEntry, 
         then,
         achieved_at: standing.achieved_at,
         exact: true,
+        profile: None,
     }
 }
 
-fn page(KeptTable { about, total, entries, next, previous }: KeptTable, int64: Int64) -> Json<KeptPage> {
-    Json(KeptPage {
-        about,
-        total,
-        entries: entries.into_iter().map(|entry| row(entry, int64)).collect(),
-        next,
-        previous,
-    })
+async fn page(
+    game: &Game,
+    KeptTable { about, total, entries, next, previous }: KeptTable,
+    int64: Int64,
+) -> Result<Json<KeptPage>> {
+    let has_one = |entry: &KeptEntry| entry.player.is_some() && !entry.number.is_group();
+    game.profiles.version().await;
+    let mut profiles = game
+        .profiles
+        .of(entries.iter().filter(|entry| has_one(entry)).flat_map(|entry| &entry.player))
+        .await?
+        .into_iter();
+    let entries = entries.into_iter().map(|entry| KeptRow {
+        profile: has_one(&entry).then(|| profiles.next()).flatten().flatten(),
+        ..row(entry, int64)
+    });
+    Ok(Json(KeptPage { about, total, entries: entries.collect(), next, previous }))
 }
 
 async fn kept_page(
@@ -76,10 +90,12 @@ async fn kept_page(
     kept: Kept,
 ) -> Result<Json<KeptPage>> {
     let (which, int64) = (which(query.revision.as_deref())?, query.int64);
-    Ok(page(
+    page(
+        &game,
         game.settlements.kept_table(caller.path("board"), &scope, (kept, which), query.paging()?).await?,
         int64,
-    ))
+    )
+    .await
 }
 
 pub(crate) async fn settlement(reader: Reader, query: Scoped<RevisionQuery>) -> Result<Json<KeptPage>> {
@@ -95,7 +111,12 @@ pub(crate) async fn rows(
     Scoped(query, scope): Scoped<RowsQuery>,
 ) -> Result<Json<KeptPage>> {
     let (which, paging) = (which(query.revision.as_deref())?, paging(query.limit, None, query.cursor)?);
-    Ok(page(game.settlements.settled_rows(caller.path("board"), &scope, which, paging).await?, query.int64))
+    page(
+        &game,
+        game.settlements.settled_rows(caller.path("board"), &scope, which, paging).await?,
+        query.int64,
+    )
+    .await
 }
 
 pub(crate) async fn changes(

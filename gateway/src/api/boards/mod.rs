@@ -6,12 +6,12 @@ pub(super) mod kept;
 pub(super) mod periods;
 mod query;
 pub(super) mod standings;
+pub(super) mod stream;
 
 use std::collections::BTreeSet;
 
 use axum::Json;
-use axum::body::Bytes;
-use axum::http::{StatusCode, header};
+use axum::http::StatusCode;
 use schemars::JsonSchema;
 use scoregate_engine::{EngineError, Paging, wall_time};
 use scoregate_model::{
@@ -20,11 +20,13 @@ use scoregate_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use self::entries::{EntryJson, Int64, Page};
+use self::entries::{EntryJson, Page};
 use self::query::{
-    AroundQuery, PAGE_DEFAULT, PlainQuery, RankQuery, Scoped, ScoreQuery, SegmentsQuery, TopQuery,
+    AroundQuery, LookupQuery, PAGE_DEFAULT, RankQuery, Scoped, ScoreQuery, SegmentsQuery, TopQuery,
 };
-use crate::http::{Caller, Items, NoParams, Problem, Raw, Reader, Result, Shown, parse_json};
+use crate::http::{
+    Caller, Items, NoParams, Problem, Raw, Reader, Result, Shown, Viewer, parse_json, rendering,
+};
 
 const SPAN_DEFAULT: u64 = 5;
 
@@ -73,6 +75,9 @@ struct Board {
     ranks: Ranks,
     segment_by: Vec<String>,
     overall: bool,
+    /// Players' tokens cannot read it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    private: bool,
     /// The current one.
     period: Option<Period>,
     /// Of its periods, if it has any.
@@ -114,6 +119,7 @@ pub(crate) async fn list(Reader(_, game): Reader, _: NoParams) -> Result<Json<Bo
             ranks,
             segment_by,
             overall,
+            private: board.upkeep.is_private,
             period: board.period_of(wall_time()),
             zone: board.ranking.schedule.as_ref().map(|schedule| schedule.zone().into()),
         }
@@ -122,18 +128,12 @@ pub(crate) async fn list(Reader(_, game): Reader, _: NoParams) -> Result<Json<Bo
 }
 
 pub(crate) async fn top(
-    Reader(caller, game): Reader,
+    viewer: Viewer,
     Scoped(query, scope): Scoped<TopQuery>,
 ) -> Result<Shown<Page<'static>>> {
-    let int64 = query.int64;
-    let table = game.boards.top(caller.path("board"), &scope, query.paging()?).await?;
-    if int64 != Int64::default() {
-        return Ok(Shown::json(int64.page(&table)));
-    }
-    let json = table
-        .rendered
-        .get_or_init(|| serde_json::to_vec(&int64.page(&table)).expect("a page always serializes").into());
-    Ok(Shown::new(([(header::CONTENT_TYPE, "application/json")], Bytes::from_owner(json.clone()))))
+    let (game, int64, scope) = (&viewer.game, query.int64, viewer.scope(scope, query.viewer.as_deref())?);
+    let table = game.boards.top(viewer.path("board"), &scope, query.paging()?).await?;
+    Ok(viewer.answer(&scope, int64.rendered(game, &table, game.profiles.version().await).await?))
 }
 
 pub(crate) async fn members(
@@ -143,9 +143,9 @@ pub(crate) async fn members(
     let group =
         Player::parse(caller.path("group")).map_err(|error| InvalidField::new("group", error.reason))?;
     let paging = Paging::new(query.cursor, query.limit.unwrap_or(PAGE_DEFAULT));
-    Ok(Shown::json(
-        query.int64.page(&game.boards.members(caller.path("board"), &scope, &group, paging).await?),
-    ))
+    let table = game.boards.members(caller.path("board"), &scope, &group, paging).await?;
+    game.profiles.version().await;
+    Ok(Shown::json(query.int64.page(&game, &table).await?))
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -159,23 +159,18 @@ pub(crate) struct PlayerRank<'a> {
 }
 
 pub(crate) async fn rank(
-    Reader(caller, game): Reader,
+    viewer: Viewer,
     Scoped(query, scope): Scoped<RankQuery>,
 ) -> Result<Shown<PlayerRank<'static>>> {
-    let (board, player) = (caller.path("board"), Player::parse(caller.path("player"))?);
-    let mut table = game.boards.lookup(board, &scope, std::slice::from_ref(&player)).await?;
-    if table.entries.is_empty() && query.r#as.is_some() {
-        table = Box::pin(game.boards.around_hidden(board, &scope, &player, 0)).await?.unwrap_or(table);
-    }
-    let entry = table.entries.first().ok_or_else(|| not_listed(&player))?;
-    let (total, percentile, as_of_seq) = (table.total, table.percentile(entry.rank), table.as_of_seq);
-    Ok(Shown::json(PlayerRank {
-        entry: query.int64.entry(entry),
-        total,
-        percentile,
-        as_of_seq,
-        period: &table.period,
-    }))
+    let (game, player) = (&viewer.game, Player::parse(viewer.path("player"))?);
+    let scope = viewer.scope(scope, query.r#as.map(|_| player.as_str()).or(query.viewer.as_deref()))?;
+    let table = game.boards.lookup(viewer.path("board"), &scope, std::slice::from_ref(&player)).await?;
+    let percentile = table.percentile(table.entries.first().ok_or_else(|| not_listed(&player))?.rank);
+    game.profiles.version().await;
+    let entry = query.int64.entries(game, &table.entries, !table.is_of_groups).await?.remove(0);
+    let (total, as_of_seq, period) = (table.total, table.as_of_seq, &table.period);
+    Ok(viewer
+        .answer(&scope, rendering(&PlayerRank { entry, total, percentile, as_of_seq, period }, as_of_seq)))
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -193,45 +188,42 @@ pub(crate) struct ScoreRank {
 }
 
 pub(crate) async fn rank_of_score(
-    Reader(caller, game): Reader,
+    viewer: Viewer,
     Scoped(query, scope): Scoped<ScoreQuery>,
-) -> Result<Json<ScoreRank>> {
+) -> Result<Shown<ScoreRank>> {
+    let scope = viewer.scope(scope, query.viewer.as_deref())?;
     let score = query.score.ok_or_else(|| InvalidField::new("score", "is required"))?;
     let then =
         query.then.iter().flat_map(|values| values.split(',')).map(str::parse).collect::<Result<_, _>>();
     let then = then.map_err(|_| InvalidField::new("then", "must be whole numbers, separated by commas"))?;
-    let table = game.boards.rank_of_score(caller.path("board"), &scope, score, then).await?;
+    let table = viewer.game.boards.rank_of_score(viewer.path("board"), &scope, score, then).await?;
     let (rank, exact, tier) = table
         .entries
         .first()
         .map(|entry| (entry.rank, entry.exact, entry.tier.clone()))
         .ok_or(EngineError::Stopping)?;
-    Ok(Json(ScoreRank {
-        tier,
-        rank,
-        exact,
-        total: table.total,
-        percentile: table.percentile(rank),
-        as_of_seq: table.as_of_seq,
-        period: table.period,
-    }))
+    let (total, percentile, as_of_seq) = (table.total, table.percentile(rank), table.as_of_seq);
+    Ok(viewer.answer(
+        &scope,
+        rendering(
+            &ScoreRank { tier, rank, exact, total, percentile, as_of_seq, period: table.period },
+            as_of_seq,
+        ),
+    ))
 }
 
 pub(crate) async fn around(
-    Reader(caller, game): Reader,
+    viewer: Viewer,
     Scoped(query, scope): Scoped<AroundQuery>,
 ) -> Result<Shown<Page<'static>>> {
-    let (board, player, span) =
-        (caller.path("board"), Player::parse(caller.path("player"))?, query.span.unwrap_or(SPAN_DEFAULT));
-    let mut table = game.boards.around(board, &scope, &player, span).await?;
-    if table.entries.is_empty() && query.r#as.is_some() {
-        table = Box::pin(game.boards.around_hidden(board, &scope, &player, span)).await?.unwrap_or(table);
-    }
+    let (game, player) = (&viewer.game, Player::parse(viewer.path("player"))?);
+    let scope = viewer.scope(scope, query.r#as.map(|_| player.as_str()).or(query.viewer.as_deref()))?;
+    let table =
+        game.boards.around(viewer.path("board"), &scope, &player, query.span.unwrap_or(SPAN_DEFAULT)).await?;
     if table.entries.is_empty() {
-        Err(not_listed(&player))
-    } else {
-        Ok(Shown::json(query.int64.page(&table)))
+        return Err(not_listed(&player));
     }
+    Ok(viewer.answer(&scope, query.int64.rendered(game, &table, game.profiles.version().await).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -252,24 +244,24 @@ pub(crate) struct Found<'a> {
 }
 
 pub(crate) async fn lookup(
-    Reader(caller, game): Reader,
-    Scoped(query, scope): Scoped<PlainQuery>,
+    viewer: Viewer,
+    Scoped(query, scope): Scoped<LookupQuery>,
     body: Raw<Wanted<'static>>,
 ) -> Result<Shown<Found<'static>>> {
+    let (game, scope) = (&viewer.game, viewer.scope(scope, query.viewer.as_deref())?);
     let players = parse_json::<Wanted<'_>>(&body.bytes)?.players.within_limit("players")?;
     let players = players.iter().enumerate().map(|(index, json)| {
         Player::from_json(json).map_err(|error| InvalidField::new(format!("players[{index}]"), error.reason))
     });
     let players = players.collect::<Result<Vec<_>, _>>()?;
-    let table = game.boards.lookup(caller.path("board"), &scope, &players).await?;
+    let table = game.boards.lookup(viewer.path("board"), &scope, &players).await?;
     let mut answered: BTreeSet<_> = table.entries.iter().map(|entry| &entry.player).collect();
     let absent = players.iter().filter(|player| answered.insert(player)).collect();
-    Ok(Shown::json(Found {
-        as_of_seq: table.as_of_seq,
-        period: &table.period,
-        entries: query.int64.entries(&table),
-        absent,
-    }))
+    game.profiles.version().await;
+    let (as_of_seq, entries) =
+        (table.as_of_seq, query.int64.entries(game, &table.entries, !table.is_of_groups).await?);
+    Ok(viewer
+        .answer(&scope, rendering(&Found { as_of_seq, period: &table.period, entries, absent }, as_of_seq)))
 }
 
 #[derive(Serialize, JsonSchema)]

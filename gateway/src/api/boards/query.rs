@@ -14,8 +14,8 @@ use crate::http::{App, Caller, Described, Operation, Params, Problem, Result, qu
 pub(super) const PAGE_DEFAULT: u64 = 100;
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) enum Viewer {
-    /// The player, who is not to learn from the answer that they are hidden.
+pub(super) enum Whom {
+    /// Short for `viewer` with the player in the path.
     #[serde(rename = "self")]
     Themselves,
 }
@@ -63,7 +63,7 @@ macro_rules! board_query {
                 let bucket_of = query.bucket_of.as_deref().map(Player::parse).transpose();
                 let bucket_of = bucket_of.map_err(|error| InvalidField::new("bucket_of", error.reason))?;
                 let (period, ranking) = (query.period.take(), query.ranking.take());
-                let scope = Scope { period, tags, min_seq: query.min_seq, ranking, bucket_of };
+                let scope = Scope { period, tags, min_seq: query.min_seq, ranking, bucket_of, viewer: None };
                 Ok(Self(query, scope))
             }
         }
@@ -97,7 +97,19 @@ macro_rules! ranged_query {
     };
 }
 
-ranged_query!(TopQuery {});
+ranged_query!(TopQuery {
+    /// A player who, if hidden, is to be shown in place. With a token it is its holder.
+    viewer: String
+});
+board_query!(StreamQuery {
+    #[schemars(range(min = 1, max = limits::PAGE))]
+    limit: u64,
+    viewer: String,
+    /// In place of the header, for `EventSource`.
+    #[allow(dead_code, reason = "it is read along with the header")]
+    token: String
+});
+board_query!(LookupQuery { viewer: String });
 ranged_query!(RevisionQuery {
     /// A number, `final` or `newest`. Default: the final one if there is one, or else the newest.
     revision: String
@@ -122,10 +134,12 @@ board_query!(AroundQuery {
     /// Rows on each side of the player.
     #[schemars(range(max = limits::SPAN))]
     span: u64,
-    r#as: Viewer
+    r#as: Whom,
+    viewer: String
 });
-board_query!(RankQuery { r#as: Viewer });
+board_query!(RankQuery { r#as: Whom, viewer: String });
 board_query!(ScoreQuery {
+    viewer: String,
     score: i64,
     /// The tie-break columns, separated by commas.
     then: String

@@ -1,0 +1,3 @@
+module scoregate
+
+go 1.19

@@ -1,0 +1,85 @@
+//! What is done to many of a player's results at once, after an incident.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use scoregate_ledger::StoredResult;
+use scoregate_model::{DecisionKind, ResultState};
+
+use super::draft::Draft;
+use crate::base::Result;
+use crate::players::is_voidable;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sweep {
+    Void,
+    /// Voids what a key should never have sent, and so also brings back what its corrections replaced.
+    Disown,
+    /// Counts held and rejected results.
+    Count,
+    /// Counts late results as if they had been in time.
+    Excuse,
+}
+
+impl Draft<'_> {
+    pub(super) async fn sweep(&mut self, sweep: Sweep, results: &[StoredResult]) -> Result<DecisionKind> {
+        match sweep {
+            Sweep::Void => self.void(results).await,
+            Sweep::Disown => self.disown(results).await.map(|()| DecisionKind::Void),
+            Sweep::Count => self.count(results).await.map(|()| DecisionKind::Restore),
+            Sweep::Excuse => self.excuse(results).await.map(|()| DecisionKind::Restore),
+        }
+    }
+
+    async fn disown(&mut self, results: &[StoredResult]) -> Result<()> {
+        let mut past = self.past(&results.iter().map(|stored| stored.seq).collect_vec()).await?;
+        let mut originals = BTreeSet::new();
+        for stored in results.iter().filter(|stored| is_voidable(stored)) {
+            self.set_state(stored, ResultState::Voided);
+            let line = past
+                .line(past.original(stored.seq))
+                .filter(|(seq, _)| *seq < stored.seq && stored.state == ResultState::Counted);
+            let sound = line.filter(|(seq, own)| {
+                own.result.key != stored.result.key
+                    && past.replaced.get(seq).is_some_and(|was| was.is_in_play())
+            });
+            originals.extend(sound.last().map(|(seq, _)| seq));
+        }
+        for original in self.writer.results_at(&Vec::from_iter(originals)).await? {
+            let state = self.revived(&original, past.replaced[&original.seq]).await?;
+            self.set_state(&original, state);
+        }
+        self.refold(&mut past)
+    }
+
+    /// One that a later correction stands in for, or that would overdraw a balance, stays as it is.
+    async fn count(&mut self, results: &[StoredResult]) -> Result<()> {
+        let before = self.past(&results.iter().map(|stored| stored.seq).collect_vec()).await?;
+        let mut past = before.clone();
+        for stored in
+            results.iter().filter(|stored| matches!(stored.state, ResultState::Held | ResultState::Rejected))
+        {
+            if !past
+                .rivals(stored.seq)
+                .any(|(other, state)| other > stored.seq && state == ResultState::Counted)
+            {
+                self.account.count_late(self.catalog, &mut past, stored);
+            }
+        }
+        past.review_probation(&mut self.account.row.state, self.now);
+        self.note_states(&before, &past);
+        Ok(())
+    }
+
+    async fn excuse(&mut self, results: &[StoredResult]) -> Result<()> {
+        let late = results
+            .iter()
+            .filter(|stored| !stored.result.late.is_empty())
+            .map(|stored| stored.seq)
+            .collect_vec();
+        let mut past = self.past(&late).await?;
+        self.writer.set_excused(&late, true).await?;
+        self.effects.excused = late;
+        self.refold_with_checks(&mut past)
+    }
+}
