@@ -41,6 +41,9 @@ pub(crate) struct ReadingArgs {
     /// With no id or at column: the file was read before, so rows that the ledger has are the same results
     #[arg(long, conflicts_with = "source")]
     pub(crate) again: bool,
+    /// Its rows are being played now, so one may leave its time out.
+    #[arg(skip)]
+    pub(crate) is_live: bool,
 }
 
 impl ReadingArgs {

@@ -39,7 +39,7 @@ impl Values<'_> {
         }
         let result = draft.finish()?;
         // A correction takes the time of what it corrects.
-        if self.columns.has_times && result.at.is_none() && result.replaces.is_none() {
+        if self.columns.has_times && !self.flags.is_live && result.at.is_none() && result.replaces.is_none() {
             return Err(InvalidField::new("at", "is blank, and the file gives a time for each result").into());
         }
         Ok(result)

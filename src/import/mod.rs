@@ -28,13 +28,14 @@ pub(crate) struct Args {
     remote: Remote,
 }
 
-pub(crate) async fn run(Args { file, live, reading, sets, remote }: Args) -> Result<Outcome> {
+pub(crate) async fn run(Args { file, live, mut reading, sets, remote }: Args) -> Result<Outcome> {
     let client = remote.client().await?;
     let Outline { stats, boards } = Outline::of(&client).await?;
     match (file, sets) {
         (Some(file), _) => {
             let game =
                 Destination { stats, zones: boards.into_iter().filter_map(|board| board.zone).collect() };
+            reading.is_live = live;
             let file = if file.as_os_str() == "-" {
                 ResultFile::follow(reading, &game)
             } else {

@@ -135,6 +135,8 @@ fn bans_voids_erasures_and_promotions_are_announced_however_they_come_about() {
     gateway.act(&format!("/decisions/{}/undo", void["decision"]));
     let merged = crate::merges::merge(&gateway, "b", "c");
     gateway.act(&format!("/decisions/{}/undo", merged["decision"]));
+    // A name that is erased before it is told is left out.
+    endpoint.taken(8);
     gateway.request("DELETE", "/players/c", "").is(200);
     gateway.wait_for_layout("wide");
     gateway.promote("wide", &Value::Null).is(200);

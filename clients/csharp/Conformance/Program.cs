@@ -12,6 +12,8 @@ namespace Scoregate.Conformance
     {
         private static string Setting(string name) => Environment.GetEnvironmentVariable(name);
 
+        private static long NumberOrZero(string text) => long.TryParse(text, out long number) ? number : 0;
+
         private static string Told(Receipt receipt) => receipt.Refusal?.Code ?? receipt.Id + ":" + receipt.Verdict;
 
         private static string Row(Entry entry) =>
@@ -20,7 +22,7 @@ namespace Scoregate.Conformance
         private static async Task<IEnumerable<string>> Answer(Client client, Spool spool, string command, string rest)
         {
             var words = rest.Split(" ".ToCharArray(), 2);
-            var table = new Table("main") { MinSeq = long.TryParse(words[0], out var seq) ? seq : 0 };
+            var table = new Table("main") { MinSeq = NumberOrZero(words[0]) };
             var told = new List<string>();
             switch (command)
             {
