@@ -18,6 +18,9 @@ pub(crate) struct Args {
     /// Begin past this entry: the `seq` of the last line that you have
     #[arg(long, value_name = "SEQ", default_value_t = 0)]
     after: u64,
+    /// That line's `time`, to be told if the ledger has gone back since
+    #[arg(long, value_name = "TIME", requires = "after")]
+    time: Option<String>,
     /// Stay, and print entries as they come, through a gateway's restarts
     #[arg(short, long)]
     follow: bool,
@@ -25,10 +28,11 @@ pub(crate) struct Args {
     remote: Remote,
 }
 
-pub(crate) async fn run(Args { mut after, follow, remote }: Args) -> Result<Outcome> {
+pub(crate) async fn run(Args { after, time, follow, remote }: Args) -> Result<Outcome> {
+    let mut last = (after, time);
     let (client, mut out) = (remote.client().await?, BufWriter::new(std::io::stdout()));
     loop {
-        let copied = copy(&client, &mut after, &mut out).await;
+        let copied = copy(&client, &mut last, &mut out).await;
         let pause = match copied.and(out.flush().map_err(Into::into)) {
             Err(error)
                 if error
@@ -48,11 +52,16 @@ pub(crate) async fn run(Args { mut after, follow, remote }: Args) -> Result<Outc
     }
 }
 
-async fn copy(client: &Client, after: &mut u64, out: &mut impl Write) -> Result<()> {
-    let mut lines = client.get(&["log"]).query(&[("after", *after)]).lines().await?;
+async fn copy(
+    client: &Client,
+    (after, time): &mut (u64, Option<String>),
+    out: &mut impl Write,
+) -> Result<()> {
+    let mut lines =
+        client.get(&["log"]).query(&[("after", *after)]).query(&[("time", &time)]).lines().await?;
     while let Some(line) = lines.next::<Value>().await? {
         writeln!(out, "{line}")?;
-        *after = line["seq"].as_u64().unwrap_or(*after);
+        (*after, *time) = (line["seq"].as_u64().unwrap_or(*after), line["time"].as_str().map(String::from));
     }
     Ok(())
 }

@@ -54,6 +54,8 @@ struct Watch {
 pub struct Detection {
     watches: Vec<Watch>,
     citations: Citations,
+    /// Whom each player has been merged with. A decision on one can be about a result that came as another's.
+    merged: BTreeMap<PlayerNumber, std::collections::BTreeSet<PlayerNumber>>,
     horizon: Horizon,
     last_read: Seq,
     bytes_judged: usize,
@@ -99,6 +101,7 @@ impl Detection {
         Self {
             watches,
             citations: Citations::default(),
+            merged: BTreeMap::new(),
             horizon,
             last_read: horizon.forgotten,
             bytes_judged: 0,
@@ -117,7 +120,10 @@ impl Detection {
     pub fn read(&mut self, entry: &Entry) {
         self.last_read = entry.seq;
         match &entry.event {
-            Event::Decision(decision) => self.citations.read(decision),
+            Event::Decision(decision) => {
+                self.citations.read(decision);
+                decision.effects.merging.inspect(|merging| self.tie([merging.from, merging.into]));
+            }
             Event::Result(result) => result
                 .original
                 .into_iter()
@@ -140,6 +146,9 @@ impl Detection {
                     DecisionKind::Detection { .. } | DecisionKind::Expiry => {}
                     _ => {
                         population.restate(decision.player, &decision.effects.results);
+                        for &other in self.merged.get(&decision.player).into_iter().flatten() {
+                            population.restate(other, &decision.effects.results);
+                        }
                         population.stir(decision.player, Millis::MIN);
                     }
                 },
@@ -150,6 +159,17 @@ impl Detection {
                 _ => {}
             }
         }
+    }
+
+    fn tie(&mut self, players: [PlayerNumber; 2]) {
+        let all: std::collections::BTreeSet<_> = players
+            .iter()
+            .filter_map(|player| self.merged.get(player))
+            .flatten()
+            .copied()
+            .chain(players)
+            .collect();
+        self.merged.extend(all.iter().map(|&player| (player, all.clone())));
     }
 
     pub fn bytes(&self) -> usize {

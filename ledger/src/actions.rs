@@ -59,6 +59,12 @@ impl Session {
         self.execute(sql, &[Int(player.0), Int(after.0)]).await
     }
 
+    /// Their last entry that is not a result. Only such a one can have shown them again.
+    pub async fn last_decision_on(&mut self, player: PlayerNumber) -> Result<Option<Seq>> {
+        let sql = "SELECT seq FROM log WHERE player = $2 AND game = $1 AND at IS NULL";
+        Ok(self.column(sql, &[Int(player.0)]).await?.into_iter().max())
+    }
+
     pub async fn action(&mut self, seq: Seq) -> Result<Option<StoredAction>> {
         Ok(self.actions_where("t.seq = $2 AND t.action + 0 > 0", &[Int(seq.0)]).await?.pop())
     }

@@ -65,6 +65,13 @@ impl Writer {
         Ok(())
     }
 
+    /// Of the action that begins at an entry.
+    pub async fn wipe_note(&mut self, action: Seq) -> Result<()> {
+        self.execute("UPDATE log SET erasable = NULL WHERE action = $2 AND game = $1", &[Int(action.0)])
+            .await
+            .map(drop)
+    }
+
     /// Rewrites each note that holds `text`. The entries of one action share their note.
     pub async fn rewrite_notes(&mut self, text: &str, rewrite: impl Fn(&str) -> String) -> Result<()> {
         let place = if self.is_postgres() { "position($2 IN erasable)" } else { "instr(erasable, $2)" };

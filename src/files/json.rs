@@ -78,6 +78,10 @@ impl Objects {
         Self { source, columns: IndexSet::default() }
     }
 
+    pub(super) fn knowing(self, keys: impl Iterator<Item = String>) -> Self {
+        Self { columns: keys.collect(), ..self }
+    }
+
     /// Those that have been met, if they are more than so many.
     pub(super) fn keys_past(&self, known: usize) -> Option<Vec<String>> {
         (self.columns.len() > known).then(|| self.columns.iter().cloned().collect())

@@ -63,9 +63,22 @@ impl ResultFile {
         const HEADER_BYTES_MAX: usize = 1 << 20;
         let (mut pipe, name) = (Pipe::of(std::io::stdin()), String::from("-"));
         while let Some(start) = pipe.start()? {
-            let (input, length) = (Input::piped(std::io::Cursor::new(start.to_vec()))?, start.len());
-            match Contents::open(input.clone(), flags.clone(), game) {
-                Ok(contents) if contents.can_stream() => {
+            let open = |text: &[u8]| {
+                let input = Input::piped(std::io::Cursor::new(text.to_vec()))?;
+                Contents::open(input.clone(), flags.clone(), game)
+                    .map(|contents| contents.can_stream().then_some(input))
+            };
+            // One object whose keys clash with the others' must cost only itself.
+            let mut objects = start
+                .split_inclusive(|&byte| byte == b'\n')
+                .take(100)
+                .take_while(|line| !line.starts_with(b"["))
+                .filter(|line| line.starts_with(b"{"));
+            let length = start.len();
+            match open(start)
+                .or_else(|error| objects.find_map(|line| open(line).ok()?).map(Some).ok_or(error))
+            {
+                Ok(Some(input)) => {
                     return Ok(Self { stream: Some(pipe), ..Self::of(input, name, flags, game)? });
                 }
                 Err(FileError::Empty) => continue,
@@ -102,7 +115,8 @@ impl ResultFile {
 
     /// A stream's can be read only once.
     pub(crate) fn rows(&mut self, doing: &'static str) -> Result<impl Iterator<Item = Result<Row>> + use<>> {
-        let (name, contents, is_stream) = (self.name.clone(), self.contents.clone(), self.is_stream());
+        let (name, contents) = (self.name.clone(), self.contents.clone());
+        let is_history_stream = self.is_stream() && !contents.flags.is_live;
         self.bar.set_message(doing);
         let rows = match self.stream.take() {
             Some(pipe) => contents.rows_of(input::text_of(self.bar.wrap_read(pipe))?),
@@ -111,7 +125,7 @@ impl ResultFile {
         Ok(rows.map(move |row| {
             let (line, result) = row.with_context(|| name.clone())?;
             // Its whole numbers would go on being recorded at another scale.
-            if let (true, Err(RowFault::Unscaled(fault))) = (is_stream, &result) {
+            if let (true, Err(RowFault::Unscaled(fault))) = (is_history_stream, &result) {
                 bail!("stopped at line {line}, and those before it were sent: {fault}");
             }
             Ok(Row { line, result: result.map_err(RowFault::into_field) })
@@ -134,7 +148,9 @@ impl ResultFile {
                 (line, Ok(result)) if must_be_new && ids::is_first_of_its_kind(&result.id) => {
                     ensure!(!is_recorded(&result.id).await?, FileError::SeenBefore { line })
                 }
-                (line, Err(RowFault::Unscaled(fault))) => bail!(FileError::Unscaled { line, fault }),
+                (line, Err(RowFault::Unscaled(fault))) if !self.contents.flags.is_live => {
+                    bail!(FileError::Unscaled { line, fault })
+                }
                 _ => {}
             }
             Ok(())

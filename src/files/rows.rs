@@ -30,8 +30,8 @@ pub(super) struct Contents {
     pub(super) flags: ReadingArgs,
 }
 
-fn columns_of(keys: &[String], flags: &ReadingArgs, game: &Destination) -> Result<Columns, FileError> {
-    Columns::new(keys, keys.iter().any(|key| key.starts_with("stats.")), flags, game)
+fn is_nested_stat(key: &str) -> bool {
+    key.starts_with("stats.")
 }
 
 enum Format {
@@ -50,7 +50,10 @@ impl Contents {
             }
             Some(layout) => {
                 let keys = Objects::new(input.text()?, layout).into_header()?;
-                (columns_of(&keys, &flags, game)?, Format::Json(layout))
+                (
+                    Columns::new(&keys, keys.iter().any(|key| is_nested_stat(key)), &flags, game)?,
+                    Format::Json(layout),
+                )
             }
             None => {
                 let header = Header::find(&head, &flags, &game.stats)?;
@@ -99,7 +102,10 @@ impl Contents {
             Format::Csv(header) => {
                 Records::Csv(Box::new(Sheet::new(text, header.separator, header.names.len())), header.clone())
             }
-            Format::Json(layout) => Records::Json(Objects::new(text, *layout)),
+            Format::Json(layout) => Records::Json(
+                Objects::new(text, *layout)
+                    .knowing(self.columns.all.iter().map(|column| column.name.clone())),
+            ),
         };
         let ids = (!self.columns.has_ids).then(|| ContentIds::new(&self.columns, self.flags.source.clone()));
         Rows { contents: self, later_columns: None, records, ids, sums: BTreeMap::new() }
@@ -169,7 +175,9 @@ impl Rows {
         if let Records::Json(objects) = &mut self.records
             && let Some(keys) = objects.keys_past(known)
         {
-            let columns = columns_of(&keys, flags, game).inspect_err(|_| objects.forget_keys_past(known));
+            let are_nested = columns.all.iter().any(|column| is_nested_stat(&column.name));
+            let columns =
+                Columns::new(&keys, are_nested, flags, game).inspect_err(|_| objects.forget_keys_past(known));
             self.later_columns = Some(columns.map_err(|error| InvalidField::new("row", error.to_string()))?);
         }
         Ok(())

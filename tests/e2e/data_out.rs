@@ -39,7 +39,8 @@ fn the_log_has_every_entry_can_be_resumed_and_honours_an_erasure() {
         ]);
         assert_like(&lines(&whole), expected);
         assert_eq!(column(&lines(&text(&gateway.get("/log?after=2&limit=2"))), "seq"), "3 4");
-        assert_eq!(gateway.get("/log?after=7"), "");
+        assert_eq!(gateway.get(&format!("/log?after=7&time={}", text(&lines(&whole)[6]["time"]))), "");
+        gateway.request("GET", &format!("/log?after=7&time={}", time(0)), "").refuses(409, "went back");
         gateway.request("GET", "/log?after=8", "").refuses(422, "past the log's last entry");
     }
 }

@@ -75,6 +75,25 @@ fn a_leaked_key_is_revoked_on_two_gateways_and_the_boards_are_as_if_it_had_sent_
 }
 
 #[test]
+fn what_a_forged_correction_displaced_comes_back_whoever_sent_it_and_however_often() {
+    let site = Site::new(Storage::Embedded, &format!("{SUM}{CAP}action = 'hold'"));
+    let secret = add_key(&site, "admin", "");
+    let gateway = site.serve();
+    let admin = gateway.with_key(&secret);
+    admin.submit_all([result("1", "ana", 50, 1), result("2", "bo", 40, 2)]);
+    let forged =
+        [correction("x1", "1", "ana", 1), correction("x2", "x1", "ana", 2), correction("x3", "2", "bo", 600)];
+    admin.submit_all(forged.map(|sent| with(sent, json!({ "at": time(100) }))));
+    admin.decide("bo", "approve");
+    for _ in 0..2 {
+        assert_eq!(admin.top(), "1:bo=600 2:ana=2");
+        let voided = sweep(&admin, "/voids", json!({ "key": "admin", "from": time(50) }));
+        assert_eq!((&voided["results"], admin.top()), (&json!(2), "1:ana=50 2:bo=40".into()));
+        undo(&admin, &voided);
+    }
+}
+
+#[test]
 fn one_players_results_are_voided_by_filter() {
     let gateway = Gateway::embedded(SUM);
     gateway.play("a=1 b=2 a=3");

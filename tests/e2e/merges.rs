@@ -96,6 +96,53 @@ fn a_ban_on_either_holds_and_an_open_case_goes_with_its_results() {
 }
 
 #[test]
+fn a_merge_and_its_undo_neither_count_a_result_twice_nor_overrule_a_later_void() {
+    let gateway = Gateway::embedded(&format!("{SUM}{CAP}action = 'hold'"));
+    gateway.play("g=50 a=1 g=7");
+    let first_void = gateway.act("/results/3/void");
+    let merged = merge(&gateway, "g", "a");
+    gateway.act("/results/3/restore");
+    gateway.act("/results/3/void");
+    gateway.submit(with(result("fix", "a", 600, 0), json!({ "replaces": "1" })));
+    try_undo(&gateway, &merged).refuses(409, "is held");
+    gateway.decide("a", "void");
+    try_undo(&gateway, &merged).is(200);
+    try_undo(&gateway, &first_void).is(200);
+    gateway.act("/results/fix/restore");
+    assert_eq!(gateway.top(), "1:a=601 2:g=50");
+    try_merge(&gateway, "g", "a").refuses(409, "beside what it corrects");
+}
+
+#[test]
+fn an_erasure_revises_and_spares_as_it_would_without_a_merge() {
+    let league = format!("{}buckets = {{ size = 9, by = 'league' }}", SUM.replace("main", "league"));
+    let gateway = Gateway::embedded(&format!("{SUM}{DAILY}settle = 'manual'\n{league}"));
+    gateway.backfill([
+        result(1, "g", 5, 0),
+        result(2, "a", 5, 0),
+        result(3, "s", 9, 0),
+        result(4, "k", 1, 0),
+    ]);
+    gateway.submit(with(result(5, "h", 1, 0), json!({ "tags": { "league": "gold" } })));
+    let merged = merge(&gateway, "h", "k");
+    gateway.submit(with(result(6, "k", 2, 0), json!({ "tags": { "league": "gold" } })));
+    try_undo(&gateway, &merged).is(200);
+    gateway.request("DELETE", "/players/h", "").is(200);
+    gateway.run("audit").exits(0);
+
+    merge(&gateway, "g", "a");
+    gateway.post("/cases", json!({ "player": "a" }));
+    let settle =
+        || gateway.post("/boards/main/settle", json!({ "period": "2026-01-01" }))["revision"].clone();
+    assert_eq!(settle(), 1);
+    gateway.request("DELETE", "/players/a", "").is(200);
+    assert_eq!(
+        (settle(), rows(&gateway.read("main/settlement?period=2026-01-01"))),
+        (json!(2), "1:s=9 2:k=1".into())
+    );
+}
+
+#[test]
 fn two_names_share_one_rate_whatever_is_cached() {
     let mut gateway = Gateway::embedded(&format!(
         "{SUM}[rules.fast]\nkind = 'rate'\nwindow = '1h'\nmax = 3\naction = 'reject'"
@@ -116,7 +163,8 @@ fn erasing_either_erases_both_and_keeps_their_ban() {
             result(3, "bo", 1, 0),
         ]);
         gateway.request("PUT", "/players/zq-old/profile", r#"{"name":"zq-shown"}"#).is(200);
-        let merged = merge(&gateway, "zq-old", "zq-new");
+        let merged =
+            gateway.post("/players/zq-old/merge", json!({ "into": "zq-new", "note": "linked by zq-mail" }));
         gateway.submit(result("zq-4", "zq-old", 1, 0));
         gateway.act("/players/zq-old/ban");
         gateway.request("DELETE", &format!("/players/{erased}"), "").is(200);

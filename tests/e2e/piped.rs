@@ -35,7 +35,15 @@ fn lines_are_sent_as_they_come_through_bad_ones_new_keys_and_an_outage() {
     let mut gateway =
         Gateway::embedded(&format!("top_cache = '0s'\n{SUM}{}{DAILY}", SUM.replace("main", "daily")));
     let mut importer = importer(&gateway, "--live");
-    feed(&mut importer, &format!("{}\n{{\"id\":2,", result(1, "a", 5, 0)));
+    let bad = r#"{"id":8,"player":"a","Player":"b"}"#;
+    feed(
+        &mut importer,
+        &format!(
+            "{bad}\n{}\n{}\n{{\"id\":2,",
+            result(1, "a", 5, 0),
+            with(result(9, "a", 0, 0), serde_json::json!({ "stats": { "points": 1.5 } }))
+        ),
+    );
     shows(&gateway, "1:a=5");
     feed(
         &mut importer,
@@ -55,7 +63,9 @@ fn lines_are_sent_as_they_come_through_bad_ones_new_keys_and_an_outage() {
     shows(&back, "1:a=10 2:b=7");
     drop(importer.0.stdin.take());
     assert_eq!(importer.0.wait().unwrap().code(), Some(2));
-    ["line 3", "line 4"].iter().for_each(|line| assert_has(&gateway.site.read("errors"), line));
+    ["line 1", "line 3", "line 5", "line 6"]
+        .iter()
+        .for_each(|line| assert_has(&gateway.site.read("errors"), line));
 }
 
 #[test]

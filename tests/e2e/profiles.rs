@@ -69,6 +69,10 @@ fn a_profile_has_limits_and_is_erased_with_or_without_results() {
         gateway.play("a=1");
         for player in ["a", "never-played"] {
             put(&gateway, player, &json!({ "name": "zq-name" })).is(200);
+            assert_eq!(
+                gateway.get(&format!("/players/{player}/export"))["profiles"][player]["name"],
+                "zq-name"
+            );
             gateway.request("DELETE", &format!("/players/{player}"), "").is(200);
         }
         gateway.request("DELETE", "/players/never-played", "").is(404);

@@ -95,6 +95,19 @@ fn a_hidden_player_gets_the_answers_that_they_got_when_they_were_listed() {
 }
 
 #[test]
+fn neither_a_merged_name_nor_a_cached_page_tells_of_a_ban() {
+    let gateway = Gateway::embedded(&format!("top_cache = '1h'\n{SUM}"));
+    gateway.play("a=1 guest=2 b=9");
+    crate::merges::merge(&gateway, "guest", "a");
+    gateway.act("/players/a/ban");
+    let own = gateway.with_key(&token_of(&gateway, "guest"));
+    let seen = || rows(&own.get("/boards/main/top"));
+    assert_eq!([gateway.top(), seen()], ["1:b=9", "1:b=9 2:a=3"]);
+    gateway.act("/players/a/unban");
+    assert_eq!(seen(), "1:b=9 2:a=3");
+}
+
+#[test]
 fn a_token_is_kept_from_private_boards_has_a_rate_and_ends_with_its_key() {
     let site = Site::new(
         Storage::Embedded,

@@ -49,6 +49,7 @@ impl PlayerLog {
             digest: Some(Box::new(digest)),
             bans: self.bans.clone(),
             replaced: self.replaced.clone(),
+            displaced: self.displaced.clone(),
             excused: self.excused.clone(),
             corrections: self.corrections.clone(),
             openings: self.openings.clone(),

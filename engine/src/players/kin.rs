@@ -31,13 +31,14 @@ impl Holders {
 #[derive(Default)]
 pub(crate) struct Kin {
     entries: Vec<(Entry, Option<ResultState>)>,
+    pub(crate) players: BTreeSet<PlayerNumber>,
     pub(crate) holders: Holders,
 }
 
 impl Kin {
     pub(crate) async fn read(session: &mut Session, players: &[PlayerNumber], through: Seq) -> Result<Self> {
-        let (mut kin, mut known, mut unread) =
-            (Self::default(), BTreeSet::from_iter(players.iter().copied()), players.to_vec());
+        let (mut kin, mut unread) =
+            (Self { players: players.iter().copied().collect(), ..Self::default() }, players.to_vec());
         while !unread.is_empty() {
             let mut entries = session.entries_of(&unread).await?;
             entries.retain(|(entry, _)| entry.seq <= through);
@@ -45,7 +46,7 @@ impl Kin {
                 .iter()
                 .filter_map(|(entry, _)| entry.event.merging())
                 .flat_map(|own| [own.from, own.into]);
-            unread = named.filter(|&player| known.insert(player)).collect();
+            unread = named.filter(|&player| kin.players.insert(player)).collect();
             kin.entries.extend(entries);
         }
         kin.entries.sort_by_key(|(entry, _)| entry.seq);

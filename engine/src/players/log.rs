@@ -39,8 +39,10 @@ pub(crate) struct PlayerLog {
     pub(crate) results: BTreeMap<Seq, LoggedResult>,
     /// Each correction's original, and its own entry.
     pub(super) corrections: BTreeSet<(Seq, Seq)>,
-    /// Results that a correction stands in for. Each has its state from before, to which only disowning that brings it back.
-    pub(crate) replaced: BTreeMap<Seq, ResultState>,
+    /// Results that a correction stands in for. Only disowning that brings them back.
+    pub(crate) replaced: BTreeSet<Seq>,
+    /// Those, and the ones that gave way when a decision counted their correction, with their states from before.
+    pub(crate) displaced: BTreeMap<Seq, ResultState>,
     /// What the results whose lateness is excused were late on.
     pub(super) excused: BTreeMap<Seq, Vec<String>>,
     pub(crate) openings: BTreeMap<(FamilyId, TableKey), (Seq, Opening)>,
@@ -129,12 +131,17 @@ impl PlayerLog {
                 self.terms = decision.effects.terms.map_or(self.terms, |step| step.to);
                 self.bans.note(entry.seq, entry.time, &decision);
                 self.excuse(&decision.effects);
+                let is_replacement = decision.kind == DecisionKind::Replacement;
+                let counted: BTreeMap<_, _> =
+                    decision.effects.counted().map(|seq| (self.original(seq), seq)).collect();
                 for (seq, step) in decision.effects.results {
                     self.set_state(seq, step.to);
-                    if decision.kind == DecisionKind::Replacement {
-                        self.replaced.insert(seq, step.from);
-                    } else if step.to.is_in_play() {
+                    self.replaced.extend(is_replacement.then_some(seq));
+                    if step.to.is_in_play() {
                         self.replaced.remove(&seq);
+                        self.displaced.remove(&seq);
+                    } else if is_replacement || counted.get(&self.original(seq)) > Some(&seq) {
+                        self.displaced.insert(seq, step.from);
                     }
                 }
             }
@@ -314,6 +321,16 @@ impl PlayerLog {
     pub(super) fn places(&self, catalog: &Catalog) -> impl Iterator<Item = (BoardId, TableKey, Tally)> {
         self.places_given(catalog)
             .map(|(_, placing, place)| (placing.places, TableKey::new(placing.period, []), place))
+    }
+
+    /// Places that came from the result of a former merged player who has been erased, so that only their rows say which they are.
+    pub(super) fn places_of_the_erased(&self) -> impl Iterator<Item = (BoardId, TableKey)> {
+        let is_wiped =
+            |result: &Seq| self.parted_with.get(result).is_some_and(|own| own.result.text.is_none());
+        self.placings
+            .iter()
+            .filter(move |(_, result, _)| is_wiped(result))
+            .map(|(.., placing)| (placing.places, TableKey::new(placing.period, [])))
     }
 
     /// Each with the result that gave it.

@@ -39,8 +39,11 @@ pub(crate) async fn derive(
         let misindexed = past.results.iter().filter(|(_, result)| Some(result.state) != result.indexed_state);
         let result_states: Vec<_> = misindexed.map(|(seq, result)| (*seq, result.state)).collect();
         let folded = past.tallies(catalog).into_iter().chain(past.places(catalog));
-        let folded: Folded = folded.map(|(board, table, tally)| ((board, table), tally)).collect();
+        let mut folded: Folded = folded.map(|(board, table, tally)| ((board, table), tally)).collect();
         let rows = stored.remove(&player.number).unwrap_or_default();
+        let kept =
+            rows.iter().filter(|row| past.places_of_the_erased().contains(&(row.board, row.table.clone())));
+        folded.extend(kept.filter_map(|row| Some(((row.board, row.table.clone()), row.tally.clone()?))));
         let tables =
             rows.iter().map(|row| (row.board, row.table.clone())).chain(folded.keys().cloned()).collect();
         let (mut tallies, mut changes) = (Vec::new(), Vec::new());

@@ -138,7 +138,7 @@ impl BoardReader {
         let key = (self.owner(view.era), target.board.live().id, target.table.clone(), *offset, limit);
         let (_, cached) =
             self.caches.tops.get(&key, |(read_at, _)| read_at.elapsed() < self.top_age_max, read).await?;
-        if scope.min_seq.is_none_or(|seq| cached.as_of_seq >= seq) {
+        if scope.min_seq.max(target.min_seq).is_none_or(|seq| cached.as_of_seq >= seq) {
             return Ok(cached);
         }
         Ok(read().await.inspect(|fresh| self.caches.tops.put(&key, fresh))?.1)

@@ -33,6 +33,8 @@ pub(crate) struct Target<'a> {
     pub(crate) period: Option<Period>,
     pub(crate) table: TableKey,
     pub(crate) viewer: Option<Box<HiddenViewer>>,
+    /// What a viewer's answer must reflect, beside what was asked for.
+    pub(crate) min_seq: Option<Seq>,
 }
 
 impl<'a> Target<'a> {
@@ -42,6 +44,7 @@ impl<'a> Target<'a> {
             period: table.period().and_then(|start| board.period_of(start)),
             table: table.clone(),
             viewer: None,
+            min_seq: None,
         }
     }
 
@@ -84,7 +87,7 @@ impl Scope {
         };
         let mut target = self.ranked(view, target)?;
         if let Some(player) = &self.viewer {
-            target.viewer = Box::pin(HiddenViewer::of(log, &target, player)).await?;
+            Box::pin(target.admit(log, player)).await?;
         }
         Ok(target)
     }
@@ -114,6 +117,7 @@ impl Scope {
             board,
             period,
             viewer: None,
+            min_seq: None,
             table: table.ok_or_else(|| EngineError::Unplaced(player.clone()))?,
         })
     }
@@ -136,6 +140,7 @@ impl Scope {
                 table: TableKey::new(period.as_ref().map(|period| period.start), []),
                 period,
                 viewer: None,
+                min_seq: None,
             },
         )
     }
@@ -177,6 +182,7 @@ impl Scope {
                     board,
                     table: TableKey::new(period.as_ref().map(|period| period.start), values),
                     viewer: None,
+                    min_seq: None,
                     period,
                 })
             }

@@ -55,7 +55,7 @@ impl BoardReader {
         min_seq: Option<Seq>,
         read: impl Fn(Arc<Generation>) -> F,
     ) -> Result<Answer> {
-        let min_seq = min_seq.max(target.viewer.as_ref().map(|viewer| viewer.by));
+        let min_seq = min_seq.max(target.min_seq);
         let live = match target.board.is_retired {
             true => Err(unavailable(target, "its ranking has no sorted sets")),
             false => self.read_live(view, target, min_seq.unwrap_or_default(), &read).await,

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use scoregate_ledger::GameLog;
-use scoregate_model::{Player, Seq, Standing};
+use scoregate_model::{Player, Standing};
 
 use super::BoardReader;
 use super::scope::Target;
@@ -12,30 +12,38 @@ use crate::base::Result;
 pub(crate) struct HiddenViewer {
     pub(super) player: Player,
     pub(super) standing: Standing,
-    /// The board must have caught up with their hiding, or they could be on it twice.
-    pub(super) by: Seq,
 }
 
-impl HiddenViewer {
-    /// None for a player who sees what everybody does.
-    pub(super) async fn of(log: &GameLog, target: &Target<'_>, player: &Player) -> Result<Option<Box<Self>>> {
+impl Target<'_> {
+    pub(super) async fn admit(&mut self, log: &GameLog, viewer: &Player) -> Result<()> {
         let mut session = log.read().await?;
-        let hidden = session.players_by_name(&[player]).await?.pop().filter(|row| !row.state.status.listed());
-        let wanted = hidden.map(|row| (target.board.id, target.table.clone(), row.number));
-        let tally = session.tallies(wanted.as_slice()).await?.pop();
-        let Some(standing) = tally.and_then(|row| target.board.ranking.listed(&row.tally?)) else {
-            return Ok(None);
-        };
-        Ok(Some(Box::new(Self { player: player.clone(), standing, by: session.head().await?.position.seq })))
+        let Some(row) = session.players_by_name(&[viewer]).await?.pop() else { return Ok(()) };
+        let row = session.holder(row).await?;
+        if row.state.status.listed() {
+            // Or they would be missing from a page that was cached while they were hidden.
+            self.min_seq = session.last_decision_on(row.number).await?;
+        } else if let Some(own) =
+            session.tallies(&[(self.board.id, self.table.clone(), row.number)]).await?.pop()
+        {
+            let standing = own.tally.and_then(|tally| self.board.ranking.listed(&tally));
+            self.viewer = standing.map(|standing| Box::new(HiddenViewer { player: row.name, standing }));
+            // The board must have caught up with their hiding, or they could be on it twice.
+            self.min_seq = Some(session.head().await?.position.seq);
+        }
+        Ok(())
     }
 }
 
 impl BoardReader {
+    /// With those whose results are a hidden player's.
     pub async fn hidden_among(&self, players: &[&Player]) -> Result<HashSet<Player>> {
         let mut hidden = HashSet::default();
         for players in players.chunks(scoregate_model::limits::PAGE as usize) {
-            let rows = self.log.read().await?.players_by_name(players).await?;
-            hidden.extend(rows.into_iter().filter(|row| !row.state.status.listed()).map(|row| row.name));
+            let mut session = self.log.read().await?;
+            for row in session.players_by_name(players).await? {
+                let name = row.name.clone();
+                hidden.extend((!session.holder(row).await?.state.status.listed()).then_some(name));
+            }
         }
         Ok(hidden)
     }

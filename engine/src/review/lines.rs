@@ -169,7 +169,19 @@ impl ReviewDesk {
     pub async fn export_player(&self, name: &Player) -> Result<Value> {
         let (catalog, mut session) =
             (self.projections.fresh_view().await?.catalog.clone(), self.log.read_steadily().await?);
-        let (as_of_seq, row) = (session.head().await?.position.seq, player_named(&mut session, name).await?);
+        let as_of_seq = session.head().await?.position.seq;
+        let profile = session.profiles(&[self.log.key().player(name)]).await?.pop().flatten();
+        let row = match (
+            player_named(&mut session, name).await,
+            profile.and_then(|json| serde_json::from_str::<Value>(&json).ok()),
+        ) {
+            (Err(EngineError::Unknown { .. }), Some(profile)) => {
+                return Ok(
+                    json!({ "player": name, "as_of_seq": as_of_seq, "profiles": { name.as_str(): profile }, "entries": [] }),
+                );
+            }
+            (row, _) => row?,
+        };
         let (name, senders) = (&row.name, row.senders().collect_vec());
         let entries = session.entries_of(&senders).await?.into_iter().map(|(entry, _)| entry).collect_vec();
         let (entries, mut profiles) =

@@ -60,7 +60,7 @@ impl ResultFilter {
         let Some(text) = &result.text else { return false };
         let is_due = match sweep {
             Sweep::Void => state.is_in_play(),
-            Sweep::Disown => is_voidable(stored),
+            Sweep::Disown => is_voidable(stored) || *state == ResultState::Voided,
             Sweep::Excuse => state.is_in_play() && !result.late.is_empty(),
             Sweep::Count => {
                 let stopping = result
@@ -174,16 +174,19 @@ impl ReviewDesk {
         };
         let through = through.unwrap_or(head).min(head);
         let (mut by_player, mut examples) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let mut voided = BTreeMap::<_, Vec<_>>::new();
         for after in (0..through.0).step_by(ENTRIES_A_PAGE as usize) {
             let count = ENTRIES_A_PAGE.min(through.0 - after);
             let page = self.log.read().await?.results_after(Seq(after), count).await?;
             for stored in page.into_iter().filter(|stored| {
                 only.as_ref().is_none_or(|only| only.holds(&stored.result)) && filter.fits(sweep, stored)
             }) {
-                by_player
-                    .entry(only.as_ref().map_or(stored.result.sender(), |only| only.number))
-                    .or_default()
-                    .push(stored.seq);
+                let player = only.as_ref().map_or(stored.result.sender(), |only| only.number);
+                if stored.state == ResultState::Voided {
+                    voided.entry(player).or_default().push(stored.seq);
+                    continue;
+                }
+                by_player.entry(player).or_default().push(stored.seq);
                 examples.extend((examples.len() < EXAMPLES).then_some(stored));
             }
         }
@@ -196,6 +199,7 @@ impl ReviewDesk {
         let examples = self.log.read().await?.with_names(examples).await?;
         let (results, players) =
             (by_player.values().map(Vec::len).sum::<usize>() as u64, by_player.len() as u64);
+        by_player.iter_mut().for_each(|(player, own)| own.extend(voided.remove(player).unwrap_or_default()));
         let catalog = self.projections.catalog();
         let parts = by_player
             .iter()

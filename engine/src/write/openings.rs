@@ -143,7 +143,7 @@ fn addends(
 ) -> impl Iterator<Item = (Seq, i128)> {
     let adds_up = matches!(board.ranking.operator, Operator::Sum | Operator::Balance);
     past.results.iter().filter_map(move |(seq, LoggedResult { result, .. })| {
-        let is_later = adds_up && result.at > through && !past.replaced.contains_key(seq);
+        let is_later = adds_up && result.at > through && !past.replaced.contains(seq);
         let tally = (is_later && board.tables(result).any(|own| own == *table))
             .then(|| board.ranking.fold(None, result));
         Some((*seq, tally??.total()))

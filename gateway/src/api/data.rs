@@ -20,6 +20,8 @@ pub(crate) struct LogQuery {
     /// The `seq` of the last line that was read. Default: 0, for the whole log.
     #[serde(default)]
     after: u64,
+    /// That line's `time`. If the log no longer has it, the answer is a 409.
+    time: Option<scoregate_model::Millis>,
     /// Default: through the log's last entry when the request came.
     limit: Option<u64>,
 }
@@ -44,7 +46,7 @@ impl Described for LogLines {
 
 pub(crate) async fn log(
     Admin(_, game): Admin,
-    Params(LogQuery { after, limit }): Params<LogQuery>,
+    Params(LogQuery { after, time, limit }): Params<LogQuery>,
 ) -> Result<LogLines> {
     let last = game.desk.last_entry().await?.0 as u64;
     if after > last {
@@ -55,6 +57,12 @@ pub(crate) async fn log(
             ),
         )
         .into());
+    }
+    if let Some(time) = time.filter(|_| after > 0) {
+        let found = game.desk.log_lines(Seq(after as i64 - 1), Seq(after as i64)).await?;
+        if found.first().is_none_or(|line| line["time"] != serde_json::json!(time)) {
+            return Err(EngineError::Refused(format!("entry {after} is not the one that was read, so the ledger went back; read again from before then")).into());
+        }
     }
     let through = Seq(limit.map_or(last, |limit| last.min(after.saturating_add(limit))) as i64);
     let pages = stream::try_unfold((game, Seq(after as i64)), move |(game, after)| async move {

@@ -21,7 +21,8 @@ struct Share {
 }
 
 impl Part {
-    /// A balance is swept in one, since undoing only some of it could overdraw it.
+    /// A balance is swept in one, since undoing only some of it could overdraw it. So is what a key sent, whose
+    /// corrections could lie in another part.
     pub(crate) fn sweeps(
         sweep: Sweep,
         catalog: &Catalog,
@@ -30,7 +31,7 @@ impl Part {
     ) -> impl Iterator<Item = Self> {
         let has_balance = catalog.boards.values().any(|board| board.ranking.operator == Operator::Balance);
         results
-            .chunks(if has_balance { usize::MAX } else { RESULTS_A_COMMIT })
+            .chunks(if has_balance || sweep == Sweep::Disown { usize::MAX } else { RESULTS_A_COMMIT })
             .map(move |results| Self::Sweep(sweep, player, results.into()))
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use scoregate_ledger::{Seat, StoredResult, Writer, Writes};
 use scoregate_model::{
-    CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Finding, Millis, PlayerState, PlayerStatus,
-    ResultState, Ruling, Seq, Transition, Verdict,
+    CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Event, Finding, Millis, PlayerState,
+    PlayerStatus, ResultState, Ruling, Seq, Transition, Verdict,
 };
 
 use super::erasure::wipe;
@@ -208,7 +208,7 @@ impl Draft<'_> {
 
     pub(crate) async fn restore(&mut self, stored: &StoredResult) -> Result<DecisionKind> {
         let mut past = self.past(&[stored.seq]).await?;
-        if past.replaced.contains_key(&stored.seq) {
+        if past.replaced.contains(&stored.seq) {
             return Err(beside_its_correction());
         } else if stored.state != ResultState::Counted {
             if self.awaits_review(stored) {
@@ -239,6 +239,14 @@ impl Draft<'_> {
         let name = self.writer.key().player(&self.account.row.name);
         self.writer.keep_ban(name, &status).await?;
         self.writer.wipe_profile(name).await?;
+        // A merge's note is about these two alone.
+        for action in self.writer.actions_on(self.account.row.number).await? {
+            if let Event::Decision(decision) = action.entry.event
+                && decision.effects.merging.is_some()
+            {
+                self.writer.wipe_note(decision.part_of.unwrap_or(action.entry.seq)).await?;
+            }
+        }
         self.account.row.state = PlayerState::default();
         let mut played_in = self.past(&[]).await?.segments(self.catalog);
         played_in.extend(buckets);

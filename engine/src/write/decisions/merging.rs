@@ -158,6 +158,7 @@ impl Admission {
                     "a ban has left results held, which no case could then decide; unban and decide them first",
                 );
             }
+            check_corrections(&past)?;
             let tallies = account.tallies.refolded(&catalog, &past);
             tallies.check_range(&catalog)?;
             tallies
@@ -212,6 +213,23 @@ fn check_openings(catalog: &Catalog, own: &PlayerLog, other: &PlayerLog) -> Resu
             return refuse(format!(
                 "one has an opening on {}, which would stand in for the other's earlier results",
                 board.name
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// A line of corrections can run through both names.
+fn check_corrections(past: &PlayerLog) -> Result<()> {
+    for (&seq, own) in &past.results {
+        let Some(original) = own.result.original else { continue };
+        if own.state == ResultState::Held && !past.results.contains_key(&original) {
+            return refuse(
+                "a correction under one name of a result under the other is held; decide it first",
+            );
+        } else if past.clashes(seq) {
+            return refuse(format!(
+                "the result at entry {seq} would count beside what it corrects; void one first"
             ));
         }
     }

@@ -162,7 +162,7 @@ impl Admission {
             let placings = self.place_counted(writer, &mut account, &effects, writes).await?;
             account.write_changes(&stored, catalog, writes);
             // Settled rows outlive an erasure, so it calls for a revision only if it voids a case.
-            if kind == DecisionKind::Erasure && effects.case.is_none() {
+            if kind == DecisionKind::Erasure && effects.case.is_none() && before.merged_into().is_none() {
                 writes.periods.values_mut().for_each(|revises| *revises = false);
             }
 

@@ -31,22 +31,23 @@ impl Draft<'_> {
         }
     }
 
+    /// `results` are all of the player's that fit, voided or not, so that none of those comes back.
     async fn disown(&mut self, results: &[StoredResult]) -> Result<()> {
-        let mut past = self.past(&results.iter().map(|stored| stored.seq).collect_vec()).await?;
+        let disowned: BTreeSet<_> = results.iter().map(|stored| stored.seq).collect();
+        let mut past = self.past(&disowned.iter().copied().collect_vec()).await?;
         let mut originals = BTreeSet::new();
         for stored in results.iter().filter(|stored| is_voidable(stored)) {
             self.set_state(stored, ResultState::Voided);
             let line = past
                 .line(past.original(stored.seq))
                 .filter(|(seq, _)| *seq < stored.seq && stored.state == ResultState::Counted);
-            let sound = line.filter(|(seq, own)| {
-                own.result.key != stored.result.key
-                    && past.replaced.get(seq).is_some_and(|was| was.is_in_play())
+            let sound = line.filter(|(seq, _)| {
+                !disowned.contains(seq) && past.displaced.get(seq).is_some_and(|was| was.is_in_play())
             });
             originals.extend(sound.last().map(|(seq, _)| seq));
         }
         for original in self.writer.results_at(&Vec::from_iter(originals)).await? {
-            let state = self.revived(&original, past.replaced[&original.seq]).await?;
+            let state = self.revived(&original, past.displaced[&original.seq]).await?;
             self.set_state(&original, state);
         }
         self.refold(&mut past)

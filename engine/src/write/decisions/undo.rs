@@ -10,7 +10,7 @@ use scoregate_model::{
 
 use super::draft::{Draft, holding_case};
 use crate::base::{EngineError, Result};
-use crate::players::case_numbered;
+use crate::players::{Kin, case_numbered};
 
 impl Draft<'_> {
     pub(crate) async fn undo(&mut self, seq: Seq, decision: &Decision) -> Result<DecisionKind> {
@@ -20,9 +20,17 @@ impl Draft<'_> {
                 "entry {seq} changed results that have since gone back to another player; decide on those one by one"
             )));
         }
-        let (mut overridden, mut restored) =
-            (BTreeSet::from_iter(past.replaced.keys().copied()), BTreeSet::new());
-        for action in self.writer.actions_on(decision.player).await? {
+        let (mut overridden, mut restored) = (past.replaced.clone(), BTreeSet::new());
+        let mut actions = Vec::new();
+        let kin = if past.has_kin {
+            Kin::read(self.writer, &[decision.player], self.seq).await?.players
+        } else {
+            [decision.player].into()
+        };
+        for player in kin {
+            actions.extend(self.writer.actions_on(player).await?);
+        }
+        for action in actions {
             let Event::Decision(other) = action.entry.event else { continue };
             if action.undone_by.is_some() || !other.kind.can_be_undone() {
                 continue;

@@ -47,6 +47,8 @@ struct Sender {
     scope: Scope,
     limit: u64,
     int64: Int64,
+    /// The last frame could be sent to them. One that is older than their return to the board cannot.
+    did_fit: bool,
     /// The last that was sent, with the version of its profiles and their hash.
     sent: Option<(Arc<Table>, u64, blake3::Hash)>,
 }
@@ -95,10 +97,10 @@ impl Sender {
                 return Some(Bytes::from_static(b":\n\n"));
             }
             let frame = self.subscription.frames.borrow_and_update().clone()?;
-            let page = match &self.scope.viewer {
-                Some(viewer) if !frame.fits.contains(viewer) => self.read().await.ok()?,
-                _ => (frame.table.clone(), frame.profiles),
-            };
+            let fits = self.scope.viewer.as_ref().is_none_or(|viewer| frame.fits.contains(viewer));
+            let is_shared = std::mem::replace(&mut self.did_fit, fits) && fits;
+            let page =
+                if is_shared { (frame.table.clone(), frame.profiles) } else { self.read().await.ok()? };
             if let Some(event) = self.event(page).await.ok()? {
                 return Some(event);
             }
@@ -115,7 +117,8 @@ pub(crate) async fn top(viewer: Viewer, Scoped(query, scope): Scoped<StreamQuery
         limit,
     );
     let subscription = Streams::subscribe(&viewer.app, &viewer.game, key, viewer.holder())?;
-    let mut sender = Sender { viewer, subscription, scope, limit, int64: query.int64, sent: None };
+    let mut sender =
+        Sender { viewer, subscription, scope, limit, int64: query.int64, did_fit: false, sent: None };
     let first = sender.event(sender.read().await?).await?;
     let later = stream::unfold(sender, |mut sender| async { Some((sender.next().await?, sender)) });
     Ok(Events(Body::from_stream(stream::iter(first).chain(later).map(Ok::<_, Infallible>))))
