@@ -41,7 +41,7 @@ fn decided(decision: &Decision, is_bulk: bool) -> String {
         DecisionKind::Case(Ruling::Void) => format!("voided {cases}"),
         DecisionKind::Case(Ruling::Ban) if is_bulk => "banned a ring".into(),
         DecisionKind::Case(Ruling::Ban) => "banned on a case".into(),
-        DecisionKind::Merge => "merged one player into another".into(),
+        DecisionKind::Merge => "merged the accounts".into(),
         DecisionKind::Undo(_) if decision.effects.merging.is_some() => "undid a merge".into(),
         DecisionKind::Undo(seq) if !is_bulk => format!("undid entry {seq}"),
         DecisionKind::Undo(_) if decision.effects.case.is_some() => "undid the decision on a ring".into(),
