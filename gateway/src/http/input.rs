@@ -114,8 +114,11 @@ impl<T> FromRequest<App> for Raw<T> {
         let named = uri.path().strip_prefix("/v1/games/").and_then(|rest| rest.split('/').next());
         // Anybody can post to the sign-in form, so it shares its room with nothing.
         let other = if uri.path() == "/sign-in" { "/sign-in" } else { "" };
+        // Nor may players' lookups take the room of their game's results.
+        let kind = if uri.path().ends_with("/lookup") { "/lookup" } else { "" };
         let budget = || {
-            app.bodies.of(named.filter(|name| app.engine.game(name).is_ok()).unwrap_or(other), BUDGET_BYTES)
+            let game = named.filter(|name| app.engine.game(name).is_ok());
+            app.bodies.of(&game.map_or(other.into(), |game| format!("{game}{kind}")), BUDGET_BYTES)
         };
         tokio::time::timeout(app.request_timeout, Self::read(body, budget)).await.map_err(|_| {
             let detail =
