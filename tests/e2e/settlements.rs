@@ -44,7 +44,8 @@ pub(crate) fn checksum(entries: &[Value]) -> String {
 fn bans_make_a_new_revision_and_leave_the_old_one_as_it_was() {
     for storage in Storage::BOTH {
         let endpoint = Endpoint::start(true);
-        let gateway = Site::new(storage, &format!("{}{SUM}{DAILY}", endpoint.settings)).serve();
+        let events = "events = ['period.settled', 'period.revised', 'period.finalized']\n";
+        let gateway = Site::new(storage, &format!("{}{events}{SUM}{DAILY}", endpoint.settings)).serve();
         gateway.backfill(ladder(5));
         let first = settled(&gateway, 1);
         assert_eq!(rows(&first), "1:p1=5 2:p2=4 3:p3=3 4:p4=2 5:p5=1");

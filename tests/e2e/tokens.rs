@@ -134,7 +134,9 @@ fn lookups_that_never_end_leave_room_for_results() {
     use std::io::Write;
     let gateway = Gateway::embedded(&format!("token_requests_per_second = 100000\n{SUM}"));
     let (token, size) = (token_of(&gateway, "eve"), 8 << 20);
-    let head = format!("POST /v1/games/arena/boards/main/lookup HTTP/1.1\r\nAuthorization: Bearer {token}\r\nContent-Length: {size}\r\n\r\n");
+    let head = format!(
+        "POST /v1/games/arena/boards/main/lookup HTTP/1.1\r\nAuthorization: Bearer {token}\r\nContent-Length: {size}\r\n\r\n"
+    );
     let stall = |()| {
         let mut connection = std::net::TcpStream::connect(&gateway.url["http://".len()..]).unwrap();
         connection.write_all(&[head.as_bytes(), &vec![b' '; size - 1]].concat()).unwrap();
@@ -146,7 +148,8 @@ fn lookups_that_never_end_leave_room_for_results() {
         stalled.push(stall(()));
         gateway.request("POST", "/boards/main/lookup", " ".repeat(1 << 20)).status == 503
     });
-    gateway.submit_all((0..5_000).map(|id| with(result(id, "ana", 1, 0), json!({ "match": "m".repeat(250) }))));
+    gateway
+        .submit_all((0..5_000).map(|id| with(result(id, "ana", 1, 0), json!({ "match": "m".repeat(250) }))));
 }
 
 #[test]
