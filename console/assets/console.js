@@ -1,4 +1,4 @@
-// Keyboard shortcuts, and the choice of light or dark. A shortcut presses the element that names it
+// Keyboard shortcuts, guards against slips of the hand, and the choice of light or dark. A shortcut presses the element that names it
 // in `data-key`, so it can do nothing that the page does not show.
 "use strict";
 
@@ -54,7 +54,55 @@ document.addEventListener("keydown", (event) => {
   if (isPlain && shortcutsAreOn() && press(event.key)) event.preventDefault();
 });
 
+// Nobody has read the next case this soon after ruling on the last.
+const RULINGS_APART_MS = 1000;
+let isSent = false;
+window.addEventListener("pageshow", () => (isSent = false));
+
+/**
+ * Where a form's note is kept until the form has gone through.
+ * @param {HTMLFormElement} form
+ * @returns {string}
+ */
+function draftName(form) {
+  const fields = new FormData(form);
+  return `draft ${form.getAttribute("action")} ${fields.get("action")} ${fields.get("target")}`;
+}
+
+document.addEventListener("submit", (event) => {
+  if (!(event.target instanceof HTMLFormElement) || event.target.method !== "post") return;
+  const isRuling = event.submitter?.classList.contains("ruling");
+  if (isSent || (isRuling && Date.now() - Number(sessionStorage.getItem("ruled")) < RULINGS_APART_MS)) {
+    event.preventDefault();
+    return;
+  }
+  isSent = true;
+  sessionStorage.setItem("sent", draftName(event.target));
+  if (isRuling) sessionStorage.setItem("ruled", String(Date.now()));
+});
+
+function keepNotes() {
+  const isRefused = document.querySelector("main.bare");
+  if (!isRefused) sessionStorage.removeItem(sessionStorage.getItem("sent") ?? "");
+  sessionStorage.removeItem("sent");
+  for (const note of all("input[name=note]")) {
+    if (!(note instanceof HTMLInputElement && note.form)) continue;
+    const name = draftName(note.form);
+    note.value ||= sessionStorage.getItem(name) ?? "";
+    note.addEventListener("input", () => sessionStorage.setItem(name, note.value));
+  }
+}
+
 document.addEventListener("DOMContentLoaded", () => {
+  keepNotes();
+  for (const form of all("form[data-applies-at-once]")) {
+    form.addEventListener("change", () => form instanceof HTMLFormElement && form.requestSubmit());
+  }
+  document.getElementById("select-all")?.addEventListener("change", ({ target }) => {
+    for (const box of all("input[name=case]")) {
+      if (box instanceof HTMLInputElement && target instanceof HTMLInputElement) box.checked = target.checked;
+    }
+  });
   all("[data-key]").forEach((element) => element.setAttribute("aria-keyshortcuts", element.dataset.key ?? ""));
   document.getElementById("theme")?.addEventListener("click", () => {
     const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;

@@ -167,6 +167,18 @@ impl Session {
         results(self.log_rows(wanted, &[Int(limit)], cases.iter().map(|case| case.0)).await?)
     }
 
+    /// The last `limit` of a case's results from before an entry, the newest first.
+    pub async fn last_results_of_case(
+        &mut self,
+        case: CaseId,
+        before: Seq,
+        limit: i64,
+    ) -> Result<Vec<StoredResult>> {
+        let wanted = ("t.case_id = i.key AND t.game = $1 AND t.seq < $3", "ORDER BY t.seq DESC LIMIT $2");
+        let rows = self.log_rows(wanted, &[Int(limit), Int(before.0)], [case.0].into_iter()).await?;
+        results(rows.into_iter().rev().collect())
+    }
+
     /// The results among the `count` entries that follow `after`.
     pub async fn results_after(&mut self, after: Seq, count: i64) -> Result<Vec<StoredResult>> {
         self.rows_after(after, count)

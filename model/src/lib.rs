@@ -11,6 +11,7 @@ mod finding;
 mod ids;
 mod json;
 pub mod limits;
+mod part;
 mod period;
 mod player;
 mod risk;
@@ -39,6 +40,7 @@ pub use ids::{
     BoardId, CaseId, DeviceHash, FamilyId, HashKey, IdHash, LayoutId, LinkHash, MatchHash, Player,
     PlayerNumber, Position, RecordId, ReportId, ResultId, RingId, Seq, TableKey,
 };
+pub use part::Part;
 pub use period::{Period, Schedule};
 pub use player::{Career, Merges, PlayerState, PlayerStatus, Probation, Record, Terms};
 pub use risk::{Risk, Signal, Topic};

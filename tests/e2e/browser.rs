@@ -72,6 +72,58 @@ fn nobody_approves_results_that_arrived_after_they_looked() {
 }
 
 #[test]
+fn a_slip_of_the_hand_decides_nothing_and_loses_nothing() {
+    let site = Site::new(Storage::Embedded, &holding());
+    let (reviewer, admin) = (add_key(&site, "ana --roles review", ""), add_key(&site, "admin", ""));
+    let gateway = site.serve();
+    let (api, browser, console) =
+        (gateway.with_key(&admin), Chromium::start(), format!("{}/console/arena", gateway.url));
+    api.play("a=105 b=104 c=103 d=102");
+    wait_until("the cases are rated", || items(&api.get("/queue?board=main")["cases"]).len() == 4);
+    browser.open(&format!("{console}/queue"));
+    browser.press(format!("{reviewer}{}", Chromium::ENTER));
+    browser.sees("a high risk and a good rank");
+    browser.click("select[name=rule] option:last-child");
+    wait_until("the filter applies", || text(&browser.evaluate("location.search")).contains("rule=cap"));
+
+    // The first is skipped. A note outlasts a claim and a refusal.
+    browser.open(&format!("{console}/cases/2?rule=cap"));
+    browser.press(format!("mkept{}c", Chromium::ESCAPE));
+    browser.sees("Claimed by you");
+    assert_eq!(browser.evaluate("document.querySelector('input.note').value"), "kept");
+    browser.press("b");
+    browser.sees("c case 3");
+    // As if the page had come at once, so that the test does not race the clock.
+    browser.evaluate("sessionStorage.setItem('ruled', Date.now() + 60000)");
+    browser.press("bu");
+    browser.sees("b case 2 open");
+    assert_has(&text(&browser.evaluate("location.search")), "rule=cap");
+    assert_like(
+        &api.get("/decisions?limit=2")["decisions"],
+        json!([{ "player": "b" }, { "summary": "banned on a case", "player": "b", "note": "kept" }]),
+    );
+
+    let others = api.act("/players/d/ban");
+    browser.open(&format!("{console}/queue?done={}", others["decision"]));
+    assert_eq!(browser.evaluate("document.querySelectorAll('[data-key=u]').length"), 0);
+    browser.click("#select-all");
+    browser.press("v");
+    browser.sees("Void 4 cases?");
+    browser.click("button.primary");
+    browser.sees("4 cases voided");
+}
+
+#[test]
+fn a_large_case_shows_its_newest_results_first_and_all_in_pages() {
+    let (gateway, browser) = (Gateway::embedded(&holding()), Chromium::start());
+    gateway.submit_all((0..101).map(|id| result(format!("r{id}"), "a", 200 + id, id)));
+    browser.open(&format!("{}/console/arena/cases/1", gateway.url));
+    browser.sees("Actions 2026-01-01 00:01:40 r100 points 300");
+    browser.click("a[href*='before=']");
+    browser.sees("Actions 2026-01-01 00:00:00 r0 points 200");
+}
+
+#[test]
 fn an_exploit_is_voided_by_filter_after_a_dry_run() {
     let (gateway, browser) = (Gateway::embedded(SUM), Chromium::start());
     gateway.play("a=5 a=900 b=800 c=7");
@@ -111,6 +163,7 @@ fn markup_in_a_name_stays_text_on_every_page() {
         "cases/2",
         "player?name=",
         "search?q=",
+        "why?player=",
         "boards",
         "boards?player=",
         "boards?board=",
@@ -122,6 +175,7 @@ fn markup_in_a_name_stays_text_on_every_page() {
         let (path, query) = page.split_once('?').unwrap_or((page, ""));
         let mut url = reqwest::Url::parse(&format!("{}/console/arena/{path}", gateway.url)).unwrap();
         url.query_pairs_mut().extend_pairs(query.strip_suffix('=').map(|name| (name, hostile)));
+        url.query_pairs_mut().extend_pairs((path == "why").then_some(("board", "main")));
         browser.open(url.as_str());
         browser.sees("<script>document.title='x'</script><img src=x id=planted>");
         assert_eq!(

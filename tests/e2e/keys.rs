@@ -39,6 +39,7 @@ const ROUTES: &[(&str, &str, &str)] = &[
     ("admin", "POST", "/boards/main/rankings/default/promote"),
     ("admin", "POST", "/boards/main/rankings/default/rebuild"),
     ("review", "GET", "/boards/main/prizes"),
+    ("review", "GET", "/boards/main/players/a/explanation"),
     ("review", "GET", "/players/a/risk"),
     ("review", "POST", "/scans"),
     ("review", "POST", "/cases"),

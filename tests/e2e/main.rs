@@ -19,6 +19,7 @@ mod diffs;
 mod erasure;
 mod exactly_once;
 mod examples;
+mod explanations;
 mod exports;
 mod failovers;
 mod filling;

@@ -119,7 +119,10 @@ impl Visitor {
         let may_review = self.caller.has(Role::Review);
         let open = if may_review { game.desk.count_open_cases(OPEN_CASES_COUNTED).await? } else { 0 };
         let done = match self.query::<Params>()?.done.filter(|_| may_review) {
-            Some(seq) => game.desk.action(seq).await.ok(),
+            // A link can be passed on, and must not offer its reader the sender's undo.
+            Some(seq) => {
+                game.desk.action(seq).await.ok().filter(|done| done.by == self.caller.actor(None).by)
+            }
             None => None,
         };
         let body = html! {

@@ -66,6 +66,10 @@ pub(crate) fn age(since: Millis) -> Markup {
     html! { time datetime=(since) title=(since) { (shown) } }
 }
 
+pub(crate) fn stats(stats: &scoregate_model::Stats) -> Markup {
+    html! { @for (stat, value) in stats { span.pair { span.muted { (stat) " " } (grouped(*value)) } " " } }
+}
+
 pub(crate) fn key(name: &str) -> Markup {
     html! { kbd aria-hidden="true" { (name) } }
 }
@@ -166,10 +170,16 @@ impl Visitor {
 
     /// As the latest decision, it has a key, and leads back to the case that it reopens.
     pub(crate) fn undo(&self, done: &ActionView, is_latest: bool) -> Markup {
+        let query: Vec<(String, String)> = self.query().unwrap_or_default();
+        let filters: Vec<_> = query
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+            .filter(|pair| ["rule", "board"].contains(&pair.0))
+            .collect();
         let back = done
             .case
             .filter(|_| is_latest && done.players == 1)
-            .map_or_else(|| self.here(), |case| self.case_link(case, &[]));
+            .map_or_else(|| self.here(), |case| self.case_link(case, &filters));
         self.post("act", &[("action", "undo"), ("target", &done.seq.to_string()), ("back", &back)], html! {
             button.small data-key=[is_latest.then_some("u")] aria-label={ "Undo entry " (done.seq) } { "Undo" @if is_latest { " " (key("u")) } }
         })
@@ -212,17 +222,23 @@ impl Visitor {
                 @for result in results { tr {
                     td { (time(result.at)) }
                     td { bdi.id { (result.id) } }
-                    td.wrap { @for (stat, value) in &result.stats { span.pair { span.muted { (stat) " " } (grouped(*value)) } " " } }
+                    td.wrap { (stats(&result.stats)) }
                     td.wrap.muted {
                         @if let Some(id) = &result.game_match { a href=(self.link("search", &[("q", id)])) { "match " bdi { (id) } } " " }
                         @if let Some(duration) = result.duration_ms { span.pair { (Span(if duration < 1_000 { duration } else { duration / 1_000 * 1_000 })) } " " }
                     @if let Some(outcome) = result.outcome { (outcome.name()) " " }
                         @for (tag, value) in &result.tags { span.pair { bdi { (tag) } "=" bdi { (value) } } " " }
                     }
-                    td { (badge(result.state)) }
+                    @let is_corrected = result.state == ResultState::Voided
+                        && results.iter().any(|other| other.replaces.as_ref() == Some(&result.id) && other.state == ResultState::Counted);
+                    td.wrap {
+                        @if is_corrected { (badge("corrected")) } @else { (badge(result.state)) }
+                        @if !result.late.is_empty() { span.muted { " late on " (result.late.join(", ")) } }
+                        @if let Some(original) = &result.replaces { span.muted { " corrects " bdi.id { (original) } } }
+                    }
                     td.wrap { @for finding in &result.findings { span.tag title=(finding.message) { (finding.rule) } " " } }
                     @if !of_one_player { td { (self.player(result.player.as_ref())) } }
-                    @else if result.player.is_none() { td {} }
+                    @else if result.player.is_none() || is_corrected { td {} }
                     @else {
                         @let (action, label) = match result.state {
                             ResultState::Counted | ResultState::Held => ("void", "Void"),

@@ -1,7 +1,7 @@
 //! One decision on many cases, after showing how many it would touch.
 
 use maud::html;
-use scoregate_engine::Command;
+use scoregate_engine::{Command, EngineError};
 use scoregate_gateway::{Problem, Raw, Role, at_most, to_the_end};
 use scoregate_model::{CaseId, CaseStatus, InvalidField, Ruling, counted, limits};
 use serde::Deserialize;
@@ -31,7 +31,7 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
     let mut chosen: Vec<(CaseId, i64)> =
         chosen.collect::<Option<_>>().ok_or_else(|| InvalidField::new("case", "must be ID:VERSION"))?;
     let (queue, (value, verb, effect)) =
-        (visitor.link("queue", &[("rule", &filters.rule)]), case::wording(form.decision));
+        (visitor.link("queue", &filters.kept()), case::wording(form.decision));
 
     if form.scope == "confirmed" {
         let (deciding, actor, total) = (game.clone(), visitor.caller.actor(form.note), chosen.len());
@@ -42,7 +42,14 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
                     .writer
                     .decide(Command::Case { case, ruling: form.decision, version }, actor.clone())
                     .await;
-                refusals.extend(outcome.err().map(|error| (case, Problem::from(error).detail)));
+                // As it is when the form is sent again.
+                let is_so = |error: &EngineError| matches!(error, EngineError::CaseClosed { status, .. } if *status == form.decision.into());
+                refusals.extend(
+                    outcome
+                        .err()
+                        .filter(|error| !is_so(error))
+                        .map(|error| (case, Problem::from(error).detail)),
+                );
             }
             Ok(refusals)
         });
@@ -74,8 +81,10 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
         format!("{verb} {}?", counted(cases.len() as u64, "case"))
     };
     let content = html! {
-        header.heading { div { h1 { (title) } p.muted { "They hold " (counted(cases.iter().map(|case| case.result_count).sum(), "result")) ". " (effect) } } }
-        (visitor.post("bulk", &[("decision", value), ("scope", "confirmed"), ("rule", &filters.rule)], html! {
+        header.heading { div { h1 { (title) } p.muted { "They hold " (counted(cases.iter().map(|case| case.result_count).sum(), "result")) ". " (effect) }
+            @if form.scope == "filtered" { p.muted { "The filter:" @for (name, value) in &filters.pairs()[1..] { " " span.tag { (name) " " @if value.is_empty() { "any" } @else { (value) } } } } }
+        } }
+        (visitor.post("bulk", &[("decision", value), ("scope", "confirmed"), ("rule", &filters.rule), ("board", &filters.board)], html! {
             @for (id, version) in &chosen { input type="hidden" name="case" value={ (id) ":" (version) }; }
             div.row.filters {
                 @if !cases.is_empty() {

@@ -24,6 +24,11 @@ pub(super) fn wording(ruling: Ruling) -> (&'static str, &'static str, &'static s
     }
 }
 
+#[derive(Deserialize)]
+struct Older {
+    before: Option<Seq>,
+}
+
 pub(super) async fn page(visitor: Visitor) -> Page {
     let (game, filters) = (visitor.caller.game(Role::Review)?, visitor.query::<Filters>()?);
     let view = game.desk.case(CaseId(visitor.caller.id(Kind::Case)?), RESULTS_SHOWN).await?;
@@ -44,6 +49,9 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         async { OptionFuture::from(case.decision.map(|seq| game.desk.action(seq))).await.transpose() },
     )?;
 
+    let before = visitor.query::<Older>()?.before;
+    let mut newest = game.desk.case_results(case.id, before, RESULTS_SHOWN + 1).await?;
+    let older = (newest.len() as u64 > RESULTS_SHOWN).then(|| newest.pop()).flatten();
     let is_detected = case.findings.iter().any(|finding| finding.evidence.is_some());
     let cited = if is_detected { game.desk.case(case.id, RESULTS_DRAWN).await?.results } else { Vec::new() };
     let risk =
@@ -89,8 +97,9 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             }
         }
         (card("Results in this case", html! {
-            @if case.result_count > RESULTS_SHOWN { p.muted { "The first " (RESULTS_SHOWN) ". A decision covers all " (grouped(case.result_count)) "." } }
-            (visitor.results(&view.results, true))
+            @if case.result_count > RESULTS_SHOWN { p.muted { "The newest come first. A decision covers all " (grouped(case.result_count)) "." } }
+            (visitor.results(&newest, true))
+            @if let Some(older) = older { p { a.button href=(parts::with_query(&visitor.case_link(case.id, &filters.kept()), &[("before", &older.seq.next().to_string())])) { "Older results" } } }
         }))
     };
     visitor.page(&game, "queue", &format!("Case {}", case.id), content).await
@@ -130,7 +139,7 @@ fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Ma
             @let weightiest = view.summary.findings.iter().find(|finding| finding.rule == *name && (finding.evidence.is_some() || own.is_empty()));
             @if let Some(last) = weightiest.or(own.last().copied()) { li {
                 p { strong { (parts::finding(&last.message)) }
-                    @if let Some(peak) = rule.zip(profile).and_then(|(rule, profile)| plot::peak(rule, view, profile)) { " They reached " (grouped(peak)) "." }
+                    @if let Some(peak) = rule.zip(profile).filter(|_| is_whole).and_then(|(rule, profile)| plot::peak(rule, view, profile)) { " They reached " (grouped(peak)) "." }
                 }
                 p.muted { span.tag { (name) } " " (badge(last.action)) @if last.mode == Mode::Observe { " (only observed)" } @if !own.is_empty() { " on " (counted(own.len() as u64, "result")) @if !is_whole { " of the first " (RESULTS_SHOWN) } } }
             } } @else {
@@ -178,10 +187,17 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
     let (game, case) = (visitor.caller.game(Role::Review)?, CaseId(visitor.caller.id(Kind::Case)?));
     let Form { decision, version, note, rule, board } = visitor.form(&body)?;
     let kept = [("rule", &*rule), ("board", &*board)];
+    // Once it is decided, its place in the queue is gone.
+    let following = super::queue::following(&visitor, &game, visitor.form(&body)?, Some(case))
+        .await?
+        .filter(|&next| next != case);
     let done = game
         .writer
         .decide(Command::Case { case, ruling: decision, version }, visitor.caller.actor(note))
         .await;
     let done = done.map_err(|error| Failure::from(error).back_to(&visitor.case_link(case, &kept)))?;
-    Ok(act::onwards(&visitor.link("next", &kept), done))
+    Ok(act::onwards(
+        &following.map_or_else(|| visitor.link("queue", &kept), |next| visitor.case_link(next, &kept)),
+        done,
+    ))
 }

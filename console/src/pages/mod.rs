@@ -4,6 +4,7 @@ mod act;
 mod boards;
 mod bulk;
 mod case;
+mod explanation;
 mod export;
 mod player;
 mod prizes;
@@ -40,6 +41,7 @@ pub fn routes() -> Router<App> {
         ("rings/{id}", get(ring::page).post(ring::decide)),
         ("prizes", get(prizes::page).post(prizes::advance)),
         ("player", get(player::page)),
+        ("why", get(explanation::page)),
         ("act", post(act::act)),
         ("boards", get(boards::page)),
         ("shadows", get(shadows::page).post(shadows::run)),

@@ -1,15 +1,16 @@
 //! One player.
 
 use maud::{Markup, html};
-use scoregate_engine::Profile;
+use scoregate_engine::{OtherTable, Profile, Scope};
 use scoregate_gateway::Role;
-use scoregate_model::{CaseStatus, Millis, Player, Seq};
+use scoregate_model::{CaseStatus, Millis, Player, Seq, grouped};
 use serde::Deserialize;
 
 use crate::frame::parts::card;
 use crate::frame::{Page, Visitor, parts, plot};
 
 const RESULTS_SHOWN: usize = 50;
+const TABLES_SHOWN: usize = 12;
 
 pub(super) async fn page(visitor: Visitor) -> Page {
     #[derive(Deserialize)]
@@ -30,6 +31,17 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let shown_as = game.profiles.of([player].into_iter()).await?.pop().flatten();
     let shown_as = shown_as.and_then(|json| serde_json::from_str::<serde_json::Map<_, _>>(json.get()).ok());
     let (shown, older) = profile.results.split_at(profile.results.len().min(RESULTS_SHOWN));
+    let why = |board: &str, scope: &Scope| visitor.scoped_link("why", board, scope, &[("player", &name)]);
+    let (latest, earlier) = profile.other_tables.split_at(profile.other_tables.len().min(TABLES_SHOWN));
+    let others = |tables: &[OtherTable]| {
+        html! { dl.facts { @for table in tables {
+            dt { bdi { (table.label) } }
+            dd {
+                @if let Some(rank) = table.settled_rank { "settled " strong { "#" (grouped(rank)) } span.muted { ", now " } }
+                (grouped(table.score)) " · " a href=(why(&table.board, &table.scope)) { "why" }
+            }
+        } } }
+    };
     let content = html! {
             header.heading {
                 div {
@@ -45,13 +57,17 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             div.columns {
                 div {
                     (card("Boards", html! {
-                        @if profile.boards.is_empty() { p.muted { "No result of theirs counts." } }
+                        @if profile.boards.is_empty() { p.muted { "No result of theirs counts" @if !profile.other_tables.is_empty() { " in a running period" } "." } }
                         dl.facts { @for (board, scope, place) in &profile.boards {
                             dt { a href=(visitor.table_link(board, scope, &[("player", if place.listed { &name } else { "" })])) { (board) }
                                 @for value in scope.tags.values() { " " span.tag { bdi { (value) } } } }
-                            dd { (parts::place(Some(place))) }
-                        } }
-                    }))
+                            dd { (parts::place(Some(place))) " · " a href=(why(board, scope)) { "why" } }
+                    } }
+                }))
+                @if !profile.other_tables.is_empty() { (card("Past periods and other tables", html! {
+                    (others(latest))
+                    @if !earlier.is_empty() { details { summary { (earlier.len()) " more" } (others(earlier)) } }
+                })) }
                     (plot::of_stats([].into_iter(), &profile, &game.catalog(), &population))
                 }
                 div {

@@ -2,14 +2,14 @@
 
 use axum::response::{IntoResponse, Redirect};
 use maud::{Markup, html};
-use scoregate_engine::{CaseSummary, Claims, QueueFilter};
+use scoregate_engine::{CaseSummary, Claims, EngineError, Game, QueueFilter};
 use scoregate_gateway::Role;
 use scoregate_model::{CaseId, CaseStatus, Seq, grouped, limits};
 use serde::Deserialize;
 
 use super::act;
 use crate::frame::parts::{badge, key};
-use crate::frame::{Page, Visitor, parts};
+use crate::frame::{Failure, Page, Visitor, parts};
 
 const CASES_A_PAGE: u32 = 50;
 
@@ -45,7 +45,7 @@ impl Filters {
         [("rule", &self.rule), ("board", &self.board)]
     }
 
-    fn pairs(&self) -> [(&str, &str); 4] {
+    pub(super) fn pairs(&self) -> [(&str, &str); 4] {
         [
             ("status", self.status.map_or("", CaseStatus::name)),
             ("rule", &self.rule),
@@ -67,56 +67,57 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     };
 
     let content = html! {
-        header.heading {
-            div { h1 { "Queue" } p.muted { @if is_open { "Cases that hold up a settlement come first, then a high risk and a good rank, then the oldest." } @else { "Newest first." } } }
-            div.row {
-                a.button href=(visitor.link("queue.csv", &filters.pairs())) { "Export" }
-                a.button.primary href=(visitor.link("next", &filters.kept())) data-key="n" { "Review next " (key("n")) }
+            header.heading {
+                div { h1 { "Queue" } p.muted { @if is_open { "Cases that hold up a settlement come first, then a high risk and a good rank, then the oldest." } @else { "Newest first." } } }
+                div.row {
+                    a.button href=(visitor.link("queue.csv", &filters.pairs())) { "Export" }
+                    a.button.primary href=(visitor.link("next", &filters.kept())) data-key="n" { "Review next " (key("n")) }
+                }
             }
-        }
-        form.row.filters action=(visitor.link("queue", &[])) {
-            label.inline { "Status" select name="status" {
-                @for status in [CaseStatus::Open, CaseStatus::Approved, CaseStatus::Voided, CaseStatus::Banned] {
-                    option selected[status == filter.status] { (status.name()) }
-                }
-            } }
-            label.inline { "Rule" select name="rule" {
-                option value="" { "any" }
-                @for rule in &game.catalog().rules { option selected[rule.name == filters.rule] { (rule.name) } }
-            } }
-            label.inline { "Board" select name="board" {
-                option value="" { "any" }
-                @for board in game.catalog().boards.keys() { option selected[*board == filters.board] { (board) } }
-            } }
-            label.inline { "Claim" select name="claims" {
-                @for (value, label) in [("", "any"), ("free", "not somebody else's"), ("mine", "mine")] {
-                    option value=(value) selected[value == filters.claims] { (label) }
-                }
-            } }
-            button { "Filter" }
-        }
-        section.card.flush {
-            @if cases.is_empty() { p.empty { @if is_open { "Nothing is waiting for review." } @else { "No case fits." } } }
-            @else if is_open {
-                (visitor.post("bulk", &filters.pairs(), html! {
-                    (rows(&visitor, &cases, &filters.kept(), true))
-                    div.row.bulk {
-                        label.inline { "Decide" select name="scope" {
-                            option value="selected" { "the selected cases" }
-                            option value="filtered" { "all that fit the filters, up to " (grouped(limits::PAGE)) }
-                        } }
-                        @for (decision, label) in [("approve", "Approve…"), ("void", "Void…"), ("ban", "Ban…")] {
-                            button name="decision" value=(decision) data-key=(decision[..1]) { (label) }
-                        }
+            form.row.filters data-applies-at-once action=(visitor.link("queue", &[])) {
+                label.inline { "Status" select name="status" {
+                    @for status in [CaseStatus::Open, CaseStatus::Approved, CaseStatus::Voided, CaseStatus::Banned] {
+                        option selected[status == filter.status] { (status.name()) }
                     }
-                }))
-            } @else { (rows(&visitor, &cases, &filters.kept(), false)) }
-        }
-        nav.row aria-label="Pages of the queue" {
-            @if filters.offset > 0 { a.button href=(at(filters.offset.saturating_sub(CASES_A_PAGE))) { "Previous" } }
-            @if has_more { a.button href=(at(filters.offset.saturating_add(CASES_A_PAGE))) { "Next" } }
-        }
-    };
+                } }
+                label.inline { "Rule" select name="rule" {
+                    option value="" { "any" }
+                    @for rule in &game.catalog().rules { option selected[rule.name == filters.rule] { (rule.name) } }
+                } }
+                label.inline { "Board" select name="board" {
+                    option value="" { "any" }
+                    @for board in game.catalog().boards.keys() { option selected[*board == filters.board] { (board) } }
+                } }
+                label.inline { "Claim" select name="claims" {
+                    @for (value, label) in [("", "any"), ("free", "not somebody else's"), ("mine", "mine")] {
+                        option value=(value) selected[value == filters.claims] { (label) }
+                    }
+                } }
+                button { "Filter" }
+            }
+            section.card.flush {
+                @if cases.is_empty() { p.empty { @if is_open { "Nothing is waiting for review." } @else { "No case fits." } } }
+                @else if is_open {
+                    (visitor.post("bulk", &filters.pairs(), html! {
+                        (rows(&visitor, &cases, &filters.kept(), true))
+                        div.row.bulk {
+                            label.inline { input #select-all type="checkbox"; "All on this page" }
+    label.inline { "Decide" select name="scope" {
+                                option value="selected" { "the selected cases" }
+                                option value="filtered" { "all that fit the filters, up to " (grouped(limits::PAGE)) }
+                            } }
+                            @for (decision, label) in [("approve", "Approve…"), ("void", "Void…"), ("ban", "Ban…")] {
+                                button name="decision" value=(decision) data-key=(decision[..1]) { (label) }
+                            }
+                        }
+                    }))
+                } @else { (rows(&visitor, &cases, &filters.kept(), false)) }
+            }
+            nav.row aria-label="Pages of the queue" {
+                @if filters.offset > 0 { a.button href=(at(filters.offset.saturating_sub(CASES_A_PAGE))) { "Previous" } }
+                @if has_more { a.button href=(at(filters.offset.saturating_add(CASES_A_PAGE))) { "Next" } }
+            }
+        };
     visitor.page(&game, "queue", "Queue", content).await
 }
 
@@ -147,7 +148,18 @@ pub(super) fn rows(
     )
 }
 
-/// Goes to the case that follows `after`, or to the first, passing over those that others have claimed.
+/// The case that follows `after`, or the first, passing over those that others have claimed.
+pub(super) async fn following(
+    visitor: &Visitor,
+    game: &Game,
+    filters: Filters,
+    after: Option<CaseId>,
+) -> Result<Option<CaseId>, Failure> {
+    let filter = Filters { claims: "free".into(), ..filters }.of(visitor);
+    let cases = game.desk.queue(&filter, 0, if after.is_some() { limits::PAGE as u32 } else { 1 }).await?;
+    Ok(cases.iter().skip_while(|case| Some(case.id) != after).nth(1).or(cases.first()).map(|case| case.id))
+}
+
 pub(super) async fn next(visitor: Visitor) -> Page {
     #[derive(Deserialize)]
     struct Params {
@@ -155,15 +167,11 @@ pub(super) async fn next(visitor: Visitor) -> Page {
         done: Option<Seq>,
     }
     let (game, Params { after, done }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
-    let filters = Filters { claims: "free".into(), ..visitor.query()? };
-    let cases = game
-        .desk
-        .queue(&filters.of(&visitor), 0, if after.is_some() { limits::PAGE as u32 } else { 1 })
-        .await?;
-    let following = cases.iter().skip_while(|case| Some(case.id) != after).nth(1).or(cases.first());
+    let (filters, following) =
+        (visitor.query::<Filters>()?, following(&visitor, &game, visitor.query()?, after).await?);
     let page = following.map_or_else(
         || visitor.link("queue", &filters.kept()),
-        |case| visitor.case_link(case.id, &filters.kept()),
+        |case| visitor.case_link(case, &filters.kept()),
     );
     Ok(act::onwards(&page, done))
 }
@@ -172,20 +180,34 @@ pub(super) async fn search(visitor: Visitor) -> Page {
     #[derive(Deserialize)]
     struct Params {
         q: String,
+        cursor: Option<String>,
     }
-    let (game, Params { q }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    fn if_known<T>(found: Result<T, EngineError>) -> Result<Option<T>, EngineError> {
+        if let Err(EngineError::Unknown { .. }) = found { Ok(None) } else { found.map(Some) }
+    }
+    let (game, Params { mut q, cursor }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
     let mut found = game.desk.search(&q).await?;
     if found.players.is_empty() {
-        found = game.desk.search(q.trim()).await?;
+        q = q.trim().into();
+        found = game.desk.search(&q).await?;
     }
-    if let (Some(only), 1, []) = (found.players.first(), found.players.len(), &found.cases[..]) {
+    let result = if_known(game.desk.result(&q.as_str().into()).await)?;
+    let of_match = if_known(game.desk.results_of_match(&q, cursor.as_deref()).await)?;
+    if let (Some(only), 1, [], None, None) =
+        (found.players.first(), found.players.len(), &found.cases[..], &result, &of_match)
+    {
         return Ok(Redirect::to(&visitor.link("player", &[("name", only.as_str())])).into_response());
     }
     let content = html! {
-        header.heading { h1 { "Search for " bdi { (q) } } }
-        @if found.players.is_empty() { section.card { p.empty { "No player, result or match has exactly this name. Capitals matter." } } }
-        @else { (parts::card("Players", html! { p.row { @for player in &found.players { (visitor.player(Some(player))) } } })) }
-        @if !found.cases.is_empty() { (parts::card("Their cases", rows(&visitor, &found.cases, &[], false))) }
-    };
+            header.heading { h1 { "Search for " bdi { (q) } } }
+            @if found.players.is_empty() { section.card { p.empty { "No player, result or match has exactly this name. Capitals matter." } } }
+            @else { (parts::card("Players", html! { p.row { @for player in &found.players { (visitor.player(Some(player))) } } })) }
+            @if let Some(result) = result { (parts::card("The result", visitor.results(&[result], true))) }
+            @if let Some((results, next)) = of_match { (parts::card("The match's results", html! {
+                (visitor.results(&results, false))
+                @if let Some(next) = next { p { a.button href=(visitor.link("search", &[("q", &q), ("cursor", &next)])) { "More results" } } }
+            })) }
+    @if !found.cases.is_empty() { (parts::card("Their cases", rows(&visitor, &found.cases, &[], false))) }
+        };
     visitor.page(&game, "", "Search", content).await
 }

@@ -115,6 +115,13 @@ impl ReviewDesk {
         Ok(self.case_views(&mut session, vec![row], results_max).await?.remove(0))
     }
 
+    /// From before an entry, the newest first.
+    pub async fn case_results(&self, id: CaseId, before: Option<Seq>, limit: u64) -> Result<Vec<ResultView>> {
+        let mut session = self.log.read().await?;
+        let results = session.last_results_of_case(id, before.unwrap_or(Seq(i64::MAX)), limit as i64).await?;
+        Ok(self.views(session.with_names(results).await?))
+    }
+
     pub async fn case_summaries(&self, ids: &[CaseId]) -> Result<Vec<CaseSummary>> {
         Ok(self.summaries(self.log.read().await?.cases_by_id(ids).await?))
     }

@@ -1,6 +1,7 @@
 //! What the risk team reads, and the work that keeps its queue in order.
 
 mod cases;
+mod explanation;
 mod lines;
 mod opening;
 mod prizes;
@@ -18,8 +19,9 @@ use std::sync::Arc;
 use scoregate_ledger::GameLog;
 
 pub use self::cases::{CasePage, CaseSummary, CaseView, Found};
+pub use self::explanation::{Neighbour, RankExplanation};
 pub use self::prizes::{PaidPlace, PrizeReview};
-pub use self::profile::{LinkedPlayer, Profile, Spread};
+pub use self::profile::{LinkedPlayer, OtherTable, Profile, Spread};
 pub use self::results::ResultView;
 pub use self::rings::{Meeting, Ring, SharedLink};
 pub use self::rule_stats::{ExemptionView, RuleStats};

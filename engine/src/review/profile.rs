@@ -4,19 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use scoregate_model::{
-    CaseId, DeviceHash, Exempt, Millis, Player, PlayerStatus, ResultState, Seq, Terms, percentile,
+    CaseId, Catalog, DeviceHash, Exempt, Millis, Player, PlayerStatus, ResultState, Seq, Terms, percentile,
 };
 
 use super::ReviewDesk;
 use super::cases::{CaseSummary, LINKED_SEATS};
 use super::results::ResultView;
-use super::stakes::Place;
+use super::stakes::{Place, own_tables};
 use super::trail::ActionView;
-use crate::base::Result;
+use crate::base::{EngineError, Kind, Result};
 use crate::players::{Account, player_named};
 use crate::query::Scope;
 
 const RECENT_RESULTS: i64 = 300;
+const SETTLEMENTS_READ: usize = 12;
 const OPPONENTS_A_MATCH: i64 = 24;
 const OPPONENTS_SHOWN: usize = 5;
 const POPULATION_ENTRIES: i64 = 2_000;
@@ -34,11 +35,23 @@ pub struct Profile {
     pub exempt_until: Option<Millis>,
     /// Each board with the scope of one of its tables.
     pub boards: Vec<(String, Scope, Place)>,
+    /// All the others that they have a score in, the newest first.
+    pub other_tables: Vec<OtherTable>,
     /// The last played first.
     pub results: Vec<ResultView>,
     pub cases: Vec<CaseSummary>,
     pub linked: Vec<LinkedPlayer>,
     pub actions: Vec<ActionView>,
+}
+
+#[derive(Clone, Debug)]
+pub struct OtherTable {
+    pub board: String,
+    pub scope: Scope,
+    pub label: String,
+    pub score: i64,
+    /// In its settlement. Only the newest periods' are looked up.
+    pub settled_rank: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,8 +95,9 @@ impl ReviewDesk {
             self.tables_in_play(&view.catalog, &account.tallies, &[]).into_iter().map(async |target| {
                 Some((target.board.name.clone(), target.scope(), self.place(&view, &target, &account).await?))
             });
-        let boards =
+        let boards: Vec<_> =
             futures_util::future::join_all(places.collect_vec()).await.into_iter().flatten().collect();
+        let other_tables = self.other_tables(&view.catalog, &account, &boards).await?;
         let linked = others.into_iter().map(|other| LinkedPlayer {
             devices: devices.remove(&other.name).unwrap_or_default(),
             player: other.name,
@@ -100,11 +114,56 @@ impl ReviewDesk {
             terms: row.state.terms,
             exempt_until: exemptions.into_iter().flatten().filter_map(|own| own.until).max(),
             boards,
+            other_tables,
             results: self.views(results),
             cases: self.summaries(cases),
             linked: linked.collect(),
             actions: actions.into_iter().map(|action| ActionView::new(action, &view.catalog)).collect(),
         })
+    }
+
+    async fn other_tables(
+        &self,
+        catalog: &Catalog,
+        account: &Account,
+        shown: &[(String, Scope, Place)],
+    ) -> Result<Vec<OtherTable>> {
+        let newest_first = own_tables(catalog, &account.tallies)
+            .sorted_by_key(|target| std::cmp::Reverse(target.table.period()));
+        let (mut tables, mut won) = (Vec::new(), BTreeMap::new());
+        for target in newest_first {
+            let (board, scope) = (target.board, target.scope());
+            let tally = account.tallies.get(board.id, &board.folded_in(&target.table));
+            let Some(tally) =
+                tally.filter(|_| !shown.iter().any(|own| (&own.0, &own.1) == (&board.name, &scope)))
+            else {
+                continue;
+            };
+            let period = (board.family, target.table.period());
+            if period.1.is_some() && won.len() < SETTLEMENTS_READ && !won.contains_key(&period) {
+                let whole = Scope { period: scope.period.clone(), ..Scope::default() };
+                let places =
+                    match self.settlements.winnings(&board.name, &whole, None, &account.row.name).await {
+                        Err(EngineError::Unknown { kind: Kind::Settlement, .. }) => Vec::new(),
+                        found => found?.entries,
+                    };
+                won.insert(period, places);
+            }
+            let settled_rank = won
+                .get(&period)
+                .into_iter()
+                .flatten()
+                .find(|(own, _)| own.tags == scope.tags)
+                .map(|(own, _)| own.rank);
+            tables.push(OtherTable {
+                board: board.name.clone(),
+                scope,
+                label: board.label(&target.table),
+                score: tally.standing().score,
+                settled_rank,
+            });
+        }
+        Ok(tables)
     }
 
     /// The few players whom these results' player met most often in them, and more than once.

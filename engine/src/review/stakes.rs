@@ -38,6 +38,18 @@ pub struct Outcomes {
     pub voided: Option<Place>,
 }
 
+/// Those that are read, and in which a player has a score.
+pub(super) fn own_tables<'a>(catalog: &'a Catalog, tallies: &Tallies) -> impl Iterator<Item = Target<'a>> {
+    let cells = tallies.cells().iter().filter(|cell| cell.tally.is_some());
+    cells
+        .filter_map(|cell| Some((catalog.board_by_id(cell.board)?, &cell.table)))
+        .filter(|(board, table)| board.is_of_players() && board.decides(table.period()))
+        .flat_map(|(board, table)| {
+            let tables = [table].into_iter().chain(tallies.bucket(board, table));
+            tables.filter(|table| board.shows(table)).map(move |table| Target::of(board, table))
+        })
+}
+
 impl ReviewDesk {
     /// The player's tables that are running, or in which one of these results was played. Each board's newest come
     /// first, so that one with many periods crowds out no other.
@@ -48,14 +60,7 @@ impl ReviewDesk {
         results: &[StoredResult],
     ) -> Vec<Target<'a>> {
         let times: Vec<_> = results.iter().map(|stored| stored.result.at).chain([self.log.now()]).collect();
-        let cells = tallies.cells().iter().filter(|cell| cell.tally.is_some());
-        let targets = cells
-            .filter_map(|cell| Some((catalog.board_by_id(cell.board)?, &cell.table)))
-            .filter(|(board, table)| board.is_of_players() && board.decides(table.period()))
-            .flat_map(|(board, table)| {
-                let tables = [table].into_iter().chain(tallies.bucket(board, table));
-                tables.filter(|table| board.shows(table)).map(move |table| Target::of(board, table))
-            })
+        let targets = own_tables(catalog, tallies)
             .filter(|target| target.period.as_ref().is_none_or(|own| times.iter().any(|&at| own.holds(at))))
             .sorted_by_key(|target| (&target.board.name, std::cmp::Reverse(target.table.period())));
         let by_board = targets.chunk_by(|target| target.board.family);

@@ -88,6 +88,7 @@ fn table() -> Vec<Route> {
         route(Method::POST, "/rings/{id}/decision", decisions::decide_ring, "decide_ring", "Decide a ring's open cases as one"),
         route(Method::POST, "/rings/{id}/undo", decisions::undo_ring, "undo_ring", "Undo the last decision on a ring"),
         route(Method::GET, "/players/{player}/risk", review::risk, "risk", "A player's risk, and what it is made of"),
+        route(Method::GET, "/boards/{board}/players/{player}/explanation", boards::explanation, "explanation", "Why a player stands where they do"),
         route(Method::GET, "/boards/{board}/prizes", periods::prizes, "prizes", "The paid places, with risks and open cases"),
         route(Method::POST, "/scans", review::scan, "scan", "Wait until the detectors have judged the whole log"),
         route(Method::GET, "/queue", review::queue, "queue", "Open cases by risk and by what is at stake"),

@@ -81,6 +81,12 @@ impl Ranking {
         self.compare_values(&a.alone.values, &b.alone.values).then_with(|| a.played().cmp(&b.played()))
     }
 
+    /// Those of a player's counted results in one table that are within their attempts.
+    pub fn attempts<'a>(&self, results: impl Iterator<Item = &'a RecordedResult>) -> BTreeSet<ResultId> {
+        let picks: Vec<_> = results.filter_map(|result| self.pick(result)).collect();
+        self.attempted(picks.iter().collect()).into_iter().map(|pick| pick.id.clone()).collect()
+    }
+
     /// Those of a player's counted results in one table that make up their score, each with what it gives.
     pub fn shares<'a>(&self, results: impl Iterator<Item = &'a RecordedResult>) -> BTreeMap<ResultId, i64> {
         let picks: Vec<_> = results.filter_map(|result| self.pick(result)).collect();

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use axum::Json;
 use axum::http::StatusCode;
 use schemars::JsonSchema;
-use scoregate_engine::{EngineError, Paging, wall_time};
+use scoregate_engine::{EngineError, Paging, RankExplanation, wall_time};
 use scoregate_model::{
     Buckets, InvalidField, Opaque, Operator, Order, Period, Player, Ranking, Ranks, Selection, Seq,
     ThenColumn, Tiers, limits, quoted,
@@ -22,10 +22,11 @@ use serde::{Deserialize, Serialize};
 
 use self::entries::{EntryJson, Page};
 use self::query::{
-    AroundQuery, LookupQuery, PAGE_DEFAULT, RankQuery, Scoped, ScoreQuery, SegmentsQuery, TopQuery,
+    AroundQuery, LookupQuery, PAGE_DEFAULT, PartsQuery, RankQuery, Scoped, ScoreQuery, SegmentsQuery,
+    TopQuery,
 };
 use crate::http::{
-    Caller, Items, NoParams, Problem, Raw, Reader, Result, Shown, Viewer, parse_json, rendering,
+    Caller, Items, NoParams, Problem, Raw, Reader, Result, Reviewer, Shown, Viewer, parse_json, rendering,
 };
 
 const SPAN_DEFAULT: u64 = 5;
@@ -262,6 +263,17 @@ pub(crate) async fn lookup(
         (table.as_of_seq, query.int64.entries(game, &table.entries, !table.is_of_groups).await?);
     Ok(viewer
         .answer(&scope, rendering(&Found { as_of_seq, period: &table.period, entries, absent }, as_of_seq)))
+}
+
+pub(crate) async fn explanation(
+    Reviewer(caller, game): Reviewer,
+    Scoped(query, scope): Scoped<PartsQuery>,
+) -> Result<Json<RankExplanation>> {
+    let (player, page) = (
+        Player::parse(caller.path("player"))?,
+        (query.offset.unwrap_or(0), query.limit.unwrap_or(PAGE_DEFAULT)),
+    );
+    Ok(Json(game.desk.explanation(caller.path("board"), &scope, &player, page).await?))
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -145,6 +145,11 @@ board_query!(ScoreQuery {
     then: String
 });
 board_query!(PlainQuery {});
+board_query!(PartsQuery {
+    #[schemars(range(min = 1, max = limits::PAGE))]
+    limit: u64,
+    offset: u64
+});
 
 pub(super) fn paging(limit: Option<u64>, offset: Option<u64>, cursor: Option<String>) -> Result<Paging> {
     let whence = match (cursor, offset) {
