@@ -69,6 +69,17 @@ fn lines_are_sent_as_they_come_through_bad_ones_new_keys_and_an_outage() {
 }
 
 #[test]
+fn one_line_with_nested_stats_leaves_the_flat_ones_after_it_readable() {
+    let gateway = Gateway::embedded(&format!("top_cache = '0s'\n{SUM}"));
+    let mut importer = importer(&gateway, "--live");
+    let flat = |id: i64| format!("{}\n", serde_json::json!({ "id": id, "player": "a", "points": 1 }));
+    feed(&mut importer, &flat(1));
+    shows(&gateway, "1:a=1");
+    feed(&mut importer, &format!("{{\"id\":2,\"player\":\"b\",\"stats\":{{\"level\":3}}}}\n{}", flat(3)));
+    shows(&gateway, "1:a=2");
+}
+
+#[test]
 fn a_csv_stream_stops_at_a_number_of_another_scale_and_rows_without_ids_wait_for_the_end() {
     let gateway = Gateway::embedded(&format!("top_cache = '0s'\n{SUM}"));
     let mut with_ids = importer(&gateway, "");

@@ -84,3 +84,22 @@ fn a_gateway_with_a_provider_is_never_open_and_says_when_that_is_gone() {
         .configure(&format!("{}{SUM}", settings("http://login.example.com", "https://boards.example.com")));
     assert_has(&gateway.site.run("check").exits(2).err, "sso.issuer: must begin with https://");
 }
+
+#[test]
+fn signing_in_again_ends_the_browsers_earlier_sign_in() {
+    let site = Site::new(Storage::Embedded, SUM);
+    let secret = add_key(&site, "admin", "");
+    let gateway = site.serve();
+    let sign_in = |cookie: &str| {
+        let answer = gateway.send(
+            gateway.prepare("POST", "//sign-in").header("cookie", cookie).body(format!("secret={secret}")),
+        );
+        answer.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned()
+    };
+    let first = sign_in("");
+    let second = sign_in(&first);
+    let status = |cookie: String| {
+        gateway.send(gateway.prepare("GET", "//console/arena/queue").header("cookie", cookie)).status
+    };
+    assert_eq!([first, second].map(status), [401, 200]);
+}
