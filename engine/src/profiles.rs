@@ -163,8 +163,12 @@ impl Profiles {
         Ok(())
     }
 
-    /// One for each player, as of the last [`Self::version`] or later. None at all in a game without profiles.
-    pub async fn of(&self, players: impl Iterator<Item = &Player>) -> Result<Vec<Option<ShownProfile>>> {
+    /// One for each player. None at all in a game without profiles.
+    pub async fn of(
+        self: &Arc<Self>,
+        players: impl Iterator<Item = &Player>,
+    ) -> Result<Vec<Option<ShownProfile>>> {
+        self.version().await;
         let Known { owner, version: 1.., .. } = *self.known.lock() else { return Ok(Vec::new()) };
         let names = players.map(|player| self.log.key().player(player)).collect_vec();
         let mut found = names.iter().map(|name| self.cache.0.get(&(owner, *name))).collect_vec();

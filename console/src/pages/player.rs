@@ -27,7 +27,6 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         game.desk.risk(&player)
     )?;
     let (player, name) = (&profile.player, profile.player.to_string());
-    game.profiles.version().await;
     let shown_as = game.profiles.of([player].into_iter()).await?.pop().flatten();
     let shown_as = shown_as.and_then(|json| serde_json::from_str::<serde_json::Map<_, _>>(json.get()).ok());
     let (shown, older) = profile.results.split_at(profile.results.len().min(RESULTS_SHOWN));

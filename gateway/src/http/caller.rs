@@ -75,6 +75,15 @@ pub fn refuse_other_hosts(parts: &Parts) -> Result<()> {
     Err(Problem::new(StatusCode::FORBIDDEN, "cross_site", detail))
 }
 
+pub(super) async fn path_of(parts: &mut Parts, app: &App) -> Result<RawPathParams> {
+    let path = RawPathParams::from_request_parts(parts, app).await;
+    Ok(path.map_err(|_| InvalidField::new("path", "must be percent-encoded UTF-8"))?)
+}
+
+pub(super) fn named<'a>(path: &'a RawPathParams, name: &str) -> &'a str {
+    path.iter().find(|(known, _)| *known == name).map_or("", |(_, value)| value)
+}
+
 pub(super) fn bearer(parts: &Parts) -> Option<&str> {
     let (scheme, secret) = parts.headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(secret.trim())
@@ -118,9 +127,7 @@ impl Caller {
             let detail = format!("the key {} is over its limit of {rate} requests_per_second", key.name);
             return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail));
         }
-        let path = RawPathParams::from_request_parts(parts, app).await;
-        let path = path.map_err(|_| InvalidField::new("path", "must be percent-encoded UTF-8"))?;
-        Ok(Self { app: app.clone(), key, path })
+        Ok(Self { app: app.clone(), key, path: path_of(parts, app).await? })
     }
 
     /// For a parameter that needs more than its route does. The request has been counted against its key already.
@@ -167,7 +174,7 @@ impl Caller {
     }
 
     pub fn path(&self, name: &str) -> &str {
-        self.path.iter().find(|(known, _)| *known == name).map_or("", |(_, value)| value)
+        named(&self.path, name)
     }
 
     /// Checks the role, and the game if the path names one, whether or not that exists yet.

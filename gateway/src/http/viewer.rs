@@ -11,7 +11,7 @@ use scoregate_engine::{EngineError, Game, Kind, Rendering, Scope};
 use scoregate_model::{InvalidField, Player, Seq};
 use serde::Serialize;
 
-use super::caller::{Caller, bearer};
+use super::caller::{Caller, bearer, named, path_of};
 use super::openapi::{Described, Operation, Shown};
 use super::{App, Problem, Result};
 use crate::auth::{Role, Token};
@@ -39,10 +39,6 @@ fn token_in(parts: &Parts) -> Option<String> {
     bearer(parts).filter(|secret| secret.starts_with(Token::PREFIX)).map(String::from).or_else(in_query)
 }
 
-fn named<'a>(path: &'a RawPathParams, name: &str) -> &'a str {
-    path.iter().find(|(known, _)| *known == name).map_or("", |(_, value)| value)
-}
-
 impl FromRequestParts<App> for Viewer {
     type Rejection = Problem;
 
@@ -57,9 +53,7 @@ impl FromRequestParts<App> for Viewer {
                 if_none_match,
             });
         };
-        let path = RawPathParams::from_request_parts(parts, app)
-            .await
-            .map_err(|_| InvalidField::new("path", "must be percent-encoded UTF-8"))?;
+        let path = path_of(parts, app).await?;
         let found = app
             .engine
             .game(named(&path, "game"))

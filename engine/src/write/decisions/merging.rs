@@ -1,7 +1,7 @@
 //! Makes one player's results another's, and hands them back. Each is one commit, with an entry for either player.
 
 use itertools::Itertools;
-use scoregate_ledger::{RowKey, Writer, Writes};
+use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{
     Catalog, Decision, DecisionKind, Effects, Event, LatePlacing, Merging, Millis, Player, ResultState, Seq,
     TableKey, limits, quoted,
@@ -165,7 +165,13 @@ impl Admission {
                 .overdraft_since(&account.tallies, &catalog)
                 .map_or(Ok(()), |finding| refuse(finding.message))?;
             account.tallies = tallies;
-            placings.extend(self.place_all(&mut writer, &mut account, &past, &mut writes).await?);
+            if let Some(placer) = self.placer() {
+                placings.extend(
+                    placer
+                        .place_account(&mut writer, &mut account, &past.counted().collect_vec(), &mut writes)
+                        .await?,
+                );
+            }
             account.touch_case(&stored);
             account.write_changes(&stored, &catalog, &mut writes);
             self.accounts.forget(&account.row.name);
@@ -185,21 +191,6 @@ impl Admission {
         }
         writes.events.extend(placings);
         self.commit(writer, writes, now).await.map(|_| Some(first))
-    }
-
-    async fn place_all(
-        &self,
-        writer: &mut Writer,
-        account: &mut Account,
-        past: &PlayerLog,
-        writes: &mut Writes,
-    ) -> Result<Vec<Event>> {
-        let Some(placer) = self.placer() else { return Ok(Vec::new()) };
-        let (results, is_placed) = (past.counted().collect_vec(), |(places, table, _): &RowKey| {
-            account.tallies.get(*places, table).is_some()
-        });
-        let placed = placer.place(writer, &results, is_placed, writes).await?.into_iter();
-        Ok(placed.map(|placed| placed.give_to(account, &results)).collect())
     }
 }
 

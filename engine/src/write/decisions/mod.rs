@@ -11,7 +11,7 @@ mod undo;
 
 use std::collections::{BTreeSet, VecDeque};
 
-use scoregate_ledger::{RowKey, Writer, Writes};
+use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{
     CaseId, Claim, Decision, DecisionKind, Effects, Event, Millis, ResultState, Seq, Span,
 };
@@ -190,9 +190,7 @@ impl Admission {
         counted.retain(|stored| effects.excused.is_empty() || stored.state == ResultState::Counted);
         counted.iter_mut().for_each(|stored| stored.result.player = account.row.number);
         let results: Vec<_> = counted.iter().map(|stored| &stored.result).collect();
-        let is_placed = |(places, table, _): &RowKey| account.tallies.get(*places, table).is_some();
-        let placed = placer.place(writer, &results, is_placed, writes).await?.into_iter();
-        Ok(placed.map(|placed| placed.give_to(account, &results)).collect())
+        placer.place_account(writer, account, &results, writes).await
     }
 
     async fn claim(&mut self, case: CaseId, claiming: Claiming, actor: Actor) -> Result<Claim> {

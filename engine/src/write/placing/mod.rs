@@ -23,7 +23,7 @@ pub(super) struct Placed {
 
 impl Placed {
     /// For results that are in the log. Returns the entry that records it.
-    pub(super) fn give_to(self, account: &mut Account, results: &[&RecordedResult]) -> Event {
+    fn give_to(self, account: &mut Account, results: &[&RecordedResult]) -> Event {
         let Self { result, placing, table, place } = self;
         account.tallies.set(placing.places, table, Some(place));
         Event::Placing(LatePlacing {
@@ -41,6 +41,19 @@ pub(super) struct Placer<'a> {
 }
 
 impl Placer<'_> {
+    /// Gives one player the buckets that these results of theirs call for, and returns the entries.
+    pub(super) async fn place_account(
+        &self,
+        session: &mut Session,
+        account: &mut Account,
+        results: &[&RecordedResult],
+        writes: &mut Writes,
+    ) -> Result<Vec<Event>> {
+        let is_placed = |(places, table, _): &RowKey| account.tallies.get(*places, table).is_some();
+        let placed = self.place(session, results, is_placed, writes).await?.into_iter();
+        Ok(placed.map(|placed| placed.give_to(account, results)).collect())
+    }
+
     /// For results that have just been counted. The leagues' counts go into `writes`, and the places are the caller's to write.
     pub(super) async fn place(
         &self,

@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 use scoregate_ledger::{GameLog, Listing, RowKey, Writes};
-use scoregate_model::{Board, Event, LatePlacing, PlayerNumber, TableKey};
+use scoregate_model::{Board, PlayerNumber, TableKey};
 
-use super::Placed;
 use crate::base::Result;
 use crate::players::{Account, PlayerLog};
 use crate::write::{Admission, WriterHandle};
@@ -75,12 +74,9 @@ impl Admission {
         let is_placed =
             |(places, table, player): &RowKey| accounts[player].tallies.get(*places, table).is_some();
         let placed = placer.place(&mut writer, &results, is_placed, &mut writes).await?;
-        for Placed { result, placing, table, place } in placed {
-            let (player, result) = (results[result].player, results[result].seq.unwrap_or_default());
-            accounts
-                .entry(player)
-                .and_modify(|account| account.tallies.set(placing.places, table, Some(place)));
-            writes.events.push(Event::Placing(LatePlacing { player, result, placing }));
+        for placed in placed {
+            let account = accounts.get_mut(&results[placed.result].player);
+            writes.events.extend(account.map(|account| placed.give_to(account, &results)));
         }
         for account in accounts.values() {
             self.accounts.forget(&account.row.name);

@@ -96,7 +96,7 @@ impl Int64 {
         }
     }
 
-    /// With their profiles, as of the last time that the version of those was asked for.
+    /// With their profiles.
     pub(super) async fn entries<'a>(
         self,
         game: &Game,

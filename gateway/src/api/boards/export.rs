@@ -52,6 +52,5 @@ pub(crate) async fn table(
     Reader(caller, game): Reader,
     Scoped(query, scope): Scoped<PlainQuery>,
 ) -> Result<Lines> {
-    game.profiles.version().await;
     Ok(Lines(game.clone(), game.boards.export(caller.path("board"), &scope).await?, query.int64))
 }

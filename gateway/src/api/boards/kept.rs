@@ -71,7 +71,6 @@ async fn page(
     int64: Int64,
 ) -> Result<Json<KeptPage>> {
     let has_one = |entry: &KeptEntry| entry.player.is_some() && !entry.number.is_group();
-    game.profiles.version().await;
     let mut profiles = game
         .profiles
         .of(entries.iter().filter(|entry| has_one(entry)).flat_map(|entry| &entry.player))

@@ -145,7 +145,6 @@ pub(crate) async fn members(
         Player::parse(caller.path("group")).map_err(|error| InvalidField::new("group", error.reason))?;
     let paging = Paging::new(query.cursor, query.limit.unwrap_or(PAGE_DEFAULT));
     let table = game.boards.members(caller.path("board"), &scope, &group, paging).await?;
-    game.profiles.version().await;
     Ok(Shown::json(query.int64.page(&game, &table).await?))
 }
 
@@ -167,7 +166,6 @@ pub(crate) async fn rank(
     let scope = viewer.scope(scope, query.r#as.map(|_| player.as_str()).or(query.viewer.as_deref()))?;
     let table = game.boards.lookup(viewer.path("board"), &scope, std::slice::from_ref(&player)).await?;
     let percentile = table.percentile(table.entries.first().ok_or_else(|| not_listed(&player))?.rank);
-    game.profiles.version().await;
     let entry = query.int64.entries(game, &table.entries, !table.is_of_groups).await?.remove(0);
     let (total, as_of_seq, period) = (table.total, table.as_of_seq, &table.period);
     Ok(viewer
@@ -258,7 +256,6 @@ pub(crate) async fn lookup(
     let table = game.boards.lookup(viewer.path("board"), &scope, &players).await?;
     let mut answered: BTreeSet<_> = table.entries.iter().map(|entry| &entry.player).collect();
     let absent = players.iter().filter(|player| answered.insert(player)).collect();
-    game.profiles.version().await;
     let (as_of_seq, entries) =
         (table.as_of_seq, query.int64.entries(game, &table.entries, !table.is_of_groups).await?);
     Ok(viewer
