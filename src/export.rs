@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use scoregate_client::Client;
+use scoregate_console::{Cell, Workbook};
 use scoregate_engine::About;
-use scoregate_model::{counted, limits, spreadsheet_text};
+use scoregate_model::{counted, limits};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -28,7 +29,7 @@ pub(crate) struct Args {
     /// Export only the table of everybody, without a settlement's segments
     #[arg(long, conflicts_with = "tag")]
     overall: bool,
-    /// Write CSV here, or JSON Lines with --json or a name in .jsonl, .ndjson or .json [default: standard output]
+    /// Write CSV here, a workbook for a name in .xlsx, or JSON Lines with --json or a name in .jsonl, .ndjson or .json [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -59,17 +60,25 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
 }
 
 impl Args {
-    async fn write(&self, client: &Client, out: impl Write) -> Result<Outcome> {
+    async fn write(&self, client: &Client, out: impl Write + Send) -> Result<Outcome> {
         let ending =
             self.output.as_ref().and_then(|path| path.extension()).unwrap_or_default().to_ascii_lowercase();
         let is_json = self.remote.json || ["jsonl", "ndjson", "json"].iter().any(|json| ending == *json);
+        let format = match is_json {
+            _ if ending == "xlsx" => Format::Workbook(None),
+            true => Format::JsonLines,
+            false => Format::Csv,
+        };
         let mut sheet =
-            Sheet { out: BufWriter::new(out), is_json, tags: Vec::new(), bar: ProgressBar::no_length() };
+            Sheet { out: BufWriter::new(out), format, tags: Vec::new(), bar: ProgressBar::no_length() };
         let summary = if self.settled || self.revision.is_some() {
             self.write_settlement(client, &mut sheet).await?
         } else {
             self.write_live(client, &mut sheet).await?
         };
+        if let Format::Workbook(Some(book)) = sheet.format {
+            book.finish(&mut sheet.out)?;
+        }
         sheet.out.flush()?;
         sheet.bar.finish_and_clear();
         eprintln!("{summary}");
@@ -146,10 +155,17 @@ struct SettledPage {
     next: Option<String>,
 }
 
+enum Format {
+    Csv,
+    JsonLines,
+    /// It is begun with the first page, which says what its columns are.
+    Workbook(Option<Box<Workbook>>),
+}
+
 /// The file being written.
 struct Sheet<W: Write> {
     out: BufWriter<W>,
-    is_json: bool,
+    format: Format,
     /// The tags that get a column each.
     tags: Vec<String>,
     /// Its position is the number of rows so far.
@@ -158,50 +174,58 @@ struct Sheet<W: Write> {
 
 impl<W: Write> Sheet<W> {
     fn write(&mut self, entries: &[Value]) -> Result<()> {
-        if self.is_json {
-            entries.iter().try_for_each(|entry| writeln!(self.out, "{entry}"))?;
-        } else {
-            let rows = self.csv_rows(entries)?;
-            self.out.write_all(&rows)?;
+        let (headings, rows) = self.cells(entries)?;
+        match &mut self.format {
+            Format::JsonLines => entries.iter().try_for_each(|entry| writeln!(self.out, "{entry}"))?,
+            Format::Csv => {
+                let mut csv = csv::Writer::from_writer(Vec::new());
+                let rows = rows.into_iter().map(|row| row.into_iter().map(Cell::into_csv).collect());
+                (self.bar.position() == 0)
+                    .then_some(headings)
+                    .into_iter()
+                    .chain(rows)
+                    .try_for_each(|row| csv.write_record(row))?;
+                self.out.write_all(&csv.into_inner()?)?;
+            }
+            Format::Workbook(begun) => {
+                let mut book = begun.take().map_or_else(|| Workbook::new(headings).map(Box::new), Ok)?;
+                rows.into_iter().try_for_each(|row| book.add(row))?;
+                *begun = Some(book);
+            }
         }
         self.bar.inc(entries.len() as u64);
         Ok(())
     }
 
-    fn csv_rows(&self, entries: &[Value]) -> Result<Vec<u8>> {
+    /// With their headings.
+    fn cells(&self, entries: &[Value]) -> Result<(Vec<String>, Vec<Vec<Cell>>)> {
         let rows = entries.iter().map(Row::deserialize).collect::<Result<Vec<_>, _>>()?;
-        let (mut csv, has_tiers) = (
-            csv::Writer::from_writer(Vec::new()),
-            entries.first().is_some_and(|entry| entry.get("tier").is_some()),
+        let has_tiers = entries.first().is_some_and(|entry| entry.get("tier").is_some());
+        let mut headings = Vec::from(["rank", "player", "score", "achieved_at"].map(String::from));
+        headings.extend(
+            (1..=rows.first().map_or(0, |row| row.then.len())).map(|column| format!("then_{column}")),
         );
-        if self.bar.position() == 0 {
-            let then =
-                (1..=rows.first().map_or(0, |row| row.then.len())).map(|column| format!("then_{column}"));
-            let tags = self.tags.iter().map(|tag| format!("tags.{tag}"));
-            csv.write_record(
-                ["rank", "player", "score", "achieved_at"]
-                    .map(String::from)
-                    .into_iter()
-                    .chain(then)
-                    .chain(has_tiers.then(|| "tier".into()))
-                    .chain(tags),
-            )?;
-        }
-        for (row, entry) in rows.iter().zip(entries) {
-            let text = |value: &Value| {
-                value.as_str().map(|text| spreadsheet_text(text).into_owned()).unwrap_or_default()
-            };
-            let achieved_at = row.achieved_at.map(|at| at.to_string()).unwrap_or_default();
-            let cells = [row.rank.to_string(), text(&entry["player"]), row.score.to_string(), achieved_at];
-            let tags = self.tags.iter().map(|tag| text(&entry["tags"][tag]));
-            csv.write_record(
-                cells
-                    .into_iter()
-                    .chain(row.then.iter().map(i64::to_string))
-                    .chain(has_tiers.then(|| text(&entry["tier"])))
-                    .chain(tags),
-            )?;
-        }
-        Ok(csv.into_inner()?)
+        headings.extend(
+            has_tiers
+                .then(|| "tier".into())
+                .into_iter()
+                .chain(self.tags.iter().map(|tag| format!("tags.{tag}"))),
+        );
+        let rows = rows.into_iter().zip(entries).map(|(row, entry)| {
+            let mut cells = vec![
+                Cell::number(Some(row.rank)),
+                Cell::text(row.player),
+                Cell::Number(row.score),
+                Cell::text(row.achieved_at),
+            ];
+            cells.extend(row.then.into_iter().map(Cell::Number));
+            let texts = has_tiers
+                .then(|| &entry["tier"])
+                .into_iter()
+                .chain(self.tags.iter().map(|tag| &entry["tags"][tag]));
+            cells.extend(texts.map(|text| Cell::text(text.as_str())));
+            cells
+        });
+        Ok((headings, rows.collect()))
     }
 }

@@ -60,13 +60,13 @@ let isSent = false;
 window.addEventListener("pageshow", () => (isSent = false));
 
 /**
- * Where a form's note is kept until the form has gone through.
+ * Where what was typed into a form is kept until it has gone through.
  * @param {HTMLFormElement} form
  * @returns {string}
  */
 function draftName(form) {
-  const fields = new FormData(form);
-  return `draft ${form.getAttribute("action")} ${fields.get("action")} ${fields.get("target")}`;
+  const about = [...form.querySelectorAll("input[type=hidden]:is([name=action], [name=target])")];
+  return ["draft", form.getAttribute("action"), ...about.map((field) => field.getAttribute("value"))].join(" ");
 }
 
 document.addEventListener("submit", (event) => {
@@ -81,20 +81,38 @@ document.addEventListener("submit", (event) => {
   if (isRuling) sessionStorage.setItem("ruled", String(Date.now()));
 });
 
-function keepNotes() {
-  const isRefused = document.querySelector("main.bare");
-  if (!isRefused) sessionStorage.removeItem(sessionStorage.getItem("sent") ?? "");
-  sessionStorage.removeItem("sent");
-  for (const note of all("input[name=note]")) {
-    if (!(note instanceof HTMLInputElement && note.form)) continue;
-    const name = draftName(note.form);
-    note.value ||= sessionStorage.getItem(name) ?? "";
-    note.addEventListener("input", () => sessionStorage.setItem(name, note.value));
+/** @param {HTMLFormElement} form */
+function keepDraft(form) {
+  // Neither a secret nor a name that confirms an erasure is to be filled in again.
+  const typed = "input:not([type=hidden], [type=password], [name=confirmation], [name=case], [name=accept], #select-all), select[name=action]";
+  const fields = [...form.querySelectorAll(typed)].filter((field) => field instanceof HTMLInputElement || field instanceof HTMLSelectElement);
+  const name = draftName(form);
+  /** @type {Record<string, string | boolean>} */
+  const draft = JSON.parse(sessionStorage.getItem(name) ?? "{}");
+  for (const field of fields) {
+    const box = field instanceof HTMLInputElement && field.type === "checkbox" ? field : null;
+    const key = box ? `${box.name} ${box.value}` : field.name;
+    // What the page itself filled in says whom the form is about.
+    const isGiven = field.hasAttribute("value") || field.querySelector("[selected]");
+    if (box) box.checked = draft[key] === true;
+    else if (key in draft && !isGiven) field.value = String(draft[key]);
+    if (field.value && key in draft) field.closest("details")?.setAttribute("open", "");
+    field.addEventListener("input", () => {
+      draft[key] = box ? box.checked : field.value;
+      sessionStorage.setItem(name, JSON.stringify(draft));
+    });
   }
 }
 
+function keepDrafts() {
+  const isRefused = document.querySelector("main.bare");
+  if (!isRefused) sessionStorage.removeItem(sessionStorage.getItem("sent") ?? "");
+  sessionStorage.removeItem("sent");
+  all("form[method=post]").forEach((form) => form instanceof HTMLFormElement && keepDraft(form));
+}
+
 document.addEventListener("DOMContentLoaded", () => {
-  keepNotes();
+  keepDrafts();
   for (const form of all("form[data-applies-at-once]")) {
     form.addEventListener("change", () => form instanceof HTMLFormElement && form.requestSubmit());
   }

@@ -2,5 +2,7 @@
 
 mod frame;
 mod pages;
+mod workbook;
 
 pub use pages::routes;
+pub use workbook::{Cell, Workbook};

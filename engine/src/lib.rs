@@ -15,7 +15,9 @@ mod review;
 mod verify;
 mod write;
 
-pub use scoregate_ledger::{Claims, KeyRow, Lease, Ledger, QueueFilter, SignIns, StoredKeys, wall_time};
+pub use scoregate_ledger::{
+    CASES_OF_A_PLAYER, Claims, KeyRow, Lease, Ledger, QueueFilter, SignIns, StoredKeys, wall_time,
+};
 pub use scoregate_ranker::PackedSpan;
 pub use scoregate_ranker::store::Health;
 pub use scoregate_shadow as shadow;

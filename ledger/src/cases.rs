@@ -10,6 +10,7 @@ use crate::sql::{Input, Insert, Lookup, Packed, pack};
 use crate::{Result, Session, Writer};
 
 const COLUMNS: &str = "t.body, t.stake, t.claimed_by, t.claimed_until, t.risk";
+pub const CASES_OF_A_PLAYER: usize = 100;
 /// The priority of a case on which no rank hangs, or that has not been rated yet.
 const NO_STAKE: i64 = 1 << 40;
 
@@ -143,11 +144,15 @@ impl Session {
         self.cases_matching("t.id = i.key AND t.game = $1", "", ids.iter().map(|id| id.0)).await
     }
 
-    /// The last hundred cases of each player, newest first.
+    /// The last cases of each player, newest first.
     pub async fn cases_of(&mut self, players: &[PlayerNumber]) -> Result<Vec<CaseRow>> {
         let keys = players.iter().map(|player| player.0);
         let mut rows = self
-            .cases_matching("t.player = i.key AND t.game = $1", "ORDER BY t.id DESC LIMIT 100", keys)
+            .cases_matching(
+                "t.player = i.key AND t.game = $1",
+                &format!("ORDER BY t.id DESC LIMIT {CASES_OF_A_PLAYER}"),
+                keys,
+            )
             .await?;
         rows.sort_by_key(|row| std::cmp::Reverse(row.case.id));
         Ok(rows)

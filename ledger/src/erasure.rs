@@ -2,22 +2,20 @@
 
 use scoregate_model::{HashKey, IdHash, Millis, PlayerNumber, PlayerStatus, Seq};
 
-use crate::log::PLAYER_NAME;
+use crate::log::{PLAYER_NAME, Remarks};
 use crate::sql::Param::{Bytes, Int, MaybeInt, Text};
-use crate::sql::{Input, Lookup, Packed, Session, pack};
-use crate::{GameLog, Result, Stretch, Writer};
+use crate::sql::{Input, Lookup, Session, pack};
+use crate::{GameLog, LedgerError, Result, Stretch, Writer};
 
 /// The players whom rules must not see, though some of their results still have links and matches.
 pub(crate) const UNWIPED: &str = "(SELECT w.player FROM unwiped w WHERE w.game = $1)";
 const RESULTS_A_WIPE: i64 = 2_000;
-const FIRST: (Millis, Seq) = (Millis(i64::MIN), Seq(0));
-const LAST: (Millis, Seq) = (Millis(i64::MAX), Seq(i64::MAX));
 
 impl Writer {
     /// Their name, and the ids, tags, matches and notes beside their entries. The note of an action on many
     /// players is not theirs, and stays. Of very many results, most are left for [`GameLog::finish_wipes`].
     pub async fn wipe(&mut self, player: PlayerNumber) -> Result<()> {
-        if self.session.wipe_results(player, FIRST, &self.key).await?.is_some() {
+        if self.session.wipe_results(Stretch::all_of(player.0), &self.key).await?.is_some() {
             self.execute("INSERT INTO unwiped (game, player) VALUES ($1, $2)", &[Int(player.0)]).await?;
         }
         for sql in [
@@ -72,17 +70,19 @@ impl Writer {
             .map(drop)
     }
 
-    /// Rewrites each note that holds `text`. The entries of one action share their note.
+    /// Rewrites each note and filter that holds `text`. The entries of one action share them.
     pub async fn rewrite_notes(&mut self, text: &str, rewrite: impl Fn(&str) -> String) -> Result<()> {
         let place = if self.is_postgres() { "position($2 IN erasable)" } else { "instr(erasable, $2)" };
         let sql = format!(
             "SELECT DISTINCT action, erasable FROM log WHERE action IS NOT NULL AND game + 0 = $1 AND {place} > 0"
         );
-        for (action, Packed::<String>(note)) in self.query(&sql, &[Bytes(text.as_bytes())]).await? {
-            if let Some(new) = Some(rewrite(&note)).filter(|new| *new != note) {
+        for (action, packed) in self.query::<(i64, Vec<u8>)>(&sql, &[Bytes(text.as_bytes())]).await? {
+            let old: Remarks = rmp_serde::from_slice(&packed).map_err(LedgerError::corrupt)?;
+            let new = pack(&Remarks::of(old.into_texts().map(|own| own.map(|text| rewrite(&text)))));
+            if new != packed {
                 let sql =
                     "UPDATE log SET erasable = $3 WHERE action = $2 AND game = $1 AND erasable IS NOT NULL";
-                self.execute(sql, &[Int(action), Bytes(&pack(&new))]).await?;
+                self.execute(sql, &[Int(action), Bytes(&new)]).await?;
             }
         }
         Ok(())
@@ -90,16 +90,12 @@ impl Writer {
 }
 
 impl Session {
-    /// Wipes some of a player's results from an (`at`, seq) on, and gives where to go on if there may be more.
-    async fn wipe_results(
-        &mut self,
-        player: PlayerNumber,
-        from: (Millis, Seq),
-        key: &HashKey,
-    ) -> Result<Option<(Millis, Seq)>> {
-        let rest = [Stretch { owner: player.0, from, to: LAST }];
-        let mut results = self.results_of_players(&rest, RESULTS_A_WIPE, None).await?.concat();
-        let next = results.get(RESULTS_A_WIPE as usize - 1).map(|last| (last.result.at, last.seq.next()));
+    /// Wipes the first of a stretch of a player's results, and gives the rest if there may be any.
+    async fn wipe_results(&mut self, stretch: Stretch, key: &HashKey) -> Result<Option<Stretch>> {
+        let mut results = self.results_of_players(&[stretch], RESULTS_A_WIPE, None).await?.concat();
+        let next = results
+            .get(RESULTS_A_WIPE as usize - 1)
+            .map(|last| Stretch { from: (last.result.at, last.seq.next()), ..stretch });
         results.retain(|stored| stored.result.text.is_some());
         self.wipe_sealed(&results, key).await?;
         let among = self.among_input("seq");
@@ -140,10 +136,10 @@ impl GameLog {
     pub async fn finish_wipes(&self) -> Result<()> {
         let players = self.read().await?.unwiped().await?;
         for player in players {
-            let mut left = Some(FIRST);
-            while let Some(from) = left {
+            let mut left = Some(Stretch::all_of(player.0));
+            while let Some(stretch) = left {
                 let mut session = self.transaction().await?;
-                left = session.wipe_results(player, from, self.key()).await?;
+                left = session.wipe_results(stretch, self.key()).await?;
                 session.commit().await?;
             }
             self.write_one("DELETE FROM unwiped WHERE game = $1 AND player = $2", &[Int(player.0)]).await?;

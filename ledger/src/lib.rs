@@ -42,8 +42,8 @@ mod tail;
 mod timelines;
 mod writer;
 
-pub use actions::StoredAction;
-pub use cases::{CaseRow, Claims, QueueFilter, Rating};
+pub use actions::{Extent, StoredAction};
+pub use cases::{CASES_OF_A_PLAYER, CaseRow, Claims, QueueFilter, Rating};
 pub use connect::Ledger;
 pub use copies::{CopiedRow, CopyId, NewCopy, Series, StoredCopy};
 pub use error::LedgerError;

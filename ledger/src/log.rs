@@ -3,8 +3,8 @@
 use crate::sealed::{By, Span, joined};
 use itertools::Itertools;
 use scoregate_model::{
-    CaseId, Catalog, DecisionKind, DeviceHash, Entry, Event, Finding, HashKey, MatchHash, Millis, Player,
-    PlayerNumber, RecordedResult, ResultState, Seq,
+    CaseId, Catalog, DecisionKind, DeviceHash, Entry, Event, Finding, HashKey, LinkHash, MatchHash, Millis,
+    Player, PlayerNumber, RecordedResult, ResultState, ResultText, Seq,
 };
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
@@ -54,6 +54,30 @@ pub(crate) struct LogRow {
     pub(crate) excused: Option<i64>,
 }
 
+/// What is kept beside a decision, since it can name people.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Remarks {
+    Note(String),
+    NoteAndFilter(Option<String>, String),
+}
+
+impl Remarks {
+    pub(crate) fn of([note, filter]: [Option<String>; 2]) -> Option<Self> {
+        match filter {
+            Some(filter) => Some(Self::NoteAndFilter(note, filter)),
+            None => note.map(Self::Note),
+        }
+    }
+
+    pub(crate) fn into_texts(self) -> [Option<String>; 2] {
+        match self {
+            Self::Note(note) => [Some(note), None],
+            Self::NoteAndFilter(note, filter) => [note, Some(filter)],
+        }
+    }
+}
+
 /// With one more column, which is called `name`.
 #[derive(FromRow)]
 pub(crate) struct Named<T = Option<Player>> {
@@ -63,7 +87,15 @@ pub(crate) struct Named<T = Option<Player>> {
 }
 
 impl LogRow {
-    fn state(&self) -> Option<ResultState> {
+    /// Of a result.
+    pub(crate) fn links(&self) -> Result<Vec<LinkHash>> {
+        Ok(unpack::<ResultText>(&self.erasable)?
+            .into_iter()
+            .flat_map(|text| text.links.into_values())
+            .collect())
+    }
+
+    pub(crate) fn state(&self) -> Option<ResultState> {
         STATES.get(self.state? as usize).copied()
     }
 
@@ -72,7 +104,10 @@ impl LogRow {
         let mut event = rmp_serde::from_slice(&self.body).map_err(LedgerError::corrupt)?;
         match &mut event {
             Event::Result(result) => (result.seq, result.text) = (Some(seq), unpack(erasable)?),
-            Event::Decision(decision) => decision.note = unpack(erasable)?,
+            Event::Decision(decision) => {
+                [decision.note, decision.filter] =
+                    unpack(erasable)?.map(Remarks::into_texts).unwrap_or_default()
+            }
             Event::Exemption(exemption) => exemption.note = unpack(erasable)?,
             Event::Period(event) => event.note = unpack(erasable)?,
             _ => {}
@@ -144,7 +179,9 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
         .map(|(entry, result)| code(changed.get(&entry.seq).copied().unwrap_or(result?.verdict.into())));
     let erasable = entries.iter().map(|entry| match &entry.event {
         Event::Result(result) => result.text.as_ref().map(pack),
-        Event::Decision(decision) => decision.note.as_ref().map(pack),
+        Event::Decision(decision) => {
+            Remarks::of([decision.note.clone(), decision.filter.clone()]).as_ref().map(pack)
+        }
         Event::Exemption(exemption) => exemption.note.as_ref().map(pack),
         Event::Period(event) => event.note.as_ref().map(pack),
         _ => None,
@@ -156,6 +193,16 @@ pub(crate) fn insert(entries: &[Entry], key: &HashKey) -> Insert {
         .ints("held_by", results().map(|result| Some(result?.sent_as.and(result)?.player.0)))
         .ints("in_catalog", entries.iter().map(|entry| entry.event.changes_catalog().then_some(1)))
         .ints("action", actions)
+        .ints(
+            "restated",
+            entries.iter().map(|entry| {
+                if let Event::Decision(decision) = &entry.event {
+                    Some(decision.effects.restated().count() as i64)
+                } else {
+                    None
+                }
+            }),
+        )
         .ints("notice", entries.iter().map(|entry| is_announced(&entry.event).then_some(1)))
         .ints("at", results().map(|result| Some(result?.at.0)))
         .ints("device", results().map(|result| Some(result?.linking_device()?.0)))

@@ -106,11 +106,27 @@ impl Session {
             "SELECT {COLUMNS} FROM log t WHERE match_hash = $2 AND game + 0 = $1 AND seq > $3 ORDER BY seq LIMIT $4"
         );
         let open = results(self.query(&sql, &[Int(game_match.0), Int(after.0), Int(limit)]).await?)?;
-        let sealed =
-            self.sealed_in(vec![Span::of_match(game_match.0, after)], limit as usize, |_| true).await?;
+        let sealed = self
+            .sealed_in(vec![Span::of_match(game_match.0, after..Seq(i64::MAX))], limit as usize, |_| true)
+            .await?;
         let mut found = joined(open, sealed.concat(), |stored| stored.seq);
         found.truncate(limit as usize);
         self.with_names(found).await
+    }
+
+    /// The last `limit` of a match's results from before an entry, the newest first.
+    pub async fn last_results_of_match(
+        &mut self,
+        game_match: MatchHash,
+        before: Seq,
+        limit: i64,
+    ) -> Result<Vec<StoredResult>> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM log t WHERE match_hash = $2 AND game + 0 = $1 AND seq < $3 ORDER BY seq DESC LIMIT $4"
+        );
+        let open = self.query(&sql, &[Int(game_match.0), Int(before.0), Int(limit)]).await?;
+        let sealed = self.last_sealed([Span::of_match(game_match.0, Seq(0)..before)], limit as usize).await?;
+        results(joined(open, sealed, |row| row.seq).into_iter().rev().take(limit as usize).collect())
     }
 
     /// The first `limit` results of each match, in log order.
@@ -140,7 +156,7 @@ impl Session {
             rosters.entry(name).or_default().push(row.result()?);
         }
         let old = matches.iter().copied().filter(may_be_sealed).collect_vec();
-        let spans = old.iter().map(|hash| Span::of_match(hash.0, Seq(0))).collect();
+        let spans = old.iter().map(|hash| Span::of_match(hash.0, Seq(0)..Seq(i64::MAX))).collect();
         for (hash, sealed) in old.into_iter().zip(self.sealed_of_the_unerased(spans, limit).await?) {
             rosters.entry(hash).or_default().extend(sealed);
         }
@@ -165,6 +181,11 @@ impl Session {
     pub async fn results_of_cases(&mut self, cases: &[CaseId], limit: i64) -> Result<Vec<StoredResult>> {
         let wanted = ("t.case_id = i.key AND t.game = $1", "ORDER BY t.seq LIMIT $2");
         results(self.log_rows(wanted, &[Int(limit)], cases.iter().map(|case| case.0)).await?)
+    }
+
+    /// The entries of a case's results, each with the player who sent it.
+    pub async fn senders_in_case(&mut self, case: CaseId) -> Result<Vec<(Seq, PlayerNumber)>> {
+        self.query("SELECT seq, player FROM log WHERE case_id = $2 AND game = $1", &[Int(case.0)]).await
     }
 
     /// The last `limit` of a case's results from before an entry, the newest first.
@@ -197,20 +218,20 @@ impl Session {
         results(joined(open, sealed, |row| row.seq))
     }
 
-    /// A player's results from before an (`at`, seq), the last played first, each with the name that it was sent under.
+    /// A player's results from before an (`at`, seq), the last played first.
     pub async fn results_before(
         &mut self,
         player: &PlayerRow,
         before: (Millis, Seq),
         limit: i64,
-    ) -> Result<Vec<(StoredResult, Option<Player>)>> {
+    ) -> Result<Vec<StoredResult>> {
         let mut found = Vec::new();
         for sender in player.senders() {
             found.extend(self.sent_before(sender, before, limit).await?);
         }
         found.sort_by_key(|stored| std::cmp::Reverse(stored.moment()));
         found.truncate(limit as usize);
-        self.with_names(found).await
+        Ok(found)
     }
 
     async fn sent_before(

@@ -132,3 +132,9 @@ impl Session {
         Ok(pages)
     }
 }
+
+impl Stretch {
+    pub fn all_of(owner: i64) -> Self {
+        Self { owner, from: (Millis(i64::MIN), Seq(0)), to: (Millis(i64::MAX), Seq(i64::MAX)) }
+    }
+}

@@ -21,7 +21,7 @@ pub struct Case {
     pub decision: Option<Seq>,
     #[serde(default)]
     pub ring: Option<RingId>,
-    /// Each rule's weightiest finding, and of those the last.
+    /// Each rule's weightiest finding. Of those it is the furthest past the limit, and then the last.
     #[serde(default)]
     pub findings: BTreeMap<String, Finding>,
 }
@@ -53,7 +53,11 @@ impl Case {
     pub fn note<'a>(&mut self, findings: impl IntoIterator<Item = &'a Finding>) {
         for finding in findings.into_iter().filter(|finding| finding.opens_case()) {
             self.rules.insert(finding.rule.clone());
-            if self.findings.get(&finding.rule).is_none_or(|kept| kept.weight() <= finding.weight()) {
+            if self
+                .findings
+                .get(&finding.rule)
+                .is_none_or(|kept| (kept.weight(), kept.excess) <= (finding.weight(), finding.excess))
+            {
                 self.findings.insert(finding.rule.clone(), finding.clone());
             }
         }

@@ -33,6 +33,9 @@ pub struct Finding {
     pub mode: Mode,
     /// Holds no name, id or tag value, because it outlives an erasure.
     pub message: String,
+    /// How far past its rule's limit the result was, where a rule measures that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excess: Option<u64>,
     /// A detector's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Arc<Evidence>>,
@@ -45,7 +48,7 @@ impl Finding {
     pub const OVERFLOW: &str = "overflow";
 
     pub fn new(rule: &str, action: Action, mode: Mode, message: String) -> Self {
-        Self { rule: rule.into(), action, mode, message, evidence: None }
+        Self { rule: rule.into(), action, mode, message, excess: None, evidence: None }
     }
 
     /// What it adds to its player's risk, out of a hundred.

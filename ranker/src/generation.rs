@@ -22,7 +22,7 @@ pub struct Generation {
     store: Store,
     /// Answers reads in the store's place.
     frozen: Option<Arc<Frozen>>,
-    pub(crate) guests: Option<Arc<[crate::guest::Guest]>>,
+    pub(crate) guests: Option<Arc<[crate::guest::Guests]>>,
     name: String,
     layout: LayoutId,
     shards: Vec<ShardKey>,
@@ -317,10 +317,8 @@ impl Generation {
     }
 
     pub(crate) async fn probe(&self, shard: usize, table: &TableKey, probes: &[Probe]) -> Result<Answer> {
-        if self.guests.is_some()
-            && let Some(answer) = Box::pin(self.probe_with_guest(shard, table, probes)).await?
-        {
-            return Ok(answer);
+        if self.guests.is_some() {
+            return Box::pin(self.probe_with_guests(shard, table, probes)).await;
         }
         self.probe_store(shard, table, probes).await
     }

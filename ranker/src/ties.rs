@@ -90,6 +90,12 @@ impl Generation {
         write: &TableWrite,
         from: Position,
     ) -> Result<Result<TableWrite, Position>> {
+        let (write, read_at) = self.companion_after(write).await?;
+        Ok(read_at.into_iter().find(|&at| at != from).map_or(Ok(write), Err))
+    }
+
+    /// With the positions at which the table was read.
+    pub(crate) async fn companion_after(&self, write: &TableWrite) -> Result<(TableWrite, Vec<Position>)> {
         let values_of =
             |item: &Item| self.codec.decode(item).map(|decoded| decoded.values()).ok_or(RankerError::Lost);
         let arriving = write.puts.iter().map(values_of).collect::<Result<BTreeSet<_>>>()?;
@@ -108,23 +114,14 @@ impl Generation {
         let bounds: Vec<_> =
             leaving.keys().flat_map(|values| [(&values[..], false), (&values[..], true)]).collect();
         let counted = self.counts_ahead(&write.table, bounds.into_iter()).await?;
-        if let Some(elsewhere) =
-            counted.positions.into_iter().flatten().chain([held.position]).find(|&at| at != from)
-        {
-            return Ok(Err(elsewhere));
-        }
+        let read_at = counted.positions.into_iter().flatten().chain([held.position]).collect();
         let emptied = leaving
             .iter()
             .zip(counted.counts.chunks(2))
             .filter(|((_, leavers), ends)| ends[1] - ends[0] <= **leavers);
-        Ok(Ok(TableWrite {
-            table: companion(&write.table),
-            puts: arriving
-                .iter()
-                .map(|values| self.codec.marker(values))
-                .map(|(name, standing)| self.codec.encode(&name, &standing))
-                .collect(),
-            removals: emptied.map(|((values, _), _)| self.codec.marker(values).0).collect(),
-        }))
+        let markers = arriving.iter().map(|values| self.codec.marker(values));
+        let puts = markers.map(|(name, standing)| self.codec.encode(&name, &standing)).collect();
+        let removals = emptied.map(|((values, _), _)| self.codec.marker(values).0).collect();
+        Ok((TableWrite { table: companion(&write.table), puts, removals }, read_at))
     }
 }

@@ -4,21 +4,32 @@ use std::collections::BTreeMap;
 
 use scoregate_model::{Bounds, RecordedResult, Span};
 
-pub(crate) fn breach(stat: &str, value: i64, bounds: &Bounds, result: &RecordedResult) -> Option<String> {
+use crate::decide::Breach;
+
+pub(crate) fn breach(stat: &str, value: i64, bounds: &Bounds, result: &RecordedResult) -> Option<Breach> {
     if let Some(max) = bounds.max.filter(|&max| value > max) {
-        return Some(format!("{stat} is {value}, over the maximum of {max}"));
+        return Some(Breach::by(
+            value.abs_diff(max),
+            format!("{stat} is {value}, over the maximum of {max}"),
+        ));
     }
     if let Some(min) = bounds.min.filter(|&min| value < min) {
-        return Some(format!("{stat} is {value}, under the minimum of {min}"));
+        return Some(Breach::by(
+            value.abs_diff(min),
+            format!("{stat} is {value}, under the minimum of {min}"),
+        ));
     }
     let rate = bounds.max_per_second?;
     let Some(duration_ms) = result.duration_ms else {
-        return Some(format!("duration_ms is missing, and {stat} is limited to {rate} a second"));
+        return Some(format!("duration_ms is missing, and {stat} is limited to {rate} a second").into());
     };
     // In whole millionths, so that 0.3 a second for 10 seconds allows exactly 3.
     let allowed = (rate * 1e6).round() as i128 * i128::from(duration_ms);
-    (i128::from(value) * 1_000_000_000 > allowed)
-        .then(|| format!("{stat} is {value} in {}, over the maximum of {rate} a second", Span(duration_ms)))
+    (i128::from(value) * 1_000_000_000 > allowed).then(|| {
+        let message =
+            format!("{stat} is {value} in {}, over the maximum of {rate} a second", Span(duration_ms));
+        Breach::by(value.abs_diff((allowed / 1_000_000_000) as i64), message)
+    })
 }
 
 pub(crate) fn breach_by_tag(
@@ -27,13 +38,12 @@ pub(crate) fn breach_by_tag(
     tag: &str,
     limits: &BTreeMap<String, Bounds>,
     result: &RecordedResult,
-) -> Option<String> {
+) -> Option<Breach> {
     match result.tag(tag).map(|value| limits.get(value)) {
-        None => Some(format!("the tag {tag} is missing, and the limits of {stat} depend on it")),
-        Some(None) => Some(format!("no limits of {stat} are listed for this {tag}")),
-        Some(Some(bounds)) => {
-            breach(stat, value, bounds, result).map(|message| format!("{message} for this {tag}"))
-        }
+        None => Some(format!("the tag {tag} is missing, and the limits of {stat} depend on it").into()),
+        Some(None) => Some(format!("no limits of {stat} are listed for this {tag}").into()),
+        Some(Some(bounds)) => breach(stat, value, bounds, result)
+            .map(|own| Breach { message: format!("{} for this {tag}", own.message), ..own }),
     }
 }
 

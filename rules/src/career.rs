@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 use scoregate_model::{Career, Check, Direction, Record, RecordId, RecordedResult, Rule, Seq};
 
+use crate::decide::Breach;
+
 pub(crate) fn is_needed(rules: &[Rule]) -> bool {
     rules.iter().any(|rule| match &rule.check {
         Check::Outlier { .. } => true,
@@ -70,7 +72,7 @@ pub(crate) fn outlier(
     career: &Career,
     rule: &Rule,
     (key, value): ((RecordId, CompactString), i64),
-) -> Option<String> {
+) -> Option<Breach> {
     let Check::Outlier { stat, min_history, factor, direction, .. } = &rule.check else { return None };
 
     let Record { count, min, max, .. } =
@@ -81,10 +83,18 @@ pub(crate) fn outlier(
     };
     match direction {
         Direction::High => is_far_above(value, max).then(|| {
-            format!("{stat} is {value}, over {factor} times their best of {max} in {count} results")
+            Breach::by(
+                value.abs_diff(max),
+                format!("{stat} is {value}, over {factor} times their best of {max} in {count} results"),
+            )
         }),
         Direction::Low => is_far_above(min, value).then(|| {
-            format!("{stat} is {value}, under their best of {min} in {count} results divided by {factor}")
+            Breach::by(
+                value.abs_diff(min),
+                format!(
+                    "{stat} is {value}, under their best of {min} in {count} results divided by {factor}"
+                ),
+            )
         }),
     }
 }

@@ -46,17 +46,34 @@ impl Judgement {
     }
 }
 
+pub(crate) struct Breach {
+    pub(crate) message: String,
+    pub(crate) excess: Option<u64>,
+}
+
+impl Breach {
+    pub(crate) fn by(excess: u64, message: String) -> Self {
+        Self { message, excess: Some(excess) }
+    }
+}
+
+impl From<String> for Breach {
+    fn from(message: String) -> Self {
+        Self { message, excess: None }
+    }
+}
+
 /// What one rule makes of a result.
 enum Outcome {
     Passed,
-    Breached(String),
+    Breached(Breach),
     /// Its arithmetic failed. That is neither a pass nor a breach, so a person must look.
     Failed(String),
 }
 
-impl From<Option<String>> for Outcome {
-    fn from(breach: Option<String>) -> Self {
-        breach.map_or(Self::Passed, Self::Breached)
+impl<T: Into<Breach>> From<Option<T>> for Outcome {
+    fn from(breach: Option<T>) -> Self {
+        breach.map_or(Self::Passed, |breach| Self::Breached(breach.into()))
     }
 }
 
@@ -84,16 +101,16 @@ impl Subject<'_> {
         for (place, rule) in
             rules.iter().enumerate().filter(|(place, rule)| rule.filter.admits(result) && applies(*place))
         {
-            let (action, message) = match self.outcome(rules, place, result) {
+            let (action, Breach { message, excess }) = match self.outcome(rules, place, result) {
                 Some(Outcome::Passed) => continue,
-                Some(Outcome::Breached(message)) => (rule.action, message),
-                Some(Outcome::Failed(message)) => (Action::Flag, message),
+                Some(Outcome::Breached(breach)) => (rule.action, breach),
+                Some(Outcome::Failed(message)) => (Action::Flag, message.into()),
                 None => {
                     judgement.unjudged.push(place);
                     continue;
                 }
             };
-            let finding = Finding::new(&rule.name, action, rule.mode, message);
+            let finding = Finding { excess, ..Finding::new(&rule.name, action, rule.mode, message) };
             if let (&Check::NewAccount { min_age, .. }, true) =
                 (&rule.check, finding.enforces(Action::Probation))
             {
@@ -206,15 +223,22 @@ impl Subject<'_> {
                 let times = pair::most_meetings(result.player, matches, self.rosters);
                 (times > *max)
                     .then(|| {
-                        format!("met one opponent {times} times within {window}, over the maximum of {max}")
+                        Breach::by(
+                            (times - max) as u64,
+                            format!(
+                                "met one opponent {times} times within {window}, over the maximum of {max}"
+                            ),
+                        )
                     })
                     .into()
             }
             Check::Expression(when) => {
                 let message = |what: &str| {
-                    let stats: Vec<_> =
-                        result.stats.iter().map(|(stat, value)| format!("{stat} {value}")).collect();
-                    format!("`{when}` {what}, with {}", stats.join(", "))
+                    let stats = result.stats.iter().map(|(stat, value)| format!("{stat} {value}"));
+                    format!(
+                        "`{when}` {what}, with {}",
+                        Vec::from_iter(stats.chain(when.other_values(result, career))).join(", ")
+                    )
                 };
                 match when.evaluate(result, career) {
                     Evaluated::To(holds) => holds.then(|| message("is true")).into(),

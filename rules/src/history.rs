@@ -93,11 +93,13 @@ impl Known {
         self.stretches.gaps(&onwards).next().filter(|gap| gap.start.at < at + window)
     }
 
-    /// Where to cut, if the history has doubled since it was last cut.
+    /// Where to cut, if the history has grown by a quarter since it was last cut. A result that is earlier than
+    /// `at` by more than a quarter of the window has its past read again.
     pub(crate) fn cut(&mut self, size: usize, at: Millis, longest_window: Option<Span>) -> Option<Moment> {
-        const SIZE_WORTH_TRIMMING: usize = 64;
-        let window = longest_window.filter(|_| size > SIZE_WORTH_TRIMMING.max(2 * self.size_after_trim))?;
-        let cut = Moment::start_of(at - window - window);
+        const SIZE_WORTH_TRIMMING: usize = 8;
+        let window =
+            longest_window.filter(|_| size > SIZE_WORTH_TRIMMING.max(self.size_after_trim * 5 / 4))?;
+        let cut = Moment::start_of(at - window - Span(window.0 / 4));
         self.stretches.remove(Moment::FIRST..cut);
         Some(cut)
     }
@@ -161,6 +163,14 @@ impl PlayerHistory {
         window: Span,
     ) -> impl Iterator<Item = &Played> {
         self.matches.get(&place).into_iter().flat_map(move |matches| pair::near(matches, at, window))
+    }
+
+    /// An estimate of what it takes beside itself.
+    pub fn bytes(&self) -> usize {
+        // The known stretches are in a tree, whose smallest node has room for eleven.
+        const KNOWN_BYTES: usize = 384;
+        let amounts = self.amounts.iter().map(Amounts::bytes);
+        KNOWN_BYTES + amounts.chain(self.matches.values().map(|matches| 96 * matches.len())).sum::<usize>()
     }
 
     /// The history of a player whom the log has never seen.

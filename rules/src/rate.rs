@@ -22,6 +22,10 @@ impl Amounts {
         self.events.len()
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>() + self.events.capacity() * size_of::<(Moment, i128)>()
+    }
+
     pub(crate) fn set(&mut self, moment: Moment, amount: Option<i64>, counts: bool) {
         match amount {
             Some(amount) if counts => self.add(moment, amount),
@@ -33,6 +37,10 @@ impl Amounts {
     /// Adding a moment twice changes nothing.
     fn add(&mut self, moment: Moment, amount: i64) {
         let Err(index) = self.events.binary_search_by_key(&moment, |event| event.0) else { return };
+        // Doubling would leave much of the cache empty.
+        if self.events.len() == self.events.capacity() {
+            self.events.reserve_exact(4.max(self.events.len() / 4));
+        }
         self.events.insert(index, (moment, self.total_before(index)));
         self.events[index + 1..].iter_mut().for_each(|later| later.1 += i128::from(amount));
         self.total += i128::from(amount);
@@ -47,7 +55,7 @@ impl Amounts {
 
     pub(crate) fn forget_before(&mut self, moment: Moment) {
         self.events.drain(..self.events.partition_point(|event| event.0 < moment));
-        self.events.shrink_to_fit();
+        self.events.shrink_to(self.events.len() * 5 / 4 + 1);
     }
 
     /// Whether, with `amount` added at `at`, some span shorter than `window` around it holds over `max`.

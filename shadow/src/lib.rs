@@ -31,6 +31,7 @@ pub use report::{
 use scoregate_ledger::LedgerError;
 use scoregate_model::Layout;
 pub use sets::{Found, Reading, Sets, compare_sets};
+pub use show::Links;
 
 /// Why a diff is inconclusive.
 #[derive(Debug, thiserror::Error)]

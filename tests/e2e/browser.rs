@@ -8,7 +8,7 @@ use crate::periods::DAILY;
 use crate::rig::*;
 use crate::rules::{CAP, DEVICE};
 
-fn holding() -> String {
+pub(crate) fn holding() -> String {
     format!("{SUM}{CAP}action = 'hold'\n")
 }
 
@@ -59,7 +59,7 @@ fn nobody_approves_results_that_arrived_after_they_looked() {
     browser.open(&format!("{}/console/arena/cases/1", gateway.url));
     gateway.play("a=9000");
     browser.press("a");
-    browser.sees("Case 1 is now at version 2");
+    browser.sees("Your decision on case 1 was not made: it has gained 1 result since you opened it");
 
     browser.open(&format!("{}/console/arena/queue", gateway.url));
     browser.press("jxjxjxa");
@@ -67,60 +67,8 @@ fn nobody_approves_results_that_arrived_after_they_looked() {
     gateway.play("b=9000");
     browser.click("button.primary");
     browser.sees("2 cases approved");
-    browser.sees("Case 2: case 2 is now at version 2");
+    browser.sees("Case 2 has changed since you looked, and now has 2 results");
     assert_eq!(gateway.top(), "1:a=9101 2:c=103");
-}
-
-#[test]
-fn a_slip_of_the_hand_decides_nothing_and_loses_nothing() {
-    let site = Site::new(Storage::Embedded, &holding());
-    let (reviewer, admin) = (add_key(&site, "ana --roles review", ""), add_key(&site, "admin", ""));
-    let gateway = site.serve();
-    let (api, browser, console) =
-        (gateway.with_key(&admin), Chromium::start(), format!("{}/console/arena", gateway.url));
-    api.play("a=105 b=104 c=103 d=102");
-    wait_until("the cases are rated", || items(&api.get("/queue?board=main")["cases"]).len() == 4);
-    browser.open(&format!("{console}/queue"));
-    browser.press(format!("{reviewer}{}", Chromium::ENTER));
-    browser.sees("a high risk and a good rank");
-    browser.click("select[name=rule] option:last-child");
-    wait_until("the filter applies", || text(&browser.evaluate("location.search")).contains("rule=cap"));
-
-    // The first is skipped. A note outlasts a claim and a refusal.
-    browser.open(&format!("{console}/cases/2?rule=cap"));
-    browser.press(format!("mkept{}c", Chromium::ESCAPE));
-    browser.sees("Claimed by you");
-    assert_eq!(browser.evaluate("document.querySelector('input.note').value"), "kept");
-    browser.press("b");
-    browser.sees("c case 3");
-    // As if the page had come at once, so that the test does not race the clock.
-    browser.evaluate("sessionStorage.setItem('ruled', Date.now() + 60000)");
-    browser.press("bu");
-    browser.sees("b case 2 open");
-    assert_has(&text(&browser.evaluate("location.search")), "rule=cap");
-    assert_like(
-        &api.get("/decisions?limit=2")["decisions"],
-        json!([{ "player": "b" }, { "summary": "banned on a case", "player": "b", "note": "kept" }]),
-    );
-
-    let others = api.act("/players/d/ban");
-    browser.open(&format!("{console}/queue?done={}", others["decision"]));
-    assert_eq!(browser.evaluate("document.querySelectorAll('[data-key=u]').length"), 0);
-    browser.click("#select-all");
-    browser.press("v");
-    browser.sees("Void 4 cases?");
-    browser.click("button.primary");
-    browser.sees("4 cases voided");
-}
-
-#[test]
-fn a_large_case_shows_its_newest_results_first_and_all_in_pages() {
-    let (gateway, browser) = (Gateway::embedded(&holding()), Chromium::start());
-    gateway.submit_all((0..101).map(|id| result(format!("r{id}"), "a", 200 + id, id)));
-    browser.open(&format!("{}/console/arena/cases/1", gateway.url));
-    browser.sees("Actions 2026-01-01 00:01:40 r100 points 300");
-    browser.click("a[href*='before=']");
-    browser.sees("Actions 2026-01-01 00:00:00 r0 points 200");
 }
 
 #[test]
@@ -133,7 +81,7 @@ fn an_exploit_is_voided_by_filter_after_a_dry_run() {
     browser.sees("2 results of 2 players would be voided");
     browser.click("input[name=note]");
     browser.press(format!("wall glitch{}", Chromium::ENTER));
-    browser.sees("voided results of 2 players wall glitch");
+    browser.sees("voided 2 results of 2 players wall glitch points at least 500");
     assert_eq!(gateway.top(), "1:c=7 2:a=5");
 }
 
@@ -233,10 +181,10 @@ fn a_reviewer_bans_a_ring_but_for_one_member_and_undoes_it() {
     assert_eq!(browser.evaluate("document.querySelectorAll('.graph circle').length"), members);
     browser.click("input[name=case]");
     browser.click("button[value=ban]");
-    browser.sees(&format!("banned a ring of {} players", members - 1));
+    browser.sees(&format!("banned on the cases of {} players · ring", members - 1));
     assert_eq!(open(), 1);
     browser.press("u");
-    browser.sees("undid the decision on a ring");
+    browser.sees("undid the decision on the cases");
     assert_eq!(open(), members);
 }
 

@@ -9,6 +9,7 @@ const PAGES: &[(&str, &str, &str)] = &[
     ("read", "GET", "boards"),
     ("review", "GET", "queue"),
     ("review", "GET", "queue.csv"),
+    ("review", "GET", "queue.xlsx"),
     ("review", "GET", "next"),
     ("review", "GET", "search?q=a"),
     ("review", "POST", "bulk"),
@@ -124,6 +125,33 @@ fn a_formula_stays_text_in_every_export() {
     };
     assert_eq!(cells("queue", 1), ["' @SUM(A1),\"x\"", "'=cmd()"]);
     assert_eq!([4, 7].map(|column| cells("trail", column).remove(0)), ["'=cmd()", "'+1\n-2"]);
+}
+
+#[test]
+fn a_workbook_keeps_names_as_text_and_scores_whole() {
+    let gateway = Gateway::embedded(&format!("{SUM}{CAP}action = 'flag'"));
+    gateway.play("76561198012345678=500 007=400 big=9007199254740993");
+    gateway.submit(result("formula", "=1+1", 300, 0));
+    gateway.act("/players/007/ban");
+    gateway.act("/players/007/unban");
+    gateway.top();
+    gateway.run("export main -o top.XLSX").exits(0);
+    let cells = |file: &str| {
+        let read = "import sys, openpyxl; print([[cell.value for cell in row if cell.data_type != 'f'] for row in openpyxl.load_workbook(open(sys.argv[1], 'rb')).active])";
+        gateway.site.shell(&format!("{} -c \"{read}\" {file}", source("target/python/bin/python"))).out
+    };
+    for row in [
+        "[1, 'big', '9007199254740993', '2026",
+        "[2, '76561198012345678', 500, ",
+        "[3, '007', 400, ",
+        "[4, '=1+1', 300, ",
+    ] {
+        assert_has(&cells("top.XLSX"), row);
+    }
+    for (name, cell) in [("queue", "[1, '76561198012345678', 'open'"), ("trail", "'banned', '007', 1")] {
+        gateway.site.shell(&format!("curl -sSfO {}/console/arena/{name}.xlsx", gateway.url));
+        assert_has(&cells(&format!("{name}.xlsx")), cell);
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::rig::*;
 
-fn blocks(page: &str, language: &str) -> String {
+pub(crate) fn blocks(page: &str, language: &str) -> String {
     let content = std::fs::read_to_string(source(page)).unwrap();
     content.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
@@ -42,7 +42,7 @@ fn follow(page: &str, site: &Site, before: &str) -> String {
     site.shell(&script).out
 }
 
-const RUN: [&str; 14] = [
+const RUN: [&str; 15] = [
     "README.md",
     "docs/match-servers.md",
     "docs/console.md",
@@ -57,6 +57,7 @@ const RUN: [&str; 14] = [
     "docs/incidents.md",
     "docs/log.md",
     "docs/players.md",
+    "docs/clients.md",
 ];
 
 const SERVE: &str =
@@ -77,6 +78,16 @@ fn a_match_servers_author_can_follow_their_page() {
     [r#""duplicate":true"#, r#""verdict":"rejected""#, r#""player":"ana","score":130"#]
         .iter()
         .for_each(|part| assert_has(&out, part));
+}
+
+#[test]
+fn each_client_spools_a_result_as_its_page_says() {
+    let settings = format!(
+        "export HOME=$PWD CGO_ENABLED=0 GOFLAGS=-buildvcs=false GOCACHE={} checkout={}",
+        source("target/go"),
+        env!("CARGO_MANIFEST_DIR"));
+    let out = follow(RUN[14], &Site::new(Storage::Embedded, ""), &format!("rm scoregate.toml; {settings}"));
+    ["ana is #1 with 120", "bo is #2 with 80"].iter().for_each(|part| assert_has(&out, part));
 }
 
 #[test]
@@ -147,7 +158,7 @@ fn with_a_log(storage: Storage, settings: &str) -> Arc<Site> {
 #[test]
 fn a_key_is_added_as_the_reference_says() {
     let site = Site::new(Storage::Embedded, SUM);
-    follow(RUN[5], &site, "");
+    assert!(!follow(RUN[5], &site, "").contains("the provider gave you"));
     site.launch(&mut site.command("serve")).try_post("/results", result(1, "a", 1, 0)).is(401);
 }
 

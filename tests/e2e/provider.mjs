@@ -5,7 +5,7 @@ import Provider from "oidc-provider";
 const server = createServer().listen(0, "127.0.0.1", () => {
   const issuer = `http://127.0.0.1:${server.address().port}`;
   const provider = new Provider(issuer, {
-    clients: [{ client_id: "scoregate", client_secret: "a secret", redirect_uris: [process.argv[2]] }],
+    clients: [{ client_id: "scoregate", client_secret: "what the provider gave you", redirect_uris: [process.argv[2]] }],
     claims: { profile: ["name", "groups"], email: ["email"] },
     pkce: { required: () => true },
     findAccount(_, sub) {

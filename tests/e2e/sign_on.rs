@@ -7,7 +7,7 @@ use crate::keys::add_key;
 use crate::rig::*;
 use crate::rules::CAP;
 
-const GROUPS: &str = "[sso.groups.risk]\nroles = ['review']\ngames = ['arena']\n[sso.groups.fans]\nroles = ['read']\ngames = ['other']\n";
+const GROUPS: &str = "[sso.groups.risk]\nroles = ['review']\n";
 
 fn settings(issuer: &str, url: &str) -> String {
     format!(
@@ -41,14 +41,20 @@ fn a_reviewer_signs_in_with_the_roles_of_their_groups_and_is_named_in_the_trail(
         .find_map(|line| line.strip_prefix("issuer ").map(String::from))
         .expect("the provider starts; scripts/test installs it");
     let other = "[games.other]\nstats = ['points']\nboards.main = { stat = 'points', operator = 'sum' }\n";
-    let site = Site::new(Storage::Embedded, &format!("{}{other}{SUM}{CAP}", settings(&issuer, &url)));
+    let site = Site::new(Storage::Embedded, &format!("{other}{SUM}{CAP}"));
+    let manual =
+        crate::manual::blocks("docs/configuration.md", "sh").replace("https://login.example.com", &issuer);
+    site.shell(
+        &(manual.replace("https://scoregate.example.com", &url)
+            + "echo \"groups.fans = { roles = ['read'], games = ['other'] }\" >> scoregate.toml"),
+    );
     let secret = add_key(&site, "admin", "");
     let gateway = site.launch(&mut site.command(&format!("serve --listen {address}")));
     let (admin, browser) = (gateway.with_key(&secret), Chromium::start());
     admin.play("eve=9000");
 
     browser.open(&format!("{url}/console/arena/player?name=eve"));
-    sign_in(&browser, "ana.risk.fans.unheard-of");
+    sign_in(&browser, "ana.risk-team.fans.unheard-of");
     browser.sees("Sign out ana <ana@example.com>");
     browser.click("button.ban");
     browser.sees("Unban");

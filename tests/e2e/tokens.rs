@@ -30,7 +30,11 @@ fn all_reads(client: &Client, board: &str, more: &str) -> Vec<Value> {
             .iter()
             .flat_map(|player| [format!("players/{player}?"), format!("players/{player}/around?span=1")]),
     );
-    let read = |path: &str| with(client.read(&format!("{board}/{path}{more}")), json!({ "as_of_seq": 0 }));
+    let read = |path: &str| {
+        let answer = client.try_read("GET", &format!("{board}/{path}{more}"), "");
+        assert!(answer.status == 200 || answer.body["code"] == "not_listed", "{answer:?}");
+        with(answer.body, json!({ "as_of_seq": 0, "request_id": 0 }))
+    };
     let mut pages: Vec<_> = paths.iter().map(|path| read(path)).collect();
     let cursors: Vec<_> = pages
         .iter()
@@ -59,11 +63,26 @@ fn a_hidden_player_gets_the_answers_that_they_got_when_they_were_listed() {
         layout("ranged", "sharding = 'range', bounds = [25]"),
         layout("hot", "hot = 3"),
         board("past", &format!("{DAILY}keep = '0s'")),
+        board("clans", "group_by = 'clan'\nranks = 'dense'"),
+        layout("guilds", "sharding = 'range', bounds = [35]") + "group_by = 'clan'\nshow_tags = ['car']\n",
     ];
     for gateway in Gateway::on_both(&format!("token_requests_per_second = 100000\n{}", boards.concat())) {
-        let scores = [("a", 50), ("b", 30), ("c", 30), ("d", 30), ("e", 20), ("f", 15), ("g", 10)];
-        gateway.backfill(scores.iter().zip(0..).map(|((player, points), id)| {
-            with(result(id, player, *points, id), json!({ "tags": { "car": "red", "secret": "zq" } }))
+        // One is alone in a group, one is in two, and one lifts theirs into a tie.
+        let scores = [
+            ("a", 50, "a"),
+            ("b", 30, "b"),
+            ("c", 20, "b"),
+            ("c", 10, "c"),
+            ("d", 30, "d"),
+            ("e", 20, "e"),
+            ("f", 15, "c"),
+            ("g", 10, "e"),
+        ];
+        gateway.backfill(scores.iter().zip(0..).map(|((player, points, clan), id)| {
+            with(
+                result(id, player, *points, id),
+                json!({ "tags": { "car": format!("red-{id}"), "secret": "zq", "clan": clan } }),
+            )
         }));
         let tables = [
             ("main", ""),
@@ -72,6 +91,8 @@ fn a_hidden_player_gets_the_answers_that_they_got_when_they_were_listed() {
             ("hashed", ""),
             ("ranged", ""),
             ("hot", ""),
+            ("clans", ""),
+            ("guilds", ""),
             ("past", "&period=2026-01-01"),
         ];
         let seen = |client: &Client| tables.map(|(board, more)| all_reads(client, board, more));

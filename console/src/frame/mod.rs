@@ -1,18 +1,19 @@
 //! What surrounds every page.
 
+mod failure;
 pub(crate) mod parts;
 pub(crate) mod plot;
 pub(crate) mod provider;
 mod visitor;
 
-use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 use scoregate_engine::Game;
-use scoregate_gateway::{Problem, Role};
+use scoregate_gateway::Role;
 use scoregate_model::{Seq, grouped};
 use serde::Deserialize;
 
+pub(crate) use self::failure::Failure;
 pub(crate) use self::visitor::{COOKIE, Visitor, cookie, own_path, parse_form};
 
 const OPEN_CASES_COUNTED: u32 = 10_000;
@@ -31,56 +32,6 @@ const SHORTCUTS: [(&str, &str); 11] = [
 ];
 
 pub(crate) type Page = Result<Response, Failure>;
-
-pub(crate) enum Failure {
-    SignIn {
-        wanted: String,
-        refusal: Option<&'static str>,
-        has_provider: bool,
-    },
-    /// With the page to go back to.
-    Problem(Box<Problem>, String),
-}
-
-impl<T: Into<Problem>> From<T> for Failure {
-    fn from(error: T) -> Self {
-        Self::Problem(Box::new(error.into()), "/".into())
-    }
-}
-
-impl Failure {
-    pub(crate) fn sign_in(app: &scoregate_gateway::App, wanted: &str, refusal: Option<&'static str>) -> Self {
-        Self::SignIn { wanted: wanted.into(), refusal, has_provider: app.sessions.sso.is_some() }
-    }
-
-    pub(crate) fn back_to(self, page: &str) -> Self {
-        match self {
-            Self::Problem(problem, _) => Self::Problem(problem, page.into()),
-            other => other,
-        }
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        match self {
-            Self::SignIn { wanted, refusal, has_provider } => {
-                (StatusCode::UNAUTHORIZED, sign_in_page(&wanted, refusal, has_provider)).into_response()
-            }
-            Self::Problem(problem, back) => {
-                let status =
-                    StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-                let title =
-                    if status == StatusCode::NOT_FOUND { "Not found" } else { "That did not go through" };
-                let content = html! {
-                    p.notice.bad role="alert" { (parts::sentence(&problem.detail)) }
-                    p { a.button.primary href=(back) autofocus { "Go back" } }
-                };
-                (status, axum::Extension(problem.refusal()), bare(title, content)).into_response()
-            }
-        }
-    }
-}
 
 fn document(title: &str, body: Markup) -> Html<String> {
     let page = html! {
@@ -131,7 +82,7 @@ impl Visitor {
             main #content {
                 @if let Some(done) = done {
                     div.notice.done role="status" {
-                        span { (done.by.as_deref().unwrap_or("You")) " " (done.summary) " " (self.subject(&done)) }
+                        span { (done.by.as_deref().unwrap_or("You")) " " (done.summary) " " (self.subject(&done)) @if let Some(filter) = &done.filter { span.muted { " · " bdi { (filter) } } } }
                         @if done.can_be_undone { (self.undo(&done, true)) }
                     }
                 }
@@ -207,17 +158,17 @@ pub(crate) fn sign_in_page(
     bare(
         "Sign in",
         html! {
-                    form.stack method="post" action="/sign-in" {
-                        @if let Some(refusal) = refusal { p.notice.bad role="alert" { (refusal) } }
-                        @if has_provider {
-                            a.button.primary href=(parts::with_query("/sign-in/sso", &[("wanted", wanted)])) autofocus { "Sign in with your account" }
-                            p.muted { "Or with a key:" }
-                        }
-        input type="hidden" name="wanted" value=(wanted);
-                        label { "Your key's secret" input type="password" name="secret" required autofocus[!has_provider] autocomplete="current-password"; }
-                        button.primary[!has_provider] { "Sign in" }
-                        p.muted { "An admin makes one with " code { "scoregate key create NAME --roles review" } "." }
-                    }
-                },
+            form.stack method="post" action="/sign-in" {
+                @if let Some(refusal) = refusal { p.notice.bad role="alert" { (refusal) } }
+                @if has_provider {
+                    a.button.primary href=(parts::with_query("/sign-in/sso", &[("wanted", wanted)])) autofocus { "Sign in with your account" }
+                    p.muted { "Or with a key:" }
+                }
+                input type="hidden" name="wanted" value=(wanted);
+                label { "Your key's secret" input type="password" name="secret" required autofocus[!has_provider] autocomplete="current-password"; }
+                button.primary[!has_provider] { "Sign in" }
+                p.muted { "An admin makes one with " code { "scoregate key create NAME --roles review" } "." }
+            }
+        },
     )
 }

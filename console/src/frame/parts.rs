@@ -1,7 +1,9 @@
 //! Pieces that several pages show. Whatever a player wrote goes through `maud`, which escapes it.
 
 use maud::{Markup, html};
-use scoregate_engine::{ActionView, CaseSummary, LinkedPlayer, Place, ResultView, wall_time};
+use scoregate_engine::{
+    ActionView, CASES_OF_A_PLAYER, CaseSummary, LINKED_SEATS, LinkedPlayer, Place, ResultView, wall_time,
+};
 use scoregate_model::{
     CaseId, CaseStatus, InvalidField, Millis, Player, PlayerStatus, ResultState, RingId, Risk, Span, Stake,
     counted, grouped,
@@ -70,6 +72,14 @@ pub(crate) fn stats(stats: &scoregate_model::Stats) -> Markup {
     html! { @for (stat, value) in stats { span.pair { span.muted { (stat) " " } (grouped(*value)) } " " } }
 }
 
+/// With its team.
+pub(crate) fn tags(result: &ResultView) -> Markup {
+    html! {
+        @if let Some(team) = &result.team { span.pair { "team " bdi { (team) } } " " }
+        @for (tag, value) in &result.tags { span.pair { bdi { (tag) } "=" bdi { (value) } } " " }
+    }
+}
+
 pub(crate) fn key(name: &str) -> Markup {
     html! { kbd aria-hidden="true" { (name) } }
 }
@@ -136,6 +146,15 @@ pub(crate) fn table(headings: &[&str], rows: Markup) -> Markup {
     }
 }
 
+pub(crate) fn older(label: &str, page: Option<String>) -> Markup {
+    html! { @if let Some(page) = page { p.row.further { a.button href=(page) { (label) } } } }
+}
+
+/// The first day that a date field may name.
+pub(crate) fn tomorrow() -> String {
+    (wall_time() + Span(86_400_000)).to_string()[..10].into()
+}
+
 pub(crate) fn card(title: &str, content: Markup) -> Markup {
     html! { section.card { h2 { (title) } (content) } }
 }
@@ -180,8 +199,17 @@ impl Visitor {
             .case
             .filter(|_| is_latest && done.players == 1)
             .map_or_else(|| self.here(), |case| self.case_link(case, &filters));
-        self.post("act", &[("action", "undo"), ("target", &done.seq.to_string()), ("back", &back)], html! {
-            button.small data-key=[is_latest.then_some("u")] aria-label={ "Undo entry " (done.seq) } { "Undo" @if is_latest { " " (key("u")) } }
+        self.undo_and_go_to(done, is_latest, &back)
+    }
+
+    pub(crate) fn undo_and_go_to(&self, done: &ActionView, is_latest: bool, back: &str) -> Markup {
+        let (action, label) = match (done.share_of, done.players) {
+            (Some(_), _) => ("undo_share", "Undo for this player".into()),
+            (None, 1) => ("undo", "Undo".into()),
+            (None, players) => ("undo", format!("Undo for all {}", grouped(players))),
+        };
+        self.post("act", &[("action", action), ("target", &done.seq.to_string()), ("back", back)], html! {
+            button.small data-key=[is_latest.then_some("u")] aria-label={ (label) ": entry " (done.seq) } { (label) @if is_latest { " " (key("u")) } }
         })
     }
 
@@ -191,6 +219,7 @@ impl Visitor {
             @if action.players > 1 { "of " (counted(action.players, "player")) }
             @else if action.player.is_some() { "· " (self.player(action.player.as_ref())) }
             @if let Some(case) = action.case.filter(|_| action.players == 1) { " · " a href=(self.case_link(case, &[])) { "case " (case) } }
+            @if let Some(players) = action.share_of { span.muted { " · one of " (counted(players, "player")) } }
         }
     }
 
@@ -203,7 +232,10 @@ impl Visitor {
                     td { (time(action.time)) }
                     td { (action.by.as_deref().unwrap_or(NOTHING)) }
                     td.wrap { (action.summary) " " (self.subject(action)) }
-                    td.wrap.why { bdi { (action.note.as_deref().unwrap_or(NOTHING)) } }
+                    td.wrap.why {
+                        bdi { (action.note.as_deref().unwrap_or(NOTHING)) }
+                        @if let Some(filter) = &action.filter { p.muted.wrap { bdi { (filter) } } }
+                    }
                     td.end {
                         @if let Some(undo) = action.undone_by { span.muted { "undone by " (undo) } }
                         @else if action.can_be_undone { (self.undo(action, false)) }
@@ -226,19 +258,17 @@ impl Visitor {
                     td.wrap.muted {
                         @if let Some(id) = &result.game_match { a href=(self.link("search", &[("q", id)])) { "match " bdi { (id) } } " " }
                         @if let Some(duration) = result.duration_ms { span.pair { (Span(if duration < 1_000 { duration } else { duration / 1_000 * 1_000 })) } " " }
-                    @if let Some(outcome) = result.outcome { (outcome.name()) " " }
-                        @for (tag, value) in &result.tags { span.pair { bdi { (tag) } "=" bdi { (value) } } " " }
+                        @if let Some(outcome) = result.outcome { (outcome.name()) " " }
+                        (tags(result))
                     }
-                    @let is_corrected = result.state == ResultState::Voided
-                        && results.iter().any(|other| other.replaces.as_ref() == Some(&result.id) && other.state == ResultState::Counted);
                     td.wrap {
-                        @if is_corrected { (badge("corrected")) } @else { (badge(result.state)) }
-                        @if !result.late.is_empty() { span.muted { " late on " (result.late.join(", ")) } }
+                        @if result.is_corrected { (badge("corrected")) } @else { (badge(result.state)) }
+                        @if !result.late.is_empty() { " " (badge("late")) span.muted { " on " (result.late.join(", ")) } }
                         @if let Some(original) = &result.replaces { span.muted { " corrects " bdi.id { (original) } } }
                     }
                     td.wrap { @for finding in &result.findings { span.tag title=(finding.message) { (finding.rule) } " " } }
                     @if !of_one_player { td { (self.player(result.player.as_ref())) } }
-                    @else if result.player.is_none() || is_corrected { td {} }
+                    @else if result.player.is_none() || result.is_corrected { td {} }
                     @else {
                         @let (action, label) = match result.state {
                             ResultState::Counted | ResultState::Held => ("void", "Void"),
@@ -255,36 +285,34 @@ impl Visitor {
         if linked.is_empty() {
             return html! { p.muted { "Nobody else has played on their devices." } };
         }
-        table(
-            &["Player", "Status", "First seen", "Device"],
-            html! {
-                @for other in linked { tr {
-                    td { (self.player(Some(&other.player))) }
-                    td { (status(&other.status)) @if let Some(case) = other.open_case { " " a href=(self.case_link(case, &[])) { "case " (case) } } }
-                    td { (age(other.first_seen)) }
-                    td { @for device in &other.devices {
-                        a href=(self.link("rules", &[("device", &device.hex())])) title="Exempt this device" { code { (device.hex()[..6]) } } " "
-                    } }
-                } }
-            },
-        )
+        let rows = html! { @for other in linked { tr {
+            td { (self.player(Some(&other.player))) }
+            td { (status(&other.status)) @if let Some(case) = other.open_case { " " a href=(self.case_link(case, &[])) { "case " (case) } } }
+            td { (age(other.first_seen)) }
+            td { @for device in &other.devices {
+                a href=(self.link("rules", &[("device", &device.hex())])) title="Exempt this device" { code { (device.hex()[..6]) } } " "
+            } }
+        } } };
+        html! {
+            (table(&["Player", "Status", "First seen", "Device"], rows))
+            @if linked.len() as i64 + 1 >= LINKED_SEATS { p.muted { "There may be more: only " (LINKED_SEATS) " devices are followed, to " (LINKED_SEATS) " accounts each." } }
+        }
     }
 
     pub(crate) fn past_cases(&self, cases: &[&CaseSummary]) -> Markup {
         if cases.is_empty() {
             return html! { p.muted { "None." } };
         }
-        table(
-            &["Case", "Status", "Rules", "Opened"],
-            html! {
-                @for case in cases { tr {
-                    td { a href=(self.case_link(case.id, &[])) { "Case " (case.id) } }
-                    td { (badge(case.status.name())) }
-                    td.wrap { @for rule in &case.rules { span.tag { (rule) } " " } }
-                    td { (age(case.opened_at)) }
-                } }
-            },
-        )
+        let rows = html! { @for case in cases { tr {
+            td { a href=(self.case_link(case.id, &[])) { "Case " (case.id) } }
+            td { (badge(case.status.name())) }
+            td.wrap { @for rule in &case.rules { span.tag { (rule) } " " } }
+            td { (age(case.opened_at)) }
+        } } };
+        html! {
+            (table(&["Case", "Status", "Rules", "Opened"], rows))
+            @if cases.len() + 1 >= CASES_OF_A_PLAYER { p.muted { "These are their last cases. Their decisions lead to any earlier ones." } }
+        }
     }
 
     pub(crate) fn claimant(&self, case: &CaseSummary) -> Option<String> {

@@ -19,6 +19,8 @@ pub(crate) struct Visitor {
     pub(crate) caller: Caller,
     pub(crate) uri: Uri,
     pub(crate) token: String,
+    /// The page that led here, or nothing.
+    sent_from: String,
 }
 
 impl FromRequestParts<App> for Visitor {
@@ -31,13 +33,28 @@ impl FromRequestParts<App> for Visitor {
             (None, app.sessions.open_token.clone())
         } else {
             let token = cookie(parts, COOKIE).unwrap_or_default();
-            let wanted = if parts.method == Method::GET { parts.uri.to_string() } else { String::new() };
+            let (wanted, refusal) = if parts.method == Method::GET {
+                (parts.uri.to_string(), None)
+            } else {
+                let ended = "Your sign-in has ended, so nothing was done. Sign in and send it again: what you typed is kept.";
+                (sent_from(parts).unwrap_or_default(), Some(ended))
+            };
             let game = parts.uri.path().strip_prefix("/console/").and_then(|rest| rest.split('/').next());
             let key = app.sessions.key(&token, &app.keys, game).await?;
-            (Some(key.ok_or_else(|| Failure::sign_in(app, &wanted, None))?), token)
+            (Some(key.ok_or_else(|| Failure::sign_in(app, &wanted, refusal))?), token)
         };
-        Ok(Self { caller: Caller::new(parts, app, key).await?, uri: parts.uri.clone(), token })
+        Ok(Self {
+            caller: Caller::new(parts, app, key).await?,
+            uri: parts.uri.clone(),
+            token,
+            sent_from: sent_from(parts).unwrap_or_default(),
+        })
     }
+}
+
+fn sent_from(parts: &Parts) -> Option<String> {
+    let page: Uri = parts.headers.get(header::REFERER)?.to_str().ok()?.parse().ok()?;
+    Some(page.path_and_query()?.to_string())
 }
 
 pub(crate) fn cookie(parts: &Parts, name: &str) -> Option<String> {
@@ -75,8 +92,9 @@ impl Visitor {
         if Sha256::digest(parse_form::<Signed>(bytes)?.csrf.unwrap_or_default())
             != Sha256::digest(self.csrf())
         {
-            let detail = "this form is out of date; open its page again";
-            return Err(Problem::new(StatusCode::FORBIDDEN, "cross_site", detail).into());
+            let detail = "this form is out of date, so nothing was done; open its page again";
+            return Err(Failure::from(Problem::new(StatusCode::FORBIDDEN, "cross_site", detail))
+                .back_to(own_path(&self.sent_from)));
         }
         parse_form(bytes)
     }

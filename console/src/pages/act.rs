@@ -20,6 +20,7 @@ enum Action {
     Void,
     Restore,
     Undo,
+    UndoShare,
     OpenCase,
     Claim,
     TakeOver,
@@ -79,9 +80,9 @@ async fn perform(visitor: &Visitor, form: Form) -> Result<Option<Seq>, Failure> 
         Action::Void => Command::Void(target.as_str().into()),
         Action::Restore => Command::Restore(target.as_str().into()),
         Action::OpenCase => return Ok(game.desk.open_case(&player, &[], actor).await.map(|_| None)?),
-        Action::Undo => {
-            let seq = Seq(number()?);
-            return Ok(to_the_end(async move { game.writer.undo(seq, actor).await }).await?);
+        Action::Undo | Action::UndoShare => {
+            let (seq, is_share) = (Seq(number()?), form.action == Action::UndoShare);
+            return Ok(to_the_end(async move { game.writer.undo(seq, is_share, actor).await }).await?);
         }
         Action::Claim | Action::TakeOver | Action::Release => {
             let claiming = match form.action {

@@ -6,15 +6,16 @@ use maud::{Markup, html};
 use scoregate_engine::{
     About, EngineError, Game, Kept, Kind, Paging, PeriodState, PeriodView, Scope, Table, Whence, wall_time,
 };
-use scoregate_gateway::{Role, split_tags};
+use scoregate_gateway::Role;
 use scoregate_model::{Board, Millis, Period, Player, Seq, counted, grouped};
 use serde::Deserialize;
 
+use super::tables::{self, Periods};
 use crate::frame::parts::NOTHING;
 use crate::frame::{Failure, Page, Visitor, parts};
 
 const ROWS_A_PAGE: u64 = 50;
-const PERIODS_OFFERED: u64 = 100;
+
 const SEGMENTS_OFFERED: u64 = 200;
 const SPAN: u64 = 10;
 /// In place of a revision, it asks for a settled period's table as it is now.
@@ -46,6 +47,7 @@ struct Sheet {
 
 struct Row {
     rank: u64,
+    is_exact: bool,
     tier: Option<Option<String>>,
     player: Option<Player>,
     score: i64,
@@ -65,6 +67,7 @@ async fn live(game: &Game, board: &str, scope: &Scope, params: &Params) -> Resul
     };
     let rows = table.entries.into_iter().map(|entry| Row {
         rank: entry.rank,
+        is_exact: entry.exact,
         tier: entry.tier,
         player: Some(entry.player),
         score: entry.score,
@@ -87,6 +90,7 @@ async fn settled(game: &Game, board: &str, scope: &Scope, params: &Params) -> Re
     let table = game.settlements.kept_table(board, scope, (Kept::Settlement, which), paging).await?;
     let rows = table.entries.into_iter().map(|entry| Row {
         rank: entry.rank,
+        is_exact: true,
         tier: entry.tier,
         player: entry.player,
         score: entry.standing.score,
@@ -112,7 +116,8 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         return visitor.page(&game, "boards", "Boards", content).await;
     };
     let board = catalog.boards.get(&name).ok_or_else(|| EngineError::unknown(Kind::Board, &name))?;
-    let periods = game.settlements.periods(&name, None, PERIODS_OFFERED).await?.periods;
+    let offered = Periods::of(&game, board, params.period.as_deref()).await?;
+    let periods = &offered.listed;
     let is_between_seasons = board.period_of(wall_time()).is_none();
     let last = periods.iter().find(|period| period.state != PeriodState::Upcoming).or(periods.last());
     let period = params
@@ -122,8 +127,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let of_period = Scope { period: period.clone(), ..Scope::default() };
     let segments =
         game.settlements.segments(&name, &of_period, Paging::new(None, SEGMENTS_OFFERED)).await?.segments;
-    let mut tags = split_tags(&visitor.uri)?.1;
-    tags.retain(|_, value| !value.is_empty());
+    let mut tags = tables::tags(&visitor)?;
     let bucket_of = params
         .player
         .as_ref()
@@ -137,8 +141,13 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     }
     // `min_seq` is so that the reviewer sees what their last decision did.
     let scope = Scope { period, tags, min_seq: Some(game.head()), ..Scope::default() };
-    let sheet = if scope.tags.is_empty() && !board.ranking.overall {
-        Sheet::default()
+    let lacking = tables::lacking(board, &scope.tags);
+    let sheet = if lacking.is_some() || (scope.tags.is_empty() && !board.ranking.overall) {
+        let asked = board.ranking.schedule.as_ref().zip(scope.period.as_deref());
+        Sheet {
+            period: asked.and_then(|(schedule, asked)| schedule.find(asked, wall_time())),
+            ..Sheet::default()
+        }
     } else if params.revision.as_deref() == Some(LIVE) || params.group.is_some() {
         live(&game, &name, &scope, &params).await?
     } else {
@@ -151,6 +160,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     };
     let shown =
         periods.iter().find(|period| sheet.period.as_ref().is_some_and(|shown| shown.start == period.start));
+    let sought = params.player.as_ref().map_or("", Player::as_str);
     let link = |revision: &str, cursor: &str| {
         visitor.table_link(
             &name,
@@ -158,6 +168,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             &[
                 ("revision", revision),
                 ("cursor", cursor),
+                ("player", if cursor.is_empty() { sought } else { "" }),
                 ("group", params.group.as_ref().map_or("", Player::as_str)),
             ],
         )
@@ -177,18 +188,19 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             div {
                 h1 { "Boards" }
                 p.muted {
-                    (counted(sheet.total, if lists_groups { "group" } else { "player" }))
+                    @if lacking.is_none() { (counted(sheet.total, if lists_groups { "group" } else { "player" })) } @else { "Ranked" }
                     @if let Some(group) = &params.group { " in " bdi { (group) } }
                     ", by the " (ranked.ranking)
-                    ", as of entry " (grouped(sheet.as_of_seq.0))
+                    @if sheet.as_of_seq > Seq(0) { ", as of entry " (grouped(sheet.as_of_seq.0)) }
                     @if let Some(period) = shown.filter(|period| period.revision.is_none()) { " · " (unsettled(&visitor, period)) }
                 }
             }
-            (chooser(&visitor, board, &scope, (&periods, shown), &segments))
+            (chooser(&visitor, board, (&scope, sought), offered.select(sheet.period.as_ref()), &segments))
         }
         nav.tabs aria-label="Boards" {
-            @for other in catalog.boards.keys() {
-                a href=(visitor.link("boards", &[("board", other)])) aria-current=[(*other == name).then_some("page")] { (other) }
+            @for (other, own) in &catalog.boards {
+                @let sought = if own.is_of_groups() == board.is_of_groups() { sought } else { "" };
+                a href=(visitor.link("boards", &[("board", other), ("player", sought)])) aria-current=[(*other == name).then_some("page")] { (other) }
             }
         }
         @if let Some(about) = &sheet.about {
@@ -196,7 +208,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         } @else if params.revision.is_some() {
             p #revision { strong { "The table as it is now" } ", which no prize is paid on. " a href=(link("", "")) { "Its settlement" } }
         }
-        section.card.flush #board { (rows(if lists_groups { "Group" } else { "Player" }, entrant, &sheet.rows, params.player.as_ref())) }
+        section.card.flush #board { (lacking.clone().unwrap_or_else(|| rows(if lists_groups { "Group" } else { "Player" }, entrant, &sheet.rows, params.player.as_ref()))) }
         nav.row aria-label="Pages of the board" {
             @for (label, cursor) in [("Previous", &sheet.previous), ("Next", &sheet.next)] {
                 @if let Some(cursor) = cursor { a.button href=(link(params.revision.as_deref().unwrap_or_default(), cursor)) { (label) } }
@@ -209,20 +221,14 @@ pub(super) async fn page(visitor: Visitor) -> Page {
 fn chooser(
     visitor: &Visitor,
     board: &Board,
-    scope: &Scope,
-    (periods, shown): (&[PeriodView], Option<&PeriodView>),
+    (scope, sought): (&Scope, &str),
+    periods: Markup,
     segments: &[BTreeMap<String, String>],
 ) -> Markup {
     html! {
         form.row action=(visitor.link("boards", &[])) {
             input type="hidden" name="board" value=(board.name);
-            @if !periods.is_empty() {
-                select name="period" aria-label="Period" {
-                    @for period in periods {
-                        option value=(period.start) selected[shown.is_some_and(|shown| shown.start == period.start)] { (period.name) }
-                    }
-                }
-            }
+            (periods)
             // Typed, since there can be far more segments than a list could offer.
             @for (place, tag) in board.ranking.segment_by.iter().enumerate() {
                 input name={ "tags." (tag) } value=[scope.tags.get(tag)] list={ "values-" (place) } aria-label=(tag) autocomplete="off"
@@ -232,7 +238,7 @@ fn chooser(
                 }
             }
             @let entrant = if board.is_of_groups() { "Group" } else { "Player" };
-            input name="player" placeholder=(entrant) aria-label={ (entrant) " to find on this board" };
+            input name="player" value=(sought) placeholder=(entrant) aria-label={ (entrant) " to find on this board" };
             button { "Show" }
         }
     }
@@ -252,7 +258,7 @@ fn rows(
         html! {
             @for row in rows {
                 tr.marked[sought.is_some() && sought == row.player.as_ref()] {
-                    td.number.narrow { (grouped(row.rank)) }
+                    td.number.narrow { @if !row.is_exact { span.muted title="This board's layout estimates ranks" { "about " } } (grouped(row.rank)) }
                     td {
                         (entrant(row.player.as_ref()))
                         @if let Some(Some(tier)) = &row.tier { " " span.tag { (tier) } }

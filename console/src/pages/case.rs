@@ -2,9 +2,11 @@
 
 use futures_util::future::OptionFuture;
 use maud::{Markup, html};
-use scoregate_engine::{ActionView, CaseSummary, CaseView, Command, Kind, Outcomes, Profile};
-use scoregate_gateway::{Raw, Role};
-use scoregate_model::{CaseId, CaseStatus, Catalog, Mode, Ruling, Seq, counted, grouped};
+use scoregate_engine::{
+    ActionView, CaseSummary, CaseView, Command, EngineError, Kind, Outcomes, Profile, TABLES_SHOWN,
+};
+use scoregate_gateway::{Raw, Role, to_the_end};
+use scoregate_model::{CaseId, CaseStatus, Catalog, Check, Mode, Ruling, Seq, counted, grouped};
 use serde::Deserialize;
 
 use super::act;
@@ -46,7 +48,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         },
         game.desk.population(),
         game.desk.opponents(&view.results),
-        async { OptionFuture::from(case.decision.map(|seq| game.desk.action(seq))).await.transpose() },
+        async { OptionFuture::from(case.decision.map(|seq| game.desk.share(seq))).await.transpose() },
     )?;
 
     let before = visitor.query::<Older>()?.before;
@@ -74,7 +76,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         }
         div.columns {
             div {
-                (card("Why it is here", findings(&view, &catalog, profile.as_ref())))
+                (card("Why it is here", findings(&view, &newest, &catalog, profile.as_ref())))
                 @if let Some(ring) = &ring { (plot::of_ring(&visitor, ring, Some(case.id))) (super::ring::opponents(&visitor, ring)) }
                 (plot::of_evidence(&case.findings, profile.iter().flat_map(|profile| &profile.results).chain(&cited)))
                 @if let Some(profile) = &profile { (plot::of_case(&view, profile, &catalog, &population)) }
@@ -99,7 +101,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         (card("Results in this case", html! {
             @if case.result_count > RESULTS_SHOWN { p.muted { "The newest come first. A decision covers all " (grouped(case.result_count)) "." } }
             (visitor.results(&newest, true))
-            @if let Some(older) = older { p { a.button href=(parts::with_query(&visitor.case_link(case.id, &filters.kept()), &[("before", &older.seq.next().to_string())])) { "Older results" } } }
+            (parts::older("Older results", older.map(|older| parts::with_query(&visitor.case_link(case.id, &filters.kept()), &[("before", &older.seq.next().to_string())]))))
         }))
     };
     visitor.page(&game, "queue", &format!("Case {}", case.id), content).await
@@ -107,7 +109,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
 
 pub(super) fn decided(visitor: &Visitor, decision: &ActionView) -> Markup {
     html! { div.stack {
-        p { strong { (decision.by.as_deref().unwrap_or("A reviewer")) } " " (decision.summary) " " span.muted { (parts::age(decision.time)) } }
+        p { strong { (decision.by.as_deref().unwrap_or("A reviewer")) } " " (decision.summary) " " span.muted { @if let Some(players) = decision.share_of { "along with " (counted(players - 1, "other")) ", " } (parts::age(decision.time)) } }
         @if let Some(note) = &decision.note { p.wrap { bdi { (note) } } }
         @if decision.can_be_undone { (visitor.undo(decision, false)) }
     } }
@@ -125,7 +127,12 @@ fn claim(visitor: &Visitor, case: &CaseSummary) -> Markup {
     }
 }
 
-fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Markup {
+fn findings(
+    view: &CaseView,
+    newest: &[scoregate_engine::ResultView],
+    catalog: &Catalog,
+    profile: Option<&Profile>,
+) -> Markup {
     let all = || view.results.iter().flat_map(|result| &result.findings);
     // A probation, or what was only observed, is not why the case was opened.
     let mut rules: Vec<_> = all().map(|finding| &finding.rule).chain(&view.summary.rules).collect();
@@ -136,15 +143,19 @@ fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Ma
         ul.findings { @for name in rules {
             @let own: Vec<_> = all().filter(|finding| finding.rule == *name).collect();
             @let rule = catalog.rules.iter().find(|rule| rule.name == *name);
-            @let weightiest = view.summary.findings.iter().find(|finding| finding.rule == *name && (finding.evidence.is_some() || own.is_empty()));
-            @if let Some(last) = weightiest.or(own.last().copied()) { li {
-                p { strong { (parts::finding(&last.message)) }
+            @let worst = view.summary.findings.iter().find(|finding| finding.rule == *name);
+            @if let Some(worst) = worst.or(own.last().copied()) { li {
+                p { strong { (parts::finding(&worst.message)) }
                     @if let Some(peak) = rule.zip(profile).filter(|_| is_whole).and_then(|(rule, profile)| plot::peak(rule, view, profile)) { " They reached " (grouped(peak)) "." }
+                    @if rule.is_some_and(|rule| matches!(&rule.check, Check::Expression(when) if when.reads_text())) {
+                        @if let Some(result) = view.results.iter().chain(newest).rev().find(|result| result.findings.contains(worst)) { " " span.muted { (parts::tags(result)) } }
+                    }
                 }
-                p.muted { span.tag { (name) } " " (badge(last.action)) @if last.mode == Mode::Observe { " (only observed)" } @if !own.is_empty() { " on " (counted(own.len() as u64, "result")) @if !is_whole { " of the first " (RESULTS_SHOWN) } } }
-            } } @else {
-                    li { p { span.tag { (name) } " fired on later results than the first " (RESULTS_SHOWN) "." } }
+                p.muted {
+                    span.tag { (name) } " " (badge(worst.action)) @if worst.mode == Mode::Observe { " (only observed)" }
+                    @if !own.is_empty() { " on " (counted(own.len() as u64, "result")) @if !is_whole { " of the first " (RESULTS_SHOWN) } }
                 }
+            } } @else { li { p { span.tag { (name) } " fired on later results than the first " (RESULTS_SHOWN) "." } } }
         } }
     }
 }
@@ -152,7 +163,7 @@ fn findings(view: &CaseView, catalog: &Catalog, profile: Option<&Profile>) -> Ma
 fn decision_form(visitor: &Visitor, case: &CaseSummary, outcomes: &[Outcomes], filters: &Filters) -> Markup {
     let headings: Vec<_> =
         ["If you"].into_iter().chain(outcomes.iter().map(|board| board.board.as_str())).collect();
-    visitor.post(&format!("cases/{}", case.id), &[("version", &case.version.to_string()), ("rule", &filters.rule), ("board", &filters.board)], html! {
+    visitor.post(&format!("cases/{}", case.id), &[("version", &case.version.to_string()), ("results", &case.result_count.to_string()), ("rule", &filters.rule), ("board", &filters.board)], html! {
         // Enter in the note would otherwise press the first decision.
         button hidden disabled {}
         (parts::table(&headings, html! {
@@ -169,6 +180,7 @@ fn decision_form(visitor: &Visitor, case: &CaseSummary, outcomes: &[Outcomes], f
                 }
             }
         }))
+        @if outcomes.len() >= TABLES_SHOWN { p.muted { "They may be in more tables than these, which their page lists." } }
         input.note name="note" data-key="m" placeholder="Why? (kept in the audit trail)" aria-label="Note" autocomplete="off";
     })
 }
@@ -178,6 +190,9 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
     struct Form {
         decision: Ruling,
         version: i64,
+        /// How many the page showed it to have.
+        #[serde(default)]
+        results: u64,
         note: Option<String>,
         #[serde(default)]
         rule: String,
@@ -185,17 +200,38 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
         board: String,
     }
     let (game, case) = (visitor.caller.game(Role::Review)?, CaseId(visitor.caller.id(Kind::Case)?));
-    let Form { decision, version, note, rule, board } = visitor.form(&body)?;
+    let Form { decision, version, results, note, rule, board } = visitor.form(&body)?;
     let kept = [("rule", &*rule), ("board", &*board)];
     // Once it is decided, its place in the queue is gone.
     let following = super::queue::following(&visitor, &game, visitor.form(&body)?, Some(case))
         .await?
         .filter(|&next| next != case);
-    let done = game
-        .writer
-        .decide(Command::Case { case, ruling: decision, version }, visitor.caller.actor(note))
-        .await;
-    let done = done.map_err(|error| Failure::from(error).back_to(&visitor.case_link(case, &kept)))?;
+    let (deciding, actor) = (game.clone(), visitor.caller.actor(note));
+    let ruling = async move {
+        Ok(deciding.writer.decide(Command::Case { case, ruling: decision, version }, actor).await)
+    };
+    let done = match to_the_end(ruling).await? {
+        Ok(done) => done,
+        Err(error) => {
+            let change = match (&error, game.desk.case_summaries(&[case]).await?.pop()) {
+                (EngineError::StaleCase { .. }, Some(now)) if now.result_count > results => Some(format!(
+                    "it has gained {} since you opened it",
+                    counted(now.result_count - results, "result")
+                )),
+                (EngineError::StaleCase { .. }, _) => {
+                    Some("a finding or a decision on its player has come since you opened it".into())
+                }
+                _ => None,
+            };
+            // An unanswered commit may have gone through.
+            let verdict =
+                if matches!(error, EngineError::Ledger(_)) { "may not have been" } else { "was not" };
+            let reword = |why: &str| {
+                format!("your decision on case {case} {verdict} made: {}", change.as_deref().unwrap_or(why))
+            };
+            return Err(Failure::from(error).reworded(reword).back_to(&visitor.case_link(case, &kept)));
+        }
+    };
     Ok(act::onwards(
         &following.map_or_else(|| visitor.link("queue", &kept), |next| visitor.case_link(next, &kept)),
         done,

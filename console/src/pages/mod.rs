@@ -11,8 +11,10 @@ mod prizes;
 mod queue;
 mod ring;
 mod rules;
+mod search;
 mod shadows;
 mod sign_in;
+mod tables;
 mod trail;
 mod voiding;
 
@@ -34,9 +36,10 @@ pub fn routes() -> Router<App> {
         ("", get(sign_in::first_page)),
         ("queue", get(queue::page)),
         ("queue.csv", get(export::queue)),
+        ("queue.xlsx", get(export::queue)),
         ("next", get(queue::next)),
-        ("search", get(queue::search)),
-        ("bulk", post(bulk::decide)),
+        ("search", get(search::page)),
+        ("bulk", get(queue::page).post(bulk::decide)),
         ("cases/{id}", get(case::page).post(case::decide)),
         ("rings/{id}", get(ring::page).post(ring::decide)),
         ("prizes", get(prizes::page).post(prizes::advance)),
@@ -50,6 +53,7 @@ pub fn routes() -> Router<App> {
         ("void", get(voiding::page).post(voiding::run)),
         ("trail", get(trail::page)),
         ("trail.csv", get(export::trail)),
+        ("trail.xlsx", get(export::trail)),
     ];
     let router = of_a_game.into_iter().fold(Router::new(), |router, (path, handlers)| {
         router.route(&format!("/console/{{game}}/{path}"), handlers)

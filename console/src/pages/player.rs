@@ -10,6 +10,7 @@ use crate::frame::parts::card;
 use crate::frame::{Page, Visitor, parts, plot};
 
 const RESULTS_SHOWN: usize = 50;
+const DECISIONS_SHOWN: usize = 50;
 const TABLES_SHOWN: usize = 12;
 
 pub(super) async fn page(visitor: Visitor) -> Page {
@@ -18,10 +19,13 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         name: String,
         until: Option<Millis>,
         before: Option<Seq>,
+        decided_before: Option<Seq>,
     }
-    let (game, Params { name, until, before }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    let (game, Params { name, until, before, decided_before }) =
+        (visitor.caller.game(Role::Review)?, visitor.query()?);
     let player = Player::parse(&name)?;
-    let (profile, population, risk) = tokio::try_join!(
+    let (actions, profile, population, risk) = tokio::try_join!(
+        game.desk.trail(Some(&player), decided_before, DECISIONS_SHOWN as u64 + 1),
         game.desk.profile(&player, until.zip(before)),
         game.desk.population(),
         game.desk.risk(&player)
@@ -41,101 +45,112 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             }
         } } }
     };
+    let (actions, older_actions) = actions.split_at(actions.len().min(DECISIONS_SHOWN));
+    let older_actions = older_actions.first().map(|next| {
+        visitor.link("player", &[("name", &name), ("decided_before", &next.seq.next().to_string())])
+    });
+    let older = older.first().map(|next| {
+        visitor.link(
+            "player",
+            &[("name", &name), ("until", &next.at.to_string()), ("before", &next.seq.next().to_string())],
+        )
+    });
     let content = html! {
-            header.heading {
-                div {
-                    h1 { bdi { (player) } " " (parts::status(&profile.status)) }
-                    p.muted {
-                        "First seen " (parts::age(profile.first_seen))
-                        @if !profile.merged.is_empty() { " · also has the results of" @for merged in &profile.merged { " " span.tag { bdi { (merged) } } } }
-    @if let Some(until) = profile.exempt_until { " · has an exemption until " (parts::time(until)) }
-                    }
+        header.heading {
+            div {
+                h1 { bdi { (player) } " " (parts::status(&profile.status)) }
+                p.muted {
+                    "First seen " (parts::age(profile.first_seen))
+                    @if !profile.merged.is_empty() { " · also has the results of" @for merged in &profile.merged { " " span.tag { bdi { (merged) } } } }
+                    @if let Some(until) = profile.exempt_until { " · has an exemption until " (parts::time(until)) }
                 }
-                a.button href=(visitor.link("rules", &[("player", &name)])) { "Exempt…" }
             }
-            div.columns {
-                div {
-                    (card("Boards", html! {
-                        @if profile.boards.is_empty() { p.muted { "No result of theirs counts" @if !profile.other_tables.is_empty() { " in a running period" } "." } }
-                        dl.facts { @for (board, scope, place) in &profile.boards {
-                            dt { a href=(visitor.table_link(board, scope, &[("player", if place.listed { &name } else { "" })])) { (board) }
-                                @for value in scope.tags.values() { " " span.tag { bdi { (value) } } } }
-                            dd { (parts::place(Some(place))) " · " a href=(why(board, scope)) { "why" } }
+            a.button href=(visitor.link("rules", &[("player", &name)])) { "Exempt…" }
+        }
+        div.columns {
+            div {
+                (card("Boards", html! {
+                    @if profile.boards.is_empty() { p.muted { "No result of theirs counts" @if !profile.other_tables.is_empty() { " in a running period" } "." } }
+                    dl.facts { @for (board, scope, place) in &profile.boards {
+                        dt {
+                            a href=(visitor.table_link(board, scope, &[("player", if place.listed { &name } else { "" })])) { (board) }
+                            @for value in scope.tags.values() { " " span.tag { bdi { (value) } } }
+                        }
+                        dd { (parts::place(Some(place))) " · " a href=(why(board, scope)) { "why" } }
                     } }
                 }))
                 @if !profile.other_tables.is_empty() { (card("Past periods and other tables", html! {
                     (others(latest))
                     @if !earlier.is_empty() { details { summary { (earlier.len()) " more" } (others(earlier)) } }
                 })) }
-                    (plot::of_stats([].into_iter(), &profile, &game.catalog(), &population))
-                }
-                div {
-                    (card("Act", forms(&visitor, &profile)))
-                    @if let Some(fields) = shown_as { (card("Shown on boards as", html! {
-                        dl.facts { @for (field, value) in &fields { dt { bdi { (field) } } dd { bdi { (value.as_str().map_or(value.to_string(), String::from)) } } } }
-                        (visitor.action("wipe_profile", &name, html! { div.row.further { button { "Take this profile away" } } }))
-                    })) }
-    (parts::risk_card(&risk))
-                    (card("Cases", html! {
-                        (visitor.past_cases(&profile.cases.iter().collect::<Vec<_>>()))
-                        @if profile.cases.iter().all(|case| case.status != CaseStatus::Open) { (visitor.action("open_case", &name, html! { div.row.further {
-                            input.grow name="note" placeholder="Why? (kept in the audit trail)" aria-label="Why a case is opened" autocomplete="off";
-                            button { "Open a case" }
-                        } })) }
-                    }))
-                    (card("Accounts on the same devices", visitor.linked(&profile.linked)))
-                }
+                (plot::of_stats([].into_iter(), &profile, &game.catalog(), &population))
             }
-            @if !profile.actions.is_empty() { (card("Decisions", visitor.actions(&profile.actions))) }
-            (card("Results", visitor.results(shown, true)))
-            @if let Some(next) = older.first() { a.button href=(visitor.link("player", &[("name", &name), ("until", &next.at.to_string()), ("before", &next.seq.next().to_string())])) { "Older results" } }
-        };
+            div {
+                (card("Act", forms(&visitor, &profile)))
+                @if let Some(fields) = shown_as { (card("Shown on boards as", html! {
+                    dl.facts { @for (field, value) in &fields { dt { bdi { (field) } } dd { bdi { (value.as_str().map_or(value.to_string(), String::from)) } } } }
+                    (visitor.action("wipe_profile", &name, html! { div.row.further { button { "Take this profile away" } } }))
+                })) }
+                (parts::risk_card(&risk))
+                (card("Cases", html! {
+                    (visitor.past_cases(&profile.cases.iter().collect::<Vec<_>>()))
+                    @if profile.cases.iter().all(|case| case.status != CaseStatus::Open) { (visitor.action("open_case", &name, html! { div.row.further {
+                        input.grow name="note" placeholder="Why? (kept in the audit trail)" aria-label="Why a case is opened" autocomplete="off";
+                        button { "Open a case" }
+                    } })) }
+                }))
+                (card("Accounts on the same devices", visitor.linked(&profile.linked)))
+            }
+        }
+        @if !actions.is_empty() { (card("Decisions", html! { (visitor.actions(actions)) (parts::older("Older decisions", older_actions)) })) }
+        (card("Results", html! { (visitor.results(shown, true)) (parts::older("Older results", older)) }))
+    };
     visitor.page(&game, "", &name, content).await
 }
 
 fn forms(visitor: &Visitor, profile: &Profile) -> Markup {
     let (name, banned) = (profile.player.as_str(), profile.status.banned);
     html! {
-            (visitor.action(if banned { "unban" } else { "ban" }, name, html! { div.row {
-                input.grow name="note" placeholder="Why?" aria-label="Note";
-                @if banned { button.primary { "Unban" } } @else {
-                    label.inline { "Until" input type="date" name="until" title="Midnight UTC; leave it empty for good"; }
-                    button.ban { "Ban" }
-                }
-            } }))
-            @if profile.status.probation_until.is_some() {
-                (end_probation(visitor, name))
-            } @else if let Some(until) = profile.unpaid_until.filter(|_| profile.status.listed()) {
-                @let was_ban = profile.terms.served_ban == Some(until);
-                details {
-                    summary { "Their " @if was_ban { "ban" } @else { "probation" } " ran out at " (parts::time(until)) }
-                    p.muted {
-                        "It keeps them out of the settlements of the periods that ended before then. "
-                        @if was_ban { "Undoing the ban, below," } @else { "Ending it" } " revises those."
-                    }
-                    @if !was_ban { (end_probation(visitor, name)) }
-                }
+        (visitor.action(if banned { "unban" } else { "ban" }, name, html! { div.row {
+            input.grow name="note" placeholder="Why?" aria-label="Note";
+            @if banned { button.primary { "Unban" } } @else {
+                label.inline { "Until" input type="date" name="until" min=(parts::tomorrow()) title="Midnight UTC; leave it empty for good"; }
+                button.ban { "Ban" }
             }
+        } }))
+        @if profile.status.probation_until.is_some() {
+            (end_probation(visitor, name))
+        } @else if let Some(until) = profile.unpaid_until.filter(|_| profile.status.listed()) {
+            @let was_ban = profile.terms.served_ban == Some(until);
             details {
-                summary { "Merge into another player" }
-                p.muted { "Their results, findings and any ban become the other's, as do later results under this name. It can be undone." }
-                (visitor.action("merge", name, html! { div.row {
-                    input.grow name="into" required placeholder="The other's name" aria-label="The player to merge into" autocomplete="off";
-                    input.grow name="note" placeholder="Why?" aria-label="Why they are merged";
-                    button { "Merge" }
-                } }))
-            }
-    @if visitor.caller.has(Role::Admin) {
-                details {
-                    summary { "Erase this player" }
-                    p.muted { "Their name, profile, result ids, tags and notes are wiped, with those of any account that was merged into theirs, and they leave every board. This cannot be undone." }
-                    (visitor.action("erase", name, html! { div.row {
-                        input.grow name="confirmation" required placeholder="Type their name" aria-label="The player's name, to confirm" autocomplete="off";
-                        button.ban { "Erase for good" }
-                    } }))
+                summary { "Their " @if was_ban { "ban" } @else { "probation" } " ran out at " (parts::time(until)) }
+                p.muted {
+                    "It keeps them out of the settlements of the periods that ended before then. "
+                    @if was_ban { "Undoing the ban, below," } @else { "Ending it" } " revises those."
                 }
+                @if !was_ban { (end_probation(visitor, name)) }
             }
         }
+        details {
+            summary { "Merge into another player" }
+            p.muted { "Their results, findings and any ban become the other's, as do later results under this name. It can be undone." }
+            (visitor.action("merge", name, html! { div.row {
+                input.grow name="into" required placeholder="The other's name" aria-label="The player to merge into" autocomplete="off";
+                input.grow name="note" placeholder="Why?" aria-label="Why they are merged";
+                button { "Merge" }
+            } }))
+        }
+        @if visitor.caller.has(Role::Admin) {
+            details {
+                summary { "Erase this player" }
+                p.muted { "Their name, profile, result ids, tags and notes are wiped, with those of any account that was merged into theirs, and they leave every board. This cannot be undone." }
+                (visitor.action("erase", name, html! { div.row {
+                    input.grow name="confirmation" required placeholder="Type their name" aria-label="The player's name, to confirm" autocomplete="off";
+                    button.ban { "Erase for good" }
+                } }))
+            }
+        }
+    }
 }
 
 fn end_probation(visitor: &Visitor, name: &str) -> Markup {

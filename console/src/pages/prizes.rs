@@ -1,17 +1,17 @@
 //! The paid places of a period, to be looked over before it is made final.
 
 use maud::{Markup, html};
-use scoregate_engine::{EngineError, Kind, Paging, PeriodState, PrizeReview, Scope};
-use scoregate_gateway::{Raw, Role, split_tags, to_the_end};
+use scoregate_engine::{EngineError, Kind, Paging, PeriodState, PrizeReview, Scope, wall_time};
+use scoregate_gateway::{Raw, Role, to_the_end};
 use scoregate_model::{counted, grouped};
 use serde::Deserialize;
 
+use super::tables::{self, Periods};
 use super::{act, queue};
 use crate::frame::parts::{NOTHING, card};
 use crate::frame::{Failure, Page, Visitor, own_path, parts};
 
 const PLACES_A_PAGE: u64 = 100;
-const PERIODS_OFFERED: u64 = 100;
 
 pub(super) async fn page(visitor: Visitor) -> Page {
     #[derive(Deserialize)]
@@ -28,15 +28,15 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         return visitor.page(&game, "prizes", "Prize review", content).await;
     };
     let board = catalog.boards.get(&name).ok_or_else(|| EngineError::unknown(Kind::Board, &name))?;
-    let periods = game.settlements.periods(&name, None, PERIODS_OFFERED).await?.periods;
+    let offered = Periods::of(&game, board, period.as_deref()).await?;
+    let periods = &offered.listed;
     let last_over =
         periods.iter().find(|period| !matches!(period.state, PeriodState::Upcoming | PeriodState::Running));
     let mut scope = Scope {
         period: period.or(last_over.or(periods.last()).map(|own| own.start.to_string())),
         ..Scope::default()
     };
-    let mut tags = split_tags(&visitor.uri)?.1;
-    tags.retain(|_, value| !value.is_empty());
+    let mut tags = tables::tags(&visitor)?;
     if tags.is_empty() && !board.ranking.overall {
         tags = game
             .settlements
@@ -47,7 +47,14 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             .unwrap_or_default();
     }
     scope.tags = tags;
-    let review = if scope.tags.is_empty() && !board.ranking.overall {
+    let lacking = tables::lacking(board, &scope.tags);
+    let shown = board
+        .ranking
+        .schedule
+        .as_ref()
+        .zip(scope.period.as_deref())
+        .and_then(|(schedule, asked)| schedule.find(asked, wall_time()));
+    let review = if lacking.is_some() || (scope.tags.is_empty() && !board.ranking.overall) {
         None
     } else {
         Some(game.desk.prize_review(&name, &scope, Paging::new(cursor, PLACES_A_PAGE)).await?)
@@ -60,9 +67,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             }
             form.row action=(visitor.link("prizes", &[])) {
                 input type="hidden" name="board" value=(name);
-                select name="period" aria-label="Period" { @for own in &periods {
-                    option value=(own.start) selected[review.as_ref().is_some_and(|review| review.period.start == own.start)] { (own.name) }
-                } }
+                (offered.select(shown.as_ref()))
                 @for tag in &board.ranking.segment_by { input name={ "tags." (tag) } value=[scope.tags.get(tag)] aria-label=(tag) placeholder=(tag); }
                 button { "Show" }
             }
@@ -78,7 +83,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             })) }
             section.card.flush #places { (places(&visitor, board.is_of_groups(), review)) }
             @if let Some(next) = &review.next { a.button href=(visitor.scoped_link("prizes", &name, &scope, &[("cursor", next)])) { "Next" } }
-        } @else { p.empty { "Nobody has played in this period." } }
+        } @else if let Some(lacking) = lacking { (lacking) } @else { p.empty { "Nobody has played in this period." } }
     };
     visitor.page(&game, "prizes", "Prize review", content).await
 }

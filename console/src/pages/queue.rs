@@ -1,10 +1,11 @@
-//! The list of cases, and finding one.
+//! The list of cases, and going from one to the next.
 
-use axum::response::{IntoResponse, Redirect};
+use std::collections::BTreeSet;
+
 use maud::{Markup, html};
-use scoregate_engine::{CaseSummary, Claims, EngineError, Game, QueueFilter};
+use scoregate_engine::{CaseSummary, Claims, Game, QueueFilter};
 use scoregate_gateway::Role;
-use scoregate_model::{CaseId, CaseStatus, Seq, grouped, limits};
+use scoregate_model::{CaseId, CaseStatus, Finding, Seq, grouped, limits};
 use serde::Deserialize;
 
 use super::act;
@@ -45,6 +46,15 @@ impl Filters {
         [("rule", &self.rule), ("board", &self.board)]
     }
 
+    pub(super) fn words(&self) -> String {
+        let given: Vec<_> = self.pairs()[1..]
+            .iter()
+            .filter(|pair| !pair.1.is_empty())
+            .map(|(name, value)| format!("{name} {value}"))
+            .collect();
+        if given.is_empty() { "every open case".into() } else { given.join(", ") }
+    }
+
     pub(super) fn pairs(&self) -> [(&str, &str); 4] {
         [
             ("status", self.status.map_or("", CaseStatus::name)),
@@ -66,58 +76,62 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         parts::with_query(&visitor.link("queue", &filters.pairs()), &[("offset", &offset.to_string())])
     };
 
+    let catalog = game.catalog();
+    let rules = catalog.rules.iter().map(|rule| rule.name.as_str()).chain([Finding::BY_HAND, &filters.rule]);
+    let rules: BTreeSet<_> = rules.filter(|rule| !rule.is_empty()).collect();
+
     let content = html! {
-            header.heading {
-                div { h1 { "Queue" } p.muted { @if is_open { "Cases that hold up a settlement come first, then a high risk and a good rank, then the oldest." } @else { "Newest first." } } }
-                div.row {
-                    a.button href=(visitor.link("queue.csv", &filters.pairs())) { "Export" }
-                    a.button.primary href=(visitor.link("next", &filters.kept())) data-key="n" { "Review next " (key("n")) }
+        header.heading {
+            div { h1 { "Queue" } p.muted { @if is_open { "Cases that hold up a settlement come first, then a high risk and a good rank, then the oldest." } @else { "Newest first." } } }
+            div.row {
+                a.button href=(visitor.link("queue.xlsx", &filters.pairs())) { "Export" }
+                a.button.primary href=(visitor.link("next", &filters.kept())) data-key="n" { "Review next " (key("n")) }
+            }
+        }
+        form.row.filters data-applies-at-once action=(visitor.link("queue", &[])) {
+            label.inline { "Status" select name="status" {
+                @for status in [CaseStatus::Open, CaseStatus::Approved, CaseStatus::Voided, CaseStatus::Banned] {
+                    option selected[status == filter.status] { (status.name()) }
                 }
-            }
-            form.row.filters data-applies-at-once action=(visitor.link("queue", &[])) {
-                label.inline { "Status" select name="status" {
-                    @for status in [CaseStatus::Open, CaseStatus::Approved, CaseStatus::Voided, CaseStatus::Banned] {
-                        option selected[status == filter.status] { (status.name()) }
-                    }
-                } }
-                label.inline { "Rule" select name="rule" {
-                    option value="" { "any" }
-                    @for rule in &game.catalog().rules { option selected[rule.name == filters.rule] { (rule.name) } }
-                } }
-                label.inline { "Board" select name="board" {
-                    option value="" { "any" }
-                    @for board in game.catalog().boards.keys() { option selected[*board == filters.board] { (board) } }
-                } }
-                label.inline { "Claim" select name="claims" {
-                    @for (value, label) in [("", "any"), ("free", "not somebody else's"), ("mine", "mine")] {
-                        option value=(value) selected[value == filters.claims] { (label) }
-                    }
-                } }
-                button { "Filter" }
-            }
-            section.card.flush {
-                @if cases.is_empty() { p.empty { @if is_open { "Nothing is waiting for review." } @else { "No case fits." } } }
-                @else if is_open {
-                    (visitor.post("bulk", &filters.pairs(), html! {
-                        (rows(&visitor, &cases, &filters.kept(), true))
-                        div.row.bulk {
-                            label.inline { input #select-all type="checkbox"; "All on this page" }
-    label.inline { "Decide" select name="scope" {
-                                option value="selected" { "the selected cases" }
-                                option value="filtered" { "all that fit the filters, up to " (grouped(limits::PAGE)) }
-                            } }
-                            @for (decision, label) in [("approve", "Approve…"), ("void", "Void…"), ("ban", "Ban…")] {
-                                button name="decision" value=(decision) data-key=(decision[..1]) { (label) }
-                            }
+            } }
+            label.inline { "Rule" select name="rule" {
+                option value="" { "any" }
+                @for rule in rules { option selected[rule == filters.rule] { (rule) } }
+            } }
+            label.inline { "Board" select name="board" {
+                option value="" { "any" }
+                @for board in catalog.boards.keys() { option selected[*board == filters.board] { (board) } }
+            } }
+            label.inline { "Claim" select name="claims" {
+                @for (value, label) in [("", "any"), ("free", "not somebody else's"), ("mine", "mine")] {
+                    option value=(value) selected[value == filters.claims] { (label) }
+                }
+            } }
+            noscript { button { "Filter" } }
+        }
+        section.card.flush {
+            @if cases.is_empty() { p.empty { @if is_open { "Nothing is waiting for review." } @else { "No case fits." } } }
+            @else if is_open {
+                (visitor.post("bulk", &filters.pairs(), html! {
+                    (rows(&visitor, &cases, &filters.kept(), true))
+                    div.row.bulk {
+                        label.inline { input #select-all type="checkbox"; "All on this page" }
+                        label.inline { "Decide" select name="scope" {
+                            option value="selected" { "the selected cases" }
+                            option value="filtered" { "all that fit the filters, up to " (grouped(limits::PAGE)) }
+                        } }
+                        @for (decision, label) in [("approve", "Approve…"), ("void", "Void…"), ("ban", "Ban…")] {
+                            button name="decision" value=(decision) data-key=(decision[..1]) { (label) }
                         }
-                    }))
-                } @else { (rows(&visitor, &cases, &filters.kept(), false)) }
-            }
-            nav.row aria-label="Pages of the queue" {
-                @if filters.offset > 0 { a.button href=(at(filters.offset.saturating_sub(CASES_A_PAGE))) { "Previous" } }
-                @if has_more { a.button href=(at(filters.offset.saturating_add(CASES_A_PAGE))) { "Next" } }
-            }
-        };
+                    }
+                }))
+            } @else { (rows(&visitor, &cases, &filters.kept(), false)) }
+        }
+        nav.row aria-label="Pages of the queue" {
+            @if filters.offset > 0 { a.button href=(at(filters.offset.saturating_sub(CASES_A_PAGE))) { "Previous" } }
+            @if has_more { a.button href=(at(filters.offset.saturating_add(CASES_A_PAGE))) { "Next" } }
+        }
+    };
     visitor.page(&game, "queue", "Queue", content).await
 }
 
@@ -174,40 +188,4 @@ pub(super) async fn next(visitor: Visitor) -> Page {
         |case| visitor.case_link(case, &filters.kept()),
     );
     Ok(act::onwards(&page, done))
-}
-
-pub(super) async fn search(visitor: Visitor) -> Page {
-    #[derive(Deserialize)]
-    struct Params {
-        q: String,
-        cursor: Option<String>,
-    }
-    fn if_known<T>(found: Result<T, EngineError>) -> Result<Option<T>, EngineError> {
-        if let Err(EngineError::Unknown { .. }) = found { Ok(None) } else { found.map(Some) }
-    }
-    let (game, Params { mut q, cursor }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
-    let mut found = game.desk.search(&q).await?;
-    if found.players.is_empty() {
-        q = q.trim().into();
-        found = game.desk.search(&q).await?;
-    }
-    let result = if_known(game.desk.result(&q.as_str().into()).await)?;
-    let of_match = if_known(game.desk.results_of_match(&q, cursor.as_deref()).await)?;
-    if let (Some(only), 1, [], None, None) =
-        (found.players.first(), found.players.len(), &found.cases[..], &result, &of_match)
-    {
-        return Ok(Redirect::to(&visitor.link("player", &[("name", only.as_str())])).into_response());
-    }
-    let content = html! {
-            header.heading { h1 { "Search for " bdi { (q) } } }
-            @if found.players.is_empty() { section.card { p.empty { "No player, result or match has exactly this name. Capitals matter." } } }
-            @else { (parts::card("Players", html! { p.row { @for player in &found.players { (visitor.player(Some(player))) } } })) }
-            @if let Some(result) = result { (parts::card("The result", visitor.results(&[result], true))) }
-            @if let Some((results, next)) = of_match { (parts::card("The match's results", html! {
-                (visitor.results(&results, false))
-                @if let Some(next) = next { p { a.button href=(visitor.link("search", &[("q", &q), ("cursor", &next)])) { "More results" } } }
-            })) }
-    @if !found.cases.is_empty() { (parts::card("Their cases", rows(&visitor, &found.cases, &[], false))) }
-        };
-    visitor.page(&game, "", "Search", content).await
 }

@@ -1,7 +1,7 @@
 //! Cases that were found together, to be decided as one.
 
 use maud::{Markup, html};
-use scoregate_engine::{CaseSummary, Kind, Ring};
+use scoregate_engine::{CaseSummary, Kind, RESULTS_OF_A_MEMBER, Ring};
 use scoregate_gateway::{Raw, Role, to_the_end};
 use scoregate_model::{CaseId, CaseStatus, RingId, Ruling, Span, counted, grouped};
 use serde::Deserialize;
@@ -15,7 +15,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let ring = game.desk.ring(RingId(visitor.caller.id(Kind::Ring)?)).await?;
     let open = ring.cases.iter().filter(|case| case.status == CaseStatus::Open).count();
     let decision = match ring.cases.iter().filter_map(|case| case.player.as_ref().and(case.decision)).max() {
-        Some(seq) => Some(game.desk.whole_action(seq).await?),
+        Some(seq) => Some(game.desk.action(seq).await?),
         None => None,
     };
     // One account speaks for each rule.
@@ -37,6 +37,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
                 } } } }))
                 (plot::of_ring(&visitor, &ring, None))
                 (opponents(&visitor, &ring))
+                @if ring.cases.iter().any(|case| case.result_count > RESULTS_OF_A_MEMBER as u64) { p.muted { "These are drawn from each case's first " (RESULTS_OF_A_MEMBER) " results." } }
             }
             div {
                 @if let Some(decision) = &decision { (card("Last decision", case::decided(&visitor, decision))) }
@@ -81,7 +82,7 @@ fn members(visitor: &Visitor, ring: &Ring, can_decide: bool) -> Markup {
             td.number { (parts::risk(case.risk)) }
             td.wrap { (parts::stake(case.stake.as_ref())) }
             td.number { (grouped(case.result_count)) }
-            td { (badge(case.status.name())) @if let Some(claimant) = visitor.claimant(case) { span.muted { " claimed by " (claimant) } } }
+            td.wrap { (badge(case.status.name())) @if let Some(claimant) = visitor.claimant(case) { span.muted { " claimed by " (claimant) } } }
         } }
     };
     visitor.post(&format!("rings/{}", ring.id), &[("version", &ring.version.to_string())], html! {
@@ -117,5 +118,10 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
     let done =
         to_the_end(async move { game.desk.decide_ring(id, (decision, version), &left_out, actor).await })
             .await;
-    Ok(act::onwards(&back, done.map_err(|problem| Failure::from(problem).back_to(&back))?))
+    Ok(act::onwards(
+        &back,
+        done.map_err(|problem| {
+            Failure::from(problem).reworded(|why| format!("the ring is not decided: {why}")).back_to(&back)
+        })?,
+    ))
 }

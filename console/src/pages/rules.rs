@@ -33,7 +33,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
                 td { (badge(rule.action)) @if rule.mode == Mode::Observe { span.muted { " only observed" } } }
                 td.number { (grouped(rule.findings)) }
                 td { (bars(&rule.recent_findings)) }
-                        td.number title="Results that lacked a field which this rule needs" { (grouped(rule.unjudged)) }
+                td.number title="Results that lacked a field which this rule needs" { (grouped(rule.unjudged)) }
                 td.number { a href=(visitor.link("queue", &[("rule", &rule.name)])) { (grouped(rule.open)) } }
                 td.number { @match rule.overturned + rule.upheld {
                     0 => span.muted { (NOTHING) },
@@ -102,7 +102,7 @@ fn new_exemption(visitor: &Visitor, rules: &[RuleStats], Params { player, device
             @for rule in rules { label.inline { input type="checkbox" name="rules" value=(rule.name); (rule.name) } }
         }
         div.row {
-            label.inline { "Until" input type="date" name="until" required; }
+            label.inline { "Until" input type="date" name="until" min=(parts::tomorrow()) required; }
             input.grow name="note" placeholder="Why?" aria-label="Note";
             button.primary { "Exempt" }
         }

@@ -3,8 +3,8 @@
 use axum::http::header;
 use axum::response::{Html, IntoResponse, Redirect};
 use maud::{Markup, html};
-use scoregate_engine::shadow::DiffVerdict;
-use scoregate_engine::{Candidate, Game, Kind, LayoutStatus};
+use scoregate_engine::shadow::{DiffVerdict, Links, Report};
+use scoregate_engine::{Candidate, EngineError, Game, Kind, LayoutStatus};
 use scoregate_gateway::{Raw, Role, to_the_end};
 use scoregate_model::{Player, ReportId, grouped};
 use serde::Deserialize;
@@ -46,11 +46,18 @@ async fn rows(
     (live, all): (&str, &[LayoutStatus]),
     named: fn(String) -> Candidate,
 ) -> Result<Markup, Failure> {
-    let mut rows = Vec::new();
+    let (mut rows, live_layout) = (Vec::new(), game.catalog().boards.get(board).map(|board| board.live().id));
     for own in all {
         let candidate = named(own.name.clone());
         let reports = game.verifier.reports(board, &candidate, None, REPORTS_SHOWN).await?;
         let field = if let Candidate::Ranking(_) = candidate { "ranking" } else { "layout" };
+        // A verdict says nothing of a cutover from anything but what it was made against.
+        let is_current = |report: &Report| match (report.layout_ids.live, &candidate) {
+            (None, _) => true,
+            (Some(_), Candidate::Ranking(_)) => report.against == live,
+            (against, _) => against == live_layout,
+        };
+        let last = reports.first().filter(|last| is_current(last));
         rows.push(html! { tr {
             td.wrap { strong { (own.name) } " " (badge(if own.name == live { "live" } else { "shadow" })) p.muted { (own.settings) } }
             td.wrap {
@@ -62,15 +69,16 @@ async fn rows(
             td.wrap {
                 @if reports.is_empty() { span.muted { "None yet" } }
                 @for report in &reports { @let id = report.id.unwrap_or_default(); p {
-                    a href=(visitor.link(&format!("reports/{board}/{id}"), &[])) { "Report " (id) } " " (badge(report.outcome()))
+                    a href=(visitor.link(&format!("reports/{board}/{id}"), &[])) { "Report " (id) } " "
+                    @if is_current(report) { (badge(report.outcome())) } @else { span.muted { "against " (report.against) ", which is not live," } }
                     " " span.muted { (parts::age(report.created_at)) }
                 } }
-                @if let Some(last) = reports.first() { p.muted { (last.sentence()) } }
+                @if let Some(last) = last { p.muted { (last.sentence()) } }
             }
             td.end { (visitor.post("shadows", &[("board", board), (field, &own.name)], html! { div.row {
                 button.small name="promote" value="false" { @if own.name == live { "Check" } @else { "Diff" } }
                 @if own.name != live {
-                    @if let Some(id) = reports.first().filter(|last| last.measures.verdict == DiffVerdict::Diverged).and_then(|last| last.id) {
+                    @if let Some(id) = last.filter(|last| last.measures.verdict == DiffVerdict::Diverged).and_then(|last| last.id) {
                         label.inline { input type="checkbox" name="accept" value=(id); "Accept " (id) }
                     }
                     button.small name="promote" value="true" { "Promote" }
@@ -96,12 +104,21 @@ pub(super) async fn run(visitor: Visitor, body: Raw) -> Page {
     let candidate = ranking.map_or(Candidate::Layout(layout), Candidate::Ranking);
     if promote {
         let actor = visitor.caller.actor(None);
-        let promoted =
-            to_the_end(async move { game.verifier.promote(&board, &candidate, accept, actor).await }).await;
-        return Ok(act::onwards(
-            &back,
-            Some(promoted.map_err(|error| Failure::from(error).back_to(&back))?.seq),
-        ));
+        let reports = visitor.link(&format!("reports/{board}"), &[]);
+        let promoting =
+            to_the_end(async move { Ok(game.verifier.promote(&board, &candidate, accept, actor).await) });
+        let promoted = promoting.await?.map_err(|error| {
+            let report = if let EngineError::GateShut { report: Some(report), .. } = &error {
+                report.id
+            } else {
+                None
+            };
+            let failure = Failure::from(error).back_to(&back);
+            report.into_iter().fold(failure, |failure, id| {
+                failure.linking(format!("Report {id}"), format!("{reports}/{id}"))
+            })
+        });
+        return Ok(act::onwards(&back, Some(promoted?.seq)));
     }
     let report = to_the_end(async move { game.verifier.diff(&board, &candidate).await }).await?;
     Ok(Redirect::to(
@@ -121,5 +138,7 @@ pub(super) async fn report(visitor: Visitor) -> Page {
         (visitor.query()?, "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'");
     let report = game.verifier.report(visitor.caller.path("board"), id).await?;
     let report = game.verifier.explained(report, player.as_ref()).await?;
-    Ok(([(header::CONTENT_SECURITY_POLICY, policy)], Html(report.served_page())).into_response())
+    let player = &|player: &Player| visitor.link("player", &[("name", player.as_str())]);
+    let page = report.served_page(Some(&Links { back: &visitor.link("shadows", &[]), player }));
+    Ok(([(header::CONTENT_SECURITY_POLICY, policy)], Html(page)).into_response())
 }

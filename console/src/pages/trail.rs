@@ -19,7 +19,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let content = html! {
         header.heading {
             div { h1 { "Audit trail" } p.muted { "Every decision, exemption, definition and promotion, newest first." } }
-            a.button href=(visitor.link("trail.csv", &[])) { "Export" }
+            a.button href=(visitor.link("trail.xlsx", &[])) { "Export" }
         }
         section.card.flush { (visitor.actions(&actions)) }
         @if let Some(last) = actions.get(ACTIONS_A_PAGE - 1) { a.button href=(visitor.link("trail", &[("before", &last.seq.to_string())])) { "Older" } }

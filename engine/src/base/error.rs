@@ -42,6 +42,9 @@ pub enum EngineError {
     GateShut { reason: String, report: Option<Arc<scoregate_shadow::Report>> },
     #[error("too much is waiting to be done; send this again shortly")]
     Overloaded,
+    /// The writer hands back the requests that have these results, to come again with their players' logs.
+    #[error("some players' pasts have yet to be read; send this again shortly")]
+    LongCareers(Arc<foldhash::HashMap<ResultId, scoregate_model::PlayerNumber>>),
     #[error("the gateway is shutting down")]
     Stopping,
     #[error("the game's writer is being restarted; sending this again is safe")]
@@ -81,6 +84,11 @@ impl std::fmt::Display for Kind {
 }
 
 impl EngineError {
+    /// Whether a case could not be decided as it was seen.
+    pub(crate) fn is_about_a_case(&self) -> bool {
+        matches!(self, Self::StaleCase { .. } | Self::CaseClosed { .. } | Self::Claimed { .. })
+    }
+
     pub fn unknown(kind: Kind, name: impl ToString) -> Self {
         Self::unknown_among(kind, &name.to_string(), [""; 0])
     }

@@ -286,6 +286,19 @@ impl Settlements {
         Ok(KeptTable { about, total: None, entries, next, previous: None })
     }
 
+    /// In every table of a period, if that is settled.
+    pub(crate) async fn settled_places(
+        &self,
+        board: &str,
+        period: Option<String>,
+        player: &Player,
+    ) -> Result<Option<Winnings>> {
+        match self.winnings(board, &Scope { period, ..Scope::default() }, None, player).await {
+            Err(EngineError::Unknown { kind: Kind::Settlement, .. }) => Ok(None),
+            won => won.map(Some),
+        }
+    }
+
     /// In the segment that the scope names, or else in every table.
     pub async fn winnings(
         &self,

@@ -8,7 +8,7 @@ use scoregate_model::{
     Case, CaseId, Catalog, Decision, DecisionKind, Effects, Event, Finding, Millis, Player, PlayerNumber,
     PlayerState, ResultState, Seq, Verdict,
 };
-use scoregate_rules::{History, PlayerHistory};
+use scoregate_rules::PlayerHistory;
 
 use super::log::PlayerLog;
 use super::tallies::Tallies;
@@ -112,12 +112,10 @@ impl Account {
 
     /// An estimate, for the cache's bound.
     pub(crate) fn bytes(&self) -> usize {
-        // A history keeps its known stretches in a tree, whose smallest node has room for eleven.
-        const HISTORY_BYTES: usize = 576;
         let career =
             self.row.state.career.as_ref().map_or(0, |career| career.stats.len() + career.records.len());
         let rows = size_of_val(self.tallies.cells()) + size_of_val(&self.seats[..]);
-        size_of::<Self>() + HISTORY_BYTES + rows + 64 * (self.history.size() + career)
+        size_of::<Self>() + self.history.bytes() + rows + 64 * career
     }
 
     /// Approves a case, for real or in a preview: counts its held results in turn, each correction in place of its

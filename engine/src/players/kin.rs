@@ -2,6 +2,7 @@
 //! force say whose it is.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use scoregate_ledger::Session;
 use scoregate_model::{Entry, Event, Merging, PlayerNumber, ResultState, Seq};
@@ -10,7 +11,7 @@ use super::log::PlayerLog;
 use crate::base::Result;
 
 /// Whom each merged player was merged into.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Holders(BTreeMap<PlayerNumber, PlayerNumber>);
 
 impl Holders {
@@ -27,11 +28,18 @@ impl Holders {
     }
 }
 
+/// Whose log one is, among the players whose entries it is folded from.
+pub(super) struct Ties {
+    player: PlayerNumber,
+    players: BTreeSet<PlayerNumber>,
+    holders: Holders,
+}
+
 /// The entries of all whom merges have ever tied together, since a decision on one can be about another's results.
 #[derive(Default)]
 pub(crate) struct Kin {
     entries: Vec<(Entry, Option<ResultState>)>,
-    pub(crate) players: BTreeSet<PlayerNumber>,
+    players: BTreeSet<PlayerNumber>,
     pub(crate) holders: Holders,
 }
 
@@ -57,36 +65,52 @@ impl Kin {
         Ok(kin)
     }
 
-    /// With the results of them all. Status, bans and places are only ever the player's own.
+    /// With the results of them all.
     pub(super) fn wide_log_of(&self, player: PlayerNumber) -> PlayerLog {
-        let mut log = PlayerLog::default();
-        for (entry, state) in self.entries.iter().cloned() {
-            match &entry.event {
-                Event::Opening(opening) if self.holders.of(opening.player) != player => {}
-                event if event.player() == Some(player) => log.note(entry, state),
-                _ => {
-                    let (status, terms, bans, placings) =
-                        (log.status, log.terms, log.bans.clone(), log.placings.len());
-                    log.note(entry, state);
-                    (log.status, log.terms, log.bans) = (status, terms, bans);
-                    log.placings.truncate(placings);
-                }
-            }
-        }
+        let ties = Ties { player, players: self.players.clone(), holders: self.holders.clone() };
+        let mut log = PlayerLog { ties: Some(Arc::new(ties)), ..PlayerLog::default() };
+        self.entries.iter().cloned().for_each(|(entry, state)| log.note_of_kin(entry, state));
         log
     }
 
     pub(crate) fn log_of(&self, player: PlayerNumber) -> PlayerLog {
         let mut log = self.wide_log_of(player);
-        log.keep_held_by(player, &self.holders);
+        log.keep_own();
         log
     }
 }
 
 impl PlayerLog {
+    /// Those under whom the next of this player's entries can be filed.
+    pub(crate) fn kin(&self, player: PlayerNumber) -> Vec<PlayerNumber> {
+        self.ties.as_ref().map_or(vec![player], |ties| ties.players.iter().copied().collect())
+    }
+
+    /// Status, bans and places are only ever the player's own.
+    pub(super) fn note_of_kin(&mut self, entry: Entry, state: Option<ResultState>) {
+        match (&entry.event, self.ties.as_deref()) {
+            (Event::Opening(opening), Some(ties)) if ties.holders.of(opening.player) != ties.player => {}
+            (event, Some(ties)) if event.player() != Some(ties.player) => {
+                let (status, terms, bans, placings) =
+                    (self.status, self.terms, self.bans.clone(), self.placings.len());
+                self.note(entry, state);
+                (self.status, self.terms, self.bans) = (status, terms, bans);
+                self.placings.truncate(placings);
+            }
+            _ => self.note(entry, state),
+        }
+    }
+
+    /// Once entries of their kin have been noted.
+    pub(crate) fn keep_own(&mut self) {
+        if let Some(ties) = self.ties.clone() {
+            self.keep_held_by(ties.player, &ties.holders);
+        }
+    }
+
     pub(crate) fn keep_held_by(&mut self, player: PlayerNumber, holders: &Holders) {
-        self.parted_with =
-            self.results.extract_if(.., |_, own| holders.of(own.result.sender()) != player).collect();
+        self.parted_with
+            .extend(self.results.extract_if(.., |_, own| holders.of(own.result.sender()) != player));
         self.corrections.retain(|(_, seq)| self.results.contains_key(seq));
         for own in self.results.values_mut().filter(|own| own.result.player != player) {
             (own.result.sent_as, own.result.player) = (Some(own.result.sender()), player);

@@ -11,7 +11,7 @@ use scoregate_model::{
 
 use super::bans::Bans;
 use super::digest::Digest;
-use super::kin::Kin;
+use super::kin::{Kin, Ties};
 use crate::base::Result;
 
 const PLAYERS_A_PAGE: usize = 500;
@@ -50,10 +50,19 @@ pub(crate) struct PlayerLog {
     pub(super) placings: Vec<(Seq, Seq, Placing)>,
     /// They are or were merged with another, so their own entries do not tell all.
     pub(crate) has_kin: bool,
+    pub(super) ties: Option<std::sync::Arc<Ties>>,
+    /// By their entries, the decisions on results that could still be undone.
+    pub(crate) in_force: BTreeMap<Seq, Restated>,
     /// Results of their kin that are not theirs, but may have given them a place.
     pub(super) parted_with: BTreeMap<Seq, LoggedResult>,
     /// Of the results that are left out of `results`, if any may be.
     pub(super) digest: Option<Box<Digest>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Restated {
+    pub(crate) kind: DecisionKind,
+    pub(crate) results: Vec<(Seq, ResultState)>,
 }
 
 #[derive(Clone)]
@@ -131,6 +140,13 @@ impl PlayerLog {
                 self.terms = decision.effects.terms.map_or(self.terms, |step| step.to);
                 self.bans.note(entry.seq, entry.time, &decision);
                 self.excuse(&decision.effects);
+                if let DecisionKind::Undo(undone) = decision.kind {
+                    self.in_force.remove(&undone);
+                } else if decision.kind.can_be_undone() && !decision.effects.results.is_empty() {
+                    let results =
+                        decision.effects.results.iter().map(|(seq, step)| (*seq, step.to)).collect();
+                    self.in_force.insert(entry.seq, Restated { kind: decision.kind, results });
+                }
                 let is_replacement = decision.kind == DecisionKind::Replacement;
                 let counted: BTreeMap<_, _> =
                     decision.effects.counted().map(|seq| (self.original(seq), seq)).collect();
@@ -197,6 +213,14 @@ impl PlayerLog {
         line.filter(move |(other, state)| *other != seq && state.is_in_play())
     }
 
+    /// Whether it is voided for a later correction, and so cannot be restored.
+    pub(crate) fn is_corrected(&self, seq: Seq) -> bool {
+        let is_voided = self.results.get(&seq).is_some_and(|own| own.state == ResultState::Voided);
+        is_voided
+            && (self.replaced.contains(&seq)
+                || self.rivals(seq).any(|(other, state)| other > seq && state == ResultState::Counted))
+    }
+
     /// Whether it is in play although a later correction counts, or counts although an earlier result is in play.
     pub(crate) fn clashes(&self, seq: Seq) -> bool {
         let own = self.results.get(&seq).map(|past| past.state).filter(|state| state.is_in_play());
@@ -244,6 +268,12 @@ impl PlayerLog {
 
     pub(crate) fn counted(&self) -> impl Iterator<Item = &RecordedResult> {
         self.results.values().filter(|past| past.state == ResultState::Counted).map(|past| &*past.result)
+    }
+
+    pub(crate) fn held(&self) -> BTreeSet<Seq> {
+        let held =
+            self.results.iter().filter(|(_, past)| past.state == ResultState::Held).map(|(seq, _)| seq);
+        held.chain(self.digest.iter().flat_map(|digest| &digest.held)).copied().collect()
     }
 
     pub(crate) fn career(&self, rules: &[Rule]) -> Career {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use scoregate_ledger::{PlayerRow, Segment, Session, TallyRow};
-use scoregate_model::{Board, Catalog, Change, PlayerNumber, ResultState, Seq, Tally};
+use scoregate_model::{Catalog, Change, PlayerNumber, ResultState, Seq};
 
 use super::log::PlayerLog;
-use super::rows::{Difference, Folded, differences};
+use super::rows::{Folded, differences};
 use crate::base::Result;
 
 /// One player whose derived rows are not what the log gives, with the rows that they should be.
@@ -47,21 +47,9 @@ pub(crate) async fn derive(
         let tables =
             rows.iter().map(|row| (row.board, row.table.clone())).chain(folded.keys().cloned()).collect();
         let (mut tallies, mut changes) = (Vec::new(), Vec::new());
-        for Difference { was_listed, new } in
-            differences(catalog, (player.number, status.listed()), folded, rows)
-        {
-            if catalog.board_by_id(new.board).is_some_and(Board::is_ranked) {
-                let [before, after] = [was_listed.as_ref(), new.tally.as_ref().filter(|_| new.listed)]
-                    .map(|tally| tally.map(Tally::standing));
-                changes.push(Change {
-                    board: new.board,
-                    table: new.table.clone(),
-                    player: player.name.clone(),
-                    before,
-                    after,
-                });
-            }
-            tallies.push(new);
+        for difference in differences(catalog, (player.number, status.listed()), folded, rows) {
+            changes.extend(difference.change(catalog, &player.name));
+            tallies.push(difference.new);
         }
         if status_differs || terms_differ || !result_states.is_empty() || !tallies.is_empty() {
             player.state.career = None;

@@ -11,16 +11,16 @@ mod mismatch;
 mod rows;
 mod tallies;
 
-use scoregate_ledger::{CaseRow, PlayerRow, Session};
-use scoregate_model::{CaseId, Player};
+use scoregate_ledger::{CaseRow, PlayerRow, Session, StoredAction};
+use scoregate_model::{CaseId, Player, Seq};
 
 pub(crate) use self::account::{Account, Stored};
 pub(crate) use self::groups::{Groups, Members};
 pub(crate) use self::judgement::{Bench, States};
 pub(crate) use self::kin::{Holders, Kin};
-pub(crate) use self::log::{LoggedResult, PlayerLog, is_voidable, pages};
+pub(crate) use self::log::{LoggedResult, PlayerLog, Restated, is_voidable, pages};
 pub(crate) use self::mismatch::{Mismatch, derive};
-pub(crate) use self::rows::{Difference, Folded, differences, mark_period};
+pub(crate) use self::rows::{Difference, Folded, differences, mark_period, stored_places};
 pub(crate) use self::tallies::{Tallies, check_range};
 use crate::base::{EngineError, Kind, Result};
 
@@ -36,4 +36,8 @@ pub(crate) async fn player_named(session: &mut Session, name: &Player) -> Result
 
 pub(crate) async fn case_numbered(session: &mut Session, id: CaseId) -> Result<CaseRow> {
     session.cases_by_id(&[id]).await?.pop().ok_or_else(|| EngineError::unknown(Kind::Case, id))
+}
+
+pub(crate) async fn action_at(session: &mut Session, seq: Seq) -> Result<StoredAction> {
+    session.action(seq).await?.ok_or_else(|| EngineError::unknown(Kind::Decision, seq))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use scoregate_ledger::{TallyRow, Writes};
 use scoregate_model::{
-    Board, BoardId, Catalog, Change, Millis, PlayerNumber, PlayerState, Rows, TableKey, Tally,
+    Board, BoardId, Catalog, Change, Millis, Player, PlayerNumber, PlayerState, Rows, TableKey, Tally,
 };
 
 use super::account::{Account, Stored};
@@ -17,6 +17,31 @@ pub(crate) struct Difference {
     /// The tally that was listed, if one was.
     pub(crate) was_listed: Option<Tally>,
     pub(crate) new: TallyRow,
+}
+
+impl Difference {
+    /// For the sorted sets, if its board has any.
+    pub(crate) fn change(&self, catalog: &Catalog, player: &Player) -> Option<Change> {
+        let TallyRow { board, table, tally, listed, .. } = &self.new;
+        let [before, after] = [self.was_listed.as_ref(), tally.as_ref().filter(|_| *listed)]
+            .map(|tally| tally.map(Tally::standing));
+        let is_ranked = catalog.board_by_id(*board)?.is_ranked();
+        is_ranked.then(|| Change {
+            board: *board,
+            table: table.clone(),
+            player: player.clone(),
+            before,
+            after,
+        })
+    }
+}
+
+/// Those among a player's rows that say which buckets they are in.
+pub(crate) fn stored_places<'a>(catalog: &Catalog, rows: impl IntoIterator<Item = &'a TallyRow>) -> Folded {
+    let places = rows
+        .into_iter()
+        .filter(|row| catalog.board_by_id(row.board).is_some_and(|board| board.rows == Rows::Places));
+    places.filter_map(|row| Some(((row.board, row.table.clone()), row.tally.clone()?))).collect()
 }
 
 /// The rows that must be written for `stored` to be what the tallies give.

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::scope::{Scope, Target};
 use super::source::Answer;
-use super::viewer::HiddenViewer;
+
 use super::{BoardReader, cursor};
 use crate::base::{Between, Paging, Result, Whence, within};
 use crate::projection::View;
@@ -131,7 +131,7 @@ impl BoardReader {
                 self.table(target, answer).await.map(|table| (Instant::now(), Arc::new(table)))
             })
         };
-        let (Start::Offset(offset), false) = (start, self.top_age_max.is_zero() || target.viewer.is_some())
+        let (Start::Offset(offset), false) = (start, self.top_age_max.is_zero() || !target.guests.is_empty())
         else {
             return Ok(read().await?.1);
         };
@@ -265,21 +265,22 @@ impl BoardReader {
 
     pub(crate) async fn add_from_the_ledger(
         &self,
-        Target { board, table, viewer, .. }: &Target<'_>,
+        Target { board, table, guests, .. }: &Target<'_>,
         entries: &mut [BoardEntry],
     ) -> Result<()> {
         let mut session = self.log.read().await?;
         let rows = session.entrants(board, &entries.iter().map(|entry| &entry.player).collect_vec()).await?;
         let numbers: HashMap<_, _> = rows.into_iter().map(|row| (row.name, row.number)).collect();
+        let guest = |entry: &BoardEntry| guests.iter().find(|guest| guest.name == entry.player);
         if !board.ranking.show_tags.is_empty() {
             let wanted: Vec<_> = numbers.values().map(|&number| (board.id, table.clone(), number)).collect();
             let tallies = session.tallies(&wanted).await?;
             let mut tags: HashMap<_, _> =
                 tallies.into_iter().filter_map(|row| Some((row.player, row.tally?.tags()))).collect();
             for entry in &mut *entries {
-                entry.tags = Some(
-                    numbers.get(&entry.player).and_then(|number| tags.remove(number)).unwrap_or_default(),
-                );
+                let stored = numbers.get(&entry.player).and_then(|number| tags.remove(number));
+                entry.tags =
+                    Some(guest(entry).map(|guest| guest.tags.clone()).or(stored).unwrap_or_default());
             }
         }
         if let Some(snapshots) = board.upkeep.snapshots {
@@ -293,14 +294,9 @@ impl BoardReader {
             };
             for entry in entries {
                 // Snapshots leave a hidden viewer out, which they would notice.
-                let is_overdue = |viewer: &HiddenViewer| {
-                    viewer.player == entry.player
-                        && viewer.standing.achieved_at + snapshots.every < self.log.now()
-                };
-                let unmoved = viewer
-                    .as_deref()
-                    .filter(|viewer| !copies.is_empty() && is_overdue(viewer))
-                    .map(|_| entry.rank);
+                let is_overdue = guest(entry)
+                    .is_some_and(|guest| guest.standing.achieved_at + snapshots.every < self.log.now());
+                let unmoved = (is_overdue && !copies.is_empty()).then_some(entry.rank);
                 entry.previous_rank = Some(
                     numbers.get(&entry.player).and_then(|number| ranks.get(number).copied()).or(unmoved),
                 );

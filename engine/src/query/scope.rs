@@ -7,7 +7,7 @@ use scoregate_model::{
     Board, InvalidField, Millis, Period, Player, Seq, TableKey, did_you_mean, limits, quoted,
 };
 
-use super::viewer::HiddenViewer;
+use super::viewer::Guest;
 use crate::base::{EngineError, Kind, Result};
 use crate::projection::View;
 
@@ -32,7 +32,7 @@ pub(crate) struct Target<'a> {
     pub(crate) board: &'a Board,
     pub(crate) period: Option<Period>,
     pub(crate) table: TableKey,
-    pub(crate) viewer: Option<Box<HiddenViewer>>,
+    pub(crate) guests: Vec<Guest>,
     /// What a viewer's answer must reflect, beside what was asked for.
     pub(crate) min_seq: Option<Seq>,
 }
@@ -43,7 +43,7 @@ impl<'a> Target<'a> {
             board,
             period: table.period().and_then(|start| board.period_of(start)),
             table: table.clone(),
-            viewer: None,
+            guests: Vec::new(),
             min_seq: None,
         }
     }
@@ -87,7 +87,7 @@ impl Scope {
         };
         let mut target = self.ranked(view, target)?;
         if let Some(player) = &self.viewer {
-            Box::pin(target.admit(log, player)).await?;
+            Box::pin(target.admit(log, &view.catalog, player)).await?;
         }
         Ok(target)
     }
@@ -116,7 +116,7 @@ impl Scope {
         Ok(Target {
             board,
             period,
-            viewer: None,
+            guests: Vec::new(),
             min_seq: None,
             table: table.ok_or_else(|| EngineError::Unplaced(player.clone()))?,
         })
@@ -139,7 +139,7 @@ impl Scope {
                 board,
                 table: TableKey::new(period.as_ref().map(|period| period.start), []),
                 period,
-                viewer: None,
+                guests: Vec::new(),
                 min_seq: None,
             },
         )
@@ -181,7 +181,7 @@ impl Scope {
                 Ok(Target {
                     board,
                     table: TableKey::new(period.as_ref().map(|period| period.start), values),
-                    viewer: None,
+                    guests: Vec::new(),
                     min_seq: None,
                     period,
                 })

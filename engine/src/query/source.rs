@@ -35,13 +35,16 @@ pub(super) struct OldTable {
 
 async fn ask<F: Future<Output = Result<Page, RankerError>>>(
     generation: Arc<Generation>,
-    Target { table, viewer, .. }: &Target<'_>,
+    Target { table, guests, .. }: &Target<'_>,
     read: &impl Fn(Arc<Generation>) -> F,
 ) -> Result<Answer, RankerError> {
-    let own = match (generation.for_table(table), viewer) {
-        (own, Some(viewer)) => Arc::new(own.with_guest(table, &viewer.player, &viewer.standing)),
-        (Cow::Owned(own), None) => Arc::new(own),
-        (Cow::Borrowed(_), None) => generation.clone(),
+    let own = match generation.for_table(table) {
+        own if !guests.is_empty() => {
+            let rows: Vec<_> = guests.iter().map(|guest| (&guest.name, &guest.standing)).collect();
+            Arc::new(Box::pin(own.with_guests(table, &rows)).await?)
+        }
+        Cow::Owned(own) => Arc::new(own),
+        Cow::Borrowed(_) => generation.clone(),
     };
     let page = read(own.clone()).await?;
     Ok(Answer { ranks: own.styled_ranks(table, &page).await?, as_of_seq: page.as_of(), page })

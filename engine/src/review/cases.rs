@@ -6,18 +6,19 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::{CaseRow, QueueFilter, Session};
 use scoregate_model::{
-    CaseId, CaseStatus, Claim, Finding, GameDefinition, InvalidField, Millis, Player, RingId, Seq, Stake,
-    limits,
+    CaseId, CaseStatus, Claim, Finding, GameDefinition, InvalidField, Millis, Player, RingId, Ruling, Seq,
+    Stake, limits,
 };
 use serde::Serialize;
 
 use super::ReviewDesk;
 use super::results::ResultView;
-use crate::base::{Result, cut_page, page_number, within};
+use crate::base::{Actor, Result, cut_page, page_number, within};
 use crate::players::{case_numbered, player_named};
+use crate::write::{Command, Intent, Part};
 
 const RESULTS_OF_A_LISTED_CASE: u64 = 100;
-pub(super) const LINKED_SEATS: i64 = 25;
+pub const LINKED_SEATS: i64 = 25;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CaseSummary {
@@ -119,11 +120,24 @@ impl ReviewDesk {
     pub async fn case_results(&self, id: CaseId, before: Option<Seq>, limit: u64) -> Result<Vec<ResultView>> {
         let mut session = self.log.read().await?;
         let results = session.last_results_of_case(id, before.unwrap_or(Seq(i64::MAX)), limit as i64).await?;
-        Ok(self.views(session.with_names(results).await?))
+        self.views_to_act_on(&mut session, results).await
     }
 
     pub async fn case_summaries(&self, ids: &[CaseId]) -> Result<Vec<CaseSummary>> {
         Ok(self.summaries(self.log.read().await?.cases_by_id(ids).await?))
+    }
+
+    /// In one action, which passes over any that is not at the version given, or is claimed by somebody else.
+    pub async fn decide_cases(
+        &self,
+        seen: &[(CaseId, i64)],
+        ruling: Ruling,
+        filter: Option<String>,
+        actor: Actor,
+    ) -> Result<Option<Seq>> {
+        let parts =
+            seen.iter().map(|&(case, version)| Part::Command(Command::Case { case, ruling, version }));
+        self.writer.act(parts.collect(), Intent { actor, filter, passes_over_cases: true }).await
     }
 
     pub async fn queue(&self, filter: &QueueFilter, offset: u32, limit: u32) -> Result<Vec<CaseSummary>> {

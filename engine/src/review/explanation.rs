@@ -11,7 +11,7 @@ use scoregate_model::{
 use serde::Serialize;
 
 use super::ReviewDesk;
-use crate::base::{EngineError, Kind, Paging, Result, Whence, within};
+use crate::base::{Paging, Result, Whence, within};
 use crate::players::{PlayerLog, player_named};
 use crate::query::{BoardEntry, Scope, Target};
 
@@ -237,15 +237,12 @@ impl ReviewDesk {
             );
         }
         if found.period.is_some() && scope.ranking.is_none() {
-            let whole = Scope { period: scope.period, ..Scope::default() };
-            found.settled = match self.settlements.winnings(&board.name, &whole, None, &found.player).await {
-                Err(EngineError::Unknown { kind: Kind::Settlement, .. }) => None,
-                won => won.map(|won| {
+            found.settled =
+                self.settlements.settled_places(&board.name, scope.period, &found.player).await?.map(|won| {
                     let rank =
                         won.entries.iter().find(|(own, _)| own.tags == found.tags).map(|(own, _)| own.rank);
-                    Some(SettledPlace { revision: won.about.revision, rank })
-                })?,
-            };
+                    SettledPlace { revision: won.about.revision, rank }
+                });
         }
         Ok(found)
     }

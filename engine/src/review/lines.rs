@@ -9,9 +9,8 @@ use scoregate_model::{
 use serde_json::{Value, json};
 
 use super::ReviewDesk;
-use crate::base::{EngineError, Kind, Result};
+use crate::base::{EngineError, Result};
 use crate::players::player_named;
-use crate::query::Scope;
 
 const ENTRIES_A_PAGE: i64 = 2_000;
 
@@ -41,7 +40,7 @@ fn result_line(result: &RecordedResult, is_erased: bool) -> Value {
     })
 }
 
-fn decision_line(Decision { kind, player, by, note, effects, part_of }: &Decision) -> Value {
+fn decision_line(Decision { kind, player, by, note, filter, effects, part_of }: &Decision) -> Value {
     let (name, more) = match *kind {
         DecisionKind::Case(ruling) => ("case", json!({ "ruling": ruling })),
         DecisionKind::Undo(seq) => ("undo", json!({ "undoes": seq })),
@@ -65,7 +64,7 @@ fn decision_line(Decision { kind, player, by, note, effects, part_of }: &Decisio
     let findings =
         effects.findings.iter().map(|own| &own.1).chain(effects.citations.iter().map(|own| &own.finding));
     let line = json!({
-        "kind": name, "by": by, "note": note, "part_of": part_of, "results": results.collect_vec(), "findings": findings.collect_vec(),
+        "kind": name, "by": by, "note": note, "filter": filter, "part_of": part_of, "results": results.collect_vec(), "findings": findings.collect_vec(),
         "excused": effects.excused, "unexcused": effects.unexcused, "listed": effects.status.map(|step| step.to.listed()),
         "counts_for": effects.merging.filter(|own| own.from == *player).map(|own| if own.is_undo { own.from } else { own.into }),
     "case": effects.case.map(|step| step.0).or(kind.referred_to()),
@@ -211,10 +210,9 @@ impl ReviewDesk {
             .unique()
             .collect_vec();
         for (board, start) in periods {
-            let scope = Scope { period: Some(start.to_string()), ..Scope::default() };
-            let won = match self.settlements.winnings(board, &scope, None, name).await {
-                Err(EngineError::Unknown { kind: Kind::Settlement, .. }) => continue,
-                won => won?,
+            let Some(won) = self.settlements.settled_places(board, Some(start.to_string()), name).await?
+            else {
+                continue;
             };
             settled.extend(won.entries.iter().map(|(own, total)| {
                 json!({ "board": board, "period": start, "revision": won.about.revision, "tags": own.tags, "rank": own.rank, "total": total, "score": own.standing.score })

@@ -18,15 +18,15 @@ use std::sync::Arc;
 
 use scoregate_ledger::GameLog;
 
-pub use self::cases::{CasePage, CaseSummary, CaseView, Found};
+pub use self::cases::{CasePage, CaseSummary, CaseView, Found, LINKED_SEATS};
 pub use self::explanation::{Neighbour, RankExplanation};
 pub use self::prizes::{PaidPlace, PrizeReview};
 pub use self::profile::{LinkedPlayer, OtherTable, Profile, Spread};
 pub use self::results::ResultView;
-pub use self::rings::{Meeting, Ring, SharedLink};
+pub use self::rings::{Meeting, RESULTS_OF_A_MEMBER, Ring, SharedLink};
 pub use self::rule_stats::{ExemptionView, RuleStats};
-pub use self::stakes::{Outcomes, Place};
-pub use self::sweeping::{ResultFilter, Swept};
+pub use self::stakes::{Outcomes, Place, TABLES_SHOWN};
+pub use self::sweeping::{ResultFilter, Stretch, Swept};
 pub use self::trail::ActionView;
 use crate::periods::Settlements;
 use crate::projection::Projections;

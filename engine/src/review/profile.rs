@@ -11,8 +11,8 @@ use super::ReviewDesk;
 use super::cases::{CaseSummary, LINKED_SEATS};
 use super::results::ResultView;
 use super::stakes::{Place, own_tables};
-use super::trail::ActionView;
-use crate::base::{EngineError, Kind, Result};
+
+use crate::base::Result;
 use crate::players::{Account, player_named};
 use crate::query::Scope;
 
@@ -39,9 +39,9 @@ pub struct Profile {
     pub other_tables: Vec<OtherTable>,
     /// The last played first.
     pub results: Vec<ResultView>,
+    pub has_older_results: bool,
     pub cases: Vec<CaseSummary>,
     pub linked: Vec<LinkedPlayer>,
-    pub actions: Vec<ActionView>,
 }
 
 #[derive(Clone, Debug)]
@@ -81,8 +81,11 @@ impl ReviewDesk {
             (&account.row, view.catalog.exemptions.get(&Exempt::Player(account.row.number)));
         let until = until.unwrap_or((Millis::MAX, Seq(i64::MAX)));
         let results = session.results_before(row, until, RECENT_RESULTS).await?;
-        let (cases, actions) =
-            (session.cases_of(&row.senders().collect_vec()).await?, session.actions_on(row.number).await?);
+        let has_older_results = results.len() as i64 == RECENT_RESULTS;
+        let (results, cases) = (
+            self.views_to_act_on(&mut session, results).await?,
+            session.cases_of(&row.senders().collect_vec()).await?,
+        );
         let mut devices: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for (_, device, other) in session.linked_players(&[row.number], LINKED_SEATS).await? {
             devices.entry(other).or_default().insert(device);
@@ -115,10 +118,10 @@ impl ReviewDesk {
             exempt_until: exemptions.into_iter().flatten().filter_map(|own| own.until).max(),
             boards,
             other_tables,
-            results: self.views(results),
+            results,
+            has_older_results,
             cases: self.summaries(cases),
             linked: linked.collect(),
-            actions: actions.into_iter().map(|action| ActionView::new(action, &view.catalog)).collect(),
         })
     }
 
@@ -141,13 +144,11 @@ impl ReviewDesk {
             };
             let period = (board.family, target.table.period());
             if period.1.is_some() && won.len() < SETTLEMENTS_READ && !won.contains_key(&period) {
-                let whole = Scope { period: scope.period.clone(), ..Scope::default() };
-                let places =
-                    match self.settlements.winnings(&board.name, &whole, None, &account.row.name).await {
-                        Err(EngineError::Unknown { kind: Kind::Settlement, .. }) => Vec::new(),
-                        found => found?.entries,
-                    };
-                won.insert(period, places);
+                let places = self
+                    .settlements
+                    .settled_places(&board.name, scope.period.clone(), &account.row.name)
+                    .await?;
+                won.insert(period, places.map(|places| places.entries).unwrap_or_default());
             }
             let settled_rank = won
                 .get(&period)

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
-use scoregate_ledger::StoredResult;
+use scoregate_ledger::{Session, StoredResult};
 use scoregate_model::{
     CaseId, Catalog, DeviceHash, Finding, Millis, Outcome, Player, ResultId, ResultState, ResultText, Seq,
     Stats, Tags, Verdict, limits,
@@ -12,7 +13,7 @@ use serde::Serialize;
 
 use super::ReviewDesk;
 use crate::base::{EngineError, Kind, Result, cut_page, not_of_this_list, page_number, within};
-use crate::players::player_named;
+use crate::players::{PlayerLog, player_named};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ResultView {
@@ -51,6 +52,9 @@ pub struct ResultView {
     pub state: ResultState,
     pub findings: Vec<Finding>,
     pub case: Option<CaseId>,
+    /// A correction stands in for it. Only the console's lists find that out.
+    #[serde(skip)]
+    pub is_corrected: bool,
 }
 
 impl ResultView {
@@ -87,6 +91,7 @@ impl ResultView {
             state,
             findings: [result.findings, later_findings].concat(),
             case,
+            is_corrected: false,
         }
     }
 }
@@ -98,6 +103,44 @@ impl ReviewDesk {
     ) -> Vec<ResultView> {
         let catalog = self.projections.catalog();
         named.into_iter().map(|(stored, player)| ResultView::new(stored, player, &catalog)).collect()
+    }
+
+    pub(super) async fn views_to_act_on(
+        &self,
+        session: &mut Session,
+        results: Vec<StoredResult>,
+    ) -> Result<Vec<ResultView>> {
+        let voided = results.iter().filter(|stored| stored.state == ResultState::Voided);
+        let pasts = PlayerLog::read_with_kin(
+            session,
+            &voided.map(|stored| stored.result.sender()).unique().collect_vec(),
+        )
+        .await?;
+        let is_corrected = |stored: &StoredResult| {
+            pasts.get(&stored.result.sender()).is_some_and(|past| past.is_corrected(stored.seq))
+        };
+        let marks = results.iter().map(is_corrected).collect_vec();
+        let views = self.views(session.with_names(results).await?).into_iter().zip(marks);
+        Ok(views.map(|(view, is_corrected)| ResultView { is_corrected, ..view }).collect())
+    }
+
+    /// The result with this id, and the last results from before an entry of the match with this id, the newest first.
+    pub async fn results_named(
+        &self,
+        id: &str,
+        before: Option<Seq>,
+        limit: u64,
+    ) -> Result<[Vec<ResultView>; 2]> {
+        let (mut session, key) = (self.log.read().await?, self.log.key());
+        let own = session.results_by_id(&[key.result(&id.into())]).await?.into_iter();
+        let own = own.filter_map(|(_, stored, player)| player.and(Some(stored))).collect();
+        let of_match = session
+            .last_results_of_match(key.game_match(id), before.unwrap_or(Seq(i64::MAX)), limit as i64)
+            .await?;
+        Ok([
+            self.views_to_act_on(&mut session, own).await?,
+            self.views_to_act_on(&mut session, of_match).await?,
+        ])
     }
 
     pub async fn result(&self, id: &ResultId) -> Result<ResultView> {
@@ -138,7 +181,7 @@ impl ReviewDesk {
         let mut session = self.log.read().await?;
         let row = player_named(&mut session, player).await?;
         let mut found = session.results_before(&row, before, limit as i64 + 1).await?;
-        let next = cut_page(&mut found, limit).map(|(last, _)| format!("{}_{}", last.result.at.0, last.seq));
-        Ok((self.views(found), next))
+        let next = cut_page(&mut found, limit).map(|last| format!("{}_{}", last.result.at.0, last.seq));
+        Ok((self.views(session.with_names(found).await?), next))
     }
 }

@@ -11,9 +11,9 @@ use serde::Serialize;
 use super::ReviewDesk;
 use super::cases::CaseSummary;
 use crate::base::{Actor, EngineError, Kind, Result};
-use crate::write::{Command, Part};
+use crate::write::{Command, Intent, Part};
 
-const RESULTS_OF_A_MEMBER: i64 = 200;
+pub const RESULTS_OF_A_MEMBER: i64 = 200;
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Ring {
@@ -143,7 +143,7 @@ impl ReviewDesk {
         if parts.is_empty() {
             return Err(EngineError::Refused(format!("ring {id} has no open case that is not left out")));
         }
-        self.writer.act_or_refuse(parts, actor).await
+        self.writer.act_or_refuse(parts, Intent { filter: Some(format!("ring {id}")), ..actor.into() }).await
     }
 
     /// Undoes the last action that decided any of its cases.
@@ -157,6 +157,6 @@ impl ReviewDesk {
             .filter_map(|row| row.player.as_ref().and(row.case.decision))
             .max()
             .ok_or_else(undecided)?;
-        self.writer.undo(self.whole_action(last).await?.seq, actor).await
+        self.writer.undo(self.action(last).await?.seq, false, actor).await
     }
 }

@@ -13,7 +13,7 @@ use crate::players::{Account, PlayerLog, Tallies, case_numbered, is_voidable};
 use crate::projection::View;
 use crate::query::Target;
 
-const TABLES_SHOWN: usize = 12;
+pub const TABLES_SHOWN: usize = 12;
 const CASES_A_STEP: i64 = 250;
 const HELD_RESULTS_RATED: i64 = 200;
 /// Ranks drift, so a case that has not changed is rated again after this long.
@@ -194,6 +194,7 @@ impl ReviewDesk {
         drop(session);
 
         let (mut stakes, mut boards) = (HashMap::<_, Stake>::default(), HashMap::<_, BTreeSet<_>>::default());
+        let mut ranks = BTreeMap::<_, u64>::new();
         for ((board, table), standings) in to_rank {
             let Some(target) = view.catalog.board_by_id(board).map(|board| Target::of(board, &table)) else {
                 continue;
@@ -203,6 +204,8 @@ impl ReviewDesk {
                 standings.iter().zip(self.boards.would_rank(&view, &target, None, &rows).await?.page.rows)
             {
                 boards.entry(*player).or_default().insert(target.board.name.clone());
+                let best = ranks.entry((*player, target.board.family, table.period())).or_insert(row.rank);
+                *best = row.rank.min(*best);
                 if stakes.get(player).is_none_or(|stake| Some(row.rank) < stake.rank) {
                     // Without the segment, whose tags must not outlive an erasure.
                     let board = target.board.label(&TableKey::new(table.period(), []));
@@ -212,12 +215,14 @@ impl ReviewDesk {
         }
         for (player, board, start) in waited_for {
             boards.entry(player).or_default().insert(board.name.clone());
-            let stake = Stake {
-                board: board.label(&TableKey::new(Some(start), [])),
-                rank: None,
-                holds_up_settlement: true,
-            };
-            stakes.entry(player).or_insert(stake).holds_up_settlement = true;
+            let (board, rank) = (
+                board.label(&TableKey::new(Some(start), [])),
+                ranks.get(&(player, board.family, Some(start))).copied(),
+            );
+            // It names the period that waits, and not one in which they merely rank better.
+            if stakes.get(&player).is_none_or(|stake| !stake.holds_up_settlement) {
+                stakes.insert(player, Stake { board, rank, holds_up_settlement: true });
+            }
         }
         let ratings = players.iter().map(|player| Rating {
             stake: stakes.remove(player),

@@ -1,17 +1,21 @@
 //! Voids or restores every result that fits a description, as after an exploit, a leak or an outage.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use itertools::Itertools;
 
 use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
-use scoregate_model::{Action, Event, InvalidField, Millis, Player, ResultState, Seq, did_you_mean, quoted};
+use scoregate_model::{
+    Action, Event, FamilyId, InvalidField, Millis, Player, ResultState, Seq, TableKey, did_you_mean, quoted,
+};
 use serde::{Deserialize, Serialize};
 
 use super::ReviewDesk;
 use super::results::ResultView;
 use crate::base::{Actor, Result};
 use crate::players::{is_voidable, player_named};
-use crate::write::{Part, Sweep};
+use crate::write::{Intent, Part, Sweep};
 
 const ENTRIES_A_PAGE: i64 = 5_000;
 const EXAMPLES: usize = 20;
@@ -49,7 +53,20 @@ pub struct Swept {
     /// Those that fit.
     pub results: u64,
     pub players: u64,
+    /// The newest of them, from before `before` if that was given.
     pub examples: Vec<ResultView>,
+    /// The `before` that gives more examples, if there are more.
+    pub next: Option<Seq>,
+    /// The periods that they were played in whose prizes are final, and so would not change.
+    pub final_periods: Vec<String>,
+}
+
+/// Which entries a sweep looks at, and which it shows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stretch {
+    /// A dry run's, which leaves out whatever has come since.
+    pub through: Option<Seq>,
+    pub before: Option<Seq>,
 }
 
 impl ResultFilter {
@@ -80,6 +97,28 @@ impl ResultFilter {
             && (self.key.is_none() || self.key.as_deref() == result.key.as_deref())
     }
 
+    fn words(&self) -> String {
+        let bounds =
+            [self.min.map(|min| format!("at least {min}")), self.max.map(|max| format!("at most {max}"))];
+        let bounds = bounds.into_iter().flatten().join(" and ");
+        let each = [
+            self.player.as_ref().map(|player| format!("player {player}")),
+            self.from.map(|from| format!("played from {from}")),
+            self.to.map(|to| format!("played before {to}")),
+            self.game_match.as_ref().map(|id| format!("match {id}")),
+            self.stat.as_ref().map(|stat| {
+                if bounds.is_empty() { format!("with {stat}") } else { format!("{stat} {bounds}") }
+            }),
+            self.key.as_ref().map(|key| format!("sent by {key}")),
+            self.rule.as_ref().map(|rule| format!("stopped by {rule}")),
+            self.late.then(|| "late".into()),
+        ];
+        each.into_iter()
+            .flatten()
+            .chain(self.tags.iter().map(|(tag, value)| format!("{tag}={value}")))
+            .join(", ")
+    }
+
     fn check(&self, stats: &BTreeSet<String>) -> Result<(), InvalidField> {
         let (field, reason) = match &self.stat {
             _ if *self == Self::default() => ("filter", "is empty, and would void every result".into()),
@@ -103,11 +142,11 @@ impl ResultFilter {
 }
 
 impl ReviewDesk {
-    /// With no actor it is a dry run. Giving that run's `through` leaves out whatever has come since.
+    /// With no actor it is a dry run.
     pub async fn void_where(
         &self,
         filter: &ResultFilter,
-        through: Option<Seq>,
+        stretch: Stretch,
         actor: Option<Actor>,
     ) -> Result<Swept> {
         if filter.rule.is_some() || filter.late {
@@ -117,7 +156,7 @@ impl ReviewDesk {
             )
             .into());
         }
-        self.sweep(if filter.key.is_some() { Sweep::Disown } else { Sweep::Void }, filter, through, actor)
+        self.sweep(if filter.key.is_some() { Sweep::Disown } else { Sweep::Void }, filter, stretch, actor)
             .await
     }
 
@@ -125,13 +164,13 @@ impl ReviewDesk {
     pub async fn restore_where(
         &self,
         filter: &ResultFilter,
-        through: Option<Seq>,
+        stretch: Stretch,
         actor: Option<Actor>,
     ) -> Result<Swept> {
         if filter.rule.is_some() == filter.late {
             return Err(InvalidField::new("filter", "must have either `rule` or `late`").into());
         }
-        self.sweep(if filter.late { Sweep::Excuse } else { Sweep::Count }, filter, through, actor).await
+        self.sweep(if filter.late { Sweep::Excuse } else { Sweep::Count }, filter, stretch, actor).await
     }
 
     /// The results that a dry run at an entry would have passed over, for a state that has changed since.
@@ -159,11 +198,24 @@ impl ReviewDesk {
         Ok(passed_over)
     }
 
+    async fn final_among(&self, periods: BTreeSet<(FamilyId, Millis)>) -> Result<Vec<String>> {
+        let (catalog, periods) = (self.projections.catalog(), Vec::from_iter(periods));
+        let rows = self.log.read().await?.periods_among(&periods).await?;
+        let finals = periods.iter().filter(|period| {
+            rows.get(period).and_then(|row| row.settlement.as_ref()?.final_revision).is_some()
+        });
+        Ok(finals
+            .filter_map(|&(family, start)| {
+                Some(catalog.family(family).next()?.label(&TableKey::new(Some(start), [])))
+            })
+            .collect())
+    }
+
     async fn sweep(
         &self,
         sweep: Sweep,
         filter: &ResultFilter,
-        through: Option<Seq>,
+        Stretch { through, before }: Stretch,
         actor: Option<Actor>,
     ) -> Result<Swept> {
         let head = self.projections.learn_head().await?.position.seq;
@@ -173,8 +225,9 @@ impl ReviewDesk {
             None => None,
         };
         let through = through.unwrap_or(head).min(head);
-        let (mut by_player, mut examples) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-        let mut voided = BTreeMap::<_, Vec<_>>::new();
+        let (mut by_player, mut examples) = (BTreeMap::<_, Vec<_>>::new(), VecDeque::new());
+        let (mut voided, mut periods, catalog) =
+            (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new(), self.projections.catalog());
         for after in (0..through.0).step_by(ENTRIES_A_PAGE as usize) {
             let count = ENTRIES_A_PAGE.min(through.0 - after);
             let page = self.log.read().await?.results_after(Seq(after), count).await?;
@@ -187,7 +240,19 @@ impl ReviewDesk {
                     continue;
                 }
                 by_player.entry(player).or_default().push(stored.seq);
-                examples.extend((examples.len() < EXAMPLES).then_some(stored));
+                let mut result = std::borrow::Cow::Borrowed(&stored.result);
+                if sweep == Sweep::Excuse {
+                    result.to_mut().late.clear();
+                }
+                for board in catalog.tallied().filter(|board| board.ranking.schedule.is_some()) {
+                    periods.extend(
+                        board.tables(&result).filter_map(|table| Some((board.family, table.period()?))),
+                    );
+                }
+                if before.is_none_or(|before| stored.seq < before) {
+                    examples.truncate(EXAMPLES);
+                    examples.push_front(stored);
+                }
             }
         }
         let changed = self.changed_since(sweep, through).await?;
@@ -195,20 +260,20 @@ impl ReviewDesk {
             results.retain(|seq| !changed.contains(seq));
             !results.is_empty()
         });
-        examples.retain(|stored| !changed.contains(&stored.seq));
+        let next = examples.get(EXAMPLES).map(|older| older.seq.next());
+        let examples =
+            examples.into_iter().take(EXAMPLES).filter(|stored| !changed.contains(&stored.seq)).collect();
         let examples = self.log.read().await?.with_names(examples).await?;
+        let final_periods = self.final_among(periods).await?;
         let (results, players) =
             (by_player.values().map(Vec::len).sum::<usize>() as u64, by_player.len() as u64);
         by_player.iter_mut().for_each(|(player, own)| own.extend(voided.remove(player).unwrap_or_default()));
-        let catalog = self.projections.catalog();
-        let parts = by_player
-            .iter()
-            .flat_map(|(player, results)| Part::sweeps(sweep, &catalog, *player, results))
-            .collect();
-        let decision = match actor {
+        let parts =
+            by_player.into_iter().map(|(player, results)| Part::Sweep(sweep, player, results)).collect();
+        let decision = match actor.map(|actor| Intent { filter: Some(filter.words()), ..actor.into() }) {
             // Only this one can be refused for what it would do to a balance.
-            Some(actor) if sweep == Sweep::Excuse => self.writer.act_or_refuse(parts, actor).await?,
-            Some(actor) => self.writer.act(parts, actor).await?,
+            Some(intent) if sweep == Sweep::Excuse => self.writer.act_or_refuse(parts, intent).await?,
+            Some(intent) => self.writer.act(parts, intent).await?,
             None => None,
         };
         Ok(Swept {
@@ -218,6 +283,8 @@ impl ReviewDesk {
             results,
             players,
             examples: self.views(examples),
+            next,
+            final_periods,
         })
     }
 }

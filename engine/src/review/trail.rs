@@ -1,16 +1,16 @@
 //! Who did what, when and why.
 
 use schemars::JsonSchema;
-use scoregate_ledger::StoredAction;
+use scoregate_ledger::{Extent, Session, StoredAction};
 use scoregate_model::{
     CaseId, Catalog, Decision, DecisionKind, Event, Exempt, Exemption, Finding, Millis, PeriodStep, Player,
-    ResultState, Ruling, Seq, TableKey, limits,
+    ResultState, Ruling, Seq, TableKey, counted, limits,
 };
 use serde::Serialize;
 
 use super::ReviewDesk;
-use crate::base::{EngineError, Kind, Result, within};
-use crate::players::player_named;
+use crate::base::{Result, within};
+use crate::players::{action_at, player_named};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct ActionView {
@@ -24,33 +24,37 @@ pub struct ActionView {
     pub players: u64,
     pub case: Option<CaseId>,
     pub note: Option<String>,
+    /// In words, what picked out its results or cases.
+    pub filter: Option<String>,
+    /// Where this is one player's share of an action on many: how many players that has.
+    pub share_of: Option<u64>,
     pub undone_by: Option<Seq>,
     pub can_be_undone: bool,
 }
 
-fn decided(decision: &Decision, is_bulk: bool) -> String {
-    let results = match decision.effects.results.len() + decision.effects.excused.len() {
-        _ if is_bulk => "results".into(),
-        1 => "a result".into(),
-        count => format!("{count} results"),
+fn decided(decision: &Decision, extent: Extent) -> String {
+    let alone = (extent.entries == 1).then(|| decision.effects.restated().count() as i64);
+    let results = match extent.results.or(alone) {
+        None => "results".into(),
+        Some(1) => "a result".into(),
+        Some(count) => counted(count as u64, "result"),
     };
-    let cases = if is_bulk { "a ring" } else { "a case" };
+    let cases = if extent.players > 1 { "the cases" } else { "a case" };
     let is_by_hand = decision.effects.citations.iter().any(|own| own.finding.rule == Finding::BY_HAND);
     match decision.kind {
         DecisionKind::Case(Ruling::Approve) => format!("approved {cases}"),
         DecisionKind::Case(Ruling::Void) => format!("voided {cases}"),
-        DecisionKind::Case(Ruling::Ban) if is_bulk => "banned a ring".into(),
-        DecisionKind::Case(Ruling::Ban) => "banned on a case".into(),
+        DecisionKind::Case(Ruling::Ban) => format!("banned on {cases}"),
         DecisionKind::Merge => "merged the accounts".into(),
         DecisionKind::Undo(_) if decision.effects.merging.is_some() => "undid a merge".into(),
-        DecisionKind::Undo(seq) if !is_bulk => format!("undid entry {seq}"),
-        DecisionKind::Undo(_) if decision.effects.case.is_some() => "undid the decision on a ring".into(),
+        DecisionKind::Undo(seq) if extent.entries == 1 => format!("undid entry {seq}"),
+        DecisionKind::Undo(_) if decision.effects.case.is_some() => format!("undid the decision on {cases}"),
         DecisionKind::Undo(_)
             if decision.effects.results.iter().all(|(_, step)| step.from != ResultState::Voided) =>
         {
-            "undid a restore by filter".into()
+            format!("undid the restore of {results}")
         }
-        DecisionKind::Undo(_) => "undid a void by filter".into(),
+        DecisionKind::Undo(_) => format!("undid the void of {results}"),
         DecisionKind::Ban { until: Some(until) } => format!("banned until {until}"),
         DecisionKind::Ban { until: None } => "banned".into(),
         DecisionKind::Unban => "unbanned".into(),
@@ -85,17 +89,16 @@ fn exempted(exemption: &Exemption) -> String {
 }
 
 impl ActionView {
-    pub(super) fn new(
-        StoredAction { entry, player, undone_by, parts }: StoredAction,
-        catalog: &Catalog,
-    ) -> Self {
-        let (mut case, mut can_be_undone) = (entry.event.case_step().map(|step| step.0), false);
+    fn new(StoredAction { entry, player, .. }: StoredAction, extent: Extent, catalog: &Catalog) -> Self {
+        let (mut case, mut can_be_undone, mut filter) =
+            (entry.event.case_step().map(|step| step.0), false, None);
+        let Extent { players, undone_by, .. } = extent;
         let (summary, by, note) = match entry.event {
             Event::Decision(decision) => {
                 can_be_undone =
-                    decision.kind.can_be_undone() && undone_by.is_none() && (player.is_some() || parts > 1);
-                case = decision.kind.referred_to().or(case);
-                (decided(&decision, parts > 1), decision.by, decision.note)
+                    decision.kind.can_be_undone() && undone_by.is_none() && (player.is_some() || players > 1);
+                (case, filter) = (decision.kind.referred_to().or(case), decision.filter.clone());
+                (decided(&decision, extent), decision.by, decision.note)
             }
             Event::Exemption(exemption) => (exempted(&exemption), exemption.by, exemption.note),
             Event::Definition(change) => {
@@ -136,13 +139,43 @@ impl ActionView {
             | Event::Placing(_)
             | Event::Regrouping(_) => Default::default(),
         };
-        let (seq, time, players) = (entry.seq, entry.time, parts.max(1));
-        Self { seq, time, by, summary, player, players, case, note, undone_by, can_be_undone }
+        let (seq, time, players) = (entry.seq, entry.time, players.max(1) as u64);
+        Self {
+            seq,
+            time,
+            by,
+            summary,
+            player,
+            players,
+            case,
+            note,
+            filter,
+            share_of: None,
+            undone_by,
+            can_be_undone,
+        }
     }
 }
 
 impl ReviewDesk {
-    /// Newest first. A player's also has their share of each action on many.
+    async fn view_whole(&self, session: &mut Session, first: StoredAction) -> Result<ActionView> {
+        let extent = session.extent(first.first(), None).await?;
+        Ok(ActionView::new(first, extent, &self.projections.catalog()))
+    }
+
+    async fn view_share(&self, session: &mut Session, part: StoredAction) -> Result<ActionView> {
+        let (first, event) = (part.first(), &part.entry.event);
+        // A merge is undone only for both.
+        let players =
+            if event.merging().is_some() { 1 } else { session.extent(first, None).await?.players as u64 };
+        let own = session.extent(first, event.filed_under()).await?;
+        Ok(ActionView {
+            share_of: (players > 1).then_some(players),
+            ..ActionView::new(part, own, &self.projections.catalog())
+        })
+    }
+
+    /// Newest first. A player's has only their share of an action on many.
     pub async fn trail(
         &self,
         player: Option<&Player>,
@@ -151,35 +184,33 @@ impl ReviewDesk {
     ) -> Result<Vec<ActionView>> {
         within("limit", limit, 1..=limits::PAGE)?;
         let (mut session, before) = (self.log.read().await?, before.unwrap_or(Seq(i64::MAX)));
-        let actions = match player {
-            Some(name) => {
-                let number = player_named(&mut session, name).await?.number;
-                session
-                    .actions_on(number)
-                    .await?
-                    .into_iter()
-                    .filter(|own| own.entry.seq < before)
-                    .take(limit as usize)
-                    .collect()
+        let mut views = Vec::new();
+        if let Some(name) = player {
+            let number = player_named(&mut session, name).await?.number;
+            let shares = session.actions_on(number).await?.into_iter().filter(|own| own.entry.seq < before);
+            for part in shares.take(limit as usize) {
+                views.push(self.view_share(&mut session, part).await?);
             }
-            None => session.actions(before, limit as i64).await?,
-        };
-        let catalog = self.projections.catalog();
-        Ok(actions.into_iter().map(|action| ActionView::new(action, &catalog)).collect())
+        } else {
+            for first in session.actions(before, limit as i64).await? {
+                views.push(self.view_whole(&mut session, first).await?);
+            }
+        }
+        Ok(views)
     }
 
     /// The one that an entry begins, or is a later part of.
-    pub async fn whole_action(&self, seq: Seq) -> Result<ActionView> {
-        let first = match self.log.read().await?.action(seq).await?.map(|action| action.entry.event) {
-            Some(Event::Decision(decision)) => decision.part_of,
-            _ => None,
-        };
-        self.action(first.unwrap_or(seq)).await
+    pub async fn action(&self, seq: Seq) -> Result<ActionView> {
+        let mut session = self.log.read().await?;
+        let first = action_at(&mut session, seq).await?.first();
+        let first = action_at(&mut session, first).await?;
+        self.view_whole(&mut session, first).await
     }
 
-    pub async fn action(&self, seq: Seq) -> Result<ActionView> {
-        let action = self.log.read().await?.action(seq).await?;
-        let action = action.ok_or_else(|| EngineError::unknown(Kind::Decision, seq))?;
-        Ok(ActionView::new(action, &self.projections.catalog()))
+    /// What an entry's action did to that entry's player.
+    pub async fn share(&self, seq: Seq) -> Result<ActionView> {
+        let mut session = self.log.read().await?;
+        let part = action_at(&mut session, seq).await?;
+        self.view_share(&mut session, part).await
     }
 }

@@ -47,7 +47,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + 'static> Cache<K, V
 
     pub(super) fn put_back(&self, key: &K, value: V, slot: Slot<V>, bytes: usize) {
         // In steps, so that a value which grows is seldom weighed again.
-        let step = ENTRY_BYTES.max(bytes.next_power_of_two() / 4);
+        let step = ENTRY_BYTES.max(bytes.next_power_of_two() / 8);
         let weight = u32::try_from((ENTRY_BYTES + bytes).next_multiple_of(step)).unwrap_or(u32::MAX);
         match slot.filter(|cell| cell.weight == weight) {
             Some(cell) => *cell.value.lock() = Some(value),

@@ -13,6 +13,7 @@ use scoregate_model::{
 use serde::{Deserialize, Serialize};
 
 use super::filling::{Displaced, Filling};
+use super::seasons::Moves;
 use super::state::Admission;
 use super::{WriterHandle, seasons};
 use crate::base::{Actor, EngineError, Result};
@@ -53,6 +54,14 @@ fn plan(old: &Catalog, definition: &GameDefinition, apply: Apply) -> Result<Opti
     Ok(Some(change).filter(|change| change.definition != old.definition || !has_held))
 }
 
+/// As if the change came after every result, none of which is then late on a new board.
+fn planned(old: &Catalog, definition: &GameDefinition, apply: Apply, now: Millis) -> Result<Option<Catalog>> {
+    let Some(change) = plan(old, definition, apply)? else { return Ok(None) };
+    let (mut new, event) = (old.clone(), Event::Definition(Box::new(change)));
+    new.record(&Entry { seq: Seq(i64::MAX), time: now, event })?;
+    Ok(Some(new))
+}
+
 pub(super) fn only_in<'a>(catalog: &'a Catalog, other: &Catalog) -> impl Iterator<Item = &'a Board> {
     catalog.all().filter(|board| other.board_by_id(board.id).is_none())
 }
@@ -63,7 +72,7 @@ fn lacks(catalog: &Catalog, family: FamilyId) -> bool {
 }
 
 impl WriterHandle {
-    /// New boards and rankings are filled first, and results go on being admitted meanwhile.
+    /// New boards and rankings are filled first, as are the results found that seasons move, and results go on being admitted meanwhile.
     pub(crate) async fn define(
         &self,
         definition: GameDefinition,
@@ -73,20 +82,29 @@ impl WriterHandle {
         let log = &self.projections.log;
         let definition =
             &definition.sealed(log.key(), &self.projections.fresh_view().await?.catalog.definition);
-        let commit = |filling| {
+        let commit = async |filling, mut moves: Option<Moves>| {
+            if let Some(moves) = &mut moves {
+                moves.catch_up(&self.projections).await?;
+            }
             let (definition, actor) = (definition.clone(), actor.clone());
-            self.run(move |admission| Box::pin(admission.define(definition, (apply, filling), actor)))
+            self.run(move |admission| {
+                Box::pin(admission.define((definition, apply), (filling, moves), actor))
+            })
+            .await
         };
         for _ in 0..FILLINGS_MAX {
-            if let Some(defined) = commit(None).await? {
+            if let Some(defined) = commit(None, None).await? {
                 return Ok(defined);
             }
             let mut lease = log.filling_lease();
             while !lease.hold().await? {
                 tokio::time::sleep(FILLER_POLL).await;
             }
-            let filled = async { commit(self.fill(definition, apply).await?).await };
-            if let Some(defined) = lease.release_after(filled).await? {
+            let prepared = async {
+                let moves = self.moves(definition, apply).await?;
+                commit(self.fill(definition, apply).await?, moves).await
+            };
+            if let Some(defined) = lease.release_after(prepared).await? {
                 return Ok(defined);
             }
         }
@@ -95,16 +113,24 @@ impl WriterHandle {
         ))
     }
 
+    /// None if the definition now moves no result between seasons.
+    async fn moves(&self, definition: &GameDefinition, apply: Apply) -> Result<Option<Moves>> {
+        let (view, now) = (self.projections.fresh_view().await?, self.projections.log.now());
+        match planned(&view.catalog, definition, apply, now)? {
+            Some(new) if seasons::reach_results(&view.catalog, &new, now)? => {
+                Moves::find(&self.projections, &view, new).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// None if the definition now adds no board, or another filling has come between.
     async fn fill(&self, definition: &GameDefinition, apply: Apply) -> Result<Option<Filling>> {
         let log = &self.projections.log;
         let mut writer = log.write().await?;
         let in_force = writer.held_head().catalog_seq;
         let old = writer.catalog(in_force).await?;
-        let Some(change) = plan(&old, definition, apply)? else { return Ok(None) };
-        // As if it came after every result, none of which is then late on the new boards.
-        let (mut new, event) = (old.clone(), Event::Definition(Box::new(change)));
-        new.record(&Entry { seq: Seq(i64::MAX), time: log.now(), event })?;
+        let Some(new) = planned(&old, definition, apply, log.now())? else { return Ok(None) };
         if only_in(&new, &old).next().is_none() {
             return Ok(None);
         }
@@ -119,11 +145,11 @@ impl WriterHandle {
 }
 
 impl Admission {
-    /// None if it adds other boards than have been filled.
+    /// None if it adds other boards than have been filled, or moves results that have not been found.
     async fn define(
         &mut self,
-        definition: GameDefinition,
-        (apply, filling): (Apply, Option<Filling>),
+        (definition, apply): (GameDefinition, Apply),
+        (filling, moves): (Option<Filling>, Option<Moves>),
         actor: Actor,
     ) -> Result<Option<Defined>> {
         let ((mut writer, now), old) = (self.begin().await?, self.catalog.clone());
@@ -161,9 +187,11 @@ impl Admission {
                 return Ok(None);
             }
         }
-        if changes_seasons {
-            let kept = new.tallied().filter(|board| old.board_by_id(board.id).is_some());
-            seasons::refill(&mut writer, &new, &kept.collect_vec(), &mut writes).await?;
+        if changes_seasons && writer.held_head().last_player > PlayerNumber(0) {
+            let Some(moves) = moves.filter(|moves| moves.is_from(self.projections.view().era, &old)) else {
+                return Ok(None);
+            };
+            moves.finish(&mut writer, &mut writes).await?;
         }
         let defined = Defined { seq: new.seq, changes, in_force: new.definition == definition };
         self.commit_under(new, writer, writes, now).await.map(|_| Some(defined))

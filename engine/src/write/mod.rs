@@ -23,11 +23,13 @@ mod task;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use scoregate_model::{InvalidField, Receipt, Submission, limits};
+use itertools::Itertools;
+use scoregate_model::{InvalidField, PlayerNumber, Receipt, ResultId, Submission, limits};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 
 pub use self::decisions::Claiming;
+pub(crate) use self::decisions::acting::Intent;
 pub(crate) use self::decisions::erasure::{parsed, scrub};
 pub(crate) use self::decisions::referral::Charges;
 pub use self::decisions::steps::Command;
@@ -55,11 +57,21 @@ pub struct Flags {
 }
 
 /// Results that were sent together. One that could not be parsed keeps its place.
+#[derive(Clone)]
 struct Sent {
-    items: Vec<Result<Submission, InvalidField>>,
+    items: Arc<Vec<Result<Submission, InvalidField>>>,
     flags: Flags,
-    /// Of the players whose results are corrected.
-    pasts: Pasts,
+    /// Of the players whose results are corrected, and of those with long careers.
+    pasts: Vec<Pasts>,
+    was_handed_back: bool,
+}
+
+impl Sent {
+    /// The players whose logs it is to be handed back for, which happens only once.
+    fn unread_among(&self, long: &foldhash::HashMap<ResultId, PlayerNumber>) -> Vec<PlayerNumber> {
+        let items = self.items.iter().flatten().filter(|_| !self.was_handed_back);
+        items.filter_map(|item| long.get(&item.id).copied()).sorted().dedup().collect()
+    }
 }
 
 type Receipts = Vec<Result<Receipt>>;
@@ -135,13 +147,21 @@ impl WriterHandle {
     ) -> Result<Vec<Result<Receipt>>> {
         let corrected: Vec<_> = items.iter().flatten().filter_map(|item| item.replaces.as_ref()).collect();
         let pasts = match corrected[..] {
-            [] => Pasts::default(),
-            _ => Box::pin(results::corrections::prepare(&self.projections, &corrected))
-                .await
-                .unwrap_or_default(),
+            [] => Vec::new(),
+            _ => Vec::from_iter(Box::pin(results::corrections::prepare(&self.projections, &corrected)).await),
         };
-        self.ask(items.len(), |reply| Work::Results(Sent { items, flags, pasts }, (reply, self.pulse.owe())))
-            .await
+        let mut sent = Sent { items: Arc::new(items), flags, pasts, was_handed_back: false };
+        loop {
+            let asking =
+                self.ask(sent.items.len(), |reply| Work::Results(sent.clone(), (reply, self.pulse.owe())));
+            let players = match asking.await {
+                Err(EngineError::LongCareers(long)) => sent.unread_among(&long),
+                answer => return answer,
+            };
+            sent.pasts
+                .push(Box::pin(Pasts::read(&self.projections, &self.projections.catalog(), &players)).await?);
+            sent.was_handed_back = true;
+        }
     }
 
     /// From 0 to 1. At 1 more results are refused.

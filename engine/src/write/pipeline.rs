@@ -44,11 +44,22 @@ impl Gathered {
             Err(error) => replies.for_each(|(reply, owed)| {
                 match &error {
                     EngineError::Ledger(cause) if cause.is_about_the_data() => owed.waive(),
+                    EngineError::LongCareers(_) => owed.waive(),
                     _ => drop(owed),
                 }
                 reply.send(Err(error.clone())).ok();
             }),
         }
+    }
+
+    fn take_out(&mut self, is_taken: impl Fn(&Sent) -> bool) -> Self {
+        let (Self { sent, replies }, mut taken) = (std::mem::take(self), Self::default());
+        for (sent, reply) in sent.into_iter().zip(replies) {
+            let side = if is_taken(&sent) { &mut taken } else { &mut *self };
+            side.sent.push(sent);
+            side.replies.push(reply);
+        }
+        taken
     }
 
     fn apart(self) -> impl Iterator<Item = Self> {
@@ -203,7 +214,14 @@ impl Admission {
     }
 
     /// A request that the ledger will never take must not fail those that merely shared its commit.
-    async fn conclude(&mut self, batch: Gathered, outcome: Result<Vec<Receipts>>) {
+    async fn conclude(&mut self, mut batch: Gathered, mut outcome: Result<Vec<Receipts>>) {
+        while let Err(error @ EngineError::LongCareers(long)) = &outcome {
+            batch.take_out(|sent| !sent.unread_among(long).is_empty()).answer(Err(error.clone()));
+            if batch.sent.is_empty() {
+                return;
+            }
+            outcome = self.commit_under_lock(&batch.sent).await;
+        }
         if batch.sent.len() == 1 || !matches!(&outcome, Err(EngineError::Ledger(error)) if error.is_lasting())
         {
             return batch.answer(outcome);

@@ -1,29 +1,110 @@
 //! Changes to a board's seasons: which are refused, and the results that the others move.
 
-use scoregate_ledger::{TallyRow, Writer, Writes};
-use scoregate_model::{Board, Catalog, DefinitionError, Layout, Millis, Period};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use itertools::Itertools;
+use scoregate_ledger::{Session, TallyRow, Writer, Writes};
+use scoregate_model::{Board, Catalog, DefinitionError, Event, Layout, Millis, Period, PlayerNumber, Seq};
+
+use super::pasts::Pasts;
 use crate::base::Result;
-use crate::players::{check_range, derive, mark_period, pages};
+use crate::players::{check_range, differences, mark_period, stored_places};
+use crate::projection::{Projections, View};
 
-/// Moves results that are already in the log into, or out of, the seasons that have changed.
-pub(super) async fn refill(
-    writer: &mut Writer,
-    catalog: &Catalog,
-    boards: &[&Board],
-    writes: &mut Writes,
-) -> Result<()> {
-    let has_seasons = |id| boards.iter().any(|board| board.id == id && !seasons(board).is_empty());
-    for numbers in pages(writer.held_head().last_player) {
-        for mismatch in derive(writer, catalog, &numbers).await? {
-            let rows: Vec<_> = mismatch.tallies.into_iter().filter(|row| has_seasons(row.board)).collect();
+const ENTRIES_A_PAGE: i64 = 5_000;
+
+/// The players who have results that a change of seasons moves. They are found and read beside the writer, so
+/// that its commit takes no longer than their rows do to write.
+pub(super) struct Moves {
+    era: u64,
+    old: Arc<Catalog>,
+    /// With only the boards whose seasons change, and their places.
+    new: Catalog,
+    senders: BTreeSet<PlayerNumber>,
+    through: Seq,
+    pasts: Pasts,
+}
+
+impl Moves {
+    pub(super) async fn find(projections: &Projections, view: &View, mut new: Catalog) -> Result<Self> {
+        let is_changed = |board: &&Board| {
+            view.catalog.board_by_id(board.id).is_some_and(|old| seasons(old) != seasons(board))
+        };
+        let kept: BTreeSet<_> = new
+            .tallied()
+            .filter(is_changed)
+            .flat_map(|board| board.places().into_iter().chain([board.id]))
+            .collect();
+        new.retain(|board| kept.contains(&board.id));
+        let (old, senders, pasts) = (view.catalog.clone(), BTreeSet::new(), Pasts::default());
+        let mut moves = Self { era: view.era, old, new, senders, through: Seq(0), pasts };
+        moves.scan(projections).await?;
+        moves.pasts = Pasts::read(projections, &moves.new, &Vec::from_iter(moves.senders.clone())).await?;
+        Ok(moves)
+    }
+
+    pub(super) fn is_from(&self, era: u64, old: &Catalog) -> bool {
+        (self.era, self.old.seq) == (era, old.seq)
+    }
+
+    pub(super) async fn catch_up(&mut self, projections: &Projections) -> Result<()> {
+        self.scan(projections).await?;
+        self.pasts.catch_up(&mut projections.log.read().await?, projections.feed.vouched().seq).await
+    }
+
+    async fn scan(&mut self, projections: &Projections) -> Result<()> {
+        while self.scan_a_page(&mut projections.log.read().await?).await? {}
+        Ok(())
+    }
+
+    /// True if there may be more.
+    async fn scan_a_page(&mut self, session: &mut Session) -> Result<bool> {
+        let entries = session.entries(self.through, ENTRIES_A_PAGE).await?;
+        let boards =
+            self.new.tallied().filter_map(|new| Some((self.old.board_by_id(new.id)?, new))).collect_vec();
+        for entry in &entries {
+            let is_moved = boards.iter().any(|(old, new)| match &entry.event {
+                Event::Result(result) => old.tables(result).ne(new.tables(result)),
+                Event::Opening(opening) => old.keeps(opening.period) != new.keeps(opening.period),
+                _ => false,
+            });
+            self.senders.extend(entry.event.filed_under().filter(|_| is_moved));
+            self.through = entry.seq;
+        }
+        Ok(entries.len() as i64 == ENTRIES_A_PAGE)
+    }
+
+    /// Moves their results into, or out of, the seasons that have changed.
+    pub(super) async fn finish(mut self, writer: &mut Writer, writes: &mut Writes) -> Result<()> {
+        while self.scan_a_page(writer).await? {}
+        let (catalog, mut players) = (&self.new, Vec::new());
+        for row in writer.players_by_number(&Vec::from_iter(self.senders)).await? {
+            players.push(writer.holder(row).await?);
+        }
+        let players = players.into_iter().unique_by(|row| row.number).collect_vec();
+        let stored = writer.all_tallies(catalog, &players.iter().map(|row| row.number).collect_vec()).await?;
+        let mut stored = stored.into_iter().into_group_map_by(|row| row.player);
+        let mut pasts = self.pasts.top_up(writer, self.era, catalog).await?;
+        for player in players {
+            let (past, stored) = (
+                pasts.take(writer, catalog, player.number, &[]).await?,
+                stored.remove(&player.number).unwrap_or_default(),
+            );
+            let mut tallies = stored_places(catalog, &stored);
+            tallies.extend(
+                past.tallies(catalog).into_iter().map(|(board, table, tally)| ((board, table), tally)),
+            );
+            let moved = differences(catalog, (player.number, player.state.status.listed()), tallies, stored);
+            writes.changes.extend(moved.iter().filter_map(|own| own.change(catalog, &player.name)));
+            let rows = moved.into_iter().map(|own| own.new).collect_vec();
             check_places(catalog, &rows)?;
+            check_range(catalog, rows.iter().map(|row| (row.board, &row.table, row.tally.as_ref())))?;
             rows.iter().for_each(|row| mark_period(catalog, (row.board, &row.table), writes));
             writes.tallies.extend(rows);
-            writes.changes.extend(mismatch.changes.into_iter().filter(|change| has_seasons(change.board)));
         }
+        Ok(())
     }
-    check_range(catalog, writes.tallies.iter().map(|row| (row.board, &row.table, row.tally.as_ref())))
 }
 
 /// `rows` are all that change for one player.

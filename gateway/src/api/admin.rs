@@ -169,7 +169,7 @@ pub(crate) struct Formatted(Report, Option<Format>);
 impl IntoResponse for Formatted {
     fn into_response(self) -> Response {
         match self.1 {
-            Some(Format::Html) => Html(self.0.served_page()).into_response(),
+            Some(Format::Html) => Html(self.0.served_page(None)).into_response(),
             Some(Format::Json) | None => Json(self.0).into_response(),
         }
     }

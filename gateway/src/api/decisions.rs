@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Json;
 use schemars::JsonSchema;
 use scoregate_engine::{
-    CaseView, Claiming, Command, EngineError, Game, Kind, NewExemption, ResultFilter, Swept,
+    CaseView, Claiming, Command, EngineError, Game, Kind, NewExemption, ResultFilter, Stretch, Swept,
 };
 use scoregate_model::{CaseId, Claim, InvalidField, Millis, Player, ResultId, RingId, Ruling, Seq, limits};
 use serde::{Deserialize, Serialize};
@@ -63,7 +63,8 @@ pub(crate) async fn decide(
     Sent(sent): Sent<Decided>,
 ) -> Answer {
     let command = Command::Case { case: case(&caller)?, ruling: sent.decision, version: sent.version };
-    record(&caller, &game, command, sent.note).await
+    let actor = caller.actor(sent.note);
+    record_many(game.clone(), async move { game.writer.decide(command, actor).await }).await
 }
 
 pub(crate) async fn undo_case(
@@ -71,15 +72,29 @@ pub(crate) async fn undo_case(
     _: NoParams,
     Sent(sent): Sent<Noted>,
 ) -> Answer {
-    record(&caller, &game, Command::UndoCase(case(&caller)?), sent.note).await
+    let (case, actor) = (case(&caller)?, caller.actor(sent.note));
+    record_many(game.clone(), async move { game.writer.undo_case(case, actor).await }).await
 }
 
-pub(crate) async fn undo(Reviewer(caller, game): Reviewer, _: NoParams, Sent(sent): Sent<Noted>) -> Answer {
-    let (seq, actor) = (Seq(caller.id(Kind::Decision)?), caller.actor(sent.note));
-    record_many(game.clone(), async move { game.writer.undo(seq, actor).await }).await
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "an object, which may hold `share` and a `note`")]
+pub(crate) struct Undoing {
+    /// Only what the action did to this entry's player. An entry that is not its action's first always means that.
+    #[serde(default)]
+    share: bool,
+    note: Option<String>,
 }
 
-/// An action on many players takes many entries, and `seq` must reflect the last.
+pub(crate) async fn undo(
+    Reviewer(caller, game): Reviewer,
+    _: NoParams,
+    Sent(Undoing { share, note }): Sent<Undoing>,
+) -> Answer {
+    let (seq, actor) = (Seq(caller.id(Kind::Decision)?), caller.actor(note));
+    record_many(game.clone(), async move { game.writer.undo(seq, share, actor).await }).await
+}
+
+/// An action on many players or results takes many entries, and `seq` must reflect the last.
 async fn record_many(
     game: Arc<Game>,
     action: impl Future<Output = Result<Option<Seq>, EngineError>> + Send + 'static,
@@ -221,25 +236,31 @@ pub(crate) struct Sweeping {
     dry_run: bool,
     /// A dry run's, to change only what that saw.
     through: Option<Seq>,
+    /// A dry run's `next`, for older examples.
+    before: Option<Seq>,
     note: Option<String>,
 }
 
 pub(crate) async fn void_where(
     Reviewer(caller, game): Reviewer,
     _: NoParams,
-    Sent(Sweeping { filter, dry_run, through, note }): Sent<Sweeping>,
+    Sent(Sweeping { filter, dry_run, through, before, note }): Sent<Sweeping>,
 ) -> Result<Json<Swept>> {
     let actor = (!dry_run).then(|| caller.actor(note));
-    to_the_end(async move { game.desk.void_where(&filter, through, actor).await }).await.map(Json)
+    to_the_end(async move { game.desk.void_where(&filter, Stretch { through, before }, actor).await })
+        .await
+        .map(Json)
 }
 
 pub(crate) async fn restore_where(
     Reviewer(caller, game): Reviewer,
     _: NoParams,
-    Sent(Sweeping { filter, dry_run, through, note }): Sent<Sweeping>,
+    Sent(Sweeping { filter, dry_run, through, before, note }): Sent<Sweeping>,
 ) -> Result<Json<Swept>> {
     let actor = (!dry_run).then(|| caller.actor(note));
-    to_the_end(async move { game.desk.restore_where(&filter, through, actor).await }).await.map(Json)
+    to_the_end(async move { game.desk.restore_where(&filter, Stretch { through, before }, actor).await })
+        .await
+        .map(Json)
 }
 
 #[derive(Deserialize, JsonSchema)]

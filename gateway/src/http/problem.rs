@@ -95,7 +95,9 @@ impl From<EngineError> for Problem {
             EngineError::GateShut { report, .. } => {
                 problem(Status::CONFLICT, "gate_shut").with("report", report)
             }
-            EngineError::Overloaded => problem(Status::SERVICE_UNAVAILABLE, "overloaded"),
+            EngineError::Overloaded | EngineError::LongCareers(_) => {
+                problem(Status::SERVICE_UNAVAILABLE, "overloaded")
+            }
             EngineError::DetectorsBehind(_) => problem(Status::SERVICE_UNAVAILABLE, "detectors_behind"),
             EngineError::Stopping => problem(Status::SERVICE_UNAVAILABLE, "stopping"),
             EngineError::BoardUnavailable { .. } => problem(Status::SERVICE_UNAVAILABLE, "board_unavailable"),

@@ -160,6 +160,9 @@ CREATE TABLE sealed_pages (
 -- 1 for a result that was late, and counts all the same.
 ALTER TABLE log ADD COLUMN excused BIGINT;
 
+-- On a decision: how many results it changed.
+ALTER TABLE log ADD COLUMN restated BIGINT;
+
 -- Every key that a gateway has had. No row is deleted, so no name is used again.
 CREATE TABLE keys (
     created_at BIGINT NOT NULL,

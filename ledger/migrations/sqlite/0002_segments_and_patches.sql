@@ -137,6 +137,9 @@ CREATE TABLE sealed_pages (
 
 ALTER TABLE log ADD COLUMN excused INTEGER;
 
+-- On a decision: how many results it changed.
+ALTER TABLE log ADD COLUMN restated INTEGER;
+
 CREATE TABLE keys (
     created_at INTEGER NOT NULL,
     name TEXT PRIMARY KEY,

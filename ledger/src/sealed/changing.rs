@@ -64,7 +64,11 @@ impl Session {
         let mut keys = BTreeSet::new();
         for StoredResult { seq, result, .. } in sealed {
             let game_match = result.text.as_ref().and_then(|text| text.game_match.as_ref());
-            keys.extend(Key::erasable(*seq, result, game_match.map(|id| hashing.game_match(id).0)));
+            keys.extend(Key::erasable(
+                (result.at, *seq),
+                result.links(),
+                game_match.map(|id| hashing.game_match(id).0),
+            ));
         }
         let spans = keys
             .iter()

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
-use scoregate_model::{IdHash, Millis, RecordedResult, Seq};
+use scoregate_model::{IdHash, LinkHash, Millis, Seq};
 
 use crate::sql::Param::Int;
 use crate::sql::{Input, Insert, Lookup, Packed, pack_tightly};
@@ -42,11 +42,11 @@ impl Key {
 
     /// Those that an erasure takes out.
     pub(super) fn erasable(
-        seq: Seq,
-        result: &RecordedResult,
+        (at, seq): (Millis, Seq),
+        links: impl Iterator<Item = LinkHash>,
         game_match: Option<i64>,
     ) -> impl Iterator<Item = Self> {
-        let links = result.links().map(move |link| Self::new(By::Link, link.0, result.at, seq));
+        let links = links.map(move |link| Self::new(By::Link, link.0, at, seq));
         links.chain(game_match.map(|hash| Self::new(By::Match, hash, Millis(0), seq)))
     }
 
@@ -103,11 +103,10 @@ impl Span {
         Self::between(Key::of_id(id, *ANY.start()), Key::of_id(id, *ANY.end()))
     }
 
-    pub(crate) fn of_match(hash: i64, after: Seq) -> Self {
-        Self {
-            from: Key::new(By::Match, hash, Millis(0), after).next(),
-            ..Self::of_owners(By::Match, hash..=hash)
-        }
+    /// Between two entries, with neither.
+    pub(crate) fn of_match(hash: i64, between: std::ops::Range<Seq>) -> Self {
+        let key = |seq| Key::new(By::Match, hash, Millis(0), seq);
+        Self::between(key(between.start).next(), key(between.end))
     }
 
     pub(crate) fn of_stretch(by: By, &Stretch { owner, from, to }: &Stretch) -> Self {

@@ -44,7 +44,11 @@ impl Session {
     }
 
     /// The last `limit` of each span, all in log order.
-    pub(crate) async fn last_sealed(&mut self, spans: [Span; 2], limit: usize) -> Result<Vec<LogRow>> {
+    pub(crate) async fn last_sealed<const N: usize>(
+        &mut self,
+        spans: [Span; N],
+        limit: usize,
+    ) -> Result<Vec<LogRow>> {
         const KEYS_A_STEP: usize = 65_536;
         let mut keys = Vec::new();
         for span in spans {

@@ -19,6 +19,10 @@ struct OpenRow {
     row: LogRow,
     id_hash: Vec<u8>,
     match_hash: Option<i64>,
+    player: i64,
+    at: Millis,
+    device: Option<i64>,
+    seat: Option<i64>,
 }
 
 impl GameLog {
@@ -73,25 +77,27 @@ impl Session {
     async fn seal_part(&mut self, from: Seq, end: Seq) -> Result<()> {
         let (part, bounds) =
             ("game = $1 AND seq >= $2 AND seq < $3 AND state IS NOT NULL", [Int(from.0), Int(end.0)]);
-        let sql = format!("SELECT {COLUMNS}, t.id_hash, t.match_hash FROM log t WHERE {part} ORDER BY seq");
+        let sql = format!(
+            "SELECT {COLUMNS}, t.id_hash, t.match_hash, t.player, t.at, t.device, t.seat FROM log t WHERE {part} ORDER BY seq"
+        );
         let rows: Vec<OpenRow> = self.query(&sql, &bounds).await?;
 
         let mut blocks = self.blocks([from].into_iter(), |_| true).await?;
         let (mut keys, mut linked, mut last_at) = (Vec::new(), Vec::new(), Millis(i64::MIN));
-        for OpenRow { row, id_hash: id, match_hash } in rows {
-            let stored = row.result()?;
-            let (seq, result) = (stored.seq, &stored.result);
-            let by = if stored.state == ResultState::Rejected { By::PlayerRejected } else { By::Player };
-            keys.extend([Key::of_id(id_hash(id)?, seq), Key::new(by, result.sender().0, result.at, seq)]);
+        // The keys come from the columns, since unpacking each result would be most of the work.
+        for OpenRow { row, id_hash: id, match_hash, player, at, device, seat } in rows {
+            let (seq, links) = (row.seq, row.links()?);
+            let by = if row.state() == Some(ResultState::Rejected) { By::PlayerRejected } else { By::Player };
+            keys.extend([Key::of_id(id_hash(id)?, seq), Key::new(by, player, at, seq)]);
             // As in the table, a device's first player is found by their own keys.
-            let device = result.device.filter(|_| by == By::Player && result.indexed_seat() > Some(0));
-            keys.extend(device.map(|device| Key::new(By::Device, device.0, result.at, seq)));
-            keys.extend(Key::erasable(seq, result, match_hash));
-            last_at = last_at.max(result.at);
-            blocks.entry(block_of(seq)).or_default().push(row);
-            if result.links().next().is_some() {
-                linked.push(stored);
+            let device = device.filter(|_| by == By::Player && seat > Some(0));
+            keys.extend(device.map(|device| Key::new(By::Device, device, at, seq)));
+            keys.extend(Key::erasable((at, seq), links.iter().copied(), match_hash));
+            last_at = last_at.max(at);
+            if !links.is_empty() {
+                linked.push(row.result()?);
             }
+            blocks.entry(block_of(seq)).or_default().push(row);
         }
         keys.sort_unstable();
         keys.dedup();

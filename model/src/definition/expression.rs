@@ -126,6 +126,21 @@ fn parts<'a>(tree: &'a IdedExpr, found: &mut Vec<&'a IdedExpr>) -> Result<(), De
     Ok(())
 }
 
+/// Such as `history.max.points`, if that is all that a part is.
+fn path(context: &Context<'_, '_>, part: &IdedExpr) -> Option<String> {
+    match &part.expr {
+        Expr::Ident(name) => Some(name.clone()),
+        Expr::Select(select) => Some(format!("{}.{}", path(context, &select.operand)?, select.field)),
+        Expr::Call(call) if call.func_name == operators::INDEX => {
+            // A key that is computed could be a tag's value.
+            let key = call.args.get(1).filter(|key| matches!(key.expr, Expr::Literal(_)))?;
+            let Ok(Value::String(key)) = context.resolve(key) else { return None };
+            Some(format!("{}.{key}", path(context, call.args.first()?)?))
+        }
+        _ => None,
+    }
+}
+
 /// A result and a career with everything that an expression may read.
 fn sample(game: &GameDefinition, parts: &[&IdedExpr]) -> (RecordedResult, Career) {
     let tags = parts.iter().filter_map(|part| match &part.expr {
@@ -220,6 +235,27 @@ impl Expression {
 
     pub fn reads_history(&self) -> bool {
         self.variables.contains(&"history")
+    }
+
+    /// Whether it reads what is wiped by an erasure, and so cannot be quoted in a finding.
+    pub fn reads_text(&self) -> bool {
+        self.variables.iter().any(|name| ["tags", "team"].contains(name))
+    }
+
+    /// Each that it reads, but stats and text, with its name.
+    pub fn other_values(&self, result: &RecordedResult, career: &Career) -> Vec<String> {
+        let (mut all, context) = (Vec::new(), self.context(result, career));
+        parts(&self.tree, &mut all).ok();
+        let values = all.into_iter().filter_map(|part| {
+            let name = path(&context, part)?;
+            match (name.split('.').next()?, context.resolve(part).ok()?) {
+                ("stats" | "tags" | "team", _) => None,
+                (_, Value::Int(number)) => Some(format!("{name} {number}")),
+                (_, Value::String(word)) => Some(format!("{name} {word}")),
+                _ => None,
+            }
+        });
+        Vec::from_iter(std::collections::BTreeSet::from_iter(values))
     }
 
     /// Refuses any use of `stats` but reading one by its name.

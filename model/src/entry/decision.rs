@@ -13,12 +13,15 @@ use crate::{
 pub struct Decision {
     #[serde(skip)]
     pub note: Option<String>,
+    /// In words, what picked out the results or the cases of an action on many.
+    #[serde(skip)]
+    pub filter: Option<String>,
     pub kind: DecisionKind,
     pub player: PlayerNumber,
     /// The name of the key that asked. None for the clock, or on a gateway without keys.
     pub by: Option<String>,
     pub effects: Effects,
-    /// The first entry of the action that this is a later part of, where one touches many players.
+    /// The first entry of the action that this is a later part of, where one touches many players or results.
     pub part_of: Option<Seq>,
 }
 
@@ -199,7 +202,7 @@ impl Decision {
 
     /// One that follows from a result or from the passing of time.
     pub fn by_nobody(kind: DecisionKind, player: PlayerNumber, effects: Effects) -> Self {
-        Self { note: None, kind, player, by: None, effects, part_of: None }
+        Self { note: None, filter: None, kind, player, by: None, effects, part_of: None }
     }
 }
 

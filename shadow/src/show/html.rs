@@ -1,25 +1,55 @@
 //! Reports as one page that loads nothing from elsewhere.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use scoregate_model::grouped;
+use scoregate_model::{Player, grouped};
 
-use super::{NOTHING, movement, plot};
+use super::{NOTHING, movement, plot, table_name};
 use crate::{DiffVerdict, Placement, PrizeRank, Report, TableReport};
 
 const TABLES_SHOWN: usize = 10;
 
+/// Where a page that the console serves leads.
+pub struct Links<'a> {
+    pub back: &'a str,
+    pub player: &'a dyn Fn(&Player) -> String,
+}
+
+/// A report on its page.
+pub(super) struct Page<'a> {
+    report: &'a Report,
+    pub(super) is_served: bool,
+    links: Option<&'a Links<'a>>,
+}
+
+impl std::ops::Deref for Page<'_> {
+    type Target = Report;
+
+    fn deref(&self) -> &Report {
+        self.report
+    }
+}
+
+impl Page<'_> {
+    pub(super) fn named(&self, player: &Player) -> Markup {
+        html! { @match self.links.filter(|_| !self.of_groups) {
+            Some(links) => a href=((links.player)(player)) { bdi { (player) } },
+            None => bdi { (player) },
+        } }
+    }
+}
+
 impl Report {
     /// For a file.
     pub fn html_page<'a>(reports: impl IntoIterator<Item = &'a Self>) -> String {
-        Self::page(reports.into_iter().collect(), false)
+        Self::page(reports.into_iter().collect(), false, None)
     }
 
     /// For a route that also takes `format` and `player`.
-    pub fn served_page(&self) -> String {
-        Self::page(vec![self], true)
+    pub fn served_page(&self, links: Option<&Links<'_>>) -> String {
+        Self::page(vec![self], true, links)
     }
 
-    fn page(reports: Vec<&Self>, is_served: bool) -> String {
+    fn page(reports: Vec<&Self>, is_served: bool, links: Option<&Links<'_>>) -> String {
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -35,6 +65,7 @@ impl Report {
                 }
                 body {
                     main {
+                        @if let Some(links) = links { p { a href=(links.back) { "← Shadows" } } }
                         @if reports.is_empty() { p { "No board has a shadow, so there is nothing to compare." } }
                         @if reports.len() > 1 {
                             nav aria-label="Reports" {
@@ -44,7 +75,7 @@ impl Report {
                             }
                         }
                         @for (index, report) in reports.iter().enumerate() {
-                            article id={ "report-" (index) } { (article(report, is_served)) }
+                            article id={ "report-" (index) } { (article(&Page { report, is_served, links })) }
                         }
                     }
                 }
@@ -58,8 +89,9 @@ fn badge(report: &Report) -> Markup {
     html! { span.badge.(report.outcome()) { (report.outcome()) } }
 }
 
-fn article(report: &Report, is_served: bool) -> Markup {
-    let shown = || report.tables.iter().filter(|table| !table.prize_ranks.is_empty()).take(TABLES_SHOWN);
+fn article(report: &Page<'_>) -> Markup {
+    let detailed = || report.tables.iter().filter(|table| !table.prize_ranks.is_empty());
+    let (shown, tables) = (|| detailed().take(TABLES_SHOWN), report.table_verdicts.values().sum::<u64>());
     let diverged = report.measures.verdict == DiffVerdict::Diverged;
     html! {
         header {
@@ -79,11 +111,14 @@ fn article(report: &Report, is_served: bool) -> Markup {
                 } @else {
                 @for table in shown() { (prize_ranks(report, table)) }
             }
+            @if (1..tables).contains(&(shown().count() as u64)) {
+                p.muted { "Only " (shown().count()) " of the " (grouped(tables)) " tables are drawn, those that differ first. The figures cover all." }
+            }
             @if diverged {
                 dl.figures { @for (what, value) in report.figures() { div { dt { (what) } dd { (value) } } } }
                 @for table in shown() { (shifts(report, table)) }
             }
-            @if let Some(found) = &report.movement { (movement::explanations(report, found, is_served)) } @else {
+            @if let Some(found) = &report.movement { (movement::explanations(report, found)) } @else {
                 (side_by_side(report))
                 @if !report.examples.is_empty() { (examples(report)) }
             }
@@ -103,18 +138,18 @@ fn side_by_side(report: &Report) -> Markup {
     }
 }
 
-fn prize_ranks(report: &Report, table: &TableReport) -> Markup {
+fn prize_ranks(report: &Page<'_>, table: &TableReport) -> Markup {
     let changes = |row: &PrizeRank| row.players.live != row.players.candidate;
     html! {
         section {
-            h2 { "Prize ranks " (table.table) }
+            h2 { "Prize ranks " bdi { (table_name(&table.table)) } }
             div.scroll { table {
                 thead { tr { th.number { "Rank" } th { "In " (report.against) } th { "In " (report.layout) } th { "Outcome" } } }
                 tbody {
                     @for row in &table.prize_ranks {
                         tr.changed[changes(row)] {
                             td.number { (row.rank) }
-                            @for player in row.players.each() { td { bdi { (player.as_ref().map_or(NOTHING, |player| player.as_str())) } } }
+                            @for player in row.players.each() { td { @if let Some(player) = player { (report.named(player)) } @else { (NOTHING) } } }
                             td { @if changes(row) { "changes hands" } @else { span.muted { "the same" } } }
                         }
                     }
@@ -129,7 +164,7 @@ fn shifts(report: &Report, table: &TableReport) -> Markup {
         section.pair {
             @if let Some(svg) = plot::ranks(report, table) {
                 figure {
-                    h2 { "Rank against rank " (table.table) }
+                    h2 { "Rank against rank " bdi { (table_name(&table.table)) } }
                     div role="img" aria-label="Each player's rank on one side against their rank on the other" { (PreEscaped(svg)) }
                     figcaption.muted { "Orange marks a changed rank. Each dot is the largest shift in its stretch of the table." }
                 }
@@ -152,7 +187,7 @@ fn shifts(report: &Report, table: &TableReport) -> Markup {
     }
 }
 
-fn examples(report: &Report) -> Markup {
+fn examples(report: &Page<'_>) -> Markup {
     let judged = report.is_judged();
     html! {
         section {
@@ -168,7 +203,7 @@ fn examples(report: &Report) -> Markup {
                 tbody {
                     @for example in &report.examples {
                         tr {
-                            th scope="row" { bdi { (example.player) } p.muted { (example.table) } }
+                            th scope="row" { (report.named(&example.player)) p.muted { bdi { (table_name(&example.table)) } } }
                             @if judged { (placement(&example.reference)) }
                             @for side in example.sides.each() { (placement(side)) }
                             @if judged { td {

@@ -7,11 +7,17 @@ mod text;
 
 use scoregate_model::{counted, grouped};
 
+pub use self::html::Links;
 use crate::{Causes, DiffVerdict, Example, Latency, Placement, Report, Subject};
 
 impl Report {
     fn entrant(&self) -> &'static str {
         if self.of_groups { "group" } else { "player" }
+    }
+
+    /// What the counts are of. Over several tables, one player can be in them several times.
+    fn unit(&self) -> &'static str {
+        if self.table_verdicts.values().sum::<u64>() > 1 { "row" } else { self.entrant() }
     }
 
     /// Whether there is a true order, by which a side can be wrong about a player's place.
@@ -23,7 +29,7 @@ impl Report {
         if let Some(movement) = &self.movement {
             return self.sentence_on(movement);
         }
-        let players = |count| counted(count, self.entrant());
+        let players = |count| counted(count, self.unit());
         let (found, layout, against) = (&self.measures, &self.layout, &self.against);
         let all = players(found.players);
         match found.verdict {
@@ -76,7 +82,7 @@ impl Report {
         let diverged = self.table_verdicts.get(&DiffVerdict::Diverged).copied().unwrap_or(0);
         let tables = Some(self.table_verdicts.values().sum()).filter(|&all| all > 1).map(|all| {
             format!(
-                "{} of {} {}. A {} counts once in each.",
+                "{} of {} {}. A {} can have a row in each.",
                 grouped(diverged),
                 counted(all, "table"),
                 if self.movement.is_some() { "would change" } else { "diverged" },
@@ -92,7 +98,7 @@ impl Report {
         let faults = sides.filter(|(_, causes)| !causes.is_empty()).map(|(name, causes)| {
             format!(
                 "{name} is wrong about {} ({})",
-                counted(causes.values().sum::<u64>(), self.entrant()),
+                counted(causes.values().sum::<u64>(), self.unit()),
                 listed(causes)
             )
         });
@@ -121,8 +127,12 @@ impl Report {
         let row = |what: &str, values: crate::Sides<String>| [what.into(), values.live, values.candidate];
         let mut rows = vec![
             row("Settings", self.settings.clone()),
-            row("Wrong players", self.measures.wrong.map(|wrong| grouped(*wrong))),
+            row(
+                &format!("Wrong {}s", self.unit()),
+                self.measures.causes.map(|causes| grouped(causes.values().sum::<u64>())),
+            ),
             row("Causes", self.measures.causes.map(listed)),
+            row("Stored out of the true order", self.measures.wrong.map(|wrong| grouped(*wrong))),
             row(
                 "Ranks served wrong",
                 self.measures.served.map(|served| match served.wrong {
@@ -160,6 +170,12 @@ impl Report {
 }
 
 const NOTHING: &str = "–";
+
+/// Empty for the all-time table of everybody.
+fn table_name(table: &scoregate_model::TableKey) -> String {
+    let period = table.period().map(|start| format!("from {start}"));
+    Vec::from_iter(period.into_iter().chain(table.segment_values())).join(", ")
+}
 
 fn size(bytes: u64) -> String {
     if bytes < 1_000_000 {

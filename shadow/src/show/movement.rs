@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 use scoregate_model::{counted, grouped};
 
+use super::html::Page;
 use super::{NOTHING, listed};
 use crate::{DiffVerdict, Explanation, Movement, Mover, Report, Share, Spot, Zone, ZoneKind};
 
@@ -11,7 +12,7 @@ const MOVERS_UNFOLDED: usize = 10;
 impl Report {
     pub(super) fn sentence_on(&self, movement: &Movement) -> String {
         let (found, layout, against) = (&self.measures, &self.layout, &self.against);
-        let all = counted(found.players, self.entrant());
+        let all = counted(found.players, self.unit());
         let zones = movement.zones.iter().filter(|zone| zone.entering + zone.leaving > 0);
         let crossings: String = zones
             .filter(|zone| zone.kind != ZoneKind::Tier)
@@ -127,12 +128,12 @@ impl Explanation {
     }
 }
 
-fn movers(report: &Report, title: &str, movers: &[Mover], all: u64) -> Markup {
+fn movers(report: &Page<'_>, title: &str, movers: &[Mover], all: u64) -> Markup {
     let table = |movers: &[Mover]| {
         html! { div.scroll { table {
             thead { tr { th { @if report.of_groups { "Group" } @else { "Player" } } th { "In " (report.against) } th { "In " (report.layout) } } }
             tbody { @for mover in movers { tr {
-                th scope="row" { bdi { (mover.player) } @for value in mover.table.segment_values() { " " span.muted { bdi { (value) } } } }
+                th scope="row" { (report.named(&mover.player)) @for value in mover.table.segment_values() { " " span.muted { bdi { (value) } } } }
                 @for side in mover.sides.each() { td.placement { (spot(side)) } }
             } } }
         } } }
@@ -146,7 +147,7 @@ fn movers(report: &Report, title: &str, movers: &[Mover], all: u64) -> Markup {
     } }
 }
 
-pub(super) fn moves(report: &Report, movement: &Movement) -> Markup {
+pub(super) fn moves(report: &Page<'_>, movement: &Movement) -> Markup {
     let is_shown = |zone: &&Zone| zone.kind != ZoneKind::Board || zone.entering + zone.leaving > 0;
     html! {
         @for zone in movement.zones.iter().filter(is_shown) { section.pair {
@@ -158,7 +159,8 @@ pub(super) fn moves(report: &Report, movement: &Movement) -> Markup {
 }
 
 /// A page that a gateway serves can ask it about anybody.
-pub(super) fn explanations(report: &Report, movement: &Movement, is_served: bool) -> Markup {
+pub(super) fn explanations(report: &Page<'_>, movement: &Movement) -> Markup {
+    let is_served = report.is_served;
     html! { @if is_served || !movement.explanations.is_empty() { section #why {
         h2 { "What makes the difference" }
         @if is_served { form action="#why" {

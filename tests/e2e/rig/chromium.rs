@@ -78,6 +78,51 @@ impl Chromium {
         wait_until(&format!("the page shows {words:?}"), || shown().contains(words));
     }
 
+    #[track_caller]
+    pub(crate) fn lacks(&self, words: &str) {
+        let shown = eventually("the page has loaded", || {
+            self.evaluate("document.body.innerText").as_str().map(String::from)
+        });
+        assert!(
+            !shown.split_whitespace().collect::<Vec<_>>().join(" ").contains(words),
+            "{words:?} is shown"
+        );
+    }
+
+    /// Into a field, without sending its form.
+    pub(crate) fn fill(&self, selector: &str, words: &str) {
+        self.runtime
+            .block_on(async { self.client.find(Locator::Css(selector)).await?.send_keys(words).await })
+            .unwrap();
+    }
+
+    pub(crate) fn value_of(&self, selector: &str) -> String {
+        eventually("the field is there", || {
+            self.evaluate(&format!("document.querySelector({selector:?})?.value")).as_str().map(String::from)
+        })
+    }
+
+    /// Opens a tab, and turns to it. The function that it gives turns back.
+    pub(crate) fn new_tab(&self) -> impl FnOnce() {
+        let former = self.runtime.block_on(async {
+            let former = self.client.window().await?;
+            self.client.switch_to_window(self.client.new_window(true).await?.handle).await.map(|()| former)
+        });
+        || self.runtime.block_on(self.client.switch_to_window(former.unwrap())).unwrap()
+    }
+
+    pub(crate) fn reload(&self) {
+        self.runtime.block_on(self.client.refresh()).unwrap();
+    }
+
+    pub(crate) fn cookie(&self, name: &str) -> String {
+        format!("{name}={}", self.runtime.block_on(self.client.get_named_cookie(name)).unwrap().value())
+    }
+
+    pub(crate) fn resize(&self, width: u32, height: u32) {
+        self.runtime.block_on(self.client.set_window_size(width, height)).unwrap();
+    }
+
     /// Types into whatever has the focus.
     pub(crate) fn press(&self, keys: impl ToString) {
         let mut actions = KeyActions::new("keyboard".into());

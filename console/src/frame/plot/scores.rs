@@ -93,14 +93,27 @@ fn totals<'a>(rule: &Rule, view: &CaseView, profile: &'a Profile) -> Vec<(&'a Re
             .map(amount)
             .fold(0, i64::saturating_add)
     };
-    weighed().map(|result| (result, total(result.at))).collect()
+    // A window that reaches back past the results at hand would come out too low.
+    let known_after =
+        profile.results.last().filter(|_| profile.has_older_results).map_or(Millis::MIN, |oldest| oldest.at);
+    weighed()
+        .filter(|result| result.at - *window >= known_after)
+        .map(|result| (result, total(result.at)))
+        .collect()
 }
 
 pub(crate) fn peak(rule: &Rule, view: &CaseView, profile: &Profile) -> Option<i64> {
     let Check::Rate { max, .. } = rule.check else { return None };
-    let of_case =
-        totals(rule, view, profile).into_iter().filter(|(result, _)| result.case == Some(view.summary.id));
-    of_case.map(|(_, total)| total).max().filter(|&peak| peak > max)
+    let totals: BTreeMap<_, _> =
+        totals(rule, view, profile).into_iter().map(|(result, total)| (result.seq, total)).collect();
+    let found =
+        view.results.iter().filter(|result| result.findings.iter().any(|finding| finding.rule == rule.name));
+    found
+        .map(|result| totals.get(&result.seq).copied())
+        .collect::<Option<Vec<_>>>()?
+        .into_iter()
+        .max()
+        .filter(|&peak| peak > max)
 }
 
 impl Chart<'_> {

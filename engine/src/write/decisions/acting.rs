@@ -1,125 +1,176 @@
 //! Cuts an action into commits that are each short, and reads for each beforehand what it can.
 
-use scoregate_model::{CaseId, Catalog, Claim, DecisionKind, Event, Operator, PlayerNumber, Seq};
+use scoregate_model::{CaseId, Claim, Event, PlayerNumber, ResultState, Ruling, Seq};
 
 use super::Claiming;
-use super::steps::{Command, Part, look_up};
+use super::cutting::{RESULTS_A_COMMIT, cut};
+use super::steps::{Command, Part, Step, look_up};
 use super::sweeps::Sweep;
 use crate::base::{Actor, EngineError, Result};
+use crate::players::{action_at, case_numbered};
 use crate::write::WriterHandle;
 use crate::write::pasts::{Pasts, Wanted};
 
 const PLAYERS_A_COMMIT: usize = 100;
-const RESULTS_A_COMMIT: usize = 5_000;
 
-/// Parts about different players.
+/// What all the parts of an action have in common.
+#[derive(Clone, Default)]
+pub(crate) struct Intent {
+    pub(crate) actor: Actor,
+    pub(crate) filter: Option<String>,
+    /// A case that has changed, closed or been claimed is passed over, and refuses nothing.
+    pub(crate) passes_over_cases: bool,
+}
+
+impl From<Actor> for Intent {
+    fn from(actor: Actor) -> Self {
+        Self { actor, ..Self::default() }
+    }
+}
+
+/// A part, and if it needs its player's log, whose that is and which results it may change.
+type Reaching = (Part, Option<(PlayerNumber, Vec<Seq>)>);
+
+/// The parts of one commit, which are about different players.
 #[derive(Default)]
-struct Share {
+struct Lot {
     parts: Vec<Part>,
     wanted: Wanted,
     results: usize,
 }
 
-impl Part {
-    /// A balance is swept in one, since undoing only some of it could overdraw it. So is what a key sent, whose
-    /// corrections could lie in another part.
-    pub(crate) fn sweeps(
-        sweep: Sweep,
-        catalog: &Catalog,
-        player: PlayerNumber,
-        results: &[Seq],
-    ) -> impl Iterator<Item = Self> {
-        let has_balance = catalog.boards.values().any(|board| board.ranking.operator == Operator::Balance);
-        results
-            .chunks(if has_balance || sweep == Sweep::Disown { usize::MAX } else { RESULTS_A_COMMIT })
-            .map(move |results| Self::Sweep(sweep, player, results.into()))
-    }
-}
-
 impl WriterHandle {
-    /// Returns the entry that holds the decision, or None if it changed nothing.
+    /// Returns the first entry that holds the decision, or None if it changed nothing.
     pub async fn decide(&self, command: Command, actor: Actor) -> Result<Option<Seq>> {
         self.act(vec![Part::Command(command)], actor).await
     }
 
-    /// Undoes the action that begins at an entry, or the one later part of an action that it is.
-    pub async fn undo(&self, seq: Seq, actor: Actor) -> Result<Option<Seq>> {
-        let action = self.projections.log.read().await?.action(seq).await?;
-        if let Some(Event::Decision(decision)) = action.map(|action| action.entry.event)
-            && decision.kind == DecisionKind::Merge
-        {
-            return self.undo_merge(decision.part_of.unwrap_or(seq), actor).await;
+    pub async fn undo_case(&self, id: CaseId, actor: Actor) -> Result<Option<Seq>> {
+        let decision = case_numbered(&mut self.projections.log.read().await?, id).await?.case.decision;
+        let undecided =
+            || EngineError::Refused(format!("case {id} is open, so there is no decision to undo"));
+        self.undo(decision.ok_or_else(undecided)?, true, actor).await
+    }
+
+    /// Undoes the action that begins at an entry. If it `is_share`, or for a later entry, only what the action did to that entry's player.
+    pub async fn undo(&self, seq: Seq, is_share: bool, actor: Actor) -> Result<Option<Seq>> {
+        let mut session = self.projections.log.read().await?;
+        let action = action_at(&mut session, seq).await?;
+        let first = action.first();
+        if let Some(merged) = action.entry.event.merging().filter(|merging| !merging.is_undo) {
+            drop(session);
+            return self.undo_merge(first, merged, actor).await;
         }
-        let mut parts = self.projections.log.read().await?.parts_in_force(seq).await?;
-        // The first goes last, so that the action shows as undone only once all of it is.
-        parts.sort_by_key(|&part| part == seq);
+        let share = action.entry.event.filed_under().filter(|_| is_share || seq != first);
+        let mut parts = session.parts_in_force(first, share).await?;
+        drop(session);
         if parts.is_empty() {
             parts.push(seq);
         }
-        self.act_or_refuse(parts.into_iter().map(Part::Undo).collect(), actor).await
+        let filter = if let Event::Decision(decision) = action.entry.event { decision.filter } else { None };
+        self.act_or_refuse(parts.into_iter().map(Part::Undo).collect(), Intent { filter, ..actor.into() })
+            .await
     }
 
     /// What takes several commits is tried first, so that a refusal leaves none of it done.
-    pub(crate) async fn act_or_refuse(&self, parts: Vec<Part>, actor: Actor) -> Result<Option<Seq>> {
-        let (shares, mut whole) = (self.share_out(parts, &actor).await?, Pasts::default());
-        for share in shares.iter().skip(1) {
-            let pasts = whole.prepare(&self.projections, &share.wanted).await?;
-            let (parts, actor) = (share.parts.clone(), actor.clone());
-            self.run(move |admission| Box::pin(admission.rehearse((parts, pasts), actor))).await?;
+    pub(crate) async fn act_or_refuse(&self, parts: Vec<Part>, intent: Intent) -> Result<Option<Seq>> {
+        let (lots, mut whole) = (self.lots(parts, &intent.actor).await?, Pasts::default());
+        for lot in lots.iter().skip(1) {
+            // These count on the commit before them.
+            let parts = lot.parts.iter().filter(|part| !matches!(part, Part::Rule(part) if !part.is_first));
+            let (parts, intent): (Vec<_>, _) = (parts.cloned().collect(), intent.clone());
+            if !parts.is_empty() {
+                let pasts = whole.prepare(&self.projections, &lot.wanted).await?;
+                self.run(move |admission| Box::pin(admission.rehearse((parts, pasts), intent))).await?;
+            }
         }
-        self.commit_each(shares, whole, actor).await
+        self.commit_each(lots, whole, intent).await
     }
 
     /// Commits one action a little at a time, so that results go on being admitted meanwhile.
-    pub(crate) async fn act(&self, parts: Vec<Part>, actor: Actor) -> Result<Option<Seq>> {
-        self.commit_each(self.share_out(parts, &actor).await?, Pasts::default(), actor).await
+    pub(crate) async fn act(&self, parts: Vec<Part>, intent: impl Into<Intent>) -> Result<Option<Seq>> {
+        let intent = intent.into();
+        self.commit_each(self.lots(parts, &intent.actor).await?, Pasts::default(), intent).await
     }
 
-    async fn commit_each(&self, shares: Vec<Share>, mut whole: Pasts, actor: Actor) -> Result<Option<Seq>> {
-        let (actor, mut first) = (actor.checked()?, None);
-        for Share { mut parts, wanted, .. } in shares {
+    async fn commit_each(&self, lots: Vec<Lot>, mut whole: Pasts, intent: Intent) -> Result<Option<Seq>> {
+        let (intent, mut first) = (Intent { actor: intent.actor.checked()?, ..intent }, None);
+        for Lot { mut parts, wanted, .. } in lots {
             while !parts.is_empty() {
-                let (pasts, actor) = (whole.prepare(&self.projections, &wanted).await?, actor.clone());
-                (first, parts) = self
-                    .run(move |admission| Box::pin(admission.decide((parts, pasts), first, actor)))
-                    .await?;
+                let (pasts, intent) = (whole.prepare(&self.projections, &wanted).await?, intent.clone());
+                let done = self
+                    .run(move |admission| Box::pin(admission.decide((parts, pasts), first, intent)))
+                    .await;
+                (first, parts) = done.map_err(|error| match first {
+                    Some(first) if error.is_about_a_case() || matches!(error, EngineError::Refused(_)) => {
+                        EngineError::Refused(format!(
+                            "{error}. What was done until then stands, as entry {first}"
+                        ))
+                    }
+                    _ => error,
+                })?;
             }
         }
         Ok(first)
     }
 
-    async fn share_out(&self, parts: Vec<Part>, actor: &Actor) -> Result<Vec<Share>> {
-        let mut shares = Vec::<Share>::new();
-        for part in parts {
-            let reach = self.reach(&part, actor).await?;
-            let results = reach.as_ref().map_or(0, |(_, named)| named.len());
-            let has_room = |share: &Share| {
-                share.parts.len() < PLAYERS_A_COMMIT
-                    && share.results + results <= RESULTS_A_COMMIT
-                    && reach.as_ref().is_none_or(|(player, _)| !share.wanted.contains_key(player))
-            };
-            let mut share = shares.pop_if(|last| has_room(last)).unwrap_or_default();
-            share.parts.push(part);
-            share.wanted.extend(reach);
-            shares.push(Share { results: share.results + results, ..share });
+    async fn lots(&self, parts: Vec<Part>, actor: &Actor) -> Result<Vec<Lot>> {
+        let mut lots = Vec::<Lot>::new();
+        for whole in parts {
+            for (part, reach) in self.pieces(whole, actor).await? {
+                let results = reach.as_ref().map_or(0, |(_, named)| named.len());
+                let has_room = |lot: &Lot| {
+                    lot.parts.len() < PLAYERS_A_COMMIT
+                        && lot.results + results <= RESULTS_A_COMMIT
+                        && reach.as_ref().is_none_or(|(player, _)| !lot.wanted.contains_key(player))
+                };
+                let mut lot = lots.pop_if(|last| has_room(last)).unwrap_or_default();
+                lot.parts.push(part);
+                lot.wanted.extend(reach);
+                lots.push(Lot { results: lot.results + results, ..lot });
+            }
         }
-        Ok(shares)
+        Ok(lots)
     }
 
-    /// A refusal is left for the writer to give, at its own head.
-    async fn reach(&self, part: &Part, actor: &Actor) -> Result<Option<(PlayerNumber, Vec<Seq>)>> {
-        let log = &self.projections.log;
-        match part {
-            Part::Sweep(_, player, results) => return Ok(Some((*player, results.clone()))),
-            Part::Refer(_) | Part::Charge(_) | Part::EraseMerged(..) => return Ok(None),
-            Part::Command(_) | Part::Undo(_) => {}
+    /// The part itself, unless it has too many results. A refusal is left for the writer to give, at its own head.
+    async fn pieces(&self, part: Part, actor: &Actor) -> Result<Vec<Reaching>> {
+        let (log, catalog) = (&self.projections.log, self.projections.catalog());
+        match &part {
+            Part::Sweep(_, player, results) if results.len() <= RESULTS_A_COMMIT => {
+                return Ok(vec![(part.clone(), Some((*player, results.clone())))]);
+            }
+            Part::Refer(_) | Part::Charge(_) | Part::EraseMerged(..) => return Ok(vec![(part, None)]),
+            Part::Sweep(..) | Part::Rule(_) | Part::Command(_) | Part::Undo(_) => {}
         }
-        let mut session = log.read().await?;
-        match look_up((&mut session, log.key()), part.clone(), actor, log.now()).await {
-            Ok((player, step)) => Ok(step.reach(&mut session).await?.map(|named| (player, named))),
-            Err(error @ EngineError::Ledger(_)) => Err(error),
-            Err(_) => Ok(None),
-        }
+        let (player, step) =
+            match look_up((&mut log.read().await?, log.key()), part.clone(), actor, log.now()).await {
+                Ok(found) => found,
+                Err(error @ EngineError::Ledger(_)) => return Err(error),
+                Err(_) => return Ok(vec![(part, None)]),
+            };
+        Ok(match step {
+            Step::Sweep(sweep, mut results) if results.len() > RESULTS_A_COMMIT => {
+                if sweep == Sweep::Excuse {
+                    results.iter_mut().for_each(|stored| stored.result.late.clear());
+                }
+                let cuts = cut(&catalog, &results, |stored| {
+                    (stored.state == ResultState::Counted) != (sweep == Sweep::Count)
+                });
+                cuts.into_iter()
+                    .map(|seqs| (Part::Sweep(sweep, player, seqs.clone()), Some((player, seqs))))
+                    .collect()
+            }
+            Step::Rule(whole, results) if results.len() > RESULTS_A_COMMIT => {
+                let moving =
+                    if whole.ruling == Ruling::Approve { ResultState::Held } else { ResultState::Counted };
+                let pieces = whole.in_pieces(cut(&catalog, &results, |stored| stored.state == moving));
+                pieces
+                    .map(|piece| (Part::Rule(piece.clone()), piece.results.map(|seqs| (player, seqs))))
+                    .collect()
+            }
+            step => vec![(part, step.reach().map(|named| (player, named)))],
+        })
     }
 
     pub async fn claim(&self, case: CaseId, claiming: Claiming, actor: Actor) -> Result<Claim> {

@@ -1,15 +1,16 @@
 //! What each kind of decision does to a player.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use scoregate_ledger::{Seat, StoredResult, Writer, Writes};
 use scoregate_model::{
-    CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Event, Finding, Millis, PlayerState,
-    PlayerStatus, ResultState, Ruling, Seq, Transition, Verdict,
+    CaseId, CaseStatus, Catalog, Check, DecisionKind, Effects, Finding, Millis, PlayerStatus, ResultState,
+    Ruling, Seq, Transition, Verdict,
 };
 
 use super::erasure::wipe;
+use super::steps::Rule;
 use crate::base::{EngineError, Result};
 use crate::players::{Account, PlayerLog, is_voidable};
 use crate::write::pasts::Ready;
@@ -22,13 +23,15 @@ pub(crate) struct Draft<'a> {
     pub(crate) pasts: &'a mut Ready,
     pub(crate) account: Account,
     pub(crate) effects: Effects,
+    /// Those that have been read, since thousands of results can be in one case.
+    pub(crate) case_statuses: BTreeMap<CaseId, CaseStatus>,
     /// The entry that it will be.
     pub(crate) seq: Seq,
     pub(crate) now: Millis,
 }
 
 impl Draft<'_> {
-    /// The player's log, in which these results and the held ones can change state.
+    /// The player's log, in which these results can change state.
     pub(super) async fn past(&mut self, named: &[Seq]) -> Result<PlayerLog> {
         self.pasts.take(self.writer, self.catalog, self.account.row.number, named).await
     }
@@ -50,7 +53,7 @@ impl Draft<'_> {
         let mut past = self.past(&[]).await?;
         past.bans.unban(self.seq, self.now);
         past.bans.apply(&mut self.account.row.state, self.now);
-        self.return_held_to_review(&past).await.map(|()| DecisionKind::Unban)
+        self.return_all_to_review(past.held()).await.map(|()| DecisionKind::Unban)
     }
 
     pub(crate) fn end_probation(&mut self) -> DecisionKind {
@@ -59,13 +62,19 @@ impl Draft<'_> {
     }
 
     /// A ban closes a case with its results still held. Without the ban, somebody must decide them.
-    pub(crate) async fn return_held_to_review(&mut self, past: &PlayerLog) -> Result<()> {
+    pub(super) async fn return_all_to_review(&mut self, mut held: BTreeSet<Seq>) -> Result<()> {
+        self.return_to_review(held.pop_last().as_slice()).await?;
+        if let Some(open) = self.account.row.state.open_case.filter(|_| !held.is_empty()) {
+            self.writer.senders_in_case(open).await?.iter().for_each(|(seq, _)| _ = held.remove(seq));
+        }
+        self.return_to_review(&Vec::from_iter(held)).await
+    }
+
+    pub(super) async fn return_to_review(&mut self, held: &[Seq]) -> Result<()> {
         if self.account.row.state.status.banned {
             return Ok(());
         }
-        let held =
-            past.results.iter().filter(|(_, past)| past.state == ResultState::Held).map(|(seq, _)| *seq);
-        for stored in self.writer.results_at(&held.collect_vec()).await?.into_iter().rev() {
+        for stored in self.writer.results_at(held).await?.into_iter().rev() {
             match (&mut self.account.open_case, stored.case) {
                 (None, Some(closed)) => self.reopen(closed).await?,
                 (Some(open), own) if own != Some(open.id) => {
@@ -85,19 +94,18 @@ impl Draft<'_> {
             .extend((result.state != to).then_some((result.seq, Transition { from: result.state, to })));
     }
 
-    pub(crate) async fn rule_on(&mut self, id: CaseId, ruling: Ruling) -> Result<DecisionKind> {
-        let mut results =
-            self.writer.results_of_cases(&[id], if ruling == Ruling::Ban { 0 } else { i64::MAX }).await?;
-        results.retain(|stored| self.account.row.holds(&stored.result));
-        match ruling {
-            Ruling::Approve => self.approve(&results).await?,
-            Ruling::Void => drop(self.void(&results).await?),
+    pub(super) async fn rule_on(&mut self, rule: &Rule, results: &[StoredResult]) -> Result<DecisionKind> {
+        match rule.ruling {
+            Ruling::Approve => self.approve(results).await?,
+            Ruling::Void => drop(self.void(results).await?),
             Ruling::Ban => drop(self.ban(None)),
         }
-        // Even a ban lifts the restriction: with the case closed, nothing else could.
-        self.account.row.state.status.restricted = false;
-        self.close_case(ruling.into());
-        Ok(DecisionKind::Case(ruling))
+        if rule.is_last {
+            // Even a ban lifts the restriction: with the case closed, nothing else could.
+            self.account.row.state.status.restricted = false;
+            self.close_case(rule.ruling.into());
+        }
+        Ok(DecisionKind::Case(rule.ruling))
     }
 
     fn close_case(&mut self, status: CaseStatus) {
@@ -119,7 +127,8 @@ impl Draft<'_> {
     }
 
     async fn approve(&mut self, results: &[StoredResult]) -> Result<()> {
-        let before = self.past(&[]).await?;
+        let held = results.iter().filter(|stored| stored.state == ResultState::Held);
+        let before = self.past(&held.map(|stored| stored.seq).collect_vec()).await?;
         let mut past = before.clone();
         for (seq, finding) in self.account.approve(self.catalog, &mut past, results, self.now) {
             for held in results.iter().filter(|stored| stored.seq == seq) {
@@ -239,16 +248,18 @@ impl Draft<'_> {
         let name = self.writer.key().player(&self.account.row.name);
         self.writer.keep_ban(name, &status).await?;
         self.writer.wipe_profile(name).await?;
+        let state = std::mem::take(&mut self.account.row.state);
         // A merge's note is about these two alone.
-        for action in self.writer.actions_on(self.account.row.number).await? {
-            if let Event::Decision(decision) = action.entry.event
-                && decision.effects.merging.is_some()
-            {
-                self.writer.wipe_note(decision.part_of.unwrap_or(action.entry.seq)).await?;
+        if state.merges.is_some() {
+            for action in self.writer.actions_on(self.account.row.number).await? {
+                if action.entry.event.merging().is_some() {
+                    self.writer.wipe_note(action.first()).await?;
+                }
             }
         }
-        self.account.row.state = PlayerState::default();
-        let mut played_in = self.past(&[]).await?.segments(self.catalog);
+        // A merged player's results are in their holder's log.
+        let past = if state.merged_into().is_some() { PlayerLog::default() } else { self.past(&[]).await? };
+        let mut played_in = past.segments(self.catalog);
         played_in.extend(buckets);
         wipe(self.writer, self.catalog, &self.account.row, played_in).await?;
         Ok(DecisionKind::Erasure)

@@ -3,16 +3,15 @@
 use itertools::Itertools;
 use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{
-    Catalog, Decision, DecisionKind, Effects, Event, LatePlacing, Merging, Millis, Player, ResultState, Seq,
-    TableKey, limits, quoted,
+    Catalog, Decision, DecisionKind, Effects, Event, LatePlacing, Merging, Millis, Player, Seq, TableKey,
+    limits, quoted,
 };
 
+use super::handover::{Handover, bad_correction};
 use crate::base::{Actor, EngineError, Kind, Result};
-use crate::players::{Account, Kin, PlayerLog, player_named};
+use crate::players::{Account, PlayerLog, player_named};
 use crate::write::WriterHandle;
 use crate::write::state::Admission;
-
-const EVER: Seq = Seq(i64::MAX);
 
 fn refuse<T>(reason: impl Into<String>) -> Result<T> {
     Err(EngineError::Refused(reason.into()))
@@ -22,18 +21,34 @@ impl WriterHandle {
     /// Returns the entry that undoes it, or None if the two are one already.
     pub async fn merge(&self, player: Player, into: Player, actor: Actor) -> Result<Option<Seq>> {
         let actor = actor.checked()?;
-        self.run(move |admission| Box::pin(admission.merge(player, into, actor))).await
+        let mut session = self.projections.log.read().await?;
+        let (from, other) =
+            (session.players_by_name(&[&player]).await?.pop(), player_named(&mut session, &into).await.ok());
+        drop(session);
+        let prepared = match from.zip(other).filter(|(from, _)| from.state.merged_into().is_none()) {
+            Some((from, into)) => {
+                Some(Handover::prepare(&self.projections, (from.number, into.number, false)).await?)
+            }
+            None => None,
+        };
+        self.run(move |admission| Box::pin(admission.merge((player, into), prepared, actor))).await
     }
 
     /// By the first of its entries.
-    pub(super) async fn undo_merge(&self, first: Seq, actor: Actor) -> Result<Option<Seq>> {
+    pub(super) async fn undo_merge(&self, first: Seq, merged: Merging, actor: Actor) -> Result<Option<Seq>> {
         let actor = actor.checked()?;
-        self.run(move |admission| Box::pin(admission.undo_merge(first, actor))).await
+        let prepared = Handover::prepare(&self.projections, (merged.from, merged.into, true)).await?;
+        self.run(move |admission| Box::pin(admission.undo_merge((first, merged), prepared, actor))).await
     }
 }
 
 impl Admission {
-    async fn merge(&mut self, player: Player, into: Player, actor: Actor) -> Result<Option<Seq>> {
+    async fn merge(
+        &mut self,
+        (player, into): (Player, Player),
+        prepared: Option<Handover>,
+        actor: Actor,
+    ) -> Result<Option<Seq>> {
         let (mut writer, now) = self.begin().await?;
         let from = writer
             .players_by_name(&[&player])
@@ -53,16 +68,16 @@ impl Admission {
                 quoted(holder.name.as_str())
             ));
         } else if let Some((own, other)) = from.state.open_case.zip(into.state.open_case) {
-            return refuse(format!("both have an open case, {own} and {other}; decide one first"));
+            return refuse(format!(
+                "both have an open case; decide one of the cases {own} and {other} first"
+            ));
         } else if from.senders().count() + into.state.merged_from().count() > limits::MERGED {
             return refuse(format!(
                 "one player would be over the limit of {} merged accounts",
                 limits::MERGED
             ));
         }
-        let kin = Kin::read(&mut writer, &[from.number, into.number], EVER).await?;
-        let (own, other) = (kin.log_of(from.number), kin.log_of(into.number));
-        check_openings(&self.catalog, &own, &other).and(check_openings(&self.catalog, &other, &own))?;
+
         let status = from.state.status;
         let ban = if status.banned {
             status.banned_until.or(Some(Millis(i64::MAX)))
@@ -71,16 +86,19 @@ impl Admission {
         };
         let merging =
             Merging { from: from.number, into: into.number, is_undo: false, ban, case: from.state.open_case };
-        self.change_hands((writer, now), kin, merging, None, actor).await
+        self.change_hands((writer, now), prepared, merging, None, actor).await
     }
 
-    async fn undo_merge(&mut self, first: Seq, actor: Actor) -> Result<Option<Seq>> {
+    async fn undo_merge(
+        &mut self,
+        (first, merged): (Seq, Merging),
+        prepared: Handover,
+        actor: Actor,
+    ) -> Result<Option<Seq>> {
         let (mut writer, now) = self.begin().await?;
         let action =
-            writer.action(first).await?.ok_or_else(|| EngineError::unknown(Kind::Decision, first))?;
-        let merged =
-            action.entry.event.merging().ok_or_else(|| EngineError::unknown(Kind::Decision, first))?;
-        if let Some(undo) = action.undone_by {
+            writer.action(first).await?.filter(|action| action.entry.event.merging() == Some(merged));
+        if let Some(undo) = action.ok_or_else(|| EngineError::unknown(Kind::Decision, first))?.undone_by {
             return refuse(format!("decision {first} was already undone, by entry {undo}"));
         }
         let (from, into) = writer
@@ -93,19 +111,20 @@ impl Admission {
         if into.state.merged_into().is_some() {
             return refuse("the two have since been merged into a third; undo that first");
         }
-        let results = writer.results_of_cases(into.state.open_case.as_slice(), i64::MAX).await?;
-        let leaving =
-            results.iter().filter(|stored| from.senders().contains(&stored.result.sender())).count();
+        let results = match into.state.open_case {
+            Some(case) => writer.senders_in_case(case).await?,
+            None => Vec::new(),
+        };
+        let leaving = results.iter().filter(|(_, sender)| from.senders().contains(sender)).count();
         let case = match into.state.open_case {
             Some(case) if 0 < leaving && leaving < results.len() => {
                 return refuse(format!("case {case} has results of both; decide it first"));
             }
             open => open.filter(|_| leaving > 0 || (results.is_empty() && open == merged.case)),
         };
-        let kin = Kin::read(&mut writer, &[merged.from, merged.into], EVER).await?;
         self.change_hands(
             (writer, now),
-            kin,
+            Some(prepared),
             Merging { is_undo: true, ban: None, case, ..merged },
             Some(first),
             actor,
@@ -116,7 +135,7 @@ impl Admission {
     async fn change_hands(
         &mut self,
         (mut writer, now): (Writer, Millis),
-        mut kin: Kin,
+        prepared: Option<Handover>,
         merging: Merging,
         undone: Option<Seq>,
         actor: Actor,
@@ -125,21 +144,26 @@ impl Admission {
         let mut from = Account::load_one(&mut writer, &catalog, merging.from).await?;
         let mut into = Account::load_one(&mut writer, &catalog, merging.into).await?;
         let stored = [from.stored(), into.stored()];
+        let in_force = (self.projections.view().era, &*catalog);
+        let Handover { before: [own, other], after, .. } =
+            Handover::top_up(prepared, &mut writer, in_force, merging).await?;
         let (mut writes, mut placings) = (Writes::default(), Vec::new());
         if !merging.is_undo {
-            placings = take_over_places(&catalog, &kin.log_of(merging.from), &mut into);
+            check_openings(&catalog, &own, &other).and(check_openings(&catalog, &other, &own))?;
+            placings = take_over_places(&catalog, &own, &mut into);
             // A probation that a reviewer ended is not to come back with the results that gave it.
             if into.row.state.status.probation_until.is_none() {
                 into.row.state.terms.waived = into.row.state.terms.waived.max(from.row.state.terms.waived);
             }
         }
         relate(&mut from, &mut into, merging);
-        kin.holders.note(merging);
 
         let seqs = [(first, undone), (first.next(), undone.map(Seq::next))];
-        for ((mut account, stored), (seq, undone)) in [from, into].into_iter().zip(stored).zip(seqs) {
+        for (mut account, stored, mut past, (seq, undone)) in
+            itertools::izip!([from, into], stored, after, seqs)
+        {
             let (player, before) = (account.row.number, stored.state.clone().unwrap_or_default());
-            let (mut past, state) = (kin.log_of(player), &mut account.row.state);
+            let state = &mut account.row.state;
             match undone {
                 Some(undone) => {
                     past.bans.undo(undone);
@@ -150,15 +174,12 @@ impl Admission {
             past.bans.apply(state, now);
             past.review_probation(state, now);
             state.career = None;
-            if !state.status.banned
-                && state.open_case.is_none()
-                && past.results.values().any(|own| own.state == ResultState::Held)
-            {
+            if !state.status.banned && state.open_case.is_none() && !past.held().is_empty() {
                 return refuse(
                     "a ban has left results held, which no case could then decide; unban and decide them first",
                 );
             }
-            check_corrections(&past)?;
+            bad_correction(&past).map_or(Ok(()), |(_, reason)| refuse(reason))?;
             let tallies = account.tallies.refolded(&catalog, &past);
             tallies.check_range(&catalog)?;
             tallies
@@ -182,6 +203,7 @@ impl Admission {
                 Effects { merging: Some(merging), ..Effects::default() }.between(&before, &account.row.state);
             writes.events.push(Event::Decision(Box::new(Decision {
                 note,
+                filter: None,
                 kind,
                 player,
                 by,
@@ -204,23 +226,6 @@ fn check_openings(catalog: &Catalog, own: &PlayerLog, other: &PlayerLog) -> Resu
             return refuse(format!(
                 "one has an opening on {}, which would stand in for the other's earlier results",
                 board.name
-            ));
-        }
-    }
-    Ok(())
-}
-
-/// A line of corrections can run through both names.
-fn check_corrections(past: &PlayerLog) -> Result<()> {
-    for (&seq, own) in &past.results {
-        let Some(original) = own.result.original else { continue };
-        if own.state == ResultState::Held && !past.results.contains_key(&original) {
-            return refuse(
-                "a correction under one name of a result under the other is held; decide it first",
-            );
-        } else if past.clashes(seq) {
-            return refuse(format!(
-                "the result at entry {seq} would count beside what it corrects; void one first"
             ));
         }
     }

@@ -1,8 +1,10 @@
 //! Commits decisions, each about one player and logged with its concrete effects.
 
-mod acting;
+pub(super) mod acting;
+mod cutting;
 mod draft;
 pub(super) mod erasure;
+mod handover;
 mod merging;
 pub(super) mod referral;
 pub(super) mod steps;
@@ -16,6 +18,7 @@ use scoregate_model::{
     CaseId, Claim, Decision, DecisionKind, Effects, Event, Millis, ResultState, Seq, Span,
 };
 
+use self::acting::Intent;
 use self::draft::Draft;
 use self::steps::{Part, Step, look_up, open_case};
 use super::pasts::Pasts;
@@ -42,10 +45,10 @@ impl Admission {
         &mut self,
         (parts, pasts): (Vec<Part>, Pasts),
         first: Option<Seq>,
-        actor: Actor,
+        intent: Intent,
     ) -> Result<(Option<Seq>, Vec<Part>)> {
         let ((mut writer, now), mut parts) = (self.begin().await?, parts.into());
-        let (writes, first) = self.work_out(&mut writer, (&mut parts, pasts), first, actor, now).await?;
+        let (writes, first) = self.work_out(&mut writer, (&mut parts, pasts), first, intent, now).await?;
         if !writes.events.is_empty() {
             self.commit(writer, writes, now).await?;
         }
@@ -53,9 +56,9 @@ impl Admission {
     }
 
     /// Fails as [`Self::decide`] would, and changes nothing.
-    async fn rehearse(&mut self, (parts, pasts): (Vec<Part>, Pasts), actor: Actor) -> Result<()> {
+    async fn rehearse(&mut self, (parts, pasts): (Vec<Part>, Pasts), intent: Intent) -> Result<()> {
         let (mut writer, now) = self.begin().await?;
-        self.work_out(&mut writer, (&mut parts.into(), pasts), Some(Seq(0)), actor, now).await.map(drop)
+        self.work_out(&mut writer, (&mut parts.into(), pasts), Some(Seq(0)), intent, now).await.map(drop)
     }
 
     /// It stops before a second part about one player, as two merged players' parts are.
@@ -64,7 +67,7 @@ impl Admission {
         writer: &mut Writer,
         (parts, pasts): (&mut VecDeque<Part>, Pasts),
         mut first: Option<Seq>,
-        actor: Actor,
+        Intent { actor, filter, passes_over_cases }: Intent,
         now: Millis,
     ) -> Result<(Writes, Option<Seq>)> {
         let (head, catalog) = (writer.held_head(), self.catalog.clone());
@@ -80,7 +83,15 @@ impl Admission {
         let pasts = &mut pasts.top_up(writer, self.projections.view().era, &catalog).await?;
         let mut decided = BTreeSet::new();
         while let Some(part) = parts.pop_front() {
-            let (named, mut step) = look_up((writer, self.log.key()), part.clone(), &actor, now).await?;
+            let (named, mut step) = match look_up((writer, self.log.key()), part.clone(), &actor, now).await {
+                // Not a piece of a case, since the next would take that for its own version.
+                Err(error)
+                    if passes_over_cases && matches!(part, Part::Command(_)) && error.is_about_a_case() =>
+                {
+                    continue;
+                }
+                found => found?,
+            };
             let account = match loaded.iter().position(|account| account.row.number == named) {
                 Some(place) => Ok(loaded.swap_remove(place)),
                 None => Account::load_one(writer, &catalog, named).await,
@@ -97,7 +108,15 @@ impl Admission {
             let seq = Seq(head.position.seq.0 + writes.events.len() as i64 + 1);
             let entry = |kind, effects, part_of| {
                 let Actor { by, note } = actor.clone();
-                Event::Decision(Box::new(Decision { note, kind, player, by, effects, part_of }))
+                Event::Decision(Box::new(Decision {
+                    note,
+                    filter: filter.clone(),
+                    kind,
+                    player,
+                    by,
+                    effects,
+                    part_of,
+                }))
             };
             let account = match (account, &step) {
                 // There is nothing to bring back, but the action shows as undone only once each part does.
@@ -115,9 +134,19 @@ impl Admission {
             };
             let (stored, before) = (account.stored(), account.row.state.clone());
             let (catalog, writes, effects) = (&*catalog, &mut writes, Effects::default());
-            let mut draft = Draft { writer, catalog, writes, pasts, account, effects, seq, now };
+            let mut draft = Draft {
+                writer,
+                catalog,
+                writes,
+                pasts,
+                account,
+                effects,
+                case_statuses: Default::default(),
+                seq,
+                now,
+            };
             let kind = match step {
-                Step::Rule(case, ruling) => draft.rule_on(case, ruling).await?,
+                Step::Rule(rule, results) => draft.rule_on(&rule, &results).await?,
                 Step::Undo(seq, decision) => draft.undo(seq, &decision).await?,
                 Step::Ban(until) => draft.ban(until),
                 Step::Unban => draft.unban().await?,
@@ -141,7 +170,7 @@ impl Admission {
                 matches!(kind, DecisionKind::Ban { until } if until != before.status.banned_until);
             if effects == Effects::default()
                 && !is_within_a_ban
-                && !matches!(kind, DecisionKind::Erasure | DecisionKind::Undo(_))
+                && !matches!(kind, DecisionKind::Erasure | DecisionKind::Undo(_) | DecisionKind::Case(_))
             {
                 continue;
             }

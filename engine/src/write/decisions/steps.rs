@@ -9,12 +9,12 @@ use scoregate_model::{
 use super::referral::Charges;
 use super::sweeps::Sweep;
 use crate::base::{Actor, EngineError, Kind, Result};
-use crate::players::{Account, case_numbered, player_named};
+use crate::players::{Account, action_at, case_numbered, player_named};
 
 #[derive(Clone, Debug)]
 pub enum Command {
     Case { case: CaseId, ruling: Ruling, version: i64 },
-    UndoCase(CaseId),
+
     Ban { player: Player, until: Option<Millis> },
     Unban(Player),
     EndProbation(Player),
@@ -23,10 +23,38 @@ pub enum Command {
     Erase(Player),
 }
 
-/// One player's share of an action.
+/// A ruling on a case, or on some of a very large one's results. The case stays open until the last of those,
+/// so that no period is settled over half of it.
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub(super) case: CaseId,
+    pub(super) ruling: Ruling,
+    version: i64,
+    /// None for all.
+    pub(super) results: Option<Vec<Seq>>,
+    pub(super) is_first: bool,
+    pub(super) is_last: bool,
+}
+
+impl Rule {
+    /// Each piece raises the case's version by one, so the next is refused if anything else has.
+    pub(super) fn in_pieces(self, cuts: Vec<Vec<Seq>>) -> impl Iterator<Item = Self> {
+        let count = cuts.len() as i64;
+        (0..).zip(cuts).map(move |(nth, results)| Self {
+            version: self.version + nth,
+            results: Some(results),
+            is_first: nth == 0,
+            is_last: nth + 1 == count,
+            ..self
+        })
+    }
+}
+
+/// What an action does to one player in one commit.
 #[derive(Clone, Debug)]
 pub(crate) enum Part {
     Command(Command),
+    Rule(Rule),
     Undo(Seq),
     Sweep(Sweep, PlayerNumber, Vec<Seq>),
     /// With the status of the player whom they were merged into.
@@ -37,7 +65,7 @@ pub(crate) enum Part {
 
 /// A part, with what it names looked up.
 pub(super) enum Step {
-    Rule(CaseId, Ruling),
+    Rule(Rule, Vec<StoredResult>),
     Undo(Seq, Box<Decision>),
     Ban(Option<Millis>),
     Unban,
@@ -72,32 +100,29 @@ impl Step {
             }
         }
         match self {
-            Self::Sweep(_, results) => results.retain(|stored| account.row.holds(&stored.result)),
+            Self::Sweep(_, results) | Self::Rule(_, results) => {
+                results.retain(|stored| account.row.holds(&stored.result))
+            }
             Self::Refer(found) => found.retain(|(stored, _)| account.row.holds(&stored.result)),
             _ => {}
         }
         Ok(account)
     }
 
-    /// The results whose state it may change, beside the held ones. None if it has no need of its player's log.
-    pub(super) async fn reach(&self, session: &mut Session) -> Result<Option<Vec<Seq>>> {
-        let seqs = |results: &[StoredResult]| results.iter().map(|stored| stored.seq).collect();
-        Ok(match self {
-            Self::Rule(case, Ruling::Void) => {
-                Some(seqs(&session.results_of_cases(&[*case], i64::MAX).await?))
+    /// The results whose state it may change. None if it has no need of its player's log.
+    pub(super) fn reach(&self) -> Option<Vec<Seq>> {
+        match self {
+            Self::Rule(rule, _) if rule.ruling == Ruling::Ban => None,
+            Self::Sweep(_, results) | Self::Rule(_, results) => {
+                Some(results.iter().map(|stored| stored.seq).collect())
             }
             Self::Undo(_, decision) => Some(decision.effects.restated().collect()),
-            Self::Sweep(_, results) => Some(seqs(results)),
             Self::Restore(stored) => Some(vec![stored.seq]),
-            Self::Rule(_, Ruling::Approve) | Self::Unban | Self::Erase | Self::EraseMerged(_) => {
-                Some(Vec::new())
+            Self::Unban | Self::Erase => Some(Vec::new()),
+            Self::Ban(_) | Self::EndProbation | Self::Refer(_) | Self::Charge(_) | Self::EraseMerged(_) => {
+                None
             }
-            Self::Rule(_, Ruling::Ban)
-            | Self::Ban(_)
-            | Self::EndProbation
-            | Self::Refer(_)
-            | Self::Charge(_) => None,
-        })
+        }
     }
 }
 
@@ -109,6 +134,7 @@ pub(super) async fn look_up(
 ) -> Result<(PlayerNumber, Step)> {
     let command = match part {
         Part::Command(command) => command,
+        Part::Rule(rule) => return ruled(writer, rule, actor, now).await,
         Part::Undo(seq) => return undoable(writer, seq).await,
         Part::EraseMerged(player, status) => return Ok((player, Step::EraseMerged(status))),
         Part::Charge(charges) => return Ok((charges.player, Step::Charge(charges))),
@@ -123,17 +149,8 @@ pub(super) async fn look_up(
     };
     Ok(match command {
         Command::Case { case, ruling, version } => {
-            let open = open_case(writer, case, Some(actor), now).await?;
-            if open.version != version {
-                return Err(EngineError::StaleCase { case, version: open.version });
-            }
-            (open.player, Step::Rule(case, ruling))
-        }
-        Command::UndoCase(id) => {
-            let row = case_numbered(writer, id).await?;
-            let undecided =
-                || EngineError::Refused(format!("case {id} is open, so there is no decision to undo"));
-            undoable(writer, row.case.decision.ok_or_else(undecided)?).await?
+            let whole = Rule { case, ruling, version, results: None, is_first: true, is_last: true };
+            ruled(writer, whole, actor, now).await?
         }
         Command::Ban { player, until } => {
             check_future(until, now)?;
@@ -149,6 +166,19 @@ pub(super) async fn look_up(
             result(writer, key, &id).await.map(|own| (own.result.sender(), Step::Restore(Box::new(own))))?
         }
     })
+}
+
+async fn ruled(writer: &mut Session, rule: Rule, actor: &Actor, now: Millis) -> Result<(PlayerNumber, Step)> {
+    let open = open_case(writer, rule.case, Some(actor).filter(|_| rule.is_first), now).await?;
+    if open.version != rule.version {
+        return Err(EngineError::StaleCase { case: rule.case, version: open.version });
+    }
+    let results = match &rule.results {
+        _ if rule.ruling == Ruling::Ban => Vec::new(),
+        Some(seqs) => writer.results_at(seqs).await?,
+        None => writer.results_of_cases(&[rule.case], i64::MAX).await?,
+    };
+    Ok((open.player, Step::Rule(rule, results)))
 }
 
 pub(crate) fn check_future(until: Option<Millis>, now: Millis) -> Result<(), InvalidField> {
@@ -190,7 +220,7 @@ pub(super) async fn open_case(
 }
 
 async fn undoable(writer: &mut Session, seq: Seq) -> Result<(PlayerNumber, Step)> {
-    let action = writer.action(seq).await?.ok_or_else(|| EngineError::unknown(Kind::Decision, seq))?;
+    let action = action_at(writer, seq).await?;
     match (action.entry.event, action.undone_by) {
         (_, Some(undo)) => {
             Err(EngineError::Refused(format!("decision {seq} was already undone, by entry {undo}")))

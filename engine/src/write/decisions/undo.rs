@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use scoregate_ledger::{Seat, StoredResult};
 use scoregate_model::{
-    CaseId, CaseStatus, Decision, DecisionKind, Event, ResultState, Ruling, Seq, Transition, Verdict,
+    CaseId, CaseStatus, Decision, DecisionKind, ResultState, Ruling, Seq, Transition, Verdict,
 };
 
 use super::draft::{Draft, holding_case};
 use crate::base::{EngineError, Result};
-use crate::players::{Kin, case_numbered};
+use crate::players::{Restated, case_numbered};
 
 impl Draft<'_> {
     pub(crate) async fn undo(&mut self, seq: Seq, decision: &Decision) -> Result<DecisionKind> {
@@ -21,29 +21,16 @@ impl Draft<'_> {
             )));
         }
         let (mut overridden, mut restored) = (past.replaced.clone(), BTreeSet::new());
-        let mut actions = Vec::new();
-        let kin = if past.has_kin {
-            Kin::read(self.writer, &[decision.player], self.seq).await?.players
-        } else {
-            [decision.player].into()
-        };
-        for player in kin {
-            actions.extend(self.writer.actions_on(player).await?);
-        }
-        for action in actions {
-            let Event::Decision(other) = action.entry.event else { continue };
-            if action.undone_by.is_some() || !other.kind.can_be_undone() {
-                continue;
-            }
-            let steps = other.effects.results.iter();
-            if action.entry.seq > seq {
-                overridden.extend(steps.map(|(seq, _)| *seq));
-            } else if action.entry.seq < seq && other.kind == DecisionKind::Restore {
-                restored
-                    .extend(steps.filter(|(_, step)| step.to == ResultState::Counted).map(|(seq, _)| *seq));
+        for (&other, Restated { kind, results }) in &past.in_force {
+            if other > seq {
+                overridden.extend(results.iter().map(|(seq, _)| *seq));
+            } else if other < seq && *kind == DecisionKind::Restore {
+                restored.extend(
+                    results.iter().filter(|(_, to)| *to == ResultState::Counted).map(|(seq, _)| *seq),
+                );
             }
         }
-        let effects = &decision.effects;
+        let (effects, was_banned) = (&decision.effects, self.account.row.state.status.banned);
         if let Some((case, _)) = effects.case {
             // An unban may have reopened it since.
             if case_numbered(self.writer, case).await?.case.decision == Some(seq) {
@@ -89,7 +76,12 @@ impl Draft<'_> {
             if only_goes_back { self.refold(&mut past) } else { self.refold_with_checks(&mut past) };
         refolded
             .map_err(|refusal| EngineError::Refused(format!("entry {seq} cannot be undone: {refusal}")))?;
-        self.return_held_to_review(&past).await?;
+        if was_banned {
+            self.return_all_to_review(past.held()).await?;
+        } else {
+            let held = self.effects.results.iter().filter(|(_, step)| step.to == ResultState::Held);
+            self.return_to_review(&held.map(|(seq, _)| *seq).collect_vec()).await?;
+        }
 
         let cleared: Vec<_> =
             effects.cleared_devices.iter().map(|&device| (decision.player, device)).collect();
@@ -120,6 +112,14 @@ impl Draft<'_> {
         Ok(())
     }
 
+    async fn status_of(&mut self, case: Option<CaseId>) -> Result<Option<CaseStatus>> {
+        let Some(case) = case else { return Ok(None) };
+        if !self.case_statuses.contains_key(&case) {
+            self.case_statuses.insert(case, case_numbered(self.writer, case).await?.case.status);
+        }
+        Ok(self.case_statuses.get(&case).copied())
+    }
+
     /// The state to go back to, given what has become of the result's case meanwhile.
     pub(super) async fn revived(
         &mut self,
@@ -128,19 +128,11 @@ impl Draft<'_> {
     ) -> Result<ResultState> {
         Ok(match before {
             ResultState::Counted | ResultState::Held if self.awaits_review(stored) => ResultState::Held,
-            ResultState::Held => {
-                match self
-                    .writer
-                    .cases_by_id(holding_case(stored).as_slice())
-                    .await?
-                    .pop()
-                    .map(|row| row.case.status)
-                {
-                    Some(CaseStatus::Approved) => ResultState::Counted,
-                    Some(CaseStatus::Voided) => ResultState::Voided,
-                    _ => ResultState::Held,
-                }
-            }
+            ResultState::Held => match self.status_of(holding_case(stored)).await? {
+                Some(CaseStatus::Approved) => ResultState::Counted,
+                Some(CaseStatus::Voided) => ResultState::Voided,
+                _ => ResultState::Held,
+            },
             _ => before,
         })
     }

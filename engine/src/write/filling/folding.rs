@@ -12,7 +12,7 @@ use scoregate_model::{
 };
 
 use crate::base::Result;
-use crate::players::{Difference, Folded, PlayerLog, differences, mark_period};
+use crate::players::{Difference, Folded, PlayerLog, differences, mark_period, stored_places};
 use crate::write::definitions::only_in;
 use crate::write::placing::{Placed, Placer};
 use crate::write::shared::SharedRows;
@@ -162,10 +162,7 @@ impl Folding {
                     .find_map(|(family, _)| self.against_openings.get(family))
                     .cloned()
                     .map_or(Ok(()), Err)?;
-                let is_place = |row: &&TallyRow| {
-                    self.catalog.board_by_id(row.board).is_some_and(|board| board.rows == Rows::Places)
-                };
-                tallies = folded(stored.get(&player).into_iter().flatten().filter(is_place));
+                tallies = stored_places(&self.catalog, stored.get(&player).into_iter().flatten());
                 tallies.extend(
                     past.tallies(&self.catalog)
                         .into_iter()

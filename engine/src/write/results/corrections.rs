@@ -29,7 +29,7 @@ pub(super) fn already_voided(id: &ResultId) -> EngineError {
 pub(crate) async fn prepare(projections: &Projections, corrected: &[&ResultId]) -> Result<Pasts> {
     let ids: Vec<_> = corrected.iter().map(|id| projections.log.key().result(id)).collect();
     let (found, mut wanted) = (projections.log.read().await?.results_by_id(&ids).await?, Wanted::new());
-    found.into_iter().for_each(|(_, old, _)| wanted.entry(old.result.player).or_default().push(old.seq));
+    found.into_iter().for_each(|(_, old, _)| wanted.entry(old.result.sender()).or_default().push(old.seq));
     Pasts::default().prepare(projections, &wanted).await
 }
 
@@ -49,14 +49,12 @@ impl Corrections {
         new: &[NewResult],
         sent: &[Sent],
     ) -> Result<Self> {
-        let (mut wanted, mut ready, mut corrections) = (Wanted::new(), Ready::default(), Self::default());
+        let (mut wanted, mut corrections) = (Wanted::new(), Self::default());
         for (item, old) in new.iter().filter_map(|item| Some((item, item.replaces.as_ref()?))) {
             let own = wanted.entry(item.result.player).or_default();
             own.extend(if let Replaced::Recorded(seq) = old { Some(seq) } else { None });
         }
-        for sent in sent.iter().filter(|_| !wanted.is_empty()) {
-            ready.0.extend(sent.pasts.clone().top_up(session, era, catalog).await?.0);
-        }
+        let mut ready = Ready::of(sent, session, era, catalog).await?;
         for (player, named) in wanted {
             corrections.pasts.insert(player, ready.take(session, catalog, player, &named).await?);
         }

@@ -15,7 +15,7 @@ use super::histories;
 use super::histories::Reader;
 use super::screening::NewResult;
 use crate::base::Result;
-use crate::players::{Account, PlayerLog, Stored};
+use crate::players::{Account, Stored};
 use crate::write::Sent;
 use crate::write::cache::Slot;
 use crate::write::state::Admission;
@@ -93,6 +93,7 @@ impl Admission {
             accounts = self.open_accounts(writer, &new).await?;
         }
         let mut batch = Batch { accounts, new, ..Batch::default() };
+        self.read_careers(writer, &mut batch, sent).await?;
         let newcomers = batch.accounts.values_mut().filter(|open| open.stored.state.is_none());
         batch.writes.events =
             Account::inherit_bans(writer, newcomers.map(|open| &mut open.account).collect(), now).await?;
@@ -104,7 +105,7 @@ impl Admission {
         self.read_tallies(writer, &mut batch).await?;
         self.read_histories(writer, &mut batch).await?;
         self.read_links(writer, &mut batch).await?;
-        self.read_careers(writer, &mut batch).await?;
+
         self.read_rosters(writer, &mut batch).await?;
         Ok(batch)
     }
@@ -307,23 +308,6 @@ impl Admission {
         });
         histories::read(writer, Timeline::Link, rules, (&batch.new, &doomed), readers.collect()).await?;
         batch.links = batch.link_slots.keys().copied().zip(histories).collect();
-        Ok(())
-    }
-
-    /// A player's whole past is read only once, for a rule's new record.
-    async fn read_careers(&self, writer: &mut Writer, batch: &mut Batch) -> Result<()> {
-        let rules = &self.catalog.rules;
-        let is_stale = |open: &&mut OpenAccount| {
-            scoregate_rules::lacks_career(rules, open.account.row.state.career.as_deref())
-        };
-        let stale: Vec<_> = batch.accounts.values_mut().filter(is_stale).collect();
-        let known =
-            stale.iter().filter(|open| open.stored.state.is_some()).map(|open| open.account.row.number);
-        let mut pasts = PlayerLog::read(writer, &known.collect_vec()).await?;
-        for OpenAccount { account, .. } in stale {
-            let past = pasts.remove(&account.row.number).unwrap_or_default();
-            account.row.state.career = Some(Box::new(past.career(rules)));
-        }
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Takes one batch of results from what was sent to a commit that is ready.
 
+mod careers;
 pub(super) mod corrections;
 mod histories;
 mod judging;

@@ -62,7 +62,7 @@ pub(super) async fn screen(
     received: Millis,
     mut in_doubt: impl FnMut(&IdHash) -> bool,
 ) -> Result<Sorted> {
-    let items: Vec<_> = batch.iter().flat_map(|sent| &sent.items).flatten().collect();
+    let items: Vec<_> = batch.iter().flat_map(|sent| sent.items.iter()).flatten().collect();
 
     let ids: Vec<_> = items.iter().map(|item| key.result(&item.id)).collect();
     let (mut doubted, others): (Vec<_>, Vec<_>) = ids.iter().partition(|id| in_doubt(id));
