@@ -1,6 +1,6 @@
 //! `scoregate export`: a live table as of one entry, or a settlement.
 
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::boards::{Page, Row, TableArgs, heading};
-use crate::output::Outcome;
+use crate::output::{Outcome, is_broken_pipe};
 use crate::remote::{Outline, Remote};
 
 #[derive(clap::Args)]
@@ -40,13 +40,7 @@ pub(crate) async fn run(args: Args) -> Result<Outcome> {
     let client = args.remote.client().await?;
     let Some(path) = &args.output else {
         return match args.write(&client, std::io::stdout()).await {
-            Err(error)
-                if error
-                    .downcast_ref()
-                    .is_some_and(|error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe) =>
-            {
-                Ok(Outcome::Same)
-            }
+            Err(error) if is_broken_pipe(&error) => Ok(Outcome::Same),
             outcome => outcome,
         };
     };

@@ -18,10 +18,10 @@ pub(crate) struct Wanted {
     #[arg(default_value = "admin")]
     name: String,
     /// Any of submit, read, review (which includes read), metrics and admin (which includes all)
-    #[arg(long, alias = "role", value_delimiter = ',', default_value = "admin", value_parser = named::<Role>)]
+    #[arg(long, value_delimiter = ',', default_value = "admin", value_parser = named::<Role>)]
     roles: Vec<Role>,
-    /// The games that it reaches [default: all that yours does]
-    #[arg(long, alias = "game", value_delimiter = ',')]
+    /// The games that it reaches [default: all; with create, all that yours does]
+    #[arg(long, value_delimiter = ',')]
     games: Option<Vec<String>>,
 }
 

@@ -1,6 +1,6 @@
 //! `scoregate log`.
 
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, Write};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -34,11 +34,7 @@ pub(crate) async fn run(Args { after, time, follow, remote }: Args) -> Result<Ou
     loop {
         let copied = copy(&client, &mut last, &mut out).await;
         let pause = match copied.and(out.flush().map_err(Into::into)) {
-            Err(error)
-                if error
-                    .downcast_ref()
-                    .is_some_and(|error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe) =>
-            {
+            Err(error) if crate::output::is_broken_pipe(&error) => {
                 return Ok(Outcome::Same);
             }
             Err(error) if follow && error.downcast_ref().is_some_and(Error::is_transient) => {

@@ -99,7 +99,7 @@ enum Command {
         after_help = "Examples:\n  scoregate import results.csv.gz --zone Asia/Seoul\n  scoregate import --board season --redis redis://old:6379 --key season --through now"
     )]
     Import(Box<import::Args>),
-    /// Write a whole table as CSV or JSON Lines
+    /// Write a whole table as CSV, JSON Lines or a workbook
     #[command(after_help = "Example:\n  scoregate export daily --period previous --settled -o prizes.csv")]
     Export(export::Args),
     /// Print a game's log as JSON Lines

@@ -101,3 +101,8 @@ impl Refusals {
         if self.count > 0 { Outcome::Trouble } else { Outcome::Same }
     }
 }
+
+/// As when the reader of a pipe has had enough.
+pub(crate) fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}

@@ -65,7 +65,7 @@ window.addEventListener("pageshow", () => (isSent = false));
  * @returns {string}
  */
 function draftName(form) {
-  const about = [...form.querySelectorAll("input[type=hidden]:is([name=action], [name=target])")];
+  const about = [...form.querySelectorAll("input[type=hidden]:is([name=action], [name=target], [name=decision])")];
   return ["draft", form.getAttribute("action"), ...about.map((field) => field.getAttribute("value"))].join(" ");
 }
 
@@ -84,7 +84,7 @@ document.addEventListener("submit", (event) => {
 /** @param {HTMLFormElement} form */
 function keepDraft(form) {
   // Neither a secret nor a name that confirms an erasure is to be filled in again.
-  const typed = "input:not([type=hidden], [type=password], [name=confirmation], [name=case], [name=accept], #select-all), select[name=action]";
+  const typed = "input:not([type=hidden], [type=password], [name=confirmation], [name=case]:not([checked]), [name=accept], #select-all), select[name=action]";
   const fields = [...form.querySelectorAll(typed)].filter((field) => field instanceof HTMLInputElement || field instanceof HTMLSelectElement);
   const name = draftName(form);
   /** @type {Record<string, string | boolean>} */
@@ -94,7 +94,7 @@ function keepDraft(form) {
     const key = box ? `${box.name} ${box.value}` : field.name;
     // What the page itself filled in says whom the form is about.
     const isGiven = field.hasAttribute("value") || field.querySelector("[selected]");
-    if (box) box.checked = draft[key] === true;
+    if (box) box.checked = key in draft ? draft[key] === true : box.defaultChecked;
     else if (key in draft && !isGiven) field.value = String(draft[key]);
     if (field.value && key in draft) field.closest("details")?.setAttribute("open", "");
     field.addEventListener("input", () => {

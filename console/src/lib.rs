@@ -1,4 +1,4 @@
-//! The risk desk's pages, rendered on the server. They work without the script, which adds only shortcuts.
+//! The risk desk's pages, rendered on the server. They work without the script, which adds shortcuts, drafts, guards against slips and the choice of theme.
 
 mod frame;
 mod pages;

@@ -57,7 +57,7 @@ pub(crate) struct Record {
     pub(crate) born: Option<Millis>,
 }
 
-/// Pairs of a key and a player. Two keys may share a short hash, which costs a look at a stranger and no more.
+/// Pairs of a key and a player. Two keys may share a short hash, and are then taken for one.
 #[derive(Default)]
 pub(crate) struct Index(BTreeSet<(u32, u32)>);
 

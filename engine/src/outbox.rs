@@ -81,8 +81,9 @@ impl Outbox {
     /// An entry can have several, which a page never parts.
     pub async fn notices(&self, after: Seq) -> Result<Vec<Notice>> {
         let entries = self.log.read().await?.notices(after, NOTICES_A_PAGE).await?;
-        let (mut catalog, mut notices) = (self.projections.catalog(), Vec::new());
+        let mut notices = Vec::new();
         for (entry, player) in entries {
+            let mut catalog = self.projections.catalog();
             let is_forgotten = match &entry.event {
                 Event::Period(event) => catalog.family(event.board).next().is_none(),
                 Event::Promotion(promotion) => {

@@ -30,7 +30,7 @@ pub struct Extent {
     pub players: i64,
     /// How many they changed, which format 1 did not keep.
     pub results: Option<i64>,
-    /// Once they are all undone: the first entry that did so.
+    /// Once they are all undone: the entry that undid the last.
     pub undone_by: Option<Seq>,
 }
 
@@ -100,7 +100,7 @@ impl Session {
     pub async fn extent(&mut self, first: Seq, share: Option<PlayerNumber>) -> Result<Extent> {
         let sql = format!(
             "SELECT count(*) AS entries, count(DISTINCT player) AS players, CAST(sum(restated) AS BIGINT) AS results,
-                CASE WHEN count(undone_by) = count(*) THEN min(undone_by) END AS undone_by {}",
+                CASE WHEN count(undone_by) = count(*) THEN max(undone_by) END AS undone_by {}",
             entries_of(share)
         );
         Ok(self.query(&sql, &[Int(first.0), MaybeInt(share.map(|player| player.0))]).await?.remove(0))

@@ -1,6 +1,6 @@
 //! The standings that recent commits changed, which is all that followers read.
 
-use scoregate_model::{Commit, Millis, Position};
+use scoregate_model::{Commit, Millis, Position, Seq};
 
 use crate::sql::Param::Int;
 use crate::sql::{Input, Insert, Packed, pack_tightly};
@@ -55,7 +55,13 @@ impl GameLog {
             let Some(&(through, _)) = rows.iter().take_while(|(_, at)| *at < cutoff).last() else {
                 return Ok(rows.first().map(|&(_, at)| at));
             };
-            self.write_one("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through)]).await?;
+            self.forget_commits(Seq(through)).await?;
         }
+    }
+
+    pub(crate) async fn forget_commits(&self, through: Seq) -> Result<()> {
+        self.write_one("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through.0)])
+            .await
+            .map(drop)
     }
 }

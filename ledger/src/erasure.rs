@@ -149,7 +149,7 @@ impl GameLog {
 
     /// Forgets the recorded changes up to an entry, since they name players. False if a copy may be left.
     pub async fn purge_commits(&self, through: Seq) -> Result<bool> {
-        self.write_one("DELETE FROM commits WHERE game = $1 AND from_seq < $2", &[Int(through.0)]).await?;
+        self.forget_commits(through).await?;
         self.drop_old_pages().await
     }
 

@@ -32,6 +32,8 @@ pub enum LedgerError {
     /// Nothing was written.
     #[error("the log has moved on, or already holds one of these ids")]
     WriteConflict,
+    #[error("a temporary file: {0}")]
+    TemporaryFile(String),
     #[error("the ledger holds something that cannot be read: {0}")]
     Corrupt(String),
 }
@@ -43,17 +45,24 @@ impl LedgerError {
 
     /// For the files that hold what outgrows memory.
     pub fn temporary_file(cause: impl std::fmt::Display) -> Self {
-        std::io::Error::other(format!("a temporary file: {cause}")).into()
+        Self::TemporaryFile(cause.to_string())
     }
 
     /// Whether only a person can put it right, so that trying again is of no use.
     pub fn is_lasting(&self) -> bool {
-        !matches!(self, Self::Standby | Self::Unavailable(_) | Self::WriteConflict)
+        !matches!(self, Self::Standby | Self::Unavailable(_) | Self::WriteConflict | Self::TemporaryFile(_))
     }
 
     /// Whether it was a value that was refused, which says nothing of other requests.
     pub fn is_about_the_data(&self) -> bool {
         let Self::Refused(sqlx::Error::Database(error)) = self else { return false };
+        if error.try_downcast_ref::<sqlx::sqlite::SqliteError>().is_some() {
+            // Too big, a constraint, and a mismatch of types.
+            return error
+                .code()
+                .and_then(|code| code.parse::<u32>().ok())
+                .is_some_and(|code| (18..=20).contains(&(code & 0xff)));
+        }
         error.code().is_some_and(|code| ["22", "23", "54"].iter().any(|class| code.starts_with(class)))
     }
 }

@@ -82,7 +82,8 @@ pub(crate) fn within<T, E: From<sqlx::Error>>(
 
 impl Server {
     pub(crate) fn new(options: PgConnectOptions) -> Arc<Self> {
-        let options = options.application_name("scoregate").disable_statement_logging();
+        let name = options.get_application_name().unwrap_or("scoregate").to_owned();
+        let options = options.application_name(&name).disable_statement_logging();
         Arc::new(Self { options, era: AtomicU64::new(0), asking: Mutex::new(()) })
     }
 

@@ -74,7 +74,6 @@ impl GameLog {
         let change = session.next_profile_change().await?;
         let sql = "INSERT INTO profiles (game, changed, name_hash, body) VALUES ($1, $2, $3, $4)
             ON CONFLICT (name_hash) DO UPDATE SET changed = $2, body = $4";
-        session.execute(sql, &[Int(change), Bytes(&name.0), Text(json)]).await?;
-        session.commit().await
+        session.commit_one(sql, &[Int(change), Bytes(&name.0), Text(json)]).await.map(drop)
     }
 }

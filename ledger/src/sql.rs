@@ -1,4 +1,4 @@
-//! Runs one SQL text on either database. `$1` is always the game, and many rows go in at once as a
+//! Runs one SQL text on either database. `$1` is the game, in a statement that has one, and many rows go in at once as a
 //! table named `input`: arrays on PostgreSQL, `VALUES` on SQLite.
 
 use scoregate_model::Seq;

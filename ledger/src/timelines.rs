@@ -17,7 +17,7 @@ pub enum Timeline {
     Link,
 }
 
-/// One owner's results, less a player's or a device's rejected ones, from one (`at`, seq) up to but not including another.
+/// One owner's results from one (`at`, seq) up to but not including another.
 #[derive(Clone, Copy)]
 pub struct Stretch {
     pub owner: i64,
@@ -37,7 +37,7 @@ fn first_of(pages: Pages, others: Pages, limit: i64) -> Pages {
 }
 
 impl Session {
-    /// For each stretch, its first `limit` results in time order. A device's also hold what its first
+    /// For each stretch, its first `limit` results in time order, less a player's or a device's rejected ones. A device's also hold what its first
     /// player did on other devices.
     pub async fn results_in(
         &mut self,

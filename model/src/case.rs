@@ -24,6 +24,9 @@ pub struct Case {
     /// Each rule's weightiest finding. Of those it is the furthest past the limit, and then the last.
     #[serde(default)]
     pub findings: BTreeMap<String, Finding>,
+    /// The entries in force that ruled on some of its results, and left it open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pieces: Vec<Seq>,
 }
 
 impl Case {
@@ -39,6 +42,7 @@ impl Case {
             decision: None,
             ring: None,
             findings: BTreeMap::new(),
+            pieces: Vec::new(),
         }
     }
 

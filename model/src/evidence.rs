@@ -72,7 +72,7 @@ pub struct Habits {
 }
 
 impl Evidence {
-    /// How sure a sign of cheating it is, out of a hundred. Five times the least that opens a case is the surest.
+    /// How sure a sign of cheating it is, out of a hundred. It rises with the amount of evidence, from 54 to 84.
     pub(crate) fn weight(&self) -> u8 {
         let (seen, least) = match *self {
             Self::Rhythm { results, .. } => (results, 20),

@@ -68,11 +68,15 @@ fn scalar(json: &RawValue) -> Result<Cow<'_, str>, String> {
     if !text.starts_with(|first: char| first == '-' || first.is_ascii_digit()) {
         return Err("must be a string or an integer".into());
     }
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    if whole.contains(['e', 'E']) || fraction.bytes().any(|digit| digit != b'0') {
-        return Err(format!("{} is not a whole number in plain digits", crate::quoted(text)));
-    }
-    Ok(whole.into())
+    whole_digits(text)
+        .map(Into::into)
+        .ok_or_else(|| format!("{} is not a whole number in plain digits", crate::quoted(text)))
+}
+
+/// Those of a JSON number that is whole and has no exponent, which is then the same name wherever it is read.
+pub fn whole_digits(number: &str) -> Option<&str> {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    (!whole.contains(['e', 'E']) && fraction.bytes().all(|digit| digit == b'0')).then_some(whole)
 }
 
 #[derive(Deserialize)]

@@ -40,6 +40,7 @@ pub use ids::{
     BoardId, CaseId, DeviceHash, FamilyId, HashKey, IdHash, LayoutId, LinkHash, MatchHash, Player,
     PlayerNumber, Position, RecordId, ReportId, ResultId, RingId, Seq, TableKey,
 };
+pub use json::whole_digits;
 pub use part::Part;
 pub use period::{Period, Schedule};
 pub use player::{Career, Merges, PlayerState, PlayerStatus, Probation, Record, Terms};

@@ -9,7 +9,7 @@ pub enum RankerError {
     /// A write that fails this way may or may not have happened.
     #[error("Redis is unavailable: {0}")]
     Unavailable(String),
-    /// As the last, for sets that are kept in SQL.
+    /// As the last, for sets that are kept in SQL or in a temporary file.
     #[error("{0}")]
     Ledger(String),
     /// It can still be read.

@@ -31,7 +31,7 @@ impl MergeFunction for Distinct {
 }
 
 fn unusable(error: impl ToString) -> RankerError {
-    RankerError::Ledger(format!("a temporary file: {}", error.to_string()))
+    scoregate_ledger::LedgerError::temporary_file(error.to_string()).into()
 }
 
 fn key(kind: u8, rest: &[u8]) -> Vec<u8> {

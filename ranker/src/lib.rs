@@ -1,5 +1,5 @@
 //! Boards in sorted sets. Encodings and sharding are written once, above a small store interface
-//! that Redis and an in-process store both implement.
+//! that Redis, an in-process store and the ledger implement.
 
 mod codec;
 mod error;

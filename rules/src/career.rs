@@ -82,13 +82,14 @@ pub(crate) fn outlier(
         high > low && i128::from(high) * 1_000_000 > i128::from(low) * (factor * 1e6).round() as i128
     };
     match direction {
-        Direction::High => is_far_above(value, max).then(|| {
+        // A factor says nothing of a best that is below zero.
+        Direction::High => (max >= 0 && is_far_above(value, max)).then(|| {
             Breach::by(
                 value.abs_diff(max),
                 format!("{stat} is {value}, over {factor} times their best of {max} in {count} results"),
             )
         }),
-        Direction::Low => is_far_above(min, value).then(|| {
+        Direction::Low => (min > 0 && is_far_above(min, value)).then(|| {
             Breach::by(
                 value.abs_diff(min),
                 format!(

@@ -27,7 +27,7 @@ impl Moment {
     const FIRST: Self = Self::start_of(Millis(i64::MIN));
     const LAST: Self = Self::start_of(Millis(i64::MAX));
 
-    const fn start_of(at: Millis) -> Self {
+    pub(crate) const fn start_of(at: Millis) -> Self {
         Self { at, seq: Seq(0) }
     }
 }

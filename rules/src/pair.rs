@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
-use scoregate_model::{Millis, PlayerNumber, RecordedResult, Seq, Span, limits};
+use scoregate_model::{Millis, PlayerNumber, RecordedResult, Span, limits};
 
 use crate::Moment;
 
@@ -37,11 +37,7 @@ pub(crate) struct Played {
 
 impl Played {
     pub(crate) fn of(result: &RecordedResult) -> Option<Self> {
-        let text = result.text.as_ref()?;
-        Some(Self {
-            game_match: text.game_match.clone().filter(|id| !id.is_empty())?,
-            team: text.team.clone(),
-        })
+        Some(Self { game_match: result.game_match()?.into(), team: result.text.as_ref()?.team.clone() })
     }
 }
 
@@ -50,7 +46,7 @@ pub(crate) type Matches = BTreeMap<Moment, Played>;
 
 /// Those less than `window` from `at`, up to half the limit on either side.
 pub(crate) fn near(matches: &Matches, at: Millis, window: Span) -> impl Iterator<Item = &Played> {
-    let start_of = |at| Moment { at, seq: Seq(0) };
+    let start_of = Moment::start_of;
     let (first, next, end) = (start_of(at - window + Span(1)), start_of(at + Span(1)), start_of(at + window));
     let earlier = matches.range(first..next).rev().take(limits::PAIR_MATCHES / 2);
     earlier.chain(matches.range(next..end).take(limits::PAIR_MATCHES / 2)).map(|(_, played)| played)

@@ -18,7 +18,7 @@ pub async fn compare_boards(log: &GameLog, boards: Sides<&Board>, tables: Sides<
         board: boards.live.name.clone(),
         layout: boards.candidate.name.clone(),
         against: boards.live.name.clone(),
-        settings: boards.map(|board| board.ranking.to_string()),
+        settings: boards.map(|board| board.ranking.in_full()),
         of_groups: boards.live.is_of_groups(),
         ..Report::default()
     };

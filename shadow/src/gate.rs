@@ -31,6 +31,8 @@ pub fn gate(fresh: &Report, accepted: Option<&Report>) -> Result<(), Shut> {
     if let Some((&cause, &players)) = causes.candidate.iter().find(|(cause, _)| cause.is_damage()) {
         return Err(Shut::Damaged(cause, players));
     }
+    // One that reached no verdict showed its reader nothing.
+    let accepted = accepted.filter(|own| own.measures.verdict != DiffVerdict::Inconclusive);
     let accepted = match (fresh.measures.verdict, accepted) {
         (DiffVerdict::Identical, _) => return Ok(()),
         (DiffVerdict::Inconclusive, _) => {
@@ -77,4 +79,17 @@ pub fn gate(fresh: &Report, accepted: Option<&Report>) -> Result<(), Shut> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn an_inconclusive_report_cannot_be_accepted() {
+    let layout_ids = crate::Sides {
+        live: Some(scoregate_model::LayoutId(1)),
+        candidate: Some(scoregate_model::LayoutId(2)),
+    };
+    let blank = Report { id: Some(ReportId(1)), subject: Subject::Rankings, layout_ids, ..Report::default() };
+    let mut fresh = Report { id: Some(ReportId(2)), ..blank.clone() };
+    fresh.measures.verdict = DiffVerdict::Diverged;
+    assert_eq!(gate(&fresh, Some(&blank)), Err(Shut::Moves(ReportId(2))));
+    assert_eq!(gate(&fresh, Some(&fresh)), Ok(()));
 }

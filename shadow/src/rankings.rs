@@ -149,11 +149,12 @@ struct Ranked<'a> {
 impl<'a> Ranked<'a> {
     fn new(board: &'a Board, roster: &'a Roster) -> Self {
         let order = reference_order(roster, &board.ranking, board.live().ties);
-        let (mut ranks, mut last) = (vec![0; roster.len()], (0, None));
-        for (place, &number) in (1..).zip(&order.players) {
-            let values = roster.standing(number).map(|Standing { score, then, .. }| (score, then));
-            last = (board.ranking.ranks.following(last.0, place, values == last.1), values);
-            ranks[number as usize] = last.0 as u32;
+        let values = |number| roster.standing(number).map(|Standing { score, then, .. }| (score, then));
+        let mut ranks = vec![0; roster.len()];
+        for (&number, rank) in
+            order.players.iter().zip(crate::styles::ranks(board.ranking.ranks, &order, values))
+        {
+            ranks[number as usize] = rank;
         }
         Self { board, roster, order, ranks }
     }

@@ -8,6 +8,7 @@ use std::sync::Mutex;
 const IN_MEMORY_MAX: usize = if cfg!(test) { 1 << 20 } else { 40 << 20 };
 /// Each record takes a whole number of these, so that its place fits 32 bits.
 const UNIT: usize = 8;
+const LENGTH_BYTES: usize = size_of::<u32>();
 /// Most are shorter, so one read does.
 const READ_AHEAD: usize = 64;
 
@@ -27,7 +28,7 @@ impl Spool {
             self.failure = self.write_out().err();
         }
         let place = (self.in_file + self.newest.len()) / UNIT;
-        self.newest.extend((record.len() as u16).to_le_bytes());
+        self.newest.extend((record.len() as u32).to_le_bytes());
         self.newest.extend_from_slice(record);
         self.newest.resize(self.newest.len().next_multiple_of(UNIT), 0);
         place as u32
@@ -48,11 +49,12 @@ impl Spool {
     }
 
     pub(crate) fn get(&self, place: u32) -> Cow<'_, [u8]> {
-        let (start, end) =
-            (place as usize * UNIT, |bytes: &[u8]| 2 + usize::from(u16::from_le_bytes([bytes[0], bytes[1]])));
+        let (start, end) = (place as usize * UNIT, |bytes: &[u8]| {
+            LENGTH_BYTES + u32::from_le_bytes(std::array::from_fn(|index| bytes[index])) as usize
+        });
         let Some(file) = self.file.as_ref().filter(|_| start < self.in_file) else {
             let bytes = &self.newest[start - self.in_file..];
-            return bytes[2..end(bytes)].into();
+            return bytes[LENGTH_BYTES..end(bytes)].into();
         };
         let read = || {
             let (mut file, mut bytes) = (file.lock().expect("no read panics"), vec![0; READ_AHEAD]);
@@ -60,7 +62,7 @@ impl Spool {
             file.read_exact(&mut bytes)?;
             bytes.resize(end(&bytes), 0);
             file.read_exact(bytes.get_mut(READ_AHEAD..).unwrap_or_default())?;
-            bytes.drain(..2);
+            bytes.drain(..LENGTH_BYTES);
             io::Result::Ok(bytes)
         };
         read().expect("what this process wrote to a file of its own can be read").into()
@@ -69,7 +71,9 @@ impl Spool {
 
 #[test]
 fn records_of_any_length_come_back_from_the_file_and_from_memory() {
-    let (mut spool, record) = (Spool::default(), |number: usize| vec![number as u8; number % 200]);
+    let (mut spool, record) = (Spool::default(), |number: usize| {
+        vec![number as u8; if number == 7 { 70_000 } else { number % 200 }]
+    });
     let places: Vec<_> = (0..25_000).map(|number| spool.add(&record(number))).collect();
     assert!(spool.in_file > 2 * IN_MEMORY_MAX && !spool.newest.is_empty());
     assert!(places.into_iter().enumerate().rev().all(|(number, place)| spool.get(place) == record(number)));

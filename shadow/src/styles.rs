@@ -32,7 +32,7 @@ impl Styled {
     }
 }
 
-fn ranks<T: PartialEq>(style: Ranks, order: &Order, values: impl Fn(u32) -> T) -> Vec<u32> {
+pub(crate) fn ranks<T: PartialEq>(style: Ranks, order: &Order, values: impl Fn(u32) -> T) -> Vec<u32> {
     let (mut last, mut rank) = (None, 0);
     let ranked = (1..).zip(&order.players).map(|(place, &number)| {
         let own = Some(values(number));

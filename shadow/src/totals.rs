@@ -51,7 +51,16 @@ impl Totals {
             let is_damage = |example: &Example| {
                 example.sides.each().iter().any(|side| side.cause.is_some_and(Cause::is_damage))
             };
-            report.examples.sort_by_key(|example| Reverse(is_damage(example)));
+            let best_rank = |example: &Example| {
+                example
+                    .sides
+                    .each()
+                    .into_iter()
+                    .chain([&example.reference])
+                    .filter_map(|side| side.rank)
+                    .min()
+            };
+            report.examples.sort_by_key(|example| (Reverse(is_damage(example)), best_rank(example)));
             report.examples.truncate(EXAMPLES);
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use scoregate_engine::KeptTable;
-use scoregate_model::{Seq, Verdict};
+use scoregate_model::Seq;
 use sha2::{Digest, Sha256};
 
 use crate::history::{GRACE, History, Order, Plan, ROUND, ROUNDS, Read, Recorded, TableName};
@@ -73,11 +73,7 @@ impl<'a> Checker<'a> {
         }
         let Some(expected) = self.model.findings.get(id.as_str()).cloned() else { return };
         let found: BTreeSet<_> = receipt.findings.iter().map(|finding| finding.rule.as_str()).collect();
-        let verdict = match (expected.contains("cap") || expected.contains("device"), expected.is_empty()) {
-            (true, _) => Verdict::Rejected,
-            (false, false) => Verdict::Held,
-            (false, true) => Verdict::Accepted,
-        };
+        let verdict = crate::model::verdict(&expected);
         self.unless((&found, receipt.verdict) == (&expected, verdict), Kind::Wrong, || {
             format!(
                 "{id} was {} for {found:?}, and should have been {verdict} for {expected:?}",

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use scoregate_model::Verdict;
+
 use scoregate_model::{Millis, Seq};
 
 use crate::history::{
@@ -109,10 +111,10 @@ impl<'a> Model<'a> {
         ];
         let findings: BTreeSet<_> =
             tripped.into_iter().filter_map(|(rule, trips)| trips.then_some(rule)).collect();
-        let state = match (findings.contains("cap") || findings.contains("device"), findings.is_empty()) {
-            (true, _) => State::Rejected,
-            (false, false) => State::Held,
-            (false, true) => State::Counted,
+        let state = match verdict(&findings) {
+            Verdict::Rejected => State::Rejected,
+            Verdict::Held => State::Held,
+            Verdict::Accepted => State::Counted,
         };
         if state == State::Counted {
             replaced.into_iter().for_each(|place| self.results[place].state = State::Voided);
@@ -229,4 +231,12 @@ fn is_outlier(rule: Outlier, played: &Played, others: &[&Judged<'_>]) -> bool {
         .filter(|other| other.state == State::Counted && (!rule.by_mode || other.played.mode == played.mode));
     let points: Vec<_> = alike.map(|other| other.played.points).collect();
     points.len() >= OUTLIER_HISTORY_MIN && points.iter().all(|best| played.points > rule.factor * best)
+}
+
+pub(crate) fn verdict(findings: &BTreeSet<&str>) -> Verdict {
+    match (findings.contains("cap") || findings.contains("device"), findings.is_empty()) {
+        (true, _) => Verdict::Rejected,
+        (false, false) => Verdict::Held,
+        (false, true) => Verdict::Accepted,
+    }
 }

@@ -17,7 +17,7 @@ pub(super) struct ContentIds {
 impl ContentIds {
     pub(super) fn new(columns: &Columns, source: Option<String>) -> Self {
         let ignored = columns.all.iter().map(|column| {
-            // Format 1 read no links, so their columns count as they did then.
+            // A link's column counts as unread, since stored ids depend on that.
             let is_unread = !column.name.is_empty()
                 && column.targets.iter().all(|target| matches!(target, Target::Link(_)));
             is_unread.then(|| column.name.trim().to_lowercase().replace([' ', '-', '\u{a0}'], "_"))

@@ -115,13 +115,9 @@ fn text_of<'a>(cell: Cell<'a>, target: &Target, escapes: Escapes) -> Result<Cow<
     let text = str::from_utf8(cell.bytes).map_err(|_| NOT_UTF_8)?;
     match cell.kind {
         Kind::Other => Err("must be a number, or a string of valid Unicode".into()),
-        Kind::Number if is_text(target) => match text.split_once('.').unwrap_or((text, "")) {
-            (whole, fraction)
-                if !whole.contains(['e', 'E']) && fraction.bytes().all(|digit| digit == b'0') =>
-            {
-                Ok(whole.into())
-            }
-            _ => Err(format!("{} is not a string, or a whole number in plain digits", quoted(text))),
+        Kind::Number if is_text(target) => match scoregate_model::whole_digits(text) {
+            Some(whole) => Ok(whole.into()),
+            None => Err(format!("{} is not a string, or a whole number in plain digits", quoted(text))),
         },
         Kind::Text if is_text(target) => Ok(text.into()),
         Kind::Typed if escapes == Escapes::Undone => {

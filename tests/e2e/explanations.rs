@@ -120,5 +120,4 @@ fn support_finds_a_past_winner_and_what_became_of_each_result() {
     shown.into_iter().for_each(|words| browser.sees(words));
     browser.open(&format!("{console}/why?board=main&period=2026-01-01&player=cy"));
     browser.sees("They have 1 result of the 2 that it takes to be listed. Settled Left out");
-    
 }

@@ -117,7 +117,7 @@ fn what_one_rule_stopped_is_brought_back_and_what_another_did_too_is_not() {
         assert_eq!((&restored["results"], gateway.top()), (&json!(2), "1:b=30 2:a=21".into()));
         undo(&gateway, &restored);
         assert_eq!((gateway.top(), &gateway.get("/results/2")["state"]), ("1:a=1".into(), &json!("held")));
-        assert_has(&gateway.get("/decisions").to_string(), "undid a restore by filter");
+        assert_has(&gateway.get("/decisions").to_string(), "undid the restore of 2 results");
         gateway.decide("b", "approve");
         assert_eq!(gateway.top(), "1:b=30 2:a=1");
         gateway.run("audit").exits(0);

@@ -115,9 +115,25 @@ fn a_huge_case_is_decided_in_pieces_and_undone_as_one() {
         (gateway.top(), &gateway.get("/queue")["cases"][0]["id"]),
         ("1:veteran=1000000".into(), &json!(1))
     );
+    let piece = gateway.get("/decisions")["decisions"][0]["seq"].clone();
+    decide("approve").is(200);
+    gateway.try_post(&format!("/decisions/{piece}/undo"), json!({})).refuses(409, "has since been decided");
+    gateway.act("/cases/1/undo");
+    assert_eq!(gateway.top(), "");
     decide("void").is(200);
     assert_eq!(gateway.top(), "");
     gateway.run("audit").exits(0);
+}
+
+#[test]
+fn an_undo_whose_pieces_would_overdraw_only_together_does_nothing() {
+    let gateway =
+        Gateway::embedded(&format!("{}{}action = 'hold'", SUM.replace("sum", "balance"), crate::rules::CAP));
+    gateway.submit_all((0..RESULTS).map(|id| result(id, "veteran", 200, id)));
+    gateway.decide("veteran", "approve");
+    gateway.submit(result("spent", "veteran", -1, RESULTS));
+    gateway.try_post("/cases/1/undo", json!({})).refuses(409, "to -1");
+    assert_eq!(gateway.top(), format!("1:veteran={}", 200 * RESULTS - 1));
 }
 
 #[test]

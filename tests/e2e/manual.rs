@@ -85,7 +85,8 @@ fn each_client_spools_a_result_as_its_page_says() {
     let settings = format!(
         "export HOME=$PWD CGO_ENABLED=0 GOFLAGS=-buildvcs=false GOCACHE={} checkout={}",
         source("target/go"),
-        env!("CARGO_MANIFEST_DIR"));
+        env!("CARGO_MANIFEST_DIR")
+    );
     let out = follow(RUN[14], &Site::new(Storage::Embedded, ""), &format!("rm scoregate.toml; {settings}"));
     ["ana is #1 with 120", "bo is #2 with 80"].iter().for_each(|part| assert_has(&out, part));
 }

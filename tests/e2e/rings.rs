@@ -47,7 +47,7 @@ fn a_ring_is_decided_and_undone_as_one_and_can_leave_members_out() {
         assert_eq!(gateway.top(), "1:f3=10");
         assert_like(
             &gateway.get("/decisions")["decisions"][0],
-            json!({ "summary": "banned a ring", "players": 9 }),
+            json!({ "summary": "banned on the cases", "players": 9 }),
         );
 
         gateway.request("DELETE", "/players/f3", "").is(200);

@@ -250,6 +250,17 @@ fn an_outlier_is_judged_by_the_players_own_counted_best() {
 }
 
 #[test]
+fn bettering_a_negative_best_is_no_outlier() {
+    let rule = |name: &str, direction: &str| {
+        format!(
+            "[rules.{name}]\nkind = 'outlier'\nstat = 'points'\nmin_history = 1\ndirection = '{direction}'\n"
+        )
+    };
+    let gateway = Gateway::embedded(&format!("{SUM}{}{}", rule("up", "high"), rule("down", "low")));
+    assert_eq!(column(&gateway.play("a=-10 a=-9 a=-11"), "findings"), "[] [] []");
+}
+
+#[test]
 fn a_low_outlier_is_judged_track_by_track() {
     let rule = "[rules.sudden]\nkind = 'outlier'\nstat = 'points'\nmin_history = 1\nfactor = 2\ndirection = 'low'\nby = 'track'";
     let laps = [("long", 600), ("short", 60), ("long", 300), ("long", 149), ("short", 31)];

@@ -283,7 +283,7 @@ impl Visitor {
 
     pub(crate) fn linked(&self, linked: &[LinkedPlayer]) -> Markup {
         if linked.is_empty() {
-            return html! { p.muted { "Nobody else has played on their devices." } };
+            return html! { p.muted { "Nobody else was found on their devices." } };
         }
         let rows = html! { @for other in linked { tr {
             td { (self.player(Some(&other.player))) }
@@ -313,6 +313,10 @@ impl Visitor {
             (table(&["Case", "Status", "Rules", "Opened"], rows))
             @if cases.len() + 1 >= CASES_OF_A_PLAYER { p.muted { "These are their last cases. Their decisions lead to any earlier ones." } }
         }
+    }
+
+    pub(crate) fn case_status(&self, case: &CaseSummary) -> Markup {
+        html! { (badge(case.status.name())) @if let Some(claimant) = self.claimant(case) { span.muted { " claimed by " (claimant) } } }
     }
 
     pub(crate) fn claimant(&self, case: &CaseSummary) -> Option<String> {

@@ -20,7 +20,7 @@ pub(crate) struct Visitor {
     pub(crate) uri: Uri,
     pub(crate) token: String,
     /// The page that led here, or nothing.
-    sent_from: String,
+    pub(crate) sent_from: String,
 }
 
 impl FromRequestParts<App> for Visitor {

@@ -143,11 +143,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let scope = Scope { period, tags, min_seq: Some(game.head()), ..Scope::default() };
     let lacking = tables::lacking(board, &scope.tags);
     let sheet = if lacking.is_some() || (scope.tags.is_empty() && !board.ranking.overall) {
-        let asked = board.ranking.schedule.as_ref().zip(scope.period.as_deref());
-        Sheet {
-            period: asked.and_then(|(schedule, asked)| schedule.find(asked, wall_time())),
-            ..Sheet::default()
-        }
+        Sheet { period: board.period_named(scope.period.as_deref(), wall_time()), ..Sheet::default() }
     } else if params.revision.as_deref() == Some(LIVE) || params.group.is_some() {
         live(&game, &name, &scope, &params).await?
     } else {
@@ -173,8 +169,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             ],
         )
     };
-    let ranked =
-        catalog.deciding(board.family, sheet.period.as_ref().map(|period| period.start)).unwrap_or(board);
+    let ranked = catalog.in_period(board, sheet.period.as_ref().map(|period| period.start));
     let lists_groups = board.is_of_groups() && params.group.is_none();
     let entrant = |name: Option<&Player>| match name {
         Some(group) if lists_groups => {
@@ -274,7 +269,7 @@ fn rows(
 fn unsettled(visitor: &Visitor, period: &PeriodView) -> Markup {
     html! {
         span.badge { (period.state) }
-        @if let Some(case) = period.waiting_for_case { " waiting for " a href=(visitor.case_link(case, &[])) { "case " (case) } }
+        @if let Some(case) = period.waiting_for_case.filter(|_| visitor.caller.has(Role::Review)) { " waiting for " a href=(visitor.case_link(case, &[])) { "case " (case) } }
     }
 }
 

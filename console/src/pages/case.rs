@@ -90,7 +90,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
                 @else { (card("Decide", decision_form(&visitor, case, &outcomes, &filters))) }
                 @if let Some(risk) = &risk { (parts::risk_card(risk)) }
                 @if let Some(profile) = &profile {
-                    @if !opponents.is_empty() { (card("Met more than once in these matches", html! {
+                    @if !opponents.is_empty() { (card(if case.result_count > RESULTS_SHOWN { "Met most often, in its first 100 results" } else { "Met most often in these matches" }, html! {
                         dl.facts { @for (opponent, times) in &opponents { dt { (visitor.player(Some(opponent))) } dd { (counted(*times, "time")) } } }
                     })) }
                     (card("Accounts on the same devices", visitor.linked(&profile.linked)))

@@ -48,12 +48,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     }
     scope.tags = tags;
     let lacking = tables::lacking(board, &scope.tags);
-    let shown = board
-        .ranking
-        .schedule
-        .as_ref()
-        .zip(scope.period.as_deref())
-        .and_then(|(schedule, asked)| schedule.find(asked, wall_time()));
+    let shown = board.period_named(scope.period.as_deref(), wall_time());
     let review = if lacking.is_some() || (scope.tags.is_empty() && !board.ranking.overall) {
         None
     } else {

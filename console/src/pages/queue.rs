@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 use scoregate_engine::{CaseSummary, Claims, Game, QueueFilter};
 use scoregate_gateway::Role;
-use scoregate_model::{CaseId, CaseStatus, Finding, Seq, grouped, limits};
+use scoregate_model::{CaseId, CaseStatus, Finding, Ruling, grouped, limits};
 use serde::Deserialize;
 
 use super::act;
-use crate::frame::parts::{badge, key};
+use crate::frame::parts::key;
 use crate::frame::{Failure, Page, Visitor, parts};
 
 const CASES_A_PAGE: u32 = 50;
@@ -110,7 +110,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             noscript { button { "Filter" } }
         }
         section.card.flush {
-            @if cases.is_empty() { p.empty { @if is_open { "Nothing is waiting for review." } @else { "No case fits." } } }
+            @if cases.is_empty() { p.empty { @if is_open && filters.offset == 0 && filters.pairs()[1..].iter().all(|pair| pair.1.is_empty()) { "Nothing is waiting for review." } @else { "No case fits." } } }
             @else if is_open {
                 (visitor.post("bulk", &filters.pairs(), html! {
                     (rows(&visitor, &cases, &filters.kept(), true))
@@ -120,8 +120,8 @@ pub(super) async fn page(visitor: Visitor) -> Page {
                             option value="selected" { "the selected cases" }
                             option value="filtered" { "all that fit the filters, up to " (grouped(limits::PAGE)) }
                         } }
-                        @for (decision, label) in [("approve", "Approve…"), ("void", "Void…"), ("ban", "Ban…")] {
-                            button name="decision" value=(decision) data-key=(decision[..1]) { (label) }
+                        @for (decision, label, _) in [Ruling::Approve, Ruling::Void, Ruling::Ban].map(super::case::wording) {
+                            button name="decision" value=(decision) data-key=(decision[..1]) { (label) "…" }
                         }
                     }
                 }))
@@ -156,7 +156,7 @@ pub(super) fn rows(
                 }
                 td.number { (grouped(case.result_count)) }
                 td { (parts::age(case.opened_at)) }
-                td { (badge(case.status.name())) @if let Some(claimant) = visitor.claimant(case) { span.muted { " claimed by " (claimant) } } }
+                td { (visitor.case_status(case)) }
             } }
         },
     )
@@ -178,14 +178,13 @@ pub(super) async fn next(visitor: Visitor) -> Page {
     #[derive(Deserialize)]
     struct Params {
         after: Option<CaseId>,
-        done: Option<Seq>,
     }
-    let (game, Params { after, done }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    let (game, Params { after }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
     let (filters, following) =
         (visitor.query::<Filters>()?, following(&visitor, &game, visitor.query()?, after).await?);
     let page = following.map_or_else(
         || visitor.link("queue", &filters.kept()),
         |case| visitor.case_link(case, &filters.kept()),
     );
-    Ok(act::onwards(&page, done))
+    Ok(act::onwards(&page, None))
 }

@@ -7,7 +7,7 @@ use scoregate_model::{CaseId, CaseStatus, RingId, Ruling, Span, counted, grouped
 use serde::Deserialize;
 
 use super::{act, case};
-use crate::frame::parts::{NOTHING, badge, card};
+use crate::frame::parts::{NOTHING, card};
 use crate::frame::{Failure, Page, Visitor, parts, plot};
 
 pub(super) async fn page(visitor: Visitor) -> Page {
@@ -82,7 +82,7 @@ fn members(visitor: &Visitor, ring: &Ring, can_decide: bool) -> Markup {
             td.number { (parts::risk(case.risk)) }
             td.wrap { (parts::stake(case.stake.as_ref())) }
             td.number { (grouped(case.result_count)) }
-            td.wrap { (badge(case.status.name())) @if let Some(claimant) = visitor.claimant(case) { span.muted { " claimed by " (claimant) } } }
+            td.wrap { (visitor.case_status(case)) }
         } }
     };
     visitor.post(&format!("rings/{}", ring.id), &[("version", &ring.version.to_string())], html! {

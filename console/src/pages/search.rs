@@ -19,6 +19,8 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         before: Option<Seq>,
     }
     let (game, Params { mut q, before }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
+    // As when it is pasted from a spreadsheet.
+    q = q.trim_matches(char::is_control).into();
     let mut found = game.desk.search(&q).await?;
     if found.players.is_empty() && !q.trim().is_empty() {
         q = q.trim().into();
@@ -29,6 +31,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         .get(RESULTS_A_PAGE)
         .map(|next| visitor.link("search", &[("q", &q), ("before", &next.seq.next().to_string())]));
     of_match.truncate(RESULTS_A_PAGE);
+    let is_long = before.is_some() || older.is_some();
     if let Some(only) =
         found.players.first().filter(|_| found.players.len() == 1 && result.is_empty() && of_match.is_empty())
     {
@@ -40,7 +43,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         @if let Some(own) = result.first() { section.card.sought { h2 { "The result, of " (visitor.player(own.player.as_ref())) } (visitor.results(&result, true)) } }
         @if let Some(player) = found.players.iter().find(|player| player.as_str() == q) { (card("The player", visitor.player(Some(player)))) }
         @if !of_match.is_empty() { (card("The match's results, the newest first", html! { (visitor.results(&of_match, false)) (parts::older("Older results", older)) })) }
-        @if !found.cases.is_empty() { (card("Their cases", queue::rows(&visitor, &found.cases, &[], false))) }
+        @if !found.cases.is_empty() { (card(if is_long { "The cases of the players in its first 200 results" } else { "Their cases" }, queue::rows(&visitor, &found.cases, &[], false))) }
     };
     visitor.page(&game, "", "Search", content).await
 }

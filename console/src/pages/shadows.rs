@@ -120,7 +120,8 @@ pub(super) async fn run(visitor: Visitor, body: Raw) -> Page {
         });
         return Ok(act::onwards(&back, Some(promoted?.seq)));
     }
-    let report = to_the_end(async move { game.verifier.diff(&board, &candidate).await }).await?;
+    let report = to_the_end(async move { game.verifier.diff(&board, &candidate).await }).await;
+    let report = report.map_err(|problem| Failure::from(problem).back_to(&back))?;
     Ok(Redirect::to(
         &visitor.link(&format!("reports/{}/{}", report.board, report.id.unwrap_or_default()), &[]),
     )

@@ -24,12 +24,7 @@ impl Periods {
             game.settlements.periods(&board.name, cursor, PERIODS_OFFERED as u64 + 1).await
         };
         let mut listed = page(None).await?.periods;
-        let asked = board
-            .ranking
-            .schedule
-            .as_ref()
-            .zip(asked)
-            .and_then(|(schedule, asked)| schedule.find(asked, wall_time()));
+        let asked = board.period_named(asked, wall_time());
         let too_old = asked.filter(|asked| {
             listed.get(PERIODS_OFFERED).is_some_and(|first_left_out| asked.start <= first_left_out.start)
         });

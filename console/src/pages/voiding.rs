@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::act;
 use crate::frame::parts::card;
-use crate::frame::{Page, Visitor, parts};
+use crate::frame::{Failure, Page, Visitor, own_path, parts};
 
 #[derive(Default, Deserialize)]
 struct Form {
@@ -107,6 +107,7 @@ pub(super) async fn run(visitor: Visitor, body: Raw) -> Page {
     let game = visitor.caller.game(Role::Review)?;
     let form: Form = visitor.form(&body)?;
     let (filter, stretch, actor) = (form.filter()?, form.stretch(), visitor.caller.actor(form.note));
-    let swept = to_the_end(async move { game.desk.void_where(&filter, stretch, Some(actor)).await }).await?;
+    let swept = to_the_end(async move { game.desk.void_where(&filter, stretch, Some(actor)).await }).await;
+    let swept = swept.map_err(|problem| Failure::from(problem).back_to(own_path(&visitor.sent_from)))?;
     Ok(act::onwards(&visitor.link("trail", &[]), swept.decision))
 }

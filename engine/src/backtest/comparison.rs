@@ -45,7 +45,6 @@ pub struct Backtest {
     pub decisions: Agreement,
     pub top_100: BTreeMap<String, TopChange>,
     /// Why each detector under trial that would judge nobody is silent.
-    #[serde(default)]
     pub silent: BTreeMap<String, String>,
     /// Results in no case that have a new finding, and their players.
     pub referable_results: u64,

@@ -41,7 +41,6 @@ pub struct Suggestion {
     /// As the configuration takes it. A cap or a rate holds and never rejects, in case a champion does reach it.
     pub rule: Value,
     /// The game has a rule of this name already.
-    #[serde(default)]
     pub name_is_taken: bool,
     /// On whom a cap or a rate would fire. A backtest tells that of a detector.
     pub players: u64,

@@ -71,7 +71,7 @@ impl Backtester {
                 state.expire(self.log.now());
                 if board.is_of_groups() {
                     let parts = past.tallies_on(&tallied).filter(|_| state.status.listed());
-                    parts.for_each(|(_, table, part)| groups.add(board, table, &part));
+                    parts.for_each(|((_, table), part)| groups.add(board, table, &part));
                     continue;
                 }
                 let bucket = places

@@ -101,13 +101,13 @@ impl Trial {
     /// Call it between pages of the log.
     pub(super) fn keep_within(&mut self, bytes: usize) -> Result<()> {
         let is_full = self.players.bytes + self.devices.bytes + self.rosters.bytes + self.links.bytes > bytes;
-        let mut tidy = || {
+        let tidy = || {
             self.players.tidy(is_full)?;
             self.devices.tidy(is_full)?;
             self.rosters.tidy(is_full)?;
             self.links.tidy(is_full)
         };
-        if is_full { tokio::task::block_in_place(tidy) } else { tidy() }
+        crate::base::compute_aside_if(is_full, tidy)
     }
 
     /// What remembers these results.

@@ -1,6 +1,7 @@
 //! What every room may use. It knows of no game.
 
 mod actor;
+mod computing;
 mod error;
 mod paging;
 mod rounds;
@@ -9,6 +10,7 @@ mod supervisor;
 mod watched;
 
 pub use self::actor::Actor;
+pub(crate) use self::computing::compute_aside_if;
 pub(crate) use self::error::Result;
 pub use self::error::{EngineError, Kind};
 pub use self::paging::{Between, Paging, Whence};

@@ -7,13 +7,12 @@ use futures_util::StreamExt;
 use scoregate_detect::{Accusations, Detection, Horizon, Suspect};
 use scoregate_ledger::{Job, Lease};
 use scoregate_model::{Catalog, Millis, Position, Seq, Span};
-use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::progress::{Progress, detectors};
 use super::{Scanner, charge};
-use crate::base::{Actor, Result};
+use crate::base::{Actor, Result, compute_aside_if};
 
 const ENTRIES_A_PAGE: i64 = 5_000;
 const PAGES_AT_ONCE: usize = 3;
@@ -32,15 +31,6 @@ struct Memory {
     last_time: Millis,
 }
 
-/// Lets other tasks move to another thread meanwhile, where there is one.
-fn compute<T>(work: impl FnOnce() -> T) -> T {
-    if Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
-        tokio::task::block_in_place(work)
-    } else {
-        work()
-    }
-}
-
 /// Judges all that has been read.
 pub(crate) async fn judge(
     detection: &mut Detection,
@@ -48,10 +38,10 @@ pub(crate) async fn judge(
     mut accusations: Accusations,
     bytes_max: usize,
 ) -> Vec<Vec<Suspect>> {
-    while compute(|| detection.judge(catalog, &mut accusations)) {
+    while compute_aside_if(true, || detection.judge(catalog, &mut accusations)) {
         tokio::task::yield_now().await;
     }
-    compute(|| detection.make_room(bytes_max));
+    compute_aside_if(true, || detection.make_room(bytes_max));
     accusations.into_groups()
 }
 
@@ -89,7 +79,7 @@ impl Scanner {
                 () = self.allowances.exceeded(game) => {}
             }
             if let Some(Memory { detection, .. }) = memory {
-                compute(|| detection.make_room(self.allowances.of(game)));
+                compute_aside_if(true, || detection.make_room(self.allowances.of(game)));
             }
         }
     }
@@ -157,7 +147,7 @@ impl Scanner {
                 break;
             };
             *last_time = last.time;
-            compute(|| entries.into_iter().for_each(|entry| detection.read(&entry)));
+            compute_aside_if(true, || entries.into_iter().for_each(|entry| detection.read(&entry)));
             self.allowances.note(game, detection.bytes());
         }
         Ok(())

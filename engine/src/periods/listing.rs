@@ -64,10 +64,9 @@ impl Settlements {
         let (view, mut session, now) = (self.projections.view(), self.log.read().await?, self.log.now());
         let board = view.board(board)?;
         let rows = session.periods(board.family, Millis(before), limit as i64 + 1).await?;
-        let seasons =
-            board.ranking.schedule.as_ref().and_then(|schedule| schedule.seasons()).unwrap_or_default();
+
         let starts = rows.iter().map(|row| row.start).chain([now]);
-        let known = starts.filter_map(|at| board.period_of(at)).chain(seasons.iter().cloned());
+        let known = starts.filter_map(|at| board.period_of(at)).chain(board.seasons().iter().cloned());
         let known: BTreeMap<_, _> =
             known.filter(|period| period.start.0 < before).map(|period| (period.start, period)).collect();
         let (has_more, mut periods) = (known.len() as u64 > limit, Vec::new());
@@ -84,7 +83,7 @@ impl Settlements {
             let is_reviewed = state == PeriodState::Closed && board.upkeep.settle == Settle::Reviewed;
             periods.push(PeriodView {
                 waiting_for_case: if is_reviewed {
-                    let board = view.catalog.deciding(board.family, Some(period.start)).unwrap_or(board);
+                    let board = view.catalog.in_period(board, Some(period.start));
                     self.waits.of(&mut session, board, &period).await?.any_case().await?
                 } else {
                     None

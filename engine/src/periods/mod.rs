@@ -60,3 +60,10 @@ impl Settlements {
         Ok(self.log.sweep_copies(self.log.now() - COPY_SILENCE_MAX).await?)
     }
 }
+
+pub(crate) fn never_settled(board: &str) -> scoregate_model::InvalidField {
+    scoregate_model::InvalidField::new(
+        "period",
+        format!("the board {board} is all-time, so it is never settled"),
+    )
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use scoregate_ledger::{Listing, NewCopy, Patch, PeriodRow, Series};
-use scoregate_model::{Board, InvalidField, Millis, Period, Seq, Settle, Span};
+use scoregate_model::{Board, Millis, Period, Seq, Settle, Span};
 
 use super::closing::{Closing, Finalizing, Settled};
 use super::{COPYING_LEASE, Settlements, copying};
@@ -26,11 +26,9 @@ pub(crate) enum Age {
 }
 
 fn named_period<'a>(view: &'a View, board: &str, wanted: &str, now: Millis) -> Result<(&'a Board, Period)> {
-    let all_time =
-        || InvalidField::new("period", format!("the board {board} is all-time, so it is never settled"));
     let board = view.board(board)?;
-    let period = find_period(board, Some(wanted), now)?.ok_or_else(all_time)?;
-    Ok((view.catalog.deciding(board.family, Some(period.start)).unwrap_or(board), period))
+    let period = find_period(board, Some(wanted), now)?.ok_or_else(|| super::never_settled(&board.name))?;
+    Ok((view.catalog.in_period(board, Some(period.start)), period))
 }
 
 fn series_of(board: &Board, period: &Period) -> Series {
@@ -171,7 +169,7 @@ impl Settlements {
                 due = due.min(match (waiting.get(&row.start), board.period_of(row.start)) {
                     (Some(&until), _) => until,
                     (None, Some(period)) => {
-                        let board = catalog.deciding(board.family, Some(row.start)).unwrap_or(board);
+                        let board = catalog.in_period(board, Some(row.start));
                         self.tend_period(board, &period, row).await?
                     }
                     (None, None) => Millis::MAX,

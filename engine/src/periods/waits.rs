@@ -290,8 +290,8 @@ impl Wait<'_> {
             }
             past.review_probation(&mut state, self.waits.projections.log.now());
             let tallies =
-                past.tallies_on(&self.board).filter(|own| own.1.period() == Some(self.period.start));
-            for (_, table, tally) in tallies.collect_vec() {
+                past.tallies_on(&self.board).filter(|own| own.0.1.period() == Some(self.period.start));
+            for ((_, table), tally) in tallies.collect_vec() {
                 // Their bucket may be one that they are yet to be given.
                 let could_lead_one = self.board.places().is_some()
                     && state.is_paid_in(self.period)

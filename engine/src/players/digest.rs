@@ -39,7 +39,7 @@ impl PlayerLog {
         let counted = || rest().filter(|past| past.state == ResultState::Counted).map(|past| &*past.result);
         let tallies = catalog.tallied().flat_map(|board| self.fold_on(board, counted()));
         let digest = Digest {
-            tallies: tallies.map(|(board, table, tally)| ((board, table), tally)).collect(),
+            tallies: tallies.collect(),
             career: scoregate_rules::career_of(&catalog.rules, counted()),
             earliest_in_play: rest().filter(|past| past.state.is_in_play()).map(|past| past.result.at).min(),
             segments: self.segments(catalog),
@@ -75,7 +75,7 @@ impl PlayerLog {
             .is_none_or(|digest| results.all(|seq| digest.lines.contains(&self.original(seq))))
     }
 
-    /// As [`Self::note`]. False if the entry is a merge or reaches what was folded away, which leaves this of no use.
+    /// As [`Self::note`]. False if the entry is a merge or an opening, or reaches what was folded away, which leaves this of no use.
     pub(crate) fn note_later(&mut self, entry: Entry, indexed_state: Option<ResultState>) -> bool {
         let fits = match &entry.event {
             Event::Result(result) => self.can_restate(result.original.into_iter()),

@@ -65,6 +65,10 @@ impl Kin {
         Ok(kin)
     }
 
+    pub(crate) fn size(&self) -> usize {
+        self.entries.len()
+    }
+
     /// With the results of them all.
     pub(super) fn wide_log_of(&self, player: PlayerNumber) -> PlayerLog {
         let ties = Ties { player, players: self.players.clone(), holders: self.holders.clone() };

@@ -12,6 +12,7 @@ use scoregate_model::{
 use super::bans::Bans;
 use super::digest::Digest;
 use super::kin::{Kin, Ties};
+use super::rows::Folded;
 use crate::base::Result;
 
 const PLAYERS_A_PAGE: usize = 500;
@@ -34,6 +35,7 @@ pub(crate) fn is_voidable(stored: &StoredResult) -> bool {
 pub(crate) struct PlayerLog {
     pub(crate) status: PlayerStatus,
     pub(crate) terms: Terms,
+    /// Not counting a last decision together with its undo.
     pub(crate) last_entry: Seq,
     pub(crate) bans: Bans,
     pub(crate) results: BTreeMap<Seq, LoggedResult>,
@@ -51,7 +53,7 @@ pub(crate) struct PlayerLog {
     /// They are or were merged with another, so their own entries do not tell all.
     pub(crate) has_kin: bool,
     pub(super) ties: Option<std::sync::Arc<Ties>>,
-    /// By their entries, the decisions on results that could still be undone.
+    /// By their entries, the decisions that could still be undone.
     pub(crate) in_force: BTreeMap<Seq, Restated>,
     /// Results of their kin that are not theirs, but may have given them a place.
     pub(super) parted_with: BTreeMap<Seq, LoggedResult>,
@@ -62,6 +64,8 @@ pub(crate) struct PlayerLog {
 #[derive(Clone)]
 pub(crate) struct Restated {
     pub(crate) kind: DecisionKind,
+    /// The player's last entry before it.
+    pub(super) after: Seq,
     pub(crate) results: Vec<(Seq, ResultState)>,
 }
 
@@ -122,7 +126,7 @@ impl PlayerLog {
 
     /// Takes in the player's next entry.
     pub(crate) fn note(&mut self, entry: Entry, indexed_state: Option<ResultState>) {
-        self.last_entry = entry.seq;
+        let after = std::mem::replace(&mut self.last_entry, entry.seq);
         self.has_kin |= entry.event.merging().is_some();
         match entry.event {
             Event::Result(result) => {
@@ -141,11 +145,12 @@ impl PlayerLog {
                 self.bans.note(entry.seq, entry.time, &decision);
                 self.excuse(&decision.effects);
                 if let DecisionKind::Undo(undone) = decision.kind {
-                    self.in_force.remove(&undone);
-                } else if decision.kind.can_be_undone() && !decision.effects.results.is_empty() {
+                    let last = self.in_force.remove(&undone).filter(|_| undone == after);
+                    self.last_entry = last.map_or(entry.seq, |last| last.after);
+                } else if decision.kind.can_be_undone() {
                     let results =
                         decision.effects.results.iter().map(|(seq, step)| (*seq, step.to)).collect();
-                    self.in_force.insert(entry.seq, Restated { kind: decision.kind, results });
+                    self.in_force.insert(entry.seq, Restated { kind: decision.kind, after, results });
                 }
                 let is_replacement = decision.kind == DecisionKind::Replacement;
                 let counted: BTreeMap<_, _> =
@@ -216,9 +221,11 @@ impl PlayerLog {
     /// Whether it is voided for a later correction, and so cannot be restored.
     pub(crate) fn is_corrected(&self, seq: Seq) -> bool {
         let is_voided = self.results.get(&seq).is_some_and(|own| own.state == ResultState::Voided);
-        is_voided
-            && (self.replaced.contains(&seq)
-                || self.rivals(seq).any(|(other, state)| other > seq && state == ResultState::Counted))
+        is_voided && (self.replaced.contains(&seq) || self.later_correction_counts(seq))
+    }
+
+    pub(crate) fn later_correction_counts(&self, seq: Seq) -> bool {
+        self.rivals(seq).any(|(other, state)| other > seq && state == ResultState::Counted)
     }
 
     /// Whether it is in play although a later correction counts, or counts although an earlier result is in play.
@@ -313,7 +320,7 @@ impl PlayerLog {
         board.ranking.fold_all(opening, self.counted_in(board, table))
     }
 
-    pub(crate) fn tallies_on(&self, board: &Board) -> impl Iterator<Item = (BoardId, TableKey, Tally)> {
+    pub(crate) fn tallies_on(&self, board: &Board) -> impl Iterator<Item = (Segment, Tally)> {
         self.fold_on(board, self.counted())
     }
 
@@ -322,7 +329,7 @@ impl PlayerLog {
         &self,
         board: &Board,
         results: impl Iterator<Item = &'a RecordedResult>,
-    ) -> impl Iterator<Item = (BoardId, TableKey, Tally)> {
+    ) -> impl Iterator<Item = (Segment, Tally)> {
         let opened = self
             .openings
             .iter()
@@ -340,17 +347,17 @@ impl PlayerLog {
             let tally = board.ranking.fold_all(tallies.remove(&table), results.into_iter());
             tallies.extend(tally.map(|tally| (table, tally)));
         }
-        tallies.into_iter().map(|(table, tally)| (board.id, table, tally))
+        tallies.into_iter().map(|(table, tally)| ((board.id, table), tally))
     }
 
-    pub(crate) fn tallies(&self, catalog: &Catalog) -> Vec<(BoardId, TableKey, Tally)> {
+    pub(crate) fn tallies(&self, catalog: &Catalog) -> Folded {
         catalog.tallied().flat_map(|board| self.tallies_on(board)).collect()
     }
 
     /// Only for a log that is whole.
-    pub(super) fn places(&self, catalog: &Catalog) -> impl Iterator<Item = (BoardId, TableKey, Tally)> {
+    pub(super) fn places(&self, catalog: &Catalog) -> impl Iterator<Item = (Segment, Tally)> {
         self.places_given(catalog)
-            .map(|(_, placing, place)| (placing.places, TableKey::new(placing.period, []), place))
+            .map(|(_, placing, place)| ((placing.places, TableKey::new(placing.period, [])), place))
     }
 
     /// Places that came from the result of a former merged player who has been erased, so that only their rows say which they are.

@@ -7,7 +7,7 @@ use scoregate_ledger::{PlayerRow, Segment, Session, TallyRow};
 use scoregate_model::{Catalog, Change, PlayerNumber, ResultState, Seq};
 
 use super::log::PlayerLog;
-use super::rows::{Folded, differences};
+use super::rows::{differences, folded};
 use crate::base::Result;
 
 /// One player whose derived rows are not what the log gives, with the rows that they should be.
@@ -21,7 +21,7 @@ pub(crate) struct Mismatch {
     pub(crate) changes: Vec<Change>,
 }
 
-/// Without the head lock, a player who is written to meanwhile can seem to differ.
+/// Without the head lock or a steady session, a player who is written to meanwhile can seem to differ.
 pub(crate) async fn derive(
     session: &mut Session,
     catalog: &Catalog,
@@ -38,16 +38,17 @@ pub(crate) async fn derive(
         let terms_differ = std::mem::replace(&mut player.state.terms, past.terms) != past.terms;
         let misindexed = past.results.iter().filter(|(_, result)| Some(result.state) != result.indexed_state);
         let result_states: Vec<_> = misindexed.map(|(seq, result)| (*seq, result.state)).collect();
-        let folded = past.tallies(catalog).into_iter().chain(past.places(catalog));
-        let mut folded: Folded = folded.map(|(board, table, tally)| ((board, table), tally)).collect();
+        let mut tallies = past.tallies(catalog);
+        tallies.extend(past.places(catalog));
         let rows = stored.remove(&player.number).unwrap_or_default();
         let kept =
             rows.iter().filter(|row| past.places_of_the_erased().contains(&(row.board, row.table.clone())));
-        folded.extend(kept.filter_map(|row| Some(((row.board, row.table.clone()), row.tally.clone()?))));
+        tallies.extend(folded(kept));
         let tables =
-            rows.iter().map(|row| (row.board, row.table.clone())).chain(folded.keys().cloned()).collect();
+            rows.iter().map(|row| (row.board, row.table.clone())).chain(tallies.keys().cloned()).collect();
+        let differing = differences(catalog, (player.number, status.listed()), tallies, rows);
         let (mut tallies, mut changes) = (Vec::new(), Vec::new());
-        for difference in differences(catalog, (player.number, status.listed()), folded, rows) {
+        for difference in differing {
             changes.extend(difference.change(catalog, &player.name));
             tallies.push(difference.new);
         }

@@ -20,7 +20,7 @@ pub(crate) use self::judgement::{Bench, States};
 pub(crate) use self::kin::{Holders, Kin};
 pub(crate) use self::log::{LoggedResult, PlayerLog, Restated, is_voidable, pages};
 pub(crate) use self::mismatch::{Mismatch, derive};
-pub(crate) use self::rows::{Difference, Folded, differences, mark_period, stored_places};
+pub(crate) use self::rows::{Difference, Folded, differences, folded, mark_period, stored_places};
 pub(crate) use self::tallies::{Tallies, check_range};
 use crate::base::{EngineError, Kind, Result};
 

@@ -36,12 +36,16 @@ impl Difference {
     }
 }
 
+pub(crate) fn folded<'a>(rows: impl IntoIterator<Item = &'a TallyRow>) -> Folded {
+    rows.into_iter().filter_map(|row| Some(((row.board, row.table.clone()), row.tally.clone()?))).collect()
+}
+
 /// Those among a player's rows that say which buckets they are in.
 pub(crate) fn stored_places<'a>(catalog: &Catalog, rows: impl IntoIterator<Item = &'a TallyRow>) -> Folded {
-    let places = rows
-        .into_iter()
-        .filter(|row| catalog.board_by_id(row.board).is_some_and(|board| board.rows == Rows::Places));
-    places.filter_map(|row| Some(((row.board, row.table.clone()), row.tally.clone()?))).collect()
+    folded(
+        rows.into_iter()
+            .filter(|row| catalog.board_by_id(row.board).is_some_and(|board| board.rows == Rows::Places)),
+    )
 }
 
 /// The rows that must be written for `stored` to be what the tallies give.

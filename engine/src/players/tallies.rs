@@ -172,7 +172,7 @@ impl Tallies {
         folded.for_each(|cell| new.set(cell.board, cell.table.clone(), None));
         past.tallies(catalog)
             .into_iter()
-            .for_each(|(board, table, tally)| new.set(board, table, Some(tally)));
+            .for_each(|((board, table), tally)| new.set(board, table, Some(tally)));
         new
     }
 

@@ -9,7 +9,7 @@ use super::boards::Table;
 use super::scope::Scope;
 use super::sorted::Sorted;
 use super::{BoardReader, cursor};
-use crate::base::{EngineError, Paging, Result, Whence, cut_page, within};
+use crate::base::{EngineError, Paging, Result, Whence, within};
 
 impl BoardReader {
     /// Those of a player's bucket in the scope's period, if they have one.
@@ -52,14 +52,9 @@ impl BoardReader {
         let (parts, mut session) = (target.board.tallied(), self.log.read_steadily().await?);
         let as_of_seq = session.head().await?.position.seq;
         let listing = Listing::of(parts.id, &target.table.clone().and(group.as_str()));
-        let (mut sorted, mut rows) =
-            (Sorted::read(session, &parts, parts.live().ties, listing, None).await?, Vec::new());
-        while rows.len() as u64 <= limit
-            && let Some(page) = sorted.next_page()?
-        {
-            rows.extend(page.into_iter().filter(|own| own.row.place > after));
-        }
-        let next = cut_page(&mut rows, limit).map(|last| cursor::write(target, last.row.place));
+        let mut sorted = Sorted::read(session, &parts, parts.live().ties, listing, None).await?;
+        let (rows, last) = sorted.page(after, u64::MAX, limit)?;
+        let next = last.map(|place| cursor::write(target, place));
         let entries = rows.into_iter().map(|row| sorted.entry(row)).collect();
         Ok(Table {
             as_of_seq,

@@ -95,7 +95,7 @@ impl Scope {
     fn ranked<'a>(&self, view: &'a View, target: Target<'a>) -> Result<Target<'a>> {
         let board = match &self.ranking {
             Some(name) => view.ranking(target.board, name)?,
-            None => view.catalog.deciding(target.board.family, target.table.period()).unwrap_or(target.board),
+            None => view.catalog.in_period(target.board, target.table.period()),
         };
         Ok(Target { board, ..target })
     }
@@ -110,7 +110,10 @@ impl Scope {
         let (period, mut session) =
             (find_period(board, self.period.as_deref(), log.now())?, log.read().await?);
         let overall = TableKey::new(period.as_ref().map(|period| period.start), []);
-        let wanted = session.players_by_name(&[player]).await?.pop().map(|row| (places, overall, row.number));
+        let wanted = match session.players_by_name(&[player]).await?.pop() {
+            Some(row) => Some((places, overall, session.holder(row).await?.number)),
+            None => None,
+        };
         let table =
             session.tallies(wanted.as_slice()).await?.pop().and_then(|row| row.tally?.bucket().cloned());
         Ok(Target {

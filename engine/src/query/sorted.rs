@@ -25,7 +25,7 @@ pub(crate) fn exact_codec(board: &Board, ties: Ties) -> Codec {
 }
 
 pub(super) fn sorting<T>(rows: u64, work: impl FnOnce() -> T) -> T {
-    if rows < ROWS_SORTED_ASIDE { work() } else { tokio::task::block_in_place(work) }
+    crate::base::compute_aside_if(rows >= ROWS_SORTED_ASIDE, work)
 }
 
 /// The rows of a listing, ranked table by table.
@@ -128,6 +128,23 @@ impl Sorted {
             tags: None,
             previous_rank: None,
         }
+    }
+
+    /// Up to `limit` rows past a place and through a rank, and the last one's place if there are more.
+    pub(crate) fn page(
+        &mut self,
+        after: u64,
+        last_rank: u64,
+        limit: u64,
+    ) -> Result<(Vec<RankedRow>, Option<u64>)> {
+        let mut rows = Vec::new();
+        while rows.len() as u64 <= limit
+            && let Some(page) = self.next_page()?.filter(|page| page[0].row.rank <= last_rank)
+        {
+            rows.extend(page.into_iter().filter(|own| own.row.place > after && own.row.rank <= last_rank));
+        }
+        let last = crate::base::cut_page(&mut rows, limit).map(|last| last.row.place);
+        Ok((rows, last))
     }
 
     pub(crate) fn rewind(&mut self) {

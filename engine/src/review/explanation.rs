@@ -114,7 +114,7 @@ fn parts(board: &Board, table: &TableKey, past: &PlayerLog) -> (Option<OpeningPa
         || past.counted_in(board, table).filter(|result| opening.is_none_or(|own| result.at > own.through));
     let (mut shares, attempts) = (ranking.shares(folded()), ranking.attempts(folded()));
     let opening = opening.map(|own| {
-        let adds_up = matches!(ranking.operator, Operator::Sum | Operator::Balance);
+        let adds_up = ranking.adds_up();
         let stands =
             past.tally(board, table).map(|tally| tally.standing()) == Some(ranking.opened(own).standing());
         shares.retain(|_, _| adds_up || !stands);

@@ -6,12 +6,12 @@ use std::time::Duration;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::Listing;
-use scoregate_model::{CaseStatus, InvalidField, Period, Player, Risk, limits};
+use scoregate_model::{CaseStatus, Period, Player, Risk, limits};
 use serde::Serialize;
 
 use super::ReviewDesk;
 use super::cases::CaseSummary;
-use crate::base::{Between, Paging, Result, Whence, cut_page, within};
+use crate::base::{Between, Paging, Result, Whence, within};
 use crate::periods::{Kept, Which};
 use crate::query::{Scope, Sorted, Target, cursor};
 
@@ -68,13 +68,8 @@ impl ReviewDesk {
         let ties = session.period(board.family, period.start).await?.ties(board);
         let listing = Listing::of(board.id, &target.table);
         let mut sorted = Sorted::read(session, board, ties, listing, Some((period, self.log.key()))).await?;
-        let (last_rank, mut rows) = (board.upkeep.prize_ranks.unwrap_or(u64::MAX), Vec::new());
-        while rows.len() as u64 <= paging.limit
-            && let Some(page) = sorted.next_page()?.filter(|page| page[0].row.rank <= last_rank)
-        {
-            rows.extend(page.into_iter().filter(|own| own.row.place > after && own.row.rank <= last_rank));
-        }
-        let next = cut_page(&mut rows, paging.limit).map(|last| cursor::write(target, last.row.place));
+        let (rows, last) = sorted.page(after, board.upkeep.prize_ranks.unwrap_or(u64::MAX), paging.limit)?;
+        let next = last.map(|place| cursor::write(target, place));
         let places = rows.iter().map(|own| (own.row.rank, Some(sorted.player(own)), own.row.standing.score));
         Ok((places.collect(), next))
     }
@@ -85,8 +80,7 @@ impl ReviewDesk {
         self.settlements.scanner.catch_up_within(DETECTORS_PATIENCE).await.ok();
         let view = self.projections.fresh_view().await?;
         let board = view.board(name)?;
-        let all_time =
-            || InvalidField::new("period", format!("the board {name} is all-time, so it is never settled"));
+        let all_time = || crate::periods::never_settled(name);
         board.ranking.schedule.as_ref().ok_or_else(all_time)?;
         let scope = Scope { period: scope.period.clone().or(Some("previous".into())), ..scope.clone() };
         let target = Scope { ranking: None, ..scope }.find(&view, name, &self.log).await?;

@@ -115,7 +115,12 @@ impl ReviewDesk {
             first_seen: row.state.first_seen,
             unpaid_until: row.state.unpaid_until(),
             terms: row.state.terms,
-            exempt_until: exemptions.into_iter().flatten().filter_map(|own| own.until).max(),
+            exempt_until: exemptions
+                .into_iter()
+                .flatten()
+                .filter_map(|own| own.until)
+                .max()
+                .filter(|&until| until > self.log.now()),
             boards,
             other_tables,
             results,

@@ -200,16 +200,16 @@ impl ReviewDesk {
                 continue;
             };
             let rows: Vec<_> = standings.iter().map(|(_, name, standing)| (name, standing)).collect();
-            for ((player, ..), row) in
-                standings.iter().zip(self.boards.would_rank(&view, &target, None, &rows).await?.page.rows)
+            for ((player, ..), rank) in
+                standings.iter().zip(self.boards.would_rank(&view, &target, None, &rows).await?.ranks)
             {
                 boards.entry(*player).or_default().insert(target.board.name.clone());
-                let best = ranks.entry((*player, target.board.family, table.period())).or_insert(row.rank);
-                *best = row.rank.min(*best);
-                if stakes.get(player).is_none_or(|stake| Some(row.rank) < stake.rank) {
+                let best = ranks.entry((*player, target.board.family, table.period())).or_insert(rank);
+                *best = rank.min(*best);
+                if stakes.get(player).is_none_or(|stake| Some(rank) < stake.rank) {
                     // Without the segment, whose tags must not outlive an erasure.
                     let board = target.board.label(&TableKey::new(table.period(), []));
-                    stakes.insert(*player, Stake { board, rank: Some(row.rank), holds_up_settlement: false });
+                    stakes.insert(*player, Stake { board, rank: Some(rank), holds_up_settlement: false });
                 }
             }
         }

@@ -224,7 +224,7 @@ impl ReviewDesk {
             Some(name) => Some(player_named(&mut self.log.read().await?, name).await?),
             None => None,
         };
-        let through = through.unwrap_or(head).min(head);
+        let through = through.unwrap_or(head).clamp(Seq(0), head);
         let (mut by_player, mut examples) = (BTreeMap::<_, Vec<_>>::new(), VecDeque::new());
         let (mut voided, mut periods, catalog) =
             (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new(), self.projections.catalog());

@@ -66,7 +66,7 @@ impl Verifier {
 
         let (mut wrong, mut corrections) = (Vec::new(), Vec::new());
         for numbers in pages(head.last_player) {
-            let suspects = derive(&mut self.log.read().await?, &view.catalog, &numbers).await?;
+            let suspects = derive(&mut self.log.read_steadily().await?, &view.catalog, &numbers).await?;
             if !suspects.is_empty() {
                 let suspects = suspects.iter().map(|suspect| suspect.player.number).collect();
                 let actor = repair.clone();

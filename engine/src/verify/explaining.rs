@@ -97,7 +97,7 @@ impl Explaining<'_> {
                 .each()
                 .into_iter()
                 .flat_map(|board| past.tallies_on(board))
-                .map(|own| own.1)
+                .map(|own| own.0.1)
                 .filter(|own| own.period() == self.period)
         };
         let mut tables = table.map_or_else(|| played().collect(), |table| BTreeSet::from([table]));

@@ -72,7 +72,7 @@ fn lacks(catalog: &Catalog, family: FamilyId) -> bool {
 }
 
 impl WriterHandle {
-    /// New boards and rankings are filled first, as are the results found that seasons move, and results go on being admitted meanwhile.
+    /// New boards and rankings are filled first, and the results that seasons move are found. Results go on being admitted meanwhile.
     pub(crate) async fn define(
         &self,
         definition: GameDefinition,
@@ -129,7 +129,7 @@ impl WriterHandle {
         let log = &self.projections.log;
         let mut writer = log.write().await?;
         let in_force = writer.held_head().catalog_seq;
-        let old = writer.catalog(in_force).await?;
+        let old = writer.catalog_from(&self.projections.catalog(), in_force).await?;
         let Some(new) = planned(&old, definition, apply, log.now())? else { return Ok(None) };
         if only_in(&new, &old).next().is_none() {
             return Ok(None);

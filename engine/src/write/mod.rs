@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use itertools::Itertools;
-use scoregate_model::{InvalidField, PlayerNumber, Receipt, ResultId, Submission, limits};
+use scoregate_model::{InvalidField, Player, PlayerNumber, Receipt, ResultId, Submission, limits};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::Instant;
 
@@ -96,6 +96,7 @@ pub struct WriterHandle {
     requests: mpsc::UnboundedSender<Request>,
     room: Arc<Semaphore>,
     pulse: Arc<Pulse>,
+    long_careers: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl WriterHandle {
@@ -107,7 +108,13 @@ impl WriterHandle {
     ) -> Self {
         let ((requests, waiting), room) =
             (mpsc::unbounded_channel(), Arc::new(Semaphore::new(WAITING_RESULTS_MAX)));
-        let handle = Self { projections: projections.clone(), requests, room, pulse: Arc::default() };
+        let handle = Self {
+            projections: projections.clone(),
+            requests,
+            room,
+            pulse: Arc::default(),
+            long_careers: Arc::default(),
+        };
         let (projections, caches, pulse) = (projections.clone(), caches.clone(), handle.pulse.clone());
         let (waiting, stopping) = (Arc::new(tokio::sync::Mutex::new(waiting)), supervisor.stopping.clone());
         // After a panic it begins again with empty caches, and the requests that were waiting.
@@ -145,11 +152,15 @@ impl WriterHandle {
         items: Vec<Result<Submission, InvalidField>>,
         flags: Flags,
     ) -> Result<Vec<Result<Receipt>>> {
-        let corrected: Vec<_> = items.iter().flatten().filter_map(|item| item.replaces.as_ref()).collect();
-        let pasts = match corrected[..] {
-            [] => Vec::new(),
-            _ => Vec::from_iter(Box::pin(results::corrections::prepare(&self.projections, &corrected)).await),
-        };
+        let corrections = items.iter().flatten().filter(|item| item.replaces.is_some()).collect_vec();
+        let (mut pasts, mut _turn) = (Vec::new(), None);
+        // A failure is left for the writer to meet.
+        if !corrections.is_empty()
+            && let Ok(wanted) = Box::pin(results::corrections::wanted(&self.projections, &corrections)).await
+            && let Ok((digests, turn)) = Box::pin(self.digests(&mut Pasts::default(), &wanted)).await
+        {
+            (pasts, _turn) = (vec![digests], turn);
+        }
         let mut sent = Sent { items: Arc::new(items), flags, pasts, was_handed_back: false };
         loop {
             let asking =
@@ -158,8 +169,10 @@ impl WriterHandle {
                 Err(EngineError::LongCareers(long)) => sent.unread_among(&long),
                 answer => return answer,
             };
-            sent.pasts
-                .push(Box::pin(Pasts::read(&self.projections, &self.projections.catalog(), &players)).await?);
+            let mut careers = Pasts::default();
+            Box::pin(careers.add(&self.projections, &self.projections.catalog(), &players)).await?;
+            // First, so that a correction's digest is taken where a player has both.
+            sent.pasts.insert(0, careers);
             sent.was_handed_back = true;
         }
     }
@@ -175,7 +188,14 @@ impl WriterHandle {
     }
 
     pub async fn open(&self, openings: Vec<NewOpening>, actor: Actor) -> Result<Vec<Result<Opened>>> {
-        self.run(|admission| Box::pin(admission.open(openings, actor))).await
+        let names = openings
+            .iter()
+            .map(|opening| &opening.player)
+            .filter(|name| Player::parse(name.as_str()).is_ok());
+        let rows = self.projections.log.read().await?.players_by_name(&names.unique().collect_vec()).await?;
+        let pasts =
+            Pasts::whole_of(&self.projections, rows.iter().map(|row| row.number).collect_vec()).await?;
+        self.run(|admission| Box::pin(admission.open(openings, pasts, actor))).await
     }
 
     /// Ends the probations and timed bans that have run out.

@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::Writes;
-use scoregate_model::{
-    Board, Catalog, Event, InvalidField, Millis, Opening, Operator, Player, Seq, TableKey,
-};
+use scoregate_model::{Board, Catalog, Event, InvalidField, Millis, Opening, Player, Seq, TableKey};
 use serde::{Deserialize, Serialize};
 
+use super::pasts::Pasts;
 use super::state::Admission;
 use crate::base::{Actor, EngineError, Kind, Result};
 use crate::players::{Account, LoggedResult, PlayerLog};
@@ -43,6 +42,7 @@ impl Admission {
     pub(super) async fn open(
         &mut self,
         openings: Vec<NewOpening>,
+        pasts: Pasts,
         actor: Actor,
     ) -> Result<Vec<Result<Opened>>> {
         let (mut writer, now) = self.begin().await?;
@@ -51,8 +51,9 @@ impl Admission {
         let valid = openings.iter().filter(|opening| check(opening, Millis::MAX).is_ok());
         let names = valid.map(|opening| &opening.player).unique().collect_vec();
         let rows = writer.players_by_name(&names).await?;
+        let pasts = pasts.top_up(&mut writer, self.projections.view().era, &catalog).await?;
         let mut pasts =
-            PlayerLog::read(&mut writer, &rows.iter().map(|row| row.number).collect_vec()).await?;
+            pasts.take_whole(&mut writer, &rows.iter().map(|row| row.number).collect_vec()).await?;
         let loaded = Account::load(&mut writer, &catalog, rows).await?;
         let mut accounts: BTreeMap<_, _> = loaded
             .into_iter()
@@ -67,7 +68,7 @@ impl Admission {
 
             let table = Scope { period: sent.period.clone(), ..Scope::default() }.target(board, now)?.table;
             check_board(&catalog, board, table.period())?;
-            let board = catalog.deciding(board.family, table.period()).unwrap_or(board);
+            let board = catalog.in_period(board, table.period());
             let newcomer = || Account::newcomer(&sent.player, &mut last_player, sent.achieved_at);
             let (_, account) = accounts.entry(sent.player.clone()).or_insert_with(newcomer);
             if account.row.state.merged_into().is_some() {
@@ -141,7 +142,7 @@ fn addends(
     table: &TableKey,
     through: Millis,
 ) -> impl Iterator<Item = (Seq, i128)> {
-    let adds_up = matches!(board.ranking.operator, Operator::Sum | Operator::Balance);
+    let adds_up = board.ranking.adds_up();
     past.results.iter().filter_map(move |(seq, LoggedResult { result, .. })| {
         let is_later = adds_up && result.at > through && !past.replaced.contains(seq);
         let tally = (is_later && board.tables(result).any(|own| own == *table))

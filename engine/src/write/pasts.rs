@@ -7,11 +7,16 @@ use itertools::Itertools;
 use scoregate_ledger::Session;
 use scoregate_model::{Catalog, PlayerNumber, Seq};
 
-use crate::base::Result;
+use tokio::sync::MutexGuard;
+
+use super::WriterHandle;
+use crate::base::{Result, compute_aside_if};
 use crate::players::PlayerLog;
 use crate::projection::Projections;
 
 const PLAYERS_A_READ: usize = 500;
+/// In results. The writer reads up to so many itself in the time that a commit takes.
+pub(super) const LONG_CAREER: usize = 4_096;
 
 /// For each player, the results that may change state. A merged player stands for whom they were merged into.
 pub(super) type Wanted = BTreeMap<PlayerNumber, Vec<Seq>>;
@@ -25,6 +30,10 @@ pub(crate) struct Pasts {
     catalog: Seq,
 }
 
+fn all_of(players: impl IntoIterator<Item = PlayerNumber>) -> Wanted {
+    players.into_iter().map(|player| (player, Vec::new())).collect()
+}
+
 async fn by_holder(session: &mut Session, wanted: &Wanted) -> Result<Wanted> {
     let mut held = Wanted::new();
     for row in session.players_by_number(&wanted.keys().copied().collect_vec()).await? {
@@ -35,12 +44,9 @@ async fn by_holder(session: &mut Session, wanted: &Wanted) -> Result<Wanted> {
 }
 
 impl Pasts {
-    /// Makes these the whole logs of the wanted players, and gives them digested. An action of several commits
+    /// Makes these the whole logs of the wanted players, whom it gives by their holders. An action of several commits
     /// thus reads a player's only once.
-    pub(super) async fn prepare(&mut self, projections: &Projections, wanted: &Wanted) -> Result<Self> {
-        if wanted.is_empty() {
-            return Ok(Self::default());
-        }
+    pub(super) async fn read_whole(&mut self, projections: &Projections, wanted: &Wanted) -> Result<Wanted> {
         let (view, through) = (projections.view(), projections.feed.vouched().seq);
         let mut session = projections.log.read().await?;
         let wanted = by_holder(&mut session, wanted).await?;
@@ -48,33 +54,42 @@ impl Pasts {
         self.catch_up(&mut session, through).await?;
         let unread = wanted.keys().copied().filter(|player| !self.logs.contains_key(player)).collect_vec();
         self.logs.extend(PlayerLog::read_through(&mut session, &unread, through).await?);
-        drop(session);
-        self.era = view.era;
-        let logs =
-            self.logs.iter().map(|(player, log)| (*player, log.digested(&view.catalog, &wanted[player])));
-        Ok(Self { logs: logs.collect(), era: view.era, through, catalog: view.catalog.seq })
+        (self.era, self.catalog) = (view.era, view.catalog.seq);
+        Ok(wanted)
     }
 
-    /// Digests of any number of players' logs, in which no result changes state.
-    pub(super) async fn read(
+    pub(super) async fn whole_of(
+        projections: &Projections,
+        players: impl IntoIterator<Item = PlayerNumber>,
+    ) -> Result<Self> {
+        let mut whole = Self::default();
+        whole.read_whole(projections, &all_of(players)).await.map(|_| whole)
+    }
+
+    /// Adds digests, in which no result changes state, of any number of players' logs.
+    pub(super) async fn add(
+        &mut self,
         projections: &Projections,
         catalog: &Catalog,
         players: &[PlayerNumber],
-    ) -> Result<Self> {
+    ) -> Result<()> {
         let (era, through) = (projections.view().era, projections.feed.vouched().seq);
-        let mut pasts = Self { logs: BTreeMap::new(), era, through, catalog: catalog.seq };
-        for players in players.chunks(PLAYERS_A_READ) {
+        self.logs.retain(|_, _| (self.era, self.catalog) == (era, catalog.seq));
+        (self.era, self.catalog) = (era, catalog.seq);
+        self.catch_up(&mut projections.log.read().await?, through).await?;
+        let unread = players.iter().copied().filter(|player| !self.logs.contains_key(player)).collect_vec();
+        for players in unread.chunks(PLAYERS_A_READ) {
             let mut session = projections.log.read().await?;
-            let wanted = players.iter().map(|&player| (player, Vec::new())).collect();
-            let holders = by_holder(&mut session, &wanted).await?.into_keys().collect_vec();
+            let holders =
+                by_holder(&mut session, &all_of(players.iter().copied())).await?.into_keys().collect_vec();
             let logs = PlayerLog::read_through(&mut session, &holders, through).await?;
-            pasts.logs.extend(logs.into_iter().map(|(player, log)| (player, log.digested(catalog, &[]))));
+            self.logs.extend(logs.into_iter().map(|(player, log)| (player, log.digested(catalog, &[]))));
         }
-        Ok(pasts)
+        Ok(())
     }
 
     /// Those that are of no more use are dropped.
-    pub(super) async fn catch_up(&mut self, session: &mut Session, through: Seq) -> Result<()> {
+    async fn catch_up(&mut self, session: &mut Session, through: Seq) -> Result<()> {
         let kin = self
             .logs
             .iter()
@@ -107,6 +122,31 @@ impl Pasts {
     }
 }
 
+impl WriterHandle {
+    /// Digests of the wanted players' logs, which `whole` keeps for the next time. Changes to long careers take
+    /// turns, until the guard is dropped, since each would leave the other's digest of no use.
+    pub(super) async fn digests(
+        &self,
+        whole: &mut Pasts,
+        wanted: &Wanted,
+    ) -> Result<(Pasts, Option<MutexGuard<'_, ()>>)> {
+        if wanted.is_empty() {
+            return Ok((Pasts::default(), None));
+        }
+        let (mut held, mut turn) = (whole.read_whole(&self.projections, wanted).await?, None);
+        if whole.logs.values().any(|log| log.results.len() > LONG_CAREER) {
+            turn = Some(self.long_careers.lock().await);
+            held = whole.read_whole(&self.projections, wanted).await?;
+        }
+        let catalog = self.projections.catalog();
+        let digest = || {
+            whole.logs.iter().map(|(player, log)| (*player, log.digested(&catalog, &held[player]))).collect()
+        };
+        let logs = compute_aside_if(turn.is_some(), digest);
+        Ok((Pasts { logs, era: whole.era, through: whole.through, catalog: catalog.seq }, turn))
+    }
+}
+
 /// Logs that are true of the head.
 #[derive(Default)]
 pub(crate) struct Ready(BTreeMap<PlayerNumber, PlayerLog>);
@@ -124,6 +164,18 @@ impl Ready {
             ready.0.extend(pasts.clone().top_up(session, era, catalog).await?.0);
         }
         Ok(ready)
+    }
+
+    /// Of pasts that were read whole.
+    pub(super) async fn take_whole(
+        mut self,
+        session: &mut Session,
+        players: &[PlayerNumber],
+    ) -> Result<BTreeMap<PlayerNumber, PlayerLog>> {
+        let (read, unread): (Vec<_>, Vec<_>) = players.iter().partition(|player| self.0.contains_key(player));
+        let mut logs = PlayerLog::read(session, &unread).await?;
+        logs.extend(read.iter().filter_map(|player| self.0.remove_entry(player)));
+        Ok(logs)
     }
 
     /// A player's log, in which these results can change state.

@@ -29,7 +29,7 @@ pub(super) struct Moves {
 impl Moves {
     pub(super) async fn find(projections: &Projections, view: &View, mut new: Catalog) -> Result<Self> {
         let is_changed = |board: &&Board| {
-            view.catalog.board_by_id(board.id).is_some_and(|old| seasons(old) != seasons(board))
+            view.catalog.board_by_id(board.id).is_some_and(|old| old.seasons() != board.seasons())
         };
         let kept: BTreeSet<_> = new
             .tallied()
@@ -39,9 +39,7 @@ impl Moves {
         new.retain(|board| kept.contains(&board.id));
         let (old, senders, pasts) = (view.catalog.clone(), BTreeSet::new(), Pasts::default());
         let mut moves = Self { era: view.era, old, new, senders, through: Seq(0), pasts };
-        moves.scan(projections).await?;
-        moves.pasts = Pasts::read(projections, &moves.new, &Vec::from_iter(moves.senders.clone())).await?;
-        Ok(moves)
+        moves.catch_up(projections).await.map(|()| moves)
     }
 
     pub(super) fn is_from(&self, era: u64, old: &Catalog) -> bool {
@@ -49,13 +47,8 @@ impl Moves {
     }
 
     pub(super) async fn catch_up(&mut self, projections: &Projections) -> Result<()> {
-        self.scan(projections).await?;
-        self.pasts.catch_up(&mut projections.log.read().await?, projections.feed.vouched().seq).await
-    }
-
-    async fn scan(&mut self, projections: &Projections) -> Result<()> {
         while self.scan_a_page(&mut projections.log.read().await?).await? {}
-        Ok(())
+        self.pasts.add(projections, &self.new, &self.senders.iter().copied().collect_vec()).await
     }
 
     /// True if there may be more.
@@ -92,9 +85,7 @@ impl Moves {
                 stored.remove(&player.number).unwrap_or_default(),
             );
             let mut tallies = stored_places(catalog, &stored);
-            tallies.extend(
-                past.tallies(catalog).into_iter().map(|(board, table, tally)| ((board, table), tally)),
-            );
+            tallies.extend(past.tallies(catalog));
             let moved = differences(catalog, (player.number, player.state.status.listed()), tallies, stored);
             writes.changes.extend(moved.iter().filter_map(|own| own.change(catalog, &player.name)));
             let rows = moved.into_iter().map(|own| own.new).collect_vec();
@@ -129,10 +120,6 @@ fn check_places(catalog: &Catalog, rows: &[TallyRow]) -> Result<(), DefinitionEr
     Ok(())
 }
 
-fn seasons(board: &Board) -> &[Period] {
-    board.ranking.schedule.as_ref().and_then(|schedule| schedule.seasons()).unwrap_or_default()
-}
-
 /// Whether a change of seasons covers a time for which the log can hold results. Refuses one that
 /// would rewrite a season whose prizes may have been paid.
 pub(super) fn reach_results(old: &Catalog, new: &Catalog, now: Millis) -> Result<bool, DefinitionError> {
@@ -142,9 +129,9 @@ pub(super) fn reach_results(old: &Catalog, new: &Catalog, now: Millis) -> Result
             let error = DefinitionError::new(format!("the season {} {why}", season.name));
             Err(error.at("seasons").at("period").at(&new.name).at("boards"))
         };
-        for season in seasons(old).iter().filter(|season| !seasons(new).contains(season)) {
+        for season in old.seasons().iter().filter(|season| !new.seasons().contains(season)) {
             let moved =
-                seasons(new).iter().find(|other| (&other.name, other.start) == (&season.name, season.start));
+                new.seasons().iter().find(|other| (&other.name, other.start) == (&season.name, season.start));
             match moved {
                 _ if season.end <= now => return refuse(season, "has ended, so it must stay as it is"),
                 None if season.start <= now => {
@@ -155,14 +142,14 @@ pub(super) fn reach_results(old: &Catalog, new: &Catalog, now: Millis) -> Result
             }
         }
         for season in
-            seasons(new).iter().filter(|season| !seasons(old).contains(season) && season.start <= horizon)
+            new.seasons().iter().filter(|season| !old.seasons().contains(season) && season.start <= horizon)
         {
             if old.layouts.values().any(Layout::follows_period_end) {
                 let why = "has begun, and a layout with until = \"period-end\" has its end in every score; drop that layout first";
                 return refuse(season, why);
             }
             reached |=
-                seasons(old).iter().all(|other| (&other.name, other.start) != (&season.name, season.start));
+                old.seasons().iter().all(|other| (&other.name, other.start) != (&season.name, season.start));
         }
     }
     Ok(reached)

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use scoregate_engine::{
     CaseView, Claiming, Command, EngineError, Game, Kind, NewExemption, ResultFilter, Stretch, Swept,
 };
-use scoregate_model::{CaseId, Claim, InvalidField, Millis, Player, ResultId, RingId, Ruling, Seq, limits};
+use scoregate_model::{CaseId, Claim, InvalidField, Millis, Player, ResultId, RingId, Ruling, Seq};
 use serde::{Deserialize, Serialize};
 
 use crate::http::{Admin, Caller, NoParams, Params, Result, Reviewer, Sent, to_the_end};
@@ -154,7 +154,7 @@ pub(crate) async fn open_case(
 ) -> Result<Json<CaseView>> {
     let id =
         game.desk.open_case(&Player::parse(&sent.player)?, &sent.results, caller.actor(sent.note)).await?;
-    Ok(Json(game.desk.case(id, limits::BATCH_RESULTS as u64).await?))
+    Ok(Json(game.desk.case(id, super::review::RESULTS_OF_ONE_CASE).await?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -264,7 +264,7 @@ pub(crate) async fn restore_where(
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "an object with `player` or `device`")]
+#[serde(deny_unknown_fields, expecting = "an object with `player`, `device` or `device_hash`")]
 pub(crate) struct Exempting {
     player: Option<String>,
     device: Option<String>,

@@ -28,6 +28,8 @@ use crate::http::{
     App, Problem, Route, describe_api, observe, poll_job, refuse_proxies, route, serve_connections,
 };
 
+const PAGE_DEFAULT: u64 = 100;
+
 pub(crate) const GAME: &str = "/v1/games/{game}";
 
 fn group(

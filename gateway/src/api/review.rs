@@ -9,11 +9,11 @@ use scoregate_engine::{
 use scoregate_model::{CaseId, CaseStatus, Player, RingId, Risk, Seq, limits};
 use serde::{Deserialize, Serialize};
 
+use crate::api::PAGE_DEFAULT;
 use crate::auth::Role;
 use crate::http::{Job, NoParams, Params, Result, Reviewer, Sent, Wait, run_job};
 
-const PAGE_DEFAULT: u64 = 100;
-const RESULTS_OF_ONE_CASE: u64 = 5_000;
+pub(super) const RESULTS_OF_ONE_CASE: u64 = 5_000;
 
 pub(crate) async fn result(Reviewer(caller, game): Reviewer, _: NoParams) -> Result<Json<ResultView>> {
     Ok(Json(game.desk.result(&caller.path("id").into()).await?))

@@ -52,6 +52,7 @@ async fn suspects(url: &str) -> Result<BTreeSet<String>> {
 async fn main() -> Result<()> {
     let Planter { log, copies, setting, days_later, one_proxy, count } = Planter::parse();
     let scene = Scene::of_log(&log, setting).with_context(|| format!("cannot read {}", log.display()))?;
+    scene.room_for(copies)?;
     let (scene, mut out) =
         (scene.planted(copies).days_later(days_later), std::io::BufWriter::new(std::io::stdout()));
     let Some(url) = count else {

@@ -18,9 +18,26 @@ impl Scene {
         }
     }
 
+    /// Whether it has enough accounts that stopped in time to be taken over, and gaps to imitate.
+    pub fn room_for(&self, copies: usize) -> anyhow::Result<()> {
+        const ACCOUNTS_A_COPY: usize = 6;
+        let free = self
+            .accounts
+            .iter()
+            .filter(|account| account.last_played + DAY < self.span.end - 2.0 * DAY)
+            .count();
+        let needed = ACCOUNTS_A_COPY * copies;
+        anyhow::ensure!(
+            free >= needed,
+            "--copies {copies} needs {needed} players who stop three days before the log ends, and it has {free}"
+        );
+        anyhow::ensure!(!self.samples.is_empty(), "no player has two results from 5 s to 30 min apart");
+        Ok(())
+    }
+
     /// Takes over an ordinary account once its owner has stopped, and returns it with when it starts again.
     pub(super) fn with_a_past(&mut self, kind: Kind) -> (usize, f64) {
-        loop {
+        for _ in 0..1_000 * self.accounts.len() {
             let account = self.random.random_range(0..self.accounts.len());
             let at = self.accounts[account].last_played + self.between(5.0 * HOUR..DAY);
             if self.accounts[account].kind == Kind::Ordinary && at < self.span.end - 2.0 * DAY {
@@ -28,6 +45,7 @@ impl Scene {
                 return (account, at);
             }
         }
+        unreachable!("`room_for` has counted enough accounts")
     }
 
     fn script(&mut self) {

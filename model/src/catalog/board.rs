@@ -201,6 +201,16 @@ impl Board {
         names.contains(&self.name) && result.seq.is_none_or(|seq| Some(seq) > self.added_seq)
     }
 
+    /// Empty unless its periods are seasons.
+    pub fn seasons(&self) -> &[Period] {
+        self.ranking.schedule.as_ref().and_then(|schedule| schedule.seasons()).unwrap_or_default()
+    }
+
+    /// As a read names it.
+    pub fn period_named(&self, name: Option<&str>, now: Millis) -> Option<Period> {
+        self.ranking.schedule.as_ref()?.find(name?, now)
+    }
+
     pub fn period_of(&self, at: Millis) -> Option<Period> {
         self.ranking.schedule.as_ref()?.period_of(at)
     }

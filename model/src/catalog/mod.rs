@@ -72,6 +72,11 @@ impl Catalog {
             .or(self.family(family).next())
     }
 
+    /// As [`Self::deciding`], for a board of this catalog.
+    pub fn in_period<'a>(&'a self, board: &'a Board, period: Option<Millis>) -> &'a Board {
+        self.deciding(board.family, period).unwrap_or(board)
+    }
+
     /// Whether each board has one ranking, and neither groups nor buckets.
     pub fn is_plain(&self) -> bool {
         self.others.is_empty()

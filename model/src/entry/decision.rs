@@ -190,6 +190,11 @@ impl Decision {
         news.into_iter().flatten()
     }
 
+    /// Whether it rules on only some of a very large case's results.
+    pub fn is_piece_of_a_ruling(&self) -> bool {
+        matches!(self.kind, DecisionKind::Case(_)) && self.effects.case.is_none()
+    }
+
     pub fn voided(&self) -> impl Iterator<Item = Seq> {
         self.effects.results.iter().filter(|(_, step)| step.to == ResultState::Voided).map(|(seq, _)| *seq)
     }

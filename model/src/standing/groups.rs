@@ -17,7 +17,7 @@ fn loses<T: PartialEq>(
 }
 
 impl Ranking {
-    fn adds_up(&self) -> bool {
+    pub fn adds_up(&self) -> bool {
         matches!(self.operator, Operator::Sum | Operator::Balance)
     }
 

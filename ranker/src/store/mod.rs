@@ -95,7 +95,7 @@ pub struct Query<'a> {
 
 pub type Names<'a> = (Bound<&'a TableKey>, Bound<&'a TableKey>);
 
-/// A change to one field of a registry, made only if `guard` holds the expected value.
+/// Changes to a registry's fields, made only if `guard` holds the expected value.
 pub struct Swap<'a> {
     pub guard: &'a str,
     pub expected: Option<&'a str>,

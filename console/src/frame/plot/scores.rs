@@ -132,7 +132,7 @@ impl Chart<'_> {
             span.usual { "no finding" } span.found { "finding" }
             @for &limit in &self.limits { span.limit { "limit " (grouped(limit)) @if !self.shows(limit) { ", off the chart" } } }
             @if let Some(Spread { low, median, high }) = self.everybody {
-                span.band { "90% of everybody: " (grouped(low)) " to " (grouped(high)) ", median " (grouped(median)) }
+                span.band { "90% of everybody lately: " (grouped(low)) " to " (grouped(high)) ", median " (grouped(median)) }
             }
         };
         let description = format!("{} results, from {low} to {high}", self.points.len());

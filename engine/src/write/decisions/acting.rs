@@ -1,17 +1,14 @@
-//! Cuts an action into commits that are each short, and reads for each beforehand what it can.
+//! Commits an action a little at a time, and reads for each commit beforehand what it can.
 
-use scoregate_model::{CaseId, Claim, Event, PlayerNumber, ResultState, Ruling, Seq};
+use scoregate_model::{CaseId, Claim, Event, Seq};
 
 use super::Claiming;
-use super::cutting::{RESULTS_A_COMMIT, cut};
-use super::steps::{Command, Part, Step, look_up};
-use super::sweeps::Sweep;
+use super::lots::{Lot, Lots};
+use super::steps::{Command, Part};
 use crate::base::{Actor, EngineError, Result};
 use crate::players::{action_at, case_numbered};
 use crate::write::WriterHandle;
-use crate::write::pasts::{Pasts, Wanted};
-
-const PLAYERS_A_COMMIT: usize = 100;
+use crate::write::pasts::Pasts;
 
 /// What all the parts of an action have in common.
 #[derive(Clone, Default)]
@@ -26,17 +23,6 @@ impl From<Actor> for Intent {
     fn from(actor: Actor) -> Self {
         Self { actor, ..Self::default() }
     }
-}
-
-/// A part, and if it needs its player's log, whose that is and which results it may change.
-type Reaching = (Part, Option<(PlayerNumber, Vec<Seq>)>);
-
-/// The parts of one commit, which are about different players.
-#[derive(Default)]
-struct Lot {
-    parts: Vec<Part>,
-    wanted: Wanted,
-    results: usize,
 }
 
 impl WriterHandle {
@@ -74,30 +60,28 @@ impl WriterHandle {
 
     /// What takes several commits is tried first, so that a refusal leaves none of it done.
     pub(crate) async fn act_or_refuse(&self, parts: Vec<Part>, intent: Intent) -> Result<Option<Seq>> {
-        let (lots, mut whole) = (self.lots(parts, &intent.actor).await?, Pasts::default());
-        for lot in lots.iter().skip(1) {
-            // These count on the commit before them.
-            let parts = lot.parts.iter().filter(|part| !matches!(part, Part::Rule(part) if !part.is_first));
-            let (parts, intent): (Vec<_>, _) = (parts.cloned().collect(), intent.clone());
-            if !parts.is_empty() {
-                let pasts = whole.prepare(&self.projections, &lot.wanted).await?;
-                self.run(move |admission| Box::pin(admission.rehearse((parts, pasts), intent))).await?;
-            }
+        let (lots, mut whole) = (Lots::of(&self.projections, parts, &intent.actor).await?, Pasts::default());
+        lots.check_balances().await?;
+        for lot in lots.all.iter().skip(1).filter(|lot| !lot.independent.is_empty()) {
+            let ((pasts, _turn), parts, intent) =
+                (self.digests(&mut whole, &lot.wanted).await?, lot.independent.clone(), intent.clone());
+            self.run(move |admission| Box::pin(admission.rehearse((parts, pasts), intent))).await?;
         }
-        self.commit_each(lots, whole, intent).await
+        self.commit_each(lots.all, whole, intent).await
     }
 
-    /// Commits one action a little at a time, so that results go on being admitted meanwhile.
+    /// Results go on being admitted between its commits.
     pub(crate) async fn act(&self, parts: Vec<Part>, intent: impl Into<Intent>) -> Result<Option<Seq>> {
         let intent = intent.into();
-        self.commit_each(self.lots(parts, &intent.actor).await?, Pasts::default(), intent).await
+        let lots = Lots::of(&self.projections, parts, &intent.actor).await?.all;
+        self.commit_each(lots, Pasts::default(), intent).await
     }
 
     async fn commit_each(&self, lots: Vec<Lot>, mut whole: Pasts, intent: Intent) -> Result<Option<Seq>> {
         let (intent, mut first) = (Intent { actor: intent.actor.checked()?, ..intent }, None);
         for Lot { mut parts, wanted, .. } in lots {
             while !parts.is_empty() {
-                let (pasts, intent) = (whole.prepare(&self.projections, &wanted).await?, intent.clone());
+                let ((pasts, _turn), intent) = (self.digests(&mut whole, &wanted).await?, intent.clone());
                 let done = self
                     .run(move |admission| Box::pin(admission.decide((parts, pasts), first, intent)))
                     .await;
@@ -112,65 +96,6 @@ impl WriterHandle {
             }
         }
         Ok(first)
-    }
-
-    async fn lots(&self, parts: Vec<Part>, actor: &Actor) -> Result<Vec<Lot>> {
-        let mut lots = Vec::<Lot>::new();
-        for whole in parts {
-            for (part, reach) in self.pieces(whole, actor).await? {
-                let results = reach.as_ref().map_or(0, |(_, named)| named.len());
-                let has_room = |lot: &Lot| {
-                    lot.parts.len() < PLAYERS_A_COMMIT
-                        && lot.results + results <= RESULTS_A_COMMIT
-                        && reach.as_ref().is_none_or(|(player, _)| !lot.wanted.contains_key(player))
-                };
-                let mut lot = lots.pop_if(|last| has_room(last)).unwrap_or_default();
-                lot.parts.push(part);
-                lot.wanted.extend(reach);
-                lots.push(Lot { results: lot.results + results, ..lot });
-            }
-        }
-        Ok(lots)
-    }
-
-    /// The part itself, unless it has too many results. A refusal is left for the writer to give, at its own head.
-    async fn pieces(&self, part: Part, actor: &Actor) -> Result<Vec<Reaching>> {
-        let (log, catalog) = (&self.projections.log, self.projections.catalog());
-        match &part {
-            Part::Sweep(_, player, results) if results.len() <= RESULTS_A_COMMIT => {
-                return Ok(vec![(part.clone(), Some((*player, results.clone())))]);
-            }
-            Part::Refer(_) | Part::Charge(_) | Part::EraseMerged(..) => return Ok(vec![(part, None)]),
-            Part::Sweep(..) | Part::Rule(_) | Part::Command(_) | Part::Undo(_) => {}
-        }
-        let (player, step) =
-            match look_up((&mut log.read().await?, log.key()), part.clone(), actor, log.now()).await {
-                Ok(found) => found,
-                Err(error @ EngineError::Ledger(_)) => return Err(error),
-                Err(_) => return Ok(vec![(part, None)]),
-            };
-        Ok(match step {
-            Step::Sweep(sweep, mut results) if results.len() > RESULTS_A_COMMIT => {
-                if sweep == Sweep::Excuse {
-                    results.iter_mut().for_each(|stored| stored.result.late.clear());
-                }
-                let cuts = cut(&catalog, &results, |stored| {
-                    (stored.state == ResultState::Counted) != (sweep == Sweep::Count)
-                });
-                cuts.into_iter()
-                    .map(|seqs| (Part::Sweep(sweep, player, seqs.clone()), Some((player, seqs))))
-                    .collect()
-            }
-            Step::Rule(whole, results) if results.len() > RESULTS_A_COMMIT => {
-                let moving =
-                    if whole.ruling == Ruling::Approve { ResultState::Held } else { ResultState::Counted };
-                let pieces = whole.in_pieces(cut(&catalog, &results, |stored| stored.state == moving));
-                pieces
-                    .map(|piece| (Part::Rule(piece.clone()), piece.results.map(|seqs| (player, seqs))))
-                    .collect()
-            }
-            step => vec![(part, step.reach().map(|named| (player, named)))],
-        })
     }
 
     pub async fn claim(&self, case: CaseId, claiming: Claiming, actor: Actor) -> Result<Claim> {

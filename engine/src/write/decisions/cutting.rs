@@ -1,10 +1,13 @@
-//! Cuts very many of one player's results into parts that each fit a commit.
+//! Cuts very many of one player's results into parts that each fit a commit, and checks that those can all be done.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use scoregate_ledger::{Segment, StoredResult};
-use scoregate_model::{Catalog, Operator, RecordedResult, Seq};
+use scoregate_model::{Board, Catalog, Effects, Finding, Operator, RecordedResult, ResultState, Ruling, Seq};
+
+use super::sweeps::Sweep;
+use crate::players::{PlayerLog, is_voidable};
 
 pub(super) const RESULTS_A_COMMIT: usize = 5_000;
 
@@ -12,9 +15,13 @@ pub(super) const RESULTS_A_COMMIT: usize = 5_000;
 #[derive(Default)]
 struct Net(BTreeMap<Segment, i128>);
 
+pub(super) fn balances(catalog: &Catalog) -> impl Iterator<Item = &Board> {
+    catalog.tallied().filter(|board| board.ranking.operator == Operator::Balance)
+}
+
 impl Net {
     fn add(&mut self, catalog: &Catalog, result: &RecordedResult, sign: i128) {
-        for board in catalog.tallied().filter(|board| board.ranking.operator == Operator::Balance) {
+        for board in balances(catalog) {
             let amount = board.ranking.fold(None, result).map_or(0, |tally| tally.total());
             board
                 .tables(result)
@@ -27,14 +34,41 @@ impl Net {
     }
 }
 
-/// A line of corrections stays in one part. Every part moves each balance the way that the whole does, so none
-/// is ever outside of what it was and what it will be. `moves` says which results start or stop counting.
-pub(super) fn cut(
-    catalog: &Catalog,
-    results: &[StoredResult],
-    moves: impl Fn(&StoredResult) -> bool,
-) -> Vec<Vec<Seq>> {
-    let line = |stored: &&StoredResult| stored.result.original.unwrap_or(stored.seq);
+/// Leaves out what a ruling would not change.
+pub(super) fn cut_case(catalog: &Catalog, mut results: Vec<StoredResult>, ruling: Ruling) -> Vec<Vec<Seq>> {
+    if ruling == Ruling::Void {
+        results.retain(is_voidable);
+        return cut(catalog, results, Sweep::Void);
+    }
+    // An approval also clears each device that a rule has found shared.
+    let found = |stored: &StoredResult| {
+        let rules =
+            stored.result.findings.iter().chain(&stored.later_findings).map(|finding| finding.rule.clone());
+        (stored.result.device, rules.collect_vec(), (stored.state == ResultState::Held).then_some(stored.seq))
+    };
+    cut(catalog, results.into_iter().unique_by(found).collect(), Sweep::Count)
+}
+
+/// Every part moves each balance the way that the whole does, so none is ever outside of what it was and what it will be.
+pub(super) fn cut(catalog: &Catalog, mut results: Vec<StoredResult>, sweep: Sweep) -> Vec<Vec<Seq>> {
+    if sweep == Sweep::Excuse {
+        results.iter_mut().for_each(|stored| stored.result.late.clear());
+    }
+    let moves = |stored: &StoredResult| match sweep {
+        Sweep::Count => matches!(stored.state, ResultState::Held | ResultState::Rejected),
+        _ => stored.state == ResultState::Counted,
+    };
+    // What a correction displaces, or leaves to come back, is not among these, so its effect is unknown.
+    let is_unknown = |stored: &StoredResult| {
+        matches!(sweep, Sweep::Count | Sweep::Disown) && stored.result.original.is_some() && moves(stored)
+    };
+    if balances(catalog).next().is_some() && results.iter().any(is_unknown) {
+        return vec![results.iter().map(|stored| stored.seq).collect()];
+    }
+    // Disowning a correction goes by what else of its line is disowned.
+    let line = |stored: &&StoredResult| {
+        stored.result.original.filter(|_| sweep == Sweep::Disown).unwrap_or(stored.seq)
+    };
     let (mut parts, mut part, mut own, mut rest) = (Vec::new(), Vec::new(), Net::default(), Net::default());
     results.iter().filter(|stored| moves(stored)).for_each(|stored| rest.add(catalog, &stored.result, 1));
     for (_, line) in &results.iter().sorted_by_key(line).chunk_by(line) {
@@ -52,4 +86,23 @@ pub(super) fn cut(
     }
     parts.push(part);
     parts
+}
+
+/// What several parts would overdraw together, though each may fit alone.
+pub(super) fn overdraft(catalog: &Catalog, mut past: PlayerLog, parts: &[Effects]) -> Option<Finding> {
+    let tallies =
+        |past: &PlayerLog| BTreeMap::from_iter(balances(catalog).flat_map(|board| past.tallies_on(board)));
+    let before = tallies(&past);
+    for effects in parts {
+        for (seq, step) in &effects.results {
+            if past.results.get(seq).is_some_and(|own| own.state == step.from) {
+                past.set_state(*seq, step.to);
+            }
+        }
+        past.excuse(effects);
+    }
+    let after = tallies(&past);
+    before.keys().chain(after.keys()).find_map(|key| {
+        scoregate_rules::overdraft(catalog.board_by_id(key.0)?, &key.1, before.get(key), after.get(key))
+    })
 }

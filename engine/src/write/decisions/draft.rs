@@ -104,6 +104,8 @@ impl Draft<'_> {
             // Even a ban lifts the restriction: with the case closed, nothing else could.
             self.account.row.state.status.restricted = false;
             self.close_case(rule.ruling.into());
+        } else if let Some(case) = &mut self.account.open_case {
+            case.pieces.push(self.seq);
         }
         Ok(DecisionKind::Case(rule.ruling))
     }

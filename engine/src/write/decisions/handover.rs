@@ -4,9 +4,10 @@ use itertools::Itertools;
 use scoregate_ledger::Session;
 use scoregate_model::{Catalog, Event, Merging, PlayerNumber, ResultState, Seq};
 
-use crate::base::Result;
+use crate::base::{Result, compute_aside_if};
 use crate::players::{Kin, PlayerLog};
 use crate::projection::Projections;
+use crate::write::pasts::LONG_CAREER;
 
 /// Whose results change hands, who takes them in a merge, and whether they go back.
 type Hands = (PlayerNumber, PlayerNumber, bool);
@@ -14,27 +15,26 @@ type Hands = (PlayerNumber, PlayerNumber, bool);
 pub(super) struct Handover {
     /// Whole, and first that of the player who is merged.
     pub(super) before: [PlayerLog; 2],
-    /// Digested, but for the results that could call for a bucket or a refusal.
+    /// Digested, but for the results that could call for a bucket.
     pub(super) after: [PlayerLog; 2],
+    /// Why the results cannot change hands, if a correction stands in the way.
+    pub(super) obstacle: Option<String>,
     hands: Hands,
     through: Seq,
     /// The era and the catalog.
     under: (u64, Seq),
 }
 
-/// A result, if there is one, for which a log cannot be as it is, and why. A line of corrections can run through both names.
-pub(super) fn bad_correction(past: &PlayerLog) -> Option<(Seq, String)> {
+/// A line of corrections can run through both names.
+fn bad_correction(past: &PlayerLog) -> Option<String> {
     past.results.iter().find_map(|(&seq, own)| {
         let original = own.result.original?;
         if own.state == ResultState::Held && !past.results.contains_key(&original) {
-            Some((
-                seq,
-                "a correction under one name of a result under the other is held; decide it first".into(),
-            ))
+            Some("a correction under one name of a result under the other is held; decide it first".into())
         } else {
-            let reason =
-                || format!("the result at entry {seq} would count beside what it corrects; void one first");
-            past.clashes(seq).then(|| (seq, reason()))
+            past.clashes(seq).then(|| {
+                format!("the result at entry {seq} would count beside what it corrects; void one first")
+            })
         }
     })
 }
@@ -45,7 +45,7 @@ fn digested(past: PlayerLog, catalog: &Catalog) -> PlayerLog {
         .filter(|board| board.places().is_some())
         .flat_map(|board| past.counted().filter_map(|result| Some((board.league_for(result)?, result.seq?))));
     let placing = leagues.unique_by(|&((places, period, _), _)| (places, period)).map(|(_, seq)| seq);
-    past.digested(catalog, &placing.chain(bad_correction(&past).map(|own| own.0)).collect_vec())
+    past.digested(catalog, &placing.collect_vec())
 }
 
 impl Handover {
@@ -62,13 +62,17 @@ impl Handover {
     ) -> Result<Self> {
         let (from, into, is_undo) = hands;
         let mut kin = Kin::read(session, &[from, into], through).await?;
-        let before = [from, into].map(|player| kin.log_of(player));
+        let is_long = kin.size() > LONG_CAREER;
+        let before = compute_aside_if(is_long, || [from, into].map(|player| kin.log_of(player)));
         // The writer refuses a merge that would close a circle, and none has been asked yet.
-if is_undo || kin.holders.of(into) != kin.holders.of(from) {
-    kin.holders.note(Merging { from, into, is_undo, ban: None, case: None });
-}
-        let after = [from, into].map(|player| digested(kin.log_of(player), catalog));
-        Ok(Self { before, after, hands, through, under: (era, catalog.seq) })
+        if is_undo || kin.holders.of(into) != kin.holders.of(from) {
+            kin.holders.note(Merging { from, into, is_undo, ban: None, case: None });
+        }
+        let (obstacle, after) = compute_aside_if(is_long, move || {
+            let after = [from, into].map(|player| kin.log_of(player));
+            (after.iter().find_map(bad_correction), after.map(|past| digested(past, catalog)))
+        });
+        Ok(Self { before, after, obstacle, hands, through, under: (era, catalog.seq) })
     }
 
     /// For the writer, which reads the logs itself only if more than new results has come between.

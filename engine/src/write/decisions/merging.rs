@@ -7,7 +7,7 @@ use scoregate_model::{
     limits, quoted,
 };
 
-use super::handover::{Handover, bad_correction};
+use super::handover::Handover;
 use crate::base::{Actor, EngineError, Kind, Result};
 use crate::players::{Account, PlayerLog, player_named};
 use crate::write::WriterHandle;
@@ -145,7 +145,7 @@ impl Admission {
         let mut into = Account::load_one(&mut writer, &catalog, merging.into).await?;
         let stored = [from.stored(), into.stored()];
         let in_force = (self.projections.view().era, &*catalog);
-        let Handover { before: [own, other], after, .. } =
+        let Handover { before: [own, other], after, obstacle, .. } =
             Handover::top_up(prepared, &mut writer, in_force, merging).await?;
         let (mut writes, mut placings) = (Writes::default(), Vec::new());
         if !merging.is_undo {
@@ -179,7 +179,7 @@ impl Admission {
                     "a ban has left results held, which no case could then decide; unban and decide them first",
                 );
             }
-            bad_correction(&past).map_or(Ok(()), |(_, reason)| refuse(reason))?;
+            obstacle.as_ref().map_or(Ok(()), refuse)?;
             let tallies = account.tallies.refolded(&catalog, &past);
             tallies.check_range(&catalog)?;
             tallies

@@ -5,6 +5,7 @@ mod cutting;
 mod draft;
 pub(super) mod erasure;
 mod handover;
+mod lots;
 mod merging;
 pub(super) mod referral;
 pub(super) mod steps;

@@ -60,10 +60,7 @@ impl Draft<'_> {
         for stored in
             results.iter().filter(|stored| matches!(stored.state, ResultState::Held | ResultState::Rejected))
         {
-            if !past
-                .rivals(stored.seq)
-                .any(|(other, state)| other > stored.seq && state == ResultState::Counted)
-            {
+            if !past.later_correction_counts(stored.seq) {
                 self.account.count_late(self.catalog, &mut past, stored);
             }
         }

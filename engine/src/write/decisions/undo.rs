@@ -14,6 +14,20 @@ use crate::players::{Restated, case_numbered};
 
 impl Draft<'_> {
     pub(crate) async fn undo(&mut self, seq: Seq, decision: &Decision) -> Result<DecisionKind> {
+        if decision.is_piece_of_a_ruling() {
+            let closed = || {
+                EngineError::Refused(format!(
+                    "entry {seq} is part of a case that has since been decided; undo that"
+                ))
+            };
+            let case = self
+                .account
+                .open_case
+                .as_mut()
+                .filter(|case| case.pieces.contains(&seq))
+                .ok_or_else(closed)?;
+            case.pieces.retain(|&piece| piece != seq);
+        }
         let mut past = self.past(&decision.effects.restated().collect_vec()).await?;
         if decision.effects.restated().any(|result| !past.results.contains_key(&result)) {
             return Err(EngineError::Refused(format!(
@@ -21,7 +35,7 @@ impl Draft<'_> {
             )));
         }
         let (mut overridden, mut restored) = (past.replaced.clone(), BTreeSet::new());
-        for (&other, Restated { kind, results }) in &past.in_force {
+        for (&other, Restated { kind, results, .. }) in &past.in_force {
             if other > seq {
                 overridden.extend(results.iter().map(|(seq, _)| *seq));
             } else if other < seq && *kind == DecisionKind::Restore {

@@ -12,7 +12,7 @@ use scoregate_model::{
 };
 
 use crate::base::Result;
-use crate::players::{Difference, Folded, PlayerLog, differences, mark_period, stored_places};
+use crate::players::{Difference, Folded, PlayerLog, differences, folded, mark_period, stored_places};
 use crate::write::definitions::only_in;
 use crate::write::placing::{Placed, Placer};
 use crate::write::shared::SharedRows;
@@ -45,10 +45,6 @@ fn against_openings(board: &Board, live: &Board) -> Option<(FamilyId, Definition
         error.at(&board.ranking_name).at("rankings")
     };
     Some((board.family, error.at(&board.name).at("boards")))
-}
-
-fn folded<'a>(rows: impl IntoIterator<Item = &'a TallyRow>) -> Folded {
-    rows.into_iter().filter_map(|row| Some(((row.board, row.table.clone()), row.tally.clone()?))).collect()
 }
 
 impl Folding {
@@ -163,11 +159,7 @@ impl Folding {
                     .cloned()
                     .map_or(Ok(()), Err)?;
                 tallies = stored_places(&self.catalog, stored.get(&player).into_iter().flatten());
-                tallies.extend(
-                    past.tallies(&self.catalog)
-                        .into_iter()
-                        .map(|(board, table, tally)| ((board, table), tally)),
-                );
+                tallies.extend(past.tallies(&self.catalog));
             }
             wanted.insert(player, (past.status.listed(), tallies));
         }

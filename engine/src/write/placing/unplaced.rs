@@ -6,6 +6,7 @@ use scoregate_model::{Board, PlayerNumber, TableKey};
 
 use crate::base::Result;
 use crate::players::{Account, PlayerLog};
+use crate::write::pasts::Pasts;
 use crate::write::{Admission, WriterHandle};
 
 const PLAYERS_A_COMMIT: usize = 100;
@@ -48,17 +49,19 @@ impl WriterHandle {
             .map(Vec::from)
             .collect_vec()
         {
-            self.run(|admission| Box::pin(admission.place_players(players))).await?;
+            let pasts = Pasts::whole_of(&self.projections, players.clone()).await?;
+            self.run(|admission| Box::pin(admission.place_players(players, pasts))).await?;
         }
         Ok(())
     }
 }
 
 impl Admission {
-    async fn place_players(&mut self, players: Vec<PlayerNumber>) -> Result<()> {
+    async fn place_players(&mut self, players: Vec<PlayerNumber>, pasts: Pasts) -> Result<()> {
         let ((mut writer, now), mut writes) = (self.begin().await?, Writes::default());
+        let pasts = pasts.top_up(&mut writer, self.projections.view().era, &self.catalog).await?;
         let (rows, pasts) =
-            (writer.players_by_number(&players).await?, PlayerLog::read(&mut writer, &players).await?);
+            (writer.players_by_number(&players).await?, pasts.take_whole(&mut writer, &players).await?);
         let accounts = Account::load(&mut writer, &self.catalog, rows).await?;
         let mut accounts: std::collections::BTreeMap<_, _> =
             accounts.into_iter().map(|account| (account.row.number, account)).collect();

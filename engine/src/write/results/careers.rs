@@ -11,10 +11,8 @@ use scoregate_rules::{career_of, lacks_career};
 use super::loading::Batch;
 use crate::base::{EngineError, Result};
 use crate::write::Sent;
-use crate::write::pasts::Ready;
+use crate::write::pasts::{LONG_CAREER, Ready};
 use crate::write::state::Admission;
-
-const RESULTS_A_BATCH: usize = 4_096;
 
 impl Admission {
     pub(super) async fn read_careers(
@@ -38,7 +36,7 @@ impl Admission {
             }
         }
         if !known.is_empty() {
-            let limit = RESULTS_A_BATCH.div_ceil(known.len());
+            let limit = LONG_CAREER.div_ceil(known.len());
             let stretches = known.iter().map(|open| Stretch::all_of(open.account.row.number.0)).collect_vec();
             for (open, page) in
                 known.into_iter().zip(writer.results_in(Timeline::Player, &stretches, limit as i64).await?)

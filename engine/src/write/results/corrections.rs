@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use scoregate_ledger::Session;
-use scoregate_model::{Catalog, PlayerNumber, RecordedResult, ResultId, ResultState, Seq, quoted};
+use scoregate_model::{
+    Catalog, PlayerNumber, RecordedResult, ResultId, ResultState, Seq, Submission, quoted,
+};
 
 use super::screening::{NewResult, Replaced};
 use crate::base::{EngineError, Result};
 use crate::players::{LoggedResult, PlayerLog};
 use crate::projection::Projections;
 use crate::write::Sent;
-use crate::write::pasts::{Pasts, Ready, Wanted};
+use crate::write::pasts::{Ready, Wanted};
 
 pub(super) type Refused = HashMap<ResultId, EngineError>;
 
@@ -25,12 +28,24 @@ pub(super) fn already_voided(id: &ResultId) -> EngineError {
     ))
 }
 
-/// For a request that corrects these results, before it joins the writer's queue.
-pub(crate) async fn prepare(projections: &Projections, corrected: &[&ResultId]) -> Result<Pasts> {
-    let ids: Vec<_> = corrected.iter().map(|id| projections.log.key().result(id)).collect();
-    let (found, mut wanted) = (projections.log.read().await?.results_by_id(&ids).await?, Wanted::new());
-    found.into_iter().for_each(|(_, old, _)| wanted.entry(old.result.sender()).or_default().push(old.seq));
-    Pasts::default().prepare(projections, &wanted).await
+/// Whose logs these corrections need, before their request joins the writer's queue.
+pub(crate) async fn wanted(projections: &Projections, corrections: &[&Submission]) -> Result<Wanted> {
+    let ids: Vec<_> = corrections
+        .iter()
+        .flat_map(|item| &item.replaces)
+        .map(|id| projections.log.key().result(id))
+        .collect();
+    let (mut session, mut wanted) = (projections.log.read().await?, Wanted::new());
+    // An original may come in the same request.
+    for row in
+        session.players_by_name(&corrections.iter().map(|item| &item.player).unique().collect_vec()).await?
+    {
+        wanted.entry(row.number).or_default();
+    }
+    for (_, old, _) in session.results_by_id(&ids).await? {
+        wanted.entry(old.result.sender()).or_default().push(old.seq);
+    }
+    Ok(wanted)
 }
 
 /// The pasts of the players who have a correction in a batch, kept up as it is judged.

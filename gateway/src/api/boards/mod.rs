@@ -22,9 +22,9 @@ use serde::{Deserialize, Serialize};
 
 use self::entries::{EntryJson, Page};
 use self::query::{
-    AroundQuery, LookupQuery, PAGE_DEFAULT, PartsQuery, RankQuery, Scoped, ScoreQuery, SegmentsQuery,
-    TopQuery,
+    AroundQuery, LookupQuery, PartsQuery, RankQuery, Scoped, ScoreQuery, SegmentsQuery, TopQuery,
 };
+use crate::api::PAGE_DEFAULT;
 use crate::http::{
     Caller, Items, NoParams, Problem, Raw, Reader, Result, Reviewer, Shown, Viewer, parse_json, rendering,
 };

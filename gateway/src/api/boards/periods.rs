@@ -6,7 +6,8 @@ use scoregate_engine::{Paging, Periods, PrizeReview, Segments, Settled};
 use scoregate_model::limits;
 use serde::Deserialize;
 
-use super::query::{PAGE_DEFAULT, Scoped, SegmentsQuery};
+use super::query::{Scoped, SegmentsQuery};
+use crate::api::PAGE_DEFAULT;
 use crate::http::{Admin, NoParams, Params, Reader, Result, Reviewer, Sent, to_the_end};
 
 #[derive(Deserialize, JsonSchema)]

@@ -8,10 +8,9 @@ use scoregate_model::{InvalidField, Player, Seq, limits};
 use serde::Deserialize;
 
 use super::entries::Int64;
+use crate::api::PAGE_DEFAULT;
 use crate::auth::Role;
 use crate::http::{App, Caller, Described, Operation, Params, Problem, Result, query_text, split_tags};
-
-pub(super) const PAGE_DEFAULT: u64 = 100;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) enum Whom {

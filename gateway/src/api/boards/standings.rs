@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entries::{Int64, Score};
 use super::periods::Listing;
-use super::query::PAGE_DEFAULT;
+use crate::api::PAGE_DEFAULT;
 use crate::http::{Params, Reader, Result};
 
 #[derive(Serialize, JsonSchema)]

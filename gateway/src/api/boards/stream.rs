@@ -11,7 +11,8 @@ use futures_util::{StreamExt, stream};
 use scoregate_engine::{Paging, Scope, Table};
 
 use super::entries::Int64;
-use super::query::{PAGE_DEFAULT, Scoped, StreamQuery};
+use super::query::{Scoped, StreamQuery};
+use crate::api::PAGE_DEFAULT;
 use crate::http::{Described, Operation, Result, Streams, Subscription, Viewer};
 
 const EVENTS: &str = "text/event-stream";
