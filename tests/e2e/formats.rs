@@ -85,22 +85,70 @@ fn play(gateway: &Gateway) {
     wait_until("a snapshot is taken", || gateway.request("GET", "/boards/main/snapshots", "").status == 200);
 }
 
+/// What format 2 added, in a game of its own, with all but its last entries sealed.
+const LATER_GAME: &str = "
+[games.later]
+stats = ['points']
+boards.main = { stat = 'points', operator = 'sum', layouts.sql = { ranker = 'ledger' }, rankings.next = { best_of = 1 } }
+boards.clans = { stat = 'points', operator = 'sum', group_by = 'clan' }
+boards.league = { stat = 'points', operator = 'sum', buckets = { size = 2 } }
+boards.cup = { stat = 'points', operator = 'sum', settle = 'manual', period = { every = '1 day' }, keep = '36500d' }
+rules.cap = { kind = 'cap', stat = 'points', max = 100, action = 'hold' }
+rules.busy = { kind = 'rate', link = 'ip', window = '1m', max = 99 }
+";
+
+const ASKED_LATER: &str = "/boards/main/top /boards/main/top?ranking=default /boards/clans/top /boards/league/top?bucket_of=c
+    /boards/cup/settlement?period=2026-01-01 /boards/cup/top?period=2026-01-01 /cases /decisions /results/0 /results/tardy /players/a/results";
+
+fn play_later(gateway: &Client) {
+    let extras = |clan: i64| json!({ "tags": { "clan": format!("clan-{clan}") }, "links": { "ip": "one" } });
+    gateway.backfill(
+        (0..)
+            .zip(["a", "b", "c", "guest", "e", "f"])
+            .map(|(id, player)| with(result(id, player, 10 + 19 * id, id), extras(id % 2))),
+    );
+    gateway.submit(result("tardy", "b", 3, 9));
+    gateway.post("/boards/cup/settle", json!({ "period": "2026-01-01" }));
+    gateway.post("/players/guest/merge", json!({ "into": "a", "note": "linked" }));
+    gateway.post("/restores", json!({ "filter": { "late": true }, "dry_run": false }));
+    gateway.post("/voids", json!({ "filter": { "player": "e" }, "dry_run": false, "note": "glitch" }));
+    gateway.request("PUT", "/players/a/profile", r#"{"name":"Ana"}"#).is(200);
+    gateway.post("/boards/cup/settle", json!({ "period": "2026-01-01" }));
+    gateway.wait_for_layout("sql");
+    let report = eventually("the ranking is built", || {
+        Some(gateway.act("/boards/main/rankings/next/diffs")).filter(|own| own["verdict"] == "diverged")
+    });
+    gateway.post("/boards/main/rankings/next/promote", json!({ "accept": report["id"] }));
+}
+
 fn answers(gateway: &Gateway) -> Value {
-    let mut answers: Map<_, _> =
-        ASKED.split_whitespace().map(|path| (path.into(), gateway.get(path))).collect();
+    let later = ASKED_LATER.split_whitespace().map(|path| format!("//v1/games/later{path}"));
+    let mut answers: Map<_, _> = ASKED
+        .split_whitespace()
+        .map(String::from)
+        .chain(later)
+        .map(|path| (path.clone(), gateway.get(&path)))
+        .collect();
     // A job rates cases again by itself.
-    answers["/cases"]["cases"]
-        .as_array_mut()
-        .unwrap()
-        .iter_mut()
-        .for_each(|case| drop(case.as_object_mut().unwrap().remove("stake")));
+    for path in ["/cases", "//v1/games/later/cases"] {
+        let cases = answers[path]["cases"].as_array_mut().unwrap();
+        cases.iter_mut().for_each(|case| {
+            case.as_object_mut().unwrap().retain(|name, _| !["stake", "risk"].contains(&name.as_str()))
+        });
+    }
     answers.into()
 }
 
 fn write(folder: &str) {
     std::fs::create_dir(folder).expect("a format that is kept is never written again");
-    for (mut gateway, name) in Gateway::on_both(GAME).zip(["sqlite", "postgres"]) {
+    for (mut gateway, name) in
+        Gateway::on_both(&format!("open_entries = 8\n{LATER_GAME}{GAME}")).zip(["sqlite", "postgres"])
+    {
         play(&gateway);
+        play_later(&gateway.in_game("later"));
+        wait_until("both logs are sealed", || {
+            gateway.site.count("SELECT count(*) FROM seals WHERE sealed_below >= 8") == 2
+        });
         gateway.restart();
         std::fs::write(format!("{folder}/{name}.json"), format!("{}\n", answers(&gateway))).unwrap();
         gateway.stop();
@@ -140,7 +188,7 @@ fn every_kept_ledger_opens_whole_and_takes_more() {
         gateway.restart();
         crate::sealing::wait_for_sealing(&gateway);
         then.into_iter().for_each(|(path, answer)| assert_like(&gateway.get(&path), answer));
-        gateway.run("audit").exits(0);
+        gateway.run("audit --game arena").exits(0);
 
         let again = gateway.backfill([
             full_result(),
@@ -152,6 +200,12 @@ fn every_kept_ledger_opens_whole_and_takes_more() {
         assert_eq!(gateway.top(), "1:veteran=999 2:ana=915 3:held=500 4:approved=500");
         if folder.to_string().ends_with("/1") {
             what_format_1_left_goes_on(&gateway);
+        } else {
+            let later = gateway.in_game("later");
+            later.decide("f", "approve");
+            later.submit(result("more", "guest", 99, 99));
+            assert_eq!(later.top(), "1:f=105 2:a=99 3:c=48 4:b=29");
+            assert_eq!(later.act("/audits")["verdict"], "identical");
         }
     }
 }

@@ -138,7 +138,7 @@ fn an_undo_whose_pieces_would_overdraw_only_together_does_nothing() {
 
 #[test]
 fn a_void_by_key_keeps_each_correction_in_the_part_of_its_original() {
-    let site = Site::new(Storage::Embedded, SUM);
+    let site = Site::new(Storage::Embedded, &SUM.replace("sum", "balance"));
     let [admin, leaked] = ["admin", "leaked"].map(|name| crate::keys::add_key(&site, name, ""));
     let gateway = site.serve();
     let (admin, leaked) = (gateway.with_key(&admin), gateway.with_key(&leaked));

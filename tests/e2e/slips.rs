@@ -100,6 +100,10 @@ fn a_bulk_decision_takes_what_is_on_screen_once_and_is_undone_as_one() {
     browser.sees("Undo for all 4");
     browser.press("u");
     browser.sees("undid the decision on the cases of 3 players");
+    browser.resize(900, 420);
+    browser.press("jjjj");
+    let gap = "document.querySelector('.bulk').getBoundingClientRect().top - document.activeElement.getBoundingClientRect().bottom";
+    assert!(browser.evaluate(gap).as_f64().is_some_and(|pixels| pixels >= 0.0));
     browser.click("#select-all");
     browser.press("a");
     browser.sees("Approve 4 cases?");

@@ -67,9 +67,9 @@ fn each_result_and_each_reason_to_be_unlisted_is_named_for_what_it_is() {
     browser.sees("fixed points 2 counted corrects 49");
     open(&gateway, &browser, "why?board=main&player=ana");
     browser.sees("An opening 500");
-    open(&gateway, &browser, "why?board=regulars&player=ana");
-    browser.sees("Not listed");
-    browser.sees("99");
+    open(&gateway, &browser, "boards?board=regulars&player=ana");
+    browser.click("#board a");
+    browser.sees("They have 51 results of the 99 that it takes to be listed");
 }
 
 #[test]

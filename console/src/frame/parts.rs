@@ -224,14 +224,14 @@ impl Visitor {
     }
 
     pub(crate) fn actions(&self, actions: &[ActionView]) -> Markup {
-        table(
+        let rows = table(
             &["Entry", "When (UTC)", "Who", "What", "Why", ""],
             html! {
                 @for action in actions { tr {
                     td.muted { (action.seq) }
                     td { (time(action.time)) }
                     td { (action.by.as_deref().unwrap_or(NOTHING)) }
-                    td.wrap { (action.summary) " " (self.subject(action)) }
+                    td.wrap.what { (action.summary) " " (self.subject(action)) }
                     td.wrap.why {
                         bdi { (action.note.as_deref().unwrap_or(NOTHING)) }
                         @if let Some(filter) = &action.filter { p.muted.wrap { bdi { (filter) } } }
@@ -242,7 +242,8 @@ impl Visitor {
                     }
                 } }
             },
-        )
+        );
+        html! { div.trail { (rows) } }
     }
 
     /// With `of_one_player` each row can be voided or restored, and otherwise it names its player.

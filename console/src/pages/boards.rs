@@ -178,6 +178,20 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         Some(player) if !visitor.caller.has(Role::Review) => html! { bdi { (player) } },
         player => visitor.player(player),
     };
+    let may_ask_why =
+        sheet.rows.is_empty() && !sought.is_empty() && !lists_groups && visitor.caller.has(Role::Review);
+    let is_known =
+        may_ask_why && game.desk.search(sought).await?.players.iter().any(|player| player.as_str() == sought);
+    let earlier =
+        periods.iter().find(|period| sheet.period.as_ref().is_some_and(|shown| period.start < shown.start));
+    let nobody = html! {
+        @if sought.is_empty() { "Nobody is listed yet." } @else { bdi { (sought) } " is not listed here." }
+        @if is_known { " " a href=(visitor.scoped_link("why", &name, &scope, &[("player", sought)])) { "Why not?" } }
+        @if let Some(earlier) = earlier {
+            @let scope = Scope { period: Some(earlier.start.to_string()), ..scope.clone() };
+            " " a href=(visitor.table_link(&name, &scope, &[("player", sought)])) { "See " (earlier.name) }
+        }
+    };
     let content = html! {
         header.heading {
             div {
@@ -203,7 +217,11 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         } @else if params.revision.is_some() {
             p #revision { strong { "The table as it is now" } ", which no prize is paid on. " a href=(link("", "")) { "Its settlement" } }
         }
-        section.card.flush #board { (lacking.clone().unwrap_or_else(|| rows(if lists_groups { "Group" } else { "Player" }, entrant, &sheet.rows, params.player.as_ref()))) }
+        section.card.flush #board {
+            @if let Some(lacking) = &lacking { (lacking) }
+            @else if sheet.rows.is_empty() { p.empty { (nobody) } }
+            @else { (rows(if lists_groups { "Group" } else { "Player" }, entrant, &sheet.rows, params.player.as_ref())) }
+        }
         nav.row aria-label="Pages of the board" {
             @for (label, cursor) in [("Previous", &sheet.previous), ("Next", &sheet.next)] {
                 @if let Some(cursor) = cursor { a.button href=(link(params.revision.as_deref().unwrap_or_default(), cursor)) { (label) } }
@@ -245,9 +263,6 @@ fn rows(
     rows: &[Row],
     sought: Option<&Player>,
 ) -> Markup {
-    if rows.is_empty() {
-        return html! { p.empty { @if let Some(player) = sought { bdi { (player) } " is not listed here." } @else { "Nobody is listed yet." } } };
-    }
     parts::table(
         &[">Rank", heading, ">Score", "Achieved (UTC)"],
         html! {

@@ -66,7 +66,7 @@ async fn rows(
                 @if let Some(error) = &own.error { p.muted { (error) } }
             }
             td.number { (grouped(own.lag)) }
-            td.wrap {
+            td.wrap.why {
                 @if reports.is_empty() { span.muted { "None yet" } }
                 @for report in &reports { @let id = report.id.unwrap_or_default(); p {
                     a href=(visitor.link(&format!("reports/{board}/{id}"), &[])) { "Report " (id) } " "
@@ -79,7 +79,7 @@ async fn rows(
                 button.small name="promote" value="false" { @if own.name == live { "Check" } @else { "Diff" } }
                 @if own.name != live {
                     @if let Some(id) = last.filter(|last| last.measures.verdict == DiffVerdict::Diverged).and_then(|last| last.id) {
-                        label.inline { input type="checkbox" name="accept" value=(id); "Accept " (id) }
+                        label.inline { input type="checkbox" name="accept" value=(id); "Accept report " (id) }
                     }
                     button.small name="promote" value="true" { "Promote" }
                 }

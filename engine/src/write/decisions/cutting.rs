@@ -1,12 +1,12 @@
 //! Cuts very many of one player's results into parts that each fit a commit, and checks that those can all be done.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use scoregate_ledger::{Segment, StoredResult};
 use scoregate_model::{Board, Catalog, Effects, Finding, Operator, RecordedResult, ResultState, Ruling, Seq};
 
-use super::sweeps::Sweep;
+use super::sweeps::{Sweep, sound_original};
 use crate::players::{PlayerLog, is_voidable};
 
 pub(super) const RESULTS_A_COMMIT: usize = 5_000;
@@ -35,10 +35,15 @@ impl Net {
 }
 
 /// Leaves out what a ruling would not change.
-pub(super) fn cut_case(catalog: &Catalog, mut results: Vec<StoredResult>, ruling: Ruling) -> Vec<Vec<Seq>> {
+pub(super) fn cut_case(
+    catalog: &Catalog,
+    past: &PlayerLog,
+    mut results: Vec<StoredResult>,
+    ruling: Ruling,
+) -> Vec<Vec<Seq>> {
     if ruling == Ruling::Void {
         results.retain(is_voidable);
-        return cut(catalog, results, Sweep::Void);
+        return cut(catalog, past, results, Sweep::Void);
     }
     // An approval also clears each device that a rule has found shared.
     let found = |stored: &StoredResult| {
@@ -46,31 +51,41 @@ pub(super) fn cut_case(catalog: &Catalog, mut results: Vec<StoredResult>, ruling
             stored.result.findings.iter().chain(&stored.later_findings).map(|finding| finding.rule.clone());
         (stored.result.device, rules.collect_vec(), (stored.state == ResultState::Held).then_some(stored.seq))
     };
-    cut(catalog, results.into_iter().unique_by(found).collect(), Sweep::Count)
+    cut(catalog, past, results.into_iter().unique_by(found).collect(), Sweep::Count)
 }
 
 /// Every part moves each balance the way that the whole does, so none is ever outside of what it was and what it will be.
-pub(super) fn cut(catalog: &Catalog, mut results: Vec<StoredResult>, sweep: Sweep) -> Vec<Vec<Seq>> {
+/// `past` is needed only for corrections in a game with a balance.
+pub(super) fn cut(
+    catalog: &Catalog,
+    past: &PlayerLog,
+    mut results: Vec<StoredResult>,
+    sweep: Sweep,
+) -> Vec<Vec<Seq>> {
     if sweep == Sweep::Excuse {
         results.iter_mut().for_each(|stored| stored.result.late.clear());
     }
-    let moves = |stored: &StoredResult| match sweep {
-        Sweep::Count => matches!(stored.state, ResultState::Held | ResultState::Rejected),
-        _ => stored.state == ResultState::Counted,
+    let all: BTreeSet<_> = results.iter().map(|stored| stored.seq).collect();
+    // A correction starts or stops counting in exchange for another result of its line.
+    let exchanged = |stored: &StoredResult| match sweep {
+        Sweep::Count => past.rivals(stored.seq).map(|(seq, _)| seq).filter(|&seq| seq < stored.seq).last(),
+        Sweep::Disown => sound_original(past, &all, stored),
+        Sweep::Void | Sweep::Excuse => None,
     };
-    // What a correction displaces, or leaves to come back, is not among these, so its effect is unknown.
-    let is_unknown = |stored: &StoredResult| {
-        matches!(sweep, Sweep::Count | Sweep::Disown) && stored.result.original.is_some() && moves(stored)
+    let add = |net: &mut Net, stored: &StoredResult, sign: i128| {
+        if stored.state != ResultState::Voided
+            && (stored.state == ResultState::Counted) != (sweep == Sweep::Count)
+        {
+            net.add(catalog, &stored.result, sign);
+            exchanged(stored).inspect(|seq| net.add(catalog, &past.results[seq].result, -sign));
+        }
     };
-    if balances(catalog).next().is_some() && results.iter().any(is_unknown) {
-        return vec![results.iter().map(|stored| stored.seq).collect()];
-    }
     // Disowning a correction goes by what else of its line is disowned.
     let line = |stored: &&StoredResult| {
         stored.result.original.filter(|_| sweep == Sweep::Disown).unwrap_or(stored.seq)
     };
     let (mut parts, mut part, mut own, mut rest) = (Vec::new(), Vec::new(), Net::default(), Net::default());
-    results.iter().filter(|stored| moves(stored)).for_each(|stored| rest.add(catalog, &stored.result, 1));
+    results.iter().for_each(|stored| add(&mut rest, stored, 1));
     for (_, line) in &results.iter().sorted_by_key(line).chunk_by(line) {
         if part.len() >= RESULTS_A_COMMIT && own.goes_the_way_of(&rest) {
             parts.push(std::mem::take(&mut part));
@@ -78,10 +93,8 @@ pub(super) fn cut(catalog: &Catalog, mut results: Vec<StoredResult>, sweep: Swee
         }
         for stored in line {
             part.push(stored.seq);
-            if moves(stored) {
-                own.add(catalog, &stored.result, 1);
-                rest.add(catalog, &stored.result, -1);
-            }
+            add(&mut own, stored, 1);
+            add(&mut rest, stored, -1);
         }
     }
     parts.push(part);

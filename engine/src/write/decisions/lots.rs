@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use scoregate_ledger::StoredResult;
 use scoregate_model::{Decision, Effects, PlayerNumber, Seq, Transition};
 
 use super::cutting::{RESULTS_A_COMMIT, balances, cut, cut_case, overdraft};
@@ -85,6 +86,16 @@ impl<'a> Lots<'a> {
         self.add(Part::Sweep(sweep, player, seqs.clone()), Some((player, seqs)), true);
     }
 
+    /// Empty unless cutting these results needs it.
+    async fn past_for(&self, player: PlayerNumber, results: &[StoredResult]) -> Result<PlayerLog> {
+        let has_balance = balances(&self.projections.catalog()).next().is_some();
+        let players = Vec::from_iter(
+            (has_balance && results.iter().any(|stored| stored.result.original.is_some())).then_some(player),
+        );
+        let mut session = self.projections.log.read().await?;
+        Ok(PlayerLog::read_with_kin(&mut session, &players).await?.remove(&player).unwrap_or_default())
+    }
+
     /// Gives any parts that must follow it, the next one last. A refusal is left for the writer to give, at its own head.
     async fn take_in(&mut self, part: Part) -> Result<Vec<Part>> {
         let (log, catalog, mut following) = (&self.projections.log, self.projections.catalog(), Vec::new());
@@ -106,12 +117,13 @@ impl<'a> Lots<'a> {
         match found {
             None => self.add(part, None, true),
             Some((player, Step::Sweep(sweep, results))) if results.len() > RESULTS_A_COMMIT => {
-                cut(&catalog, results, sweep)
+                let past = self.past_for(player, &results).await?;
+                cut(&catalog, &past, results, sweep)
                     .into_iter()
                     .for_each(|seqs| self.add_sweep(sweep, player, seqs));
             }
             Some((player, Step::Rule(whole, results))) if results.len() > RESULTS_A_COMMIT => {
-                let cuts = cut_case(&catalog, results, whole.ruling);
+                let cuts = cut_case(&catalog, &self.past_for(player, &results).await?, results, whole.ruling);
                 for piece in whole.in_pieces(cuts) {
                     self.add(
                         Part::Rule(piece.clone()),

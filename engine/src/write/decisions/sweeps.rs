@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use scoregate_ledger::StoredResult;
-use scoregate_model::{DecisionKind, ResultState};
+use scoregate_model::{DecisionKind, ResultState, Seq};
 
 use super::draft::Draft;
 use crate::base::Result;
-use crate::players::is_voidable;
+use crate::players::{PlayerLog, is_voidable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sweep {
@@ -19,6 +19,20 @@ pub(crate) enum Sweep {
     Count,
     /// Counts late results as if they had been in time.
     Excuse,
+}
+
+/// The sound result that a correction replaced, and that comes back when it is disowned.
+pub(super) fn sound_original(
+    past: &PlayerLog,
+    disowned: &BTreeSet<Seq>,
+    stored: &StoredResult,
+) -> Option<Seq> {
+    let line = past
+        .line(past.original(stored.seq))
+        .map(|(seq, _)| seq)
+        .filter(|seq| *seq < stored.seq && !disowned.contains(seq));
+    let sound = line.filter(|seq| past.displaced.get(seq).is_some_and(|was| was.is_in_play()));
+    sound.last().filter(|_| stored.state == ResultState::Counted)
 }
 
 impl Draft<'_> {
@@ -38,13 +52,7 @@ impl Draft<'_> {
         let mut originals = BTreeSet::new();
         for stored in results.iter().filter(|stored| is_voidable(stored)) {
             self.set_state(stored, ResultState::Voided);
-            let line = past
-                .line(past.original(stored.seq))
-                .filter(|(seq, _)| *seq < stored.seq && stored.state == ResultState::Counted);
-            let sound = line.filter(|(seq, _)| {
-                !disowned.contains(seq) && past.displaced.get(seq).is_some_and(|was| was.is_in_play())
-            });
-            originals.extend(sound.last().map(|(seq, _)| seq));
+            originals.extend(sound_original(&past, &disowned, stored));
         }
         for original in self.writer.results_at(&Vec::from_iter(originals)).await? {
             let state = self.revived(&original, past.displaced[&original.seq]).await?;
