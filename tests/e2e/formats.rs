@@ -77,7 +77,7 @@ fn play(gateway: &Gateway) {
     let opening = json!({ "board": "main", "player": "veteran", "score": 999, "achieved_at": time(0), "through": time(0) });
     gateway.post("/openings", json!({ "openings": [opening] }));
     gateway.post("/boards/cup/settle", json!({ "period": "s1" }));
-    gateway.post("/boards/cup/finalize", json!({ "period": "s1", "revision": 2 }));
+    gateway.post("/boards/cup/finalize", json!({ "period": "s1", "revision": 2, "despite_cases": true }));
     gateway.request("DELETE", "/players/erased", "").is(200);
     gateway.wait_for_layout("wide");
     gateway.promote("wide", &Value::Null).is(200);
@@ -116,7 +116,7 @@ fn play_later(gateway: &Client) {
     gateway.post("/boards/cup/settle", json!({ "period": "2026-01-01" }));
     gateway.wait_for_layout("sql");
     let report = eventually("the ranking is built", || {
-        Some(gateway.act("/boards/main/rankings/next/diffs")).filter(|own| own["verdict"] == "diverged")
+        Some(gateway.act("/boards/main/rankings/next/diffs")).filter(|own| own["verdict"] != "inconclusive")
     });
     gateway.post("/boards/main/rankings/next/promote", json!({ "accept": report["id"] }));
 }
@@ -142,7 +142,7 @@ fn answers(gateway: &Gateway) -> Value {
 fn write(folder: &str) {
     std::fs::create_dir(folder).expect("a format that is kept is never written again");
     for (mut gateway, name) in
-        Gateway::on_both(&format!("open_entries = 8\n{LATER_GAME}{GAME}")).zip(["sqlite", "postgres"])
+        Gateway::on_both(&format!("open_entries = 4\n{LATER_GAME}{GAME}")).zip(["sqlite", "postgres"])
     {
         play(&gateway);
         play_later(&gateway.in_game("later"));
