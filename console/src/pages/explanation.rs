@@ -92,7 +92,7 @@ fn results(visitor: &Visitor, found: &RankExplanation) -> Markup {
             @for result in &found.results { tr {
                 td { a href=(visitor.link("search", &[("q", result.id.as_str())])) { bdi.id { (result.id) } } }
                 td.number { @if let Some(gives) = result.gives { (grouped(gives)) } @else { span.muted { (parts::NOTHING) } } }
-                td.wrap.muted[result.part != Part::Counts] { (result.part.words()) }
+                td.wrap.what.muted[result.part != Part::Counts] { (result.part.words()) }
                 td.wrap { (parts::stats(&result.stats)) }
                 td { (parts::time(result.at)) }
             } }
