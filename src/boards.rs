@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::files::pair;
 use crate::output::{Outcome, say, say_json, table};
-use crate::remote::Remote;
+use crate::remote::{Outline, Remote};
 
 /// Which table of which board.
 #[derive(clap::Args)]
@@ -36,6 +36,12 @@ impl TableArgs {
             .get(&[&["boards", &self.board], path].concat())
             .query(&[("period", &self.period), ("bucket_of", &self.bucket_of), ("ranking", &self.ranking)])
             .query(&tags)
+    }
+
+    /// What its rows are of.
+    pub(crate) async fn entrant(&self, client: &Client) -> Result<&'static str> {
+        let boards = Outline::of(client).await?.boards;
+        Ok(entrant(boards.iter().any(|board| board.name == self.board && board.group_by.is_some())))
     }
 
     async fn read(&self, client: &Client, path: &[&str], query: &[(&str, String)]) -> Result<Value> {
@@ -82,17 +88,21 @@ impl Row {
     }
 }
 
-pub(crate) fn heading(board: &str, period: Option<&Period>, total: u64) -> String {
-    let period = period.map(|period| format!(", {}", period.name)).unwrap_or_default();
-    format!("{board}{period}: {}", counted(total, "player"))
+pub(crate) fn entrant(is_of_groups: bool) -> &'static str {
+    if is_of_groups { "group" } else { "player" }
 }
 
-fn print(board: &str, page: Value, json: bool) -> Result<Outcome> {
+pub(crate) fn heading(board: &str, period: Option<&Period>, total: u64, entrant: &str) -> String {
+    let period = period.map(|period| format!(", {}", period.name)).unwrap_or_default();
+    format!("{board}{period}: {}", counted(total, entrant))
+}
+
+async fn print(client: &Client, table: &TableArgs, page: Value, json: bool) -> Result<Outcome> {
     if json {
         say_json(&page)?;
     } else {
         let Page { period, total, entries, .. } = Page::deserialize(page)?;
-        say(heading(board, period.as_ref(), total))?;
+        say(heading(&table.board, period.as_ref(), total, table.entrant(client).await?))?;
         if !entries.is_empty() {
             say(Row::table(entries))?;
         }
@@ -116,7 +126,8 @@ pub(crate) struct TopArgs {
 
 pub(crate) async fn top(TopArgs { table, limit, offset, remote }: TopArgs) -> Result<Outcome> {
     let query = [("limit", limit.to_string()), ("offset", offset.to_string())];
-    print(&table.board, table.read(&remote.client().await?, &["top"], &query).await?, remote.json)
+    let client = remote.client().await?;
+    print(&client, &table, table.read(&client, &["top"], &query).await?, remote.json).await
 }
 
 #[derive(clap::Args)]
@@ -142,7 +153,7 @@ pub(crate) async fn rank(RankArgs { table, player, around, remote }: RankArgs) -
         }
         entry
     };
-    print(&table.board, answer, remote.json)
+    print(&client, &table, answer, remote.json).await
 }
 
 #[derive(clap::Args)]
@@ -224,9 +235,10 @@ pub(crate) async fn settle(
         .read(&client, &["settlement"], &[("limit", "1".into()), ("revision", settled.revision.to_string())])
         .await
         .unwrap_or_default();
+    let entrant = table.entrant(&client).await?;
     let subject = Page::deserialize(&answer).map_or_else(
         |_| format!("{}, {period}", table.board),
-        |page| heading(&table.board, page.period.as_ref(), page.total),
+        |page| heading(&table.board, page.period.as_ref(), page.total, entrant),
     );
     say(format!("{subject}; {state} at revision {}", settled.revision))?;
     if let Some(other) = answer["final_revision"].as_i64().filter(|&other| other != settled.revision) {

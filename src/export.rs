@@ -96,7 +96,7 @@ impl Args {
             "the table was cut short, at {} of {total} rows",
             sheet.bar.position()
         );
-        Ok(heading(&self.table.board, period.as_ref(), total))
+        Ok(heading(&self.table.board, period.as_ref(), total, self.table.entrant(client).await?))
     }
 
     async fn write_settlement(&self, client: &Client, sheet: &mut Sheet<impl Write>) -> Result<String> {
@@ -115,15 +115,19 @@ impl Args {
             sheet.write(&page.entries)?;
             cursor = page.next;
             if cursor.is_none() {
-                return Ok(self.label(&page.about, sheet.bar.position(), !sheet.tags.is_empty()));
+                let rows = sheet.bar.position();
+                let size = match sheet.tags.is_empty() {
+                    true => counted(rows, self.table.entrant(client).await?),
+                    false => counted(rows, "row") + " in all its tables",
+                };
+                return Ok(self.label(&page.about, &size));
             }
         }
     }
 
-    fn label(&self, about: &About, rows: u64, has_segments: bool) -> String {
+    fn label(&self, about: &About, size: &str) -> String {
         let period = about.period.as_ref().map(|period| period.name.as_str()).unwrap_or_default();
-        let size =
-            if has_segments { counted(rows, "row") + " in all its tables" } else { counted(rows, "player") };
+
         let state = if about.is_final { "final" } else { "NOT final" };
         let mut label = format!(
             "{}, {period}: {size}, revision {} ({state}), checksum {}",

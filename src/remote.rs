@@ -55,6 +55,7 @@ pub(crate) struct Board {
     pub(crate) order: Order,
     pub(crate) zone: Option<String>,
     pub(crate) segment_by: Vec<String>,
+    pub(crate) group_by: Option<String>,
 }
 
 impl Outline {

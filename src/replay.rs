@@ -159,7 +159,10 @@ fn print_text(summary: &Summary) -> Result<()> {
             achieved_at: entry.achieved_at,
             exact: entry.exact,
         });
-        say(format!("\nBoard {}", heading(name, board.period.as_ref(), board.total)))?;
+        say(format!(
+            "\nBoard {}",
+            heading(name, board.period.as_ref(), board.total, crate::boards::entrant(board.is_of_groups))
+        ))?;
         if !board.entries.is_empty() {
             say(Row::table(rows))?;
         }

@@ -27,6 +27,7 @@ fn a_banned_cheaters_points_leave_the_clan_and_its_settlement() {
             (read("top"), read("groups/red/members"), settle()),
             ("1:red=9005 2:blue=8".into(), "1:eve=9000 2:ana=5".into(), json!(1))
         );
+        assert_has(&gateway.run("top main").exits(0).out, " groups\n");
         let ban = gateway.act("/players/eve/ban");
         assert_eq!(settle(), 2);
         assert_eq!(

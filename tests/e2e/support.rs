@@ -162,6 +162,11 @@ fn a_verdict_and_a_rank_say_what_they_rest_on() {
     open(&gateway, &browser, "shadows");
     browser.sees("Report 1 against default, which is not live");
     browser.lacks("identical");
+    open(&gateway, &browser, &format!("why?board=main&player={long}7"));
+    let served = &gateway.read(&format!("main/players/{long}7"))["rank"];
+    browser.sees(&format!(
+        "Rank #14 of 20 They are told about #{served}, since the live layout estimates ranks"
+    ));
     browser.resize(390, 800);
     open(&gateway, &browser, &format!("boards?player={long}20"));
     let overhang =

@@ -47,7 +47,7 @@ struct Sheet {
 
 struct Row {
     rank: u64,
-    is_exact: bool,
+
     tier: Option<Option<String>>,
     player: Option<Player>,
     score: i64,
@@ -67,7 +67,7 @@ async fn live(game: &Game, board: &str, scope: &Scope, params: &Params) -> Resul
     };
     let rows = table.entries.into_iter().map(|entry| Row {
         rank: entry.rank,
-        is_exact: entry.exact,
+
         tier: entry.tier,
         player: Some(entry.player),
         score: entry.score,
@@ -90,7 +90,7 @@ async fn settled(game: &Game, board: &str, scope: &Scope, params: &Params) -> Re
     let table = game.settlements.kept_table(board, scope, (Kept::Settlement, which), paging).await?;
     let rows = table.entries.into_iter().map(|entry| Row {
         rank: entry.rank,
-        is_exact: true,
+
         tier: entry.tier,
         player: entry.player,
         score: entry.standing.score,
@@ -268,7 +268,7 @@ fn rows(
         html! {
             @for row in rows {
                 tr.marked[sought.is_some() && sought == row.player.as_ref()] {
-                    td.number.narrow { @if !row.is_exact { span.muted title="This board's layout estimates ranks" { "about " } } (grouped(row.rank)) }
+                    td.number.narrow { (grouped(row.rank)) }
                     td {
                         (entrant(row.player.as_ref()))
                         @if let Some(Some(tier)) = &row.tier { " " span.tag { (tier) } }

@@ -68,8 +68,9 @@ fn standing(found: &RankExplanation) -> Markup {
     html! {
         @if let Some(rank) = found.rank {
             dt { @if found.unlisted.is_empty() { "Rank" } @else { "If listed" } }
-            dd { strong { @if !found.exact { "about " } "#" (grouped(rank)) } " of " (grouped(found.total)) }
+            dd { strong { "#" (grouped(rank)) } " of " (grouped(found.total)) }
         }
+        @if let Some(rank) = found.estimated_rank { dt { "They are told" } dd { "about #" (grouped(rank)) span.muted { ", since the live layout estimates ranks" } } }
         @if let Some(score) = found.score { dt { "Score" } dd { (grouped(score)) } }
         @for reason in &found.unlisted { dt { "Not listed" } dd { (parts::sentence(reason)) } }
         @if let Some(settled) = &found.settled {

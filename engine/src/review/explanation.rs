@@ -29,7 +29,8 @@ pub struct RankExplanation {
     /// For a hidden player, the one that they would have.
     pub rank: Option<u64>,
     /// False where the rank is an estimate.
-    pub exact: bool,
+    /// What a read of their rank gives, where the live layout only estimates it.
+    pub estimated_rank: Option<u64>,
     pub total: u64,
     /// Why others do not see them there. Empty if they do.
     pub unlisted: Vec<String>,
@@ -220,12 +221,18 @@ impl ReviewDesk {
         mut found: RankExplanation,
     ) -> Result<RankExplanation> {
         let near = self.boards.around(&board.name, &scope, &found.player, 1).await?;
-        (found.total, found.exact) = (near.total, true);
+        found.total = near.total;
         if let Some((place, own)) = near.entries.iter().find_position(|entry| entry.player == found.player) {
             let beside = |place: Option<usize>| Some(neighbour(board, own, near.entries.get(place?)?));
             (found.ahead, found.behind) = (beside(place.checked_sub(1)), beside(Some(place + 1)));
-            (found.rank, found.exact, found.score) =
-                (Some(own.rank), own.exact, found.score.or(Some(own.score)));
+            (found.rank, found.score) = (Some(own.rank), found.score.or(Some(own.score)));
+            let served = self
+                .boards
+                .lookup(&board.name, &scope, std::slice::from_ref(&found.player))
+                .await?
+                .entries
+                .pop();
+            found.estimated_rank = served.filter(|served| !served.exact).map(|served| served.rank);
         } else if found.unlisted.is_empty() {
             found.unlisted.push(
                 if found.parts == 0 {

@@ -155,7 +155,10 @@ CREATE TABLE sealed_pages (
     last_key BYTEA NOT NULL,
     keys BYTEA NOT NULL,
     PRIMARY KEY (game, run, last_key)
-) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.02);
+) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 0);
+-- Sealing deletes rows as fast as they come. A vacuum that pauses falls behind, and the indexes then outgrow memory.
+ALTER TABLE log SET (autovacuum_vacuum_cost_delay = 0);
+ALTER TABLE link_uses SET (autovacuum_vacuum_cost_delay = 0);
 
 -- 1 for a result that was late, and counts all the same.
 ALTER TABLE log ADD COLUMN excused BIGINT;
