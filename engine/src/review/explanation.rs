@@ -28,7 +28,6 @@ pub struct RankExplanation {
     pub score: Option<i64>,
     /// For a hidden player, the one that they would have.
     pub rank: Option<u64>,
-    /// False where the rank is an estimate.
     /// What a read of their rank gives, where the live layout only estimates it.
     pub estimated_rank: Option<u64>,
     pub total: u64,
