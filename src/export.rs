@@ -172,10 +172,10 @@ struct Sheet<W: Write> {
 
 impl<W: Write> Sheet<W> {
     fn write(&mut self, entries: &[Value]) -> Result<()> {
-        let (headings, rows) = self.cells(entries)?;
         match &mut self.format {
             Format::JsonLines => entries.iter().try_for_each(|entry| writeln!(self.out, "{entry}"))?,
             Format::Csv => {
+                let (headings, rows) = cells(entries, &self.tags)?;
                 let mut csv = csv::Writer::from_writer(Vec::new());
                 let rows = rows.into_iter().map(|row| row.into_iter().map(Cell::into_csv).collect());
                 (self.bar.position() == 0)
@@ -186,6 +186,7 @@ impl<W: Write> Sheet<W> {
                 self.out.write_all(&csv.into_inner()?)?;
             }
             Format::Workbook(begun) => {
+                let (headings, rows) = cells(entries, &self.tags)?;
                 let mut book = begun.take().map_or_else(|| Workbook::new(headings).map(Box::new), Ok)?;
                 rows.into_iter().try_for_each(|row| book.add(row))?;
                 *begun = Some(book);
@@ -194,36 +195,30 @@ impl<W: Write> Sheet<W> {
         self.bar.inc(entries.len() as u64);
         Ok(())
     }
+}
 
-    /// With their headings.
-    fn cells(&self, entries: &[Value]) -> Result<(Vec<String>, Vec<Vec<Cell>>)> {
-        let rows = entries.iter().map(Row::deserialize).collect::<Result<Vec<_>, _>>()?;
-        let has_tiers = entries.first().is_some_and(|entry| entry.get("tier").is_some());
-        let mut headings = Vec::from(["rank", "player", "score", "achieved_at"].map(String::from));
-        headings.extend(
-            (1..=rows.first().map_or(0, |row| row.then.len())).map(|column| format!("then_{column}")),
-        );
-        headings.extend(
-            has_tiers
-                .then(|| "tier".into())
-                .into_iter()
-                .chain(self.tags.iter().map(|tag| format!("tags.{tag}"))),
-        );
-        let rows = rows.into_iter().zip(entries).map(|(row, entry)| {
-            let mut cells = vec![
-                Cell::number(Some(row.rank)),
-                Cell::text(row.player),
-                Cell::Number(row.score),
-                Cell::text(row.achieved_at),
-            ];
-            cells.extend(row.then.into_iter().map(Cell::Number));
-            let texts = has_tiers
-                .then(|| &entry["tier"])
-                .into_iter()
-                .chain(self.tags.iter().map(|tag| &entry["tags"][tag]));
-            cells.extend(texts.map(|text| Cell::text(text.as_str())));
-            cells
-        });
-        Ok((headings, rows.collect()))
-    }
+/// With their headings.
+fn cells(entries: &[Value], tags: &[String]) -> Result<(Vec<String>, Vec<Vec<Cell>>)> {
+    let rows = entries.iter().map(Row::deserialize).collect::<Result<Vec<_>, _>>()?;
+    let has_tiers = entries.first().is_some_and(|entry| entry.get("tier").is_some());
+    let mut headings = Vec::from(["rank", "player", "score", "achieved_at"].map(String::from));
+    headings
+        .extend((1..=rows.first().map_or(0, |row| row.then.len())).map(|column| format!("then_{column}")));
+    headings.extend(
+        has_tiers.then(|| "tier".into()).into_iter().chain(tags.iter().map(|tag| format!("tags.{tag}"))),
+    );
+    let rows = rows.into_iter().zip(entries).map(|(row, entry)| {
+        let mut cells = vec![
+            Cell::number(Some(row.rank)),
+            Cell::text(row.player),
+            Cell::Number(row.score),
+            Cell::text(row.achieved_at),
+        ];
+        cells.extend(row.then.into_iter().map(Cell::Number));
+        let texts =
+            has_tiers.then(|| &entry["tier"]).into_iter().chain(tags.iter().map(|tag| &entry["tags"][tag]));
+        cells.extend(texts.map(|text| Cell::text(text.as_str())));
+        cells
+    });
+    Ok((headings, rows.collect()))
 }

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use scoregate_model::Verdict;
-
-use scoregate_model::{Millis, Seq};
+use scoregate_model::{Millis, Seq, Verdict};
 
 use crate::history::{
     DEVICE_PLAYERS_MAX, Edits, History, OUTLIER_HISTORY_MIN, Order, Outlier, POINTS_MAX, Played, RATE_WINDOW,

@@ -21,6 +21,7 @@ fn an_explanation_adds_up_to_the_score_and_the_rank_that_are_served() {
         ("main", "sum", "", ""),
         ("best", "best", "order = 'asc'\nranks = 'dense'", ""),
         ("latest", "latest", "", ""),
+        ("purse", "balance", "", ""),
         ("formula", "sum", "score = 'stats.points * 10 / stats.level'", ""),
         ("picked", "sum", "best_of = 2\nbest_by = 'track'\nattempts = 6\nmin_results = 2", ""),
         ("week", "sum", "period = { every = '1 day', last = 2 }\nbest_of = 3", "&period=2026-01-02"),

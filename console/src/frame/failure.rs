@@ -5,6 +5,7 @@ use axum::response::{IntoResponse, Response};
 use maud::html;
 use scoregate_gateway::{App, Problem};
 
+use super::visitor::game_in;
 use super::{bare, parts, sign_in_page};
 
 pub(crate) enum Failure {
@@ -62,7 +63,7 @@ impl Failure {
     /// One of a game's pages.
     pub(crate) fn back_to(self, page: &str) -> Self {
         self.changed(|own| {
-            let game = page.strip_prefix("/console/").and_then(|rest| rest.split('/').next());
+            let game = game_in(page);
             let links = named(&own.problem.detail)
                 .into_iter()
                 .filter_map(|(label, path)| Some((label, format!("/console/{}/{path}", game?))));

@@ -39,7 +39,7 @@ impl FromRequestParts<App> for Visitor {
                 let ended = "Your sign-in has ended, so nothing was done. Sign in and send it again: what you typed is kept.";
                 (sent_from(parts).unwrap_or_default(), Some(ended))
             };
-            let game = parts.uri.path().strip_prefix("/console/").and_then(|rest| rest.split('/').next());
+            let game = game_in(parts.uri.path());
             let key = app.sessions.key(&token, &app.keys, game).await?;
             (Some(key.ok_or_else(|| Failure::sign_in(app, &wanted, refusal))?), token)
         };
@@ -50,6 +50,10 @@ impl FromRequestParts<App> for Visitor {
             sent_from: sent_from(parts).unwrap_or_default(),
         })
     }
+}
+
+pub(super) fn game_in(page: &str) -> Option<&str> {
+    page.strip_prefix("/console/")?.split('/').next()
 }
 
 fn sent_from(parts: &Parts) -> Option<String> {

@@ -15,7 +15,6 @@ use crate::frame::parts::NOTHING;
 use crate::frame::{Failure, Page, Visitor, parts};
 
 const ROWS_A_PAGE: u64 = 50;
-
 const SEGMENTS_OFFERED: u64 = 200;
 const SPAN: u64 = 10;
 /// In place of a revision, it asks for a settled period's table as it is now.
@@ -47,7 +46,6 @@ struct Sheet {
 
 struct Row {
     rank: u64,
-
     tier: Option<Option<String>>,
     player: Option<Player>,
     score: i64,
@@ -67,7 +65,6 @@ async fn live(game: &Game, board: &str, scope: &Scope, params: &Params) -> Resul
     };
     let rows = table.entries.into_iter().map(|entry| Row {
         rank: entry.rank,
-
         tier: entry.tier,
         player: Some(entry.player),
         score: entry.score,
@@ -90,7 +87,6 @@ async fn settled(game: &Game, board: &str, scope: &Scope, params: &Params) -> Re
     let table = game.settlements.kept_table(board, scope, (Kept::Settlement, which), paging).await?;
     let rows = table.entries.into_iter().map(|entry| Row {
         rank: entry.rank,
-
         tier: entry.tier,
         player: entry.player,
         score: entry.standing.score,

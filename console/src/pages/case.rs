@@ -3,7 +3,7 @@
 use futures_util::future::OptionFuture;
 use maud::{Markup, html};
 use scoregate_engine::{
-    ActionView, CaseSummary, CaseView, Command, EngineError, Kind, Outcomes, Profile, TABLES_SHOWN,
+    ActionView, CaseSummary, CaseView, Command, EngineError, Kind, Outcomes, Profile, TABLES_SHOWN, cut_page,
 };
 use scoregate_gateway::{Raw, Role, to_the_end};
 use scoregate_model::{CaseId, CaseStatus, Catalog, Check, Mode, Ruling, Seq, counted, grouped};
@@ -53,7 +53,9 @@ pub(super) async fn page(visitor: Visitor) -> Page {
 
     let before = visitor.query::<Older>()?.before;
     let mut newest = game.desk.case_results(case.id, before, RESULTS_SHOWN + 1).await?;
-    let older = (newest.len() as u64 > RESULTS_SHOWN).then(|| newest.pop()).flatten();
+    let older = cut_page(&mut newest, RESULTS_SHOWN).map(|last| {
+        parts::with_query(&visitor.case_link(case.id, &filters.kept()), &[("before", &last.seq.to_string())])
+    });
     let is_detected = case.findings.iter().any(|finding| finding.evidence.is_some());
     let cited = if is_detected { game.desk.case(case.id, RESULTS_DRAWN).await?.results } else { Vec::new() };
     let risk =
@@ -101,7 +103,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         (card("Results in this case", html! {
             @if case.result_count > RESULTS_SHOWN { p.muted { "The newest come first. A decision covers all " (grouped(case.result_count)) "." } }
             (visitor.results(&newest, true))
-            (parts::older("Older results", older.map(|older| parts::with_query(&visitor.case_link(case.id, &filters.kept()), &[("before", &older.seq.next().to_string())]))))
+            (parts::older("Older results", older))
         }))
     };
     visitor.page(&game, "queue", &format!("Case {}", case.id), content).await
@@ -194,18 +196,13 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
         #[serde(default)]
         results: u64,
         note: Option<String>,
-        #[serde(default)]
-        rule: String,
-        #[serde(default)]
-        board: String,
     }
     let (game, case) = (visitor.caller.game(Role::Review)?, CaseId(visitor.caller.id(Kind::Case)?));
-    let Form { decision, version, results, note, rule, board } = visitor.form(&body)?;
-    let kept = [("rule", &*rule), ("board", &*board)];
+    let Form { decision, version, results, note } = visitor.form(&body)?;
+    let filters: Filters = visitor.form(&body)?;
     // Once it is decided, its place in the queue is gone.
-    let following = super::queue::following(&visitor, &game, visitor.form(&body)?, Some(case))
-        .await?
-        .filter(|&next| next != case);
+    let following =
+        super::queue::following(&visitor, &game, &filters, Some(case)).await?.filter(|&next| next != case);
     let (deciding, actor) = (game.clone(), visitor.caller.actor(note));
     let ruling = async move {
         Ok(deciding.writer.decide(Command::Case { case, ruling: decision, version }, actor).await)
@@ -229,11 +226,10 @@ pub(super) async fn decide(visitor: Visitor, body: Raw) -> Page {
             let reword = |why: &str| {
                 format!("your decision on case {case} {verdict} made: {}", change.as_deref().unwrap_or(why))
             };
-            return Err(Failure::from(error).reworded(reword).back_to(&visitor.case_link(case, &kept)));
+            return Err(Failure::from(error)
+                .reworded(reword)
+                .back_to(&visitor.case_link(case, &filters.kept())));
         }
     };
-    Ok(act::onwards(
-        &following.map_or_else(|| visitor.link("queue", &kept), |next| visitor.case_link(next, &kept)),
-        done,
-    ))
+    Ok(act::onwards(&filters.case_or_queue(&visitor, following), done))
 }

@@ -1,7 +1,7 @@
 //! One player.
 
 use maud::{Markup, html};
-use scoregate_engine::{OtherTable, Profile, Scope};
+use scoregate_engine::{OtherTable, Profile, Scope, cut_page};
 use scoregate_gateway::Role;
 use scoregate_model::{CaseStatus, Millis, Player, Seq, grouped};
 use serde::Deserialize;
@@ -10,7 +10,7 @@ use crate::frame::parts::card;
 use crate::frame::{Page, Visitor, parts, plot};
 
 const RESULTS_SHOWN: usize = 50;
-const DECISIONS_SHOWN: usize = 50;
+const DECISIONS_SHOWN: u64 = 50;
 const TABLES_SHOWN: usize = 12;
 
 pub(super) async fn page(visitor: Visitor) -> Page {
@@ -24,8 +24,8 @@ pub(super) async fn page(visitor: Visitor) -> Page {
     let (game, Params { name, until, before, decided_before }) =
         (visitor.caller.game(Role::Review)?, visitor.query()?);
     let player = Player::parse(&name)?;
-    let (actions, profile, population, risk) = tokio::try_join!(
-        game.desk.trail(Some(&player), decided_before, DECISIONS_SHOWN as u64 + 1),
+    let (mut actions, profile, population, risk) = tokio::try_join!(
+        game.desk.trail(Some(&player), decided_before, DECISIONS_SHOWN + 1),
         game.desk.profile(&player, until.zip(before)),
         game.desk.population(),
         game.desk.risk(&player)
@@ -45,10 +45,8 @@ pub(super) async fn page(visitor: Visitor) -> Page {
             }
         } } }
     };
-    let (actions, older_actions) = actions.split_at(actions.len().min(DECISIONS_SHOWN));
-    let older_actions = older_actions.first().map(|next| {
-        visitor.link("player", &[("name", &name), ("decided_before", &next.seq.next().to_string())])
-    });
+    let older_actions = cut_page(&mut actions, DECISIONS_SHOWN)
+        .map(|last| visitor.link("player", &[("name", &name), ("decided_before", &last.seq.to_string())]));
     let older = older.first().map(|next| {
         visitor.link(
             "player",
@@ -102,7 +100,7 @@ pub(super) async fn page(visitor: Visitor) -> Page {
                 (card("Accounts on the same devices", visitor.linked(&profile.linked)))
             }
         }
-        @if !actions.is_empty() { (card("Decisions", html! { (visitor.actions(actions)) (parts::older("Older decisions", older_actions)) })) }
+        @if !actions.is_empty() { (card("Decisions", html! { (visitor.actions(&actions)) (parts::older("Older decisions", older_actions)) })) }
         (card("Results", html! { (visitor.results(shown, true)) (parts::older("Older results", older)) }))
     };
     visitor.page(&game, "", &name, content).await

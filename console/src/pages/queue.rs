@@ -46,6 +46,10 @@ impl Filters {
         [("rule", &self.rule), ("board", &self.board)]
     }
 
+    pub(super) fn case_or_queue(&self, visitor: &Visitor, case: Option<CaseId>) -> String {
+        case.map_or_else(|| visitor.link("queue", &self.kept()), |case| visitor.case_link(case, &self.kept()))
+    }
+
     pub(super) fn words(&self) -> String {
         let given: Vec<_> = self.pairs()[1..]
             .iter()
@@ -166,10 +170,10 @@ pub(super) fn rows(
 pub(super) async fn following(
     visitor: &Visitor,
     game: &Game,
-    filters: Filters,
+    filters: &Filters,
     after: Option<CaseId>,
 ) -> Result<Option<CaseId>, Failure> {
-    let filter = Filters { claims: "free".into(), ..filters }.of(visitor);
+    let filter = QueueFilter { claims: Claims::FreeFor(visitor.name()), ..filters.of(visitor) };
     let cases = game.desk.queue(&filter, 0, if after.is_some() { limits::PAGE as u32 } else { 1 }).await?;
     Ok(cases.iter().skip_while(|case| Some(case.id) != after).nth(1).or(cases.first()).map(|case| case.id))
 }
@@ -180,11 +184,7 @@ pub(super) async fn next(visitor: Visitor) -> Page {
         after: Option<CaseId>,
     }
     let (game, Params { after }) = (visitor.caller.game(Role::Review)?, visitor.query()?);
-    let (filters, following) =
-        (visitor.query::<Filters>()?, following(&visitor, &game, visitor.query()?, after).await?);
-    let page = following.map_or_else(
-        || visitor.link("queue", &filters.kept()),
-        |case| visitor.case_link(case, &filters.kept()),
-    );
-    Ok(act::onwards(&page, None))
+    let filters = visitor.query::<Filters>()?;
+    let following = following(&visitor, &game, &filters, after).await?;
+    Ok(act::onwards(&filters.case_or_queue(&visitor, following), None))
 }

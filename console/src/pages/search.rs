@@ -2,6 +2,7 @@
 
 use axum::response::{IntoResponse, Redirect};
 use maud::html;
+use scoregate_engine::cut_page;
 use scoregate_gateway::Role;
 use scoregate_model::Seq;
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use super::queue;
 use crate::frame::parts::card;
 use crate::frame::{Page, Visitor, parts};
 
-const RESULTS_A_PAGE: usize = 200;
+const RESULTS_A_PAGE: u64 = 200;
 
 pub(super) async fn page(visitor: Visitor) -> Page {
     #[derive(Deserialize)]
@@ -26,11 +27,9 @@ pub(super) async fn page(visitor: Visitor) -> Page {
         q = q.trim().into();
         found = game.desk.search(&q).await?;
     }
-    let [result, mut of_match] = game.desk.results_named(&q, before, RESULTS_A_PAGE as u64 + 1).await?;
-    let older = of_match
-        .get(RESULTS_A_PAGE)
-        .map(|next| visitor.link("search", &[("q", &q), ("before", &next.seq.next().to_string())]));
-    of_match.truncate(RESULTS_A_PAGE);
+    let [result, mut of_match] = game.desk.results_named(&q, before, RESULTS_A_PAGE + 1).await?;
+    let older = cut_page(&mut of_match, RESULTS_A_PAGE)
+        .map(|last| visitor.link("search", &[("q", &q), ("before", &last.seq.to_string())]));
     let is_long = before.is_some() || older.is_some();
     if let Some(only) =
         found.players.first().filter(|_| found.players.len() == 1 && result.is_empty() && of_match.is_empty())

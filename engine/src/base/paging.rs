@@ -48,7 +48,7 @@ pub(crate) fn page_number(cursor: Option<&str>, first: i64) -> Result<i64, Inval
 }
 
 /// For rows that were fetched with one to spare. Gives the page's last row, if there is a page after it.
-pub(crate) fn cut_page<T>(rows: &mut Vec<T>, limit: u64) -> Option<&T> {
+pub fn cut_page<T>(rows: &mut Vec<T>, limit: u64) -> Option<&T> {
     let has_more = rows.len() as u64 > limit;
     rows.truncate(limit as usize);
     rows.last().filter(|_| has_more)

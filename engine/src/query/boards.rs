@@ -12,7 +12,6 @@ use tokio::time::Instant;
 
 use super::scope::{Scope, Target};
 use super::source::Answer;
-
 use super::{BoardReader, cursor};
 use crate::base::{Between, Paging, Result, Whence, within};
 use crate::projection::View;

@@ -11,7 +11,6 @@ use super::ReviewDesk;
 use super::cases::{CaseSummary, LINKED_SEATS};
 use super::results::ResultView;
 use super::stakes::{Place, own_tables};
-
 use crate::base::Result;
 use crate::players::{Account, player_named};
 use crate::query::Scope;

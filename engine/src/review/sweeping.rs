@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use itertools::Itertools;
-
 use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use scoregate_ledger::Session;
 use scoregate_model::{Catalog, PlayerNumber, Seq};
-
 use tokio::sync::MutexGuard;
 
 use super::WriterHandle;
@@ -46,7 +45,7 @@ async fn by_holder(session: &mut Session, wanted: &Wanted) -> Result<Wanted> {
 impl Pasts {
     /// Makes these the whole logs of the wanted players, whom it gives by their holders. An action of several commits
     /// thus reads a player's only once.
-    pub(super) async fn read_whole(&mut self, projections: &Projections, wanted: &Wanted) -> Result<Wanted> {
+    async fn read_whole(&mut self, projections: &Projections, wanted: &Wanted) -> Result<Wanted> {
         let (view, through) = (projections.view(), projections.feed.vouched().seq);
         let mut session = projections.log.read().await?;
         let wanted = by_holder(&mut session, wanted).await?;

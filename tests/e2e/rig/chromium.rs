@@ -69,24 +69,28 @@ impl Chromium {
         self.runtime.block_on(self.client.execute(&script, Vec::new())).unwrap_or_default()
     }
 
+    /// The page's text with single spaces, once it has loaded.
+    fn shown(&self) -> Option<String> {
+        Some(
+            self.evaluate("document.body.innerText")
+                .as_str()?
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
+    }
+
     /// Waits for the page to show this, however it is spaced.
     #[track_caller]
     pub(crate) fn sees(&self, words: &str) {
-        let shown = || {
-            text(&self.evaluate("document.body.innerText")).split_whitespace().collect::<Vec<_>>().join(" ")
-        };
-        wait_until(&format!("the page shows {words:?}"), || shown().contains(words));
+        wait_until(&format!("the page shows {words:?}"), || {
+            self.shown().is_some_and(|shown| shown.contains(words))
+        });
     }
 
     #[track_caller]
     pub(crate) fn lacks(&self, words: &str) {
-        let shown = eventually("the page has loaded", || {
-            self.evaluate("document.body.innerText").as_str().map(String::from)
-        });
-        assert!(
-            !shown.split_whitespace().collect::<Vec<_>>().join(" ").contains(words),
-            "{words:?} is shown"
-        );
+        assert!(!eventually("the page has loaded", || self.shown()).contains(words), "{words:?} is shown");
     }
 
     /// Into a field, without sending its form.

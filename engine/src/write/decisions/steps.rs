@@ -14,7 +14,6 @@ use crate::players::{Account, action_at, case_numbered, player_named};
 #[derive(Clone, Debug)]
 pub enum Command {
     Case { case: CaseId, ruling: Ruling, version: i64 },
-
     Ban { player: Player, until: Option<Millis> },
     Unban(Player),
     EndProbation(Player),

@@ -105,7 +105,6 @@ impl Admission {
         self.read_tallies(writer, &mut batch).await?;
         self.read_histories(writer, &mut batch).await?;
         self.read_links(writer, &mut batch).await?;
-
         self.read_rosters(writer, &mut batch).await?;
         Ok(batch)
     }
