@@ -82,6 +82,8 @@ seconds() {
   { time "$@" >"$scratch/output" 2>&5; } 5>&2 2>&1
 }
 
+are_ready() { get boards/season/layouts | jq -e 'all(.layouts[]; .state == "ready")'; }
+
 # Prints one of the gateway's memory figures in MB: VmRSS now, or VmHWM at its peak.
 memory() { awk -v name="$1:" '$1 == name { printf "%.0f", $2 * 1024 / 1e6 }' "/proc/$gateway/status"; }
 

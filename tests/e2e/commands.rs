@@ -15,8 +15,7 @@ fn what_init_writes_checks_and_serves() {
     let mut gateway = site.launch(&mut site.command("serve -c new.toml --listen 127.0.0.1:0"));
     gateway.play("a=5");
     assert_eq!(rows(&gateway.read("season/top")), "1:a=5");
-    scoregate_testbed::signal(&gateway.process, "TERM");
-    assert!(gateway.process.wait().unwrap().success());
+    gateway.stop();
 }
 
 #[test]

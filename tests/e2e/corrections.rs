@@ -11,10 +11,6 @@ pub(crate) fn correction(id: &str, old: impl ToString, player: &str, points: i64
     json!({ "id": id, "player": player, "stats": { "points": points }, "replaces": old.to_string() })
 }
 
-fn undo(client: &Client, made: &Value) -> Answer {
-    client.try_post(&format!("/decisions/{}/undo", made["decision"]), json!({}))
-}
-
 #[test]
 fn a_correction_that_would_overdraw_is_rejected_and_leaves_the_original() {
     for gateway in Gateway::on_both(PURSE) {
@@ -38,7 +34,7 @@ fn an_undo_passes_the_checks_that_a_restore_does() {
         gateway.play("a=100 a=-80");
         let void = gateway.act("/results/2/void");
         gateway.play("a=-100");
-        undo(&gateway, &void).refuses(409, "from 0 to -80");
+        gateway.try_undo(&void).refuses(409, "from 0 to -80");
         assert_eq!(gateway.top(), "1:a=0");
     }
 }
@@ -51,7 +47,7 @@ fn an_undo_on_many_players_that_one_refuses_changes_none() {
     gateway.submit_all(each(100).chain(each(-80)));
     let void = gateway.post("/voids", json!({ "filter": { "stat": "points", "max": 0 }, "dry_run": false }));
     gateway.submit(result("all of it", "p140", -100, 200));
-    undo(&gateway, &void).refuses(409, "cannot be undone");
+    gateway.try_undo(&void).refuses(409, "cannot be undone");
     assert_eq!(gateway.read("main/players/p1")["score"], 100);
 }
 
@@ -76,7 +72,7 @@ fn at_most_one_of_a_line_of_corrections_counts() {
         assert_eq!(gateway.top(), "1:c=500 2:b=21 3:a=11");
         let void = gateway.act("/results/c1/void");
         gateway.act("/results/3/restore");
-        undo(&gateway, &void).refuses(409, "beside its correction");
+        gateway.try_undo(&void).refuses(409, "beside its correction");
         assert_eq!(gateway.top(), "1:c=30 2:b=21 3:a=11");
         gateway.run("audit").exits(0);
     }
@@ -115,7 +111,7 @@ fn a_held_correction_takes_its_originals_place_only_once_it_is_approved() {
             (gateway.top(), text(&gateway.get("/results/c1")["state"])),
             ("1:b=20 2:a=10 3:c=5".into(), "rejected".into())
         );
-        undo(&gateway, &approval).is(200);
+        gateway.try_undo(&approval).is(200);
         assert_eq!(gateway.top(), "1:a=20 2:b=20 3:c=5");
         gateway.run("audit").exits(0);
     }
@@ -128,5 +124,5 @@ fn a_correction_may_lessen_an_overdraft_that_a_void_left() {
     gateway.act("/results/1/void");
     gateway.submit(correction("less", 2, "a", -8));
     assert_eq!(gateway.top(), "1:a=-8");
-    undo(&gateway, &gateway.act("/results/less/void")).refuses(409, "from 0 to -8");
+    gateway.try_undo(&gateway.act("/results/less/void")).refuses(409, "from 0 to -8");
 }

@@ -48,20 +48,19 @@ fn the_log_has_every_entry_can_be_resumed_and_honours_an_erasure() {
 #[test]
 fn following_the_log_prints_entries_as_they_come() {
     let gateway = Gateway::embedded(SUM);
-    let mut follower = gateway
-        .site
-        .command("log --after 1 --follow")
-        .env("SCOREGATE_URL", &gateway.url)
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut printed = BufReader::new(follower.stdout.take().unwrap()).lines();
+    let mut follower = Child::of(
+        gateway
+            .site
+            .command("log --after 1 --follow")
+            .env("SCOREGATE_URL", &gateway.url)
+            .stdout(Stdio::piped()),
+    );
+    let mut printed = BufReader::new(follower.0.stdout.take().unwrap()).lines();
     let seen = ["a=1", "b=2"].map(|turn| {
         gateway.play(turn);
         printed.next().and_then(Result::ok).unwrap_or_default()
     });
-    follower.kill().unwrap();
-    follower.wait().unwrap();
+    drop(follower);
     assert_eq!(column(&lines(&seen.join("\n")), "player"), "a b");
 }
 
@@ -76,7 +75,7 @@ fn duckdb_works_out_a_board_from_the_log() {
         .map(|(player, into)| crate::merges::merge(&gateway, player, into));
     gateway.play("e=20 h=40 g=1");
     gateway.act("/results/5/void");
-    gateway.act(&format!("/decisions/{}/undo", merges[3]["decision"]));
+    gateway.undo(&merges[3]);
     gateway.submit(with(result("fix", "i", 6, 0), json!({ "replaces": "9" })));
     gateway.request("DELETE", "/players/j", "").is(200);
     gateway.site.write("log.jsonl", gateway.run("log").exits(0).out);
@@ -133,9 +132,9 @@ fn bans_voids_erasures_and_promotions_are_announced_however_they_come_about() {
     gateway.decide("a", "ban");
     gateway.act("/players/a/unban");
     let void = gateway.act("/results/2/void");
-    gateway.act(&format!("/decisions/{}/undo", void["decision"]));
+    gateway.undo(&void);
     let merged = crate::merges::merge(&gateway, "b", "c");
-    gateway.act(&format!("/decisions/{}/undo", merged["decision"]));
+    gateway.undo(&merged);
     // A name that is erased before it is told is left out.
     endpoint.taken(8);
     gateway.request("DELETE", "/players/c", "").is(200);

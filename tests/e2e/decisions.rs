@@ -96,14 +96,11 @@ fn undoing_a_decision_reopens_the_case_as_it_was_on_live_and_shadow() {
 fn an_undo_leaves_later_decisions_standing() {
     let gateway = Gateway::embedded(&format!("{SUM}{RATE}"));
     gateway.play("a=1 a=2 a=4 a=8");
-    let undo = |made: &serde_json::Value| {
-        gateway.try_post(&format!("/decisions/{}/undo", made["decision"]), json!({}))
-    };
     let (approval, void) = (gateway.decide("a", "approve"), gateway.act("/results/4/void"));
-    undo(&approval).is(200);
+    gateway.try_undo(&approval).is(200);
     assert_eq!(column(&gateway.open_case("a")["results"], "state"), "held voided");
-    undo(&approval).refuses(409, "already undone");
-    undo(&void).is(200);
+    gateway.try_undo(&approval).refuses(409, "already undone");
+    gateway.try_undo(&void).is(200);
     assert_eq!(
         (column(&gateway.open_case("a")["results"], "state").as_str(), gateway.top().as_str()),
         ("held held", "1:a=3")
@@ -112,12 +109,12 @@ fn an_undo_leaves_later_decisions_standing() {
     let first_ban = gateway.act("/players/a/ban");
     gateway.act("/players/a/unban");
     gateway.act("/players/a/ban");
-    undo(&first_ban).is(200);
+    gateway.try_undo(&first_ban).is(200);
     assert_eq!(gateway.top(), "");
 
     let second = gateway.decide("a", "approve");
     gateway.play("a=1");
-    undo(&second).refuses(409, "case 2 open");
+    gateway.try_undo(&second).refuses(409, "case 2 open");
 }
 
 #[test]
@@ -139,7 +136,7 @@ fn a_wrongly_rejected_result_can_be_restored() {
     gateway.play("a=50 a=101");
     let restored = gateway.act("/results/2/restore");
     assert_eq!(gateway.top(), "1:a=101");
-    gateway.act(&format!("/decisions/{}/undo", restored["decision"]));
+    gateway.undo(&restored);
     assert_eq!(
         (gateway.top(), text(&gateway.get("/results/2")["state"])),
         ("1:a=50".into(), "rejected".into())
@@ -152,10 +149,7 @@ fn a_timed_ban_ends_by_itself() {
         gateway.play("a=2 b=1");
         gateway.try_post("/players/a/ban", json!({ "until": time(0) })).refuses(422, "until");
         gateway.post("/players/b/ban", json!({ "until": "2100-01-01T00:00:00Z" }));
-        let ban = gateway.post(
-            "/players/a/ban",
-            json!({ "until": jiff::Timestamp::now() + jiff::SignedDuration::from_secs(2) }),
-        );
+        let ban = gateway.post("/players/a/ban", json!({ "until": crate::prizes::in_seconds(2) }));
         wait_until("the ban ends", || {
             gateway.top() == "1:a=2" && gateway.read("main/top")["as_of_seq"].as_i64() > ban["seq"].as_i64()
         });
@@ -196,7 +190,7 @@ fn a_void_by_filter_does_what_its_dry_run_showed_and_is_undone_as_a_whole() {
         );
         assert_eq!(gateway.diff("wide")["verdict"], "identical");
 
-        gateway.act(&format!("/decisions/{}/undo", done["decision"]));
+        gateway.undo(&done);
         gateway.act(&format!("/results/{}/void", text(&later["id"])));
         assert_eq!(gateway.all_entries("main/top?limit=1000"), before);
         gateway.try_post("/voids", json!({ "filter": {}, "dry_run": false })).refuses(422, "every result");
@@ -234,16 +228,15 @@ fn nothing_brings_a_replaced_result_back_beside_its_correction() {
 #[test]
 fn undoing_a_void_does_not_count_what_is_no_longer_approved() {
     for gateway in Gateway::on_both(&format!("{SUM}{CAP}action = 'hold'")) {
-        let undo = |made: serde_json::Value| gateway.act(&format!("/decisions/{}/undo", made["decision"]));
         gateway.play("a=500 a=1");
         let (approval, void) = (gateway.decide("a", "approve"), gateway.act("/results/1/void"));
-        undo(approval);
+        gateway.undo(&approval);
         gateway.decide("a", "void");
-        undo(void);
+        gateway.undo(&void);
         assert_eq!(gateway.top(), "1:a=1");
 
         gateway.act("/results/1/restore");
-        undo(gateway.act("/results/1/void"));
+        gateway.undo(&gateway.act("/results/1/void"));
         assert_eq!(gateway.top(), "1:a=501");
     }
 }
@@ -319,7 +312,7 @@ fn a_void_by_filter_keeps_its_note_and_its_undo_when_its_first_player_is_erased(
             json!({ "filter": { "stat": "points", "min": 9 }, "dry_run": false, "note": note }),
         );
         gateway.request("DELETE", "/players/first", "").is(200);
-        let undo = gateway.act(&format!("/decisions/{}/undo", void["decision"]));
+        let undo = gateway.undo(&void);
         assert_eq!(gateway.top(), "1:b=9 2:c=9");
         let row = &gateway.get("/decisions")["decisions"][2];
         assert_like(

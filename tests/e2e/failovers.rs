@@ -9,10 +9,6 @@ use crate::rig::*;
 use crate::rules::CAP;
 use crate::webhooks::Endpoint;
 
-fn submit_until_taken(gateway: &Gateway, sent: &serde_json::Value) {
-    wait_until("it is acknowledged", || gateway.try_post("/results", sent.clone()).status == 200);
-}
-
 #[test]
 fn silent_connections_to_the_ledger_are_replaced_and_do_not_hold_up_sigterm() {
     let (proxy, redis) = (Proxy::before(&new_database()), Redis::start());
@@ -20,7 +16,7 @@ fn silent_connections_to_the_ledger_are_replaced_and_do_not_hold_up_sigterm() {
     gateway.play("a=1");
     let mut trap = Trap::set(&Site::on(&proxy.server_url, "", ""), "INSERT ON log", "true");
     std::thread::scope(|scope| {
-        scope.spawn(|| submit_until_taken(&gateway, &result("b", "b", 2, 5)));
+        scope.spawn(|| gateway.submit_until_taken(&result("b", "b", 2, 5)));
         trap.wait_for_catch();
         proxy.silence();
         drop(trap);
@@ -67,7 +63,7 @@ fn a_failover_to_a_replica_that_was_behind_is_announced_once_and_new_events_are_
     wait_until("both have seen them", || gateways[1].metric(head) == Some(kept as f64 + 3.0));
     proxy.lead_to(postgres.ask("failover").parse().unwrap());
     endpoint.taken(3);
-    submit_until_taken(&gateways[1], &result("z", "z", 500, 4));
+    gateways[1].submit_until_taken(&result("z", "z", 500, 4));
 
     let span = json!({ "game": "arena", "after_seq": kept, "through_seq": kept + 3 });
     let opened = |player| json!({ "type": "case.opened", "data": { "player": player, "seq": kept + 2 } });

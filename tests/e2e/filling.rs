@@ -65,12 +65,11 @@ fn what_a_killed_gateway_had_filled_is_deleted_and_so_is_a_dropped_board() {
         site.count("SELECT count(DISTINCT board) + (SELECT count(*) FROM segments) + (SELECT count(*) FROM loose_boards) FROM standings") == 1
     };
     let mut trap = Trap::set(&site, "INSERT ON standings", "NEW.player > 600");
-    let mut applying = site.command("apply").env("SCOREGATE_URL", &gateway.url).spawn().unwrap();
+    let applying = Child::of(site.command("apply").env("SCOREGATE_URL", &gateway.url));
     trap.wait_for_catch();
     gateway.kill();
     drop(trap);
-    applying.kill().ok();
-    applying.wait().unwrap();
+    drop(applying);
     assert!(!is_gone());
     site.configure(SUM);
     gateway = site.serve();

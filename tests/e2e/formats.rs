@@ -71,7 +71,7 @@ fn play(gateway: &Gateway) {
     gateway.decide("approved", "approve");
     gateway.post("/players/banned/ban", json!({ "until": "2200-01-01T00:00:00Z", "note": "seen on video" }));
     gateway.act("/results/6/void");
-    gateway.act(&format!("/decisions/{}/undo", gateway.act("/players/ana/ban")["decision"]));
+    gateway.undo(&gateway.act("/players/ana/ban"));
     gateway
         .post("/exemptions", json!({ "player": "ana", "rules": ["cap"], "until": "2200-01-01T00:00:00Z" }));
     let opening = json!({ "board": "main", "player": "veteran", "score": 999, "achieved_at": time(0), "through": time(0) });
@@ -234,10 +234,10 @@ fn a_migration_that_is_killed_halfway_is_done_by_the_next_gateway() {
         site.ledger,
         source("tests/formats/1/postgres.dump")
     ));
-    let (trap, mut migrating) = (Trap::lock(&site, "cases"), site.command("serve").spawn().unwrap());
+    let (trap, migrating) = (Trap::lock(&site, "cases"), Child::of(&mut site.command("serve")));
     let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'";
     wait_until("the migration has got that far", || site.count(waiting) > 0);
-    migrating.kill().and_then(|()| migrating.wait()).unwrap();
+    drop(migrating);
     drop(trap);
     let gateway = site.serve();
     assert_eq!(gateway.backfill([full_result()])[0]["duplicate"], true);

@@ -21,8 +21,7 @@ fn a_banned_cheaters_points_leave_the_clan_and_its_settlement() {
             for_clan(4, "ana", "blue", 1),
         ]);
         let read = |route: &str| rows(&gateway.read(&format!("main/{route}?period=2026-01-01")));
-        let settle =
-            || gateway.post("/boards/main/settle", json!({ "period": "2026-01-01" }))["revision"].clone();
+        let settle = || crate::revisions::settle(&gateway);
         assert_eq!(
             (read("top"), read("groups/red/members"), settle()),
             ("1:red=9005 2:blue=8".into(), "1:eve=9000 2:ana=5".into(), json!(1))
@@ -34,7 +33,7 @@ fn a_banned_cheaters_points_leave_the_clan_and_its_settlement() {
             ["top", "settlement", "groups/red/members"].map(read),
             ["1:blue=8 2:red=5", "1:blue=8 2:red=5", "1:ana=5"]
         );
-        gateway.act(&format!("/decisions/{}/undo", ban["decision"]));
+        gateway.undo(&ban);
         assert_eq!(read("top"), "1:red=9005 2:blue=8");
         gateway.request("POST", "/players/red/ban", "{}").is(404);
         gateway.run("audit").exits(0);

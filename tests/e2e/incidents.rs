@@ -13,10 +13,6 @@ fn sweep(client: &Client, route: &str, filter: Value) -> Value {
     client.post(route, json!({ "filter": filter, "dry_run": false, "through": dry["through"] }))
 }
 
-fn undo(client: &Client, done: &Value) {
-    client.act(&format!("/decisions/{}/undo", done["decision"]));
-}
-
 fn correction(id: &str, replaces: &str, player: &str, points: i64) -> Value {
     with(result(id, player, points, 0), json!({ "replaces": replaces }))
 }
@@ -69,7 +65,7 @@ fn a_leaked_key_is_revoked_on_two_gateways_and_the_boards_are_as_if_it_had_sent_
     let voided = sweep(&admin, "/voids", json!({ "key": "leaked" }));
     assert_eq!([tops(&admin), tops(&admin.at(&gateways[1].url))], [tops(&unharmed), tops(&unharmed)]);
     assert_eq!(admin.act("/audits")["verdict"], "identical");
-    undo(&admin, &voided);
+    admin.undo(&voided);
     assert_eq!(tops(&admin), harmed);
     assert_eq!(admin.act("/audits")["verdict"], "identical");
 }
@@ -89,7 +85,7 @@ fn what_a_forged_correction_displaced_comes_back_whoever_sent_it_and_however_oft
         assert_eq!(admin.top(), "1:bo=600 2:ana=2");
         let voided = sweep(&admin, "/voids", json!({ "key": "admin", "from": time(50) }));
         assert_eq!((&voided["results"], admin.top()), (&json!(2), "1:ana=50 2:bo=40".into()));
-        undo(&admin, &voided);
+        admin.undo(&voided);
     }
 }
 
@@ -115,7 +111,7 @@ fn what_one_rule_stopped_is_brought_back_and_what_another_did_too_is_not() {
             .refuses(422, "either");
         let restored = sweep(&gateway, "/restores", json!({ "rule": "high" }));
         assert_eq!((&restored["results"], gateway.top()), (&json!(2), "1:b=30 2:a=21".into()));
-        undo(&gateway, &restored);
+        gateway.undo(&restored);
         assert_eq!((gateway.top(), &gateway.get("/results/2")["state"]), ("1:a=1".into(), &json!("held")));
         assert_has(&gateway.get("/decisions").to_string(), "undid the restore of 2 results");
         gateway.decide("b", "approve");
@@ -142,7 +138,7 @@ fn what_came_late_during_an_outage_is_counted_and_its_period_revised() {
         gateway.submit(with(result(5, "b", 8, 1), json!({ "replaces": "2" })));
         assert_eq!(settled(), "1:b=8 2:a=6");
         gateway.run("audit").exits(0);
-        undo(&gateway, &excused);
+        gateway.undo(&excused);
         assert_eq!(
             (settled(), rows(&gateway.read("main/top?period=2026-01-02"))),
             ("1:b=8 2:a=5".into(), String::new())

@@ -25,7 +25,7 @@ fn a_void_by_filter_takes_several_commits_and_is_undone_as_one() {
         assert_eq!(swept["seq"].as_i64(), swept["decision"].as_i64().map(|first| first + 1));
         assert_eq!(gateway.top(), "1:veteran=10");
         assert_eq!(gateway.get("/decisions")["decisions"][0]["players"], 1);
-        gateway.act(&format!("/decisions/{}/undo", swept["decision"]));
+        gateway.undo(&swept);
         assert_eq!(gateway.top(), format!("1:veteran={}", RESULTS + 1));
 
         // Their best was 2, and is 1 without the last result.
@@ -53,7 +53,7 @@ fn a_large_void_of_a_balance_is_undone_though_its_last_results_alone_would_overd
     gateway.submit_all((0..RESULTS).map(|id| result(id, "veteran", if id < 5_000 { 1 } else { -1 }, id)));
     let swept = gateway.post("/voids", json!({ "filter": { "from": time(0) }, "dry_run": false }));
     assert_eq!(gateway.top(), "");
-    gateway.act(&format!("/decisions/{}/undo", swept["decision"]));
+    gateway.undo(&swept);
     assert_eq!(gateway.top(), "1:veteran=4500");
 }
 
@@ -81,7 +81,7 @@ fn a_balance_that_is_voided_in_parts_stays_between_what_it_was_and_what_it_will_
     let first = gateway.get(&format!("/log?after={}", swept["decision"].as_i64().unwrap() - 1));
     let first: Value = serde_json::from_str(text(&first).lines().next().unwrap()).unwrap();
     assert_eq!(items(&first["results"]).len(), 5_400);
-    gateway.act(&format!("/decisions/{}/undo", swept["decision"]));
+    gateway.undo(&swept);
     assert_eq!(gateway.top(), "1:veteran=2400");
 }
 
@@ -152,7 +152,7 @@ fn a_void_by_key_keeps_each_correction_in_the_part_of_its_original() {
     }
     let swept = admin.post("/voids", json!({ "filter": { "key": "leaked" }, "dry_run": false }));
     assert_eq!((entries(&swept), admin.top()), (2, "1:veteran=7".into()));
-    admin.act(&format!("/decisions/{}/undo", swept["decision"]));
+    admin.undo(&swept);
     assert_eq!(admin.top(), format!("1:veteran={}", RESULTS + 99));
 }
 

@@ -16,10 +16,6 @@ pub(crate) fn merge(client: &Client, player: &str, into: &str) -> Value {
     try_merge(client, player, into).is(200)
 }
 
-fn try_undo(client: &Client, done: &Value) -> Answer {
-    client.try_post(&format!("/decisions/{}/undo", done["decision"]), json!({}))
-}
-
 #[test]
 fn later_results_follow_retries_stay_duplicates_and_an_undo_hands_each_back() {
     let site = Site::new(Storage::Servers, &format!("open_entries = 2\n{SUM}"));
@@ -52,9 +48,9 @@ fn later_results_follow_retries_stay_duplicates_and_an_undo_hands_each_back() {
     );
     gateway.run("audit").exits(0);
 
-    try_undo(&other, &merged).is(200);
-    try_undo(&other, &merged).refuses(409, "already undone");
-    try_undo(&gateway, &void).refuses(409, "gone back to another player");
+    other.try_undo(&merged).is(200);
+    other.try_undo(&merged).refuses(409, "already undone");
+    gateway.try_undo(&void).refuses(409, "gone back to another player");
     gateway.act("/results/3/restore");
     gateway.submit(result(9, "old", 1, 9));
     assert_eq!(gateway.top(), "1:old=121 2:new=15");
@@ -73,8 +69,8 @@ fn a_ban_on_either_holds_and_an_open_case_goes_with_its_results() {
         let ban = gateway.act("/players/a/ban");
         let merged = merge(&gateway, "a", "b");
         assert_eq!(gateway.top(), "1:d=4 2:c=3");
-        try_undo(&gateway, &ban).refuses(409, "undo that first");
-        try_undo(&gateway, &merged).is(200);
+        gateway.try_undo(&ban).refuses(409, "undo that first");
+        gateway.try_undo(&merged).is(200);
         assert_eq!(gateway.top(), "1:d=4 2:c=3 3:b=2");
 
         try_merge(&gateway, "d", "e").refuses(409, "both have an open case");
@@ -82,14 +78,14 @@ fn a_ban_on_either_holds_and_an_open_case_goes_with_its_results() {
         assert!(gateway.get("/players/c/risk")["score"].as_i64() > Some(0));
         try_merge(&gateway, "d", "b").refuses(409, "undo that first");
         try_merge(&gateway, "c", "d").refuses(409, "themselves");
-        try_undo(&gateway, &merged).is(200);
+        gateway.try_undo(&merged).is(200);
         assert_eq!(gateway.open_case("d")["player"], "d");
         let merged = merge(&gateway, "d", "c");
         gateway.play("c=700");
-        try_undo(&gateway, &merged).refuses(409, "results of both");
+        gateway.try_undo(&merged).refuses(409, "results of both");
         gateway.decide("c", "approve");
         assert_eq!(gateway.top(), "1:c=1207 2:b=2");
-        try_undo(&gateway, &merged).is(200);
+        gateway.try_undo(&merged).is(200);
         assert_eq!(gateway.top(), "1:c=703 2:d=504 3:b=2");
         gateway.run("audit").exits(0);
     }
@@ -104,10 +100,10 @@ fn a_merge_and_its_undo_neither_count_a_result_twice_nor_overrule_a_later_void()
     gateway.act("/results/3/restore");
     gateway.act("/results/3/void");
     gateway.submit(with(result("fix", "a", 600, 0), json!({ "replaces": "1" })));
-    try_undo(&gateway, &merged).refuses(409, "is held");
+    gateway.try_undo(&merged).refuses(409, "is held");
     gateway.decide("a", "void");
-    try_undo(&gateway, &merged).is(200);
-    try_undo(&gateway, &first_void).is(200);
+    gateway.try_undo(&merged).is(200);
+    gateway.try_undo(&first_void).is(200);
     gateway.act("/results/fix/restore");
     assert_eq!(gateway.top(), "1:a=601 2:g=50");
     try_merge(&gateway, "g", "a").refuses(409, "beside what it corrects");
@@ -126,14 +122,13 @@ fn an_erasure_revises_and_spares_as_it_would_without_a_merge() {
     gateway.submit(with(result(5, "h", 1, 0), json!({ "tags": { "league": "gold" } })));
     let merged = merge(&gateway, "h", "k");
     gateway.submit(with(result(6, "k", 2, 0), json!({ "tags": { "league": "gold" } })));
-    try_undo(&gateway, &merged).is(200);
+    gateway.try_undo(&merged).is(200);
     gateway.request("DELETE", "/players/h", "").is(200);
     gateway.run("audit").exits(0);
 
     merge(&gateway, "g", "a");
     gateway.post("/cases", json!({ "player": "a" }));
-    let settle =
-        || gateway.post("/boards/main/settle", json!({ "period": "2026-01-01" }))["revision"].clone();
+    let settle = || crate::revisions::settle(&gateway);
     assert_eq!(settle(), 1);
     gateway.request("DELETE", "/players/a", "").is(200);
     assert_eq!(
@@ -170,7 +165,7 @@ fn erasing_either_erases_both_and_keeps_their_ban() {
         gateway.request("DELETE", &format!("/players/{erased}"), "").is(200);
         assert!(!gateway.run("log").exits(0).out.contains("zq-"));
         wait_until("both are gone", || !gateway.site.stored().contains("zq-"));
-        try_undo(&gateway, &merged).is(409);
+        gateway.try_undo(&merged).is(409);
         assert_eq!(
             column(&gateway.submit_all([result(5, "zq-old", 1, 0), result(6, "zq-new", 1, 0)]), "listed"),
             "false false"
@@ -196,7 +191,7 @@ fn what_would_give_a_wrong_score_is_refused_and_a_final_revision_stands() {
     let merged = merge(&gateway, "a", "b");
     assert_eq!((settled(), gateway.top()), ("1:c=6 2:a=5 3:b=4".into(), "1:b=9 2:c=6".into()));
     pay(5, "b", -7);
-    try_undo(&gateway, &merged).is(409);
+    gateway.try_undo(&merged).is(409);
 
     let opening = |player| json!({ "board": "main", "player": player, "score": 9, "achieved_at": time(1), "through": time(1) });
     let receipts =
@@ -238,7 +233,7 @@ fn any_history_of_merges_gives_the_boards_of_results_sent_under_their_holders_na
                 2 if !merges.is_empty() => {
                     let place = random.random_range(0..merges.len());
                     let can = holder(merges[place].1) == merges[place].1;
-                    try_undo(&gateway, &merges[place].2).is(if can { 200 } else { 409 });
+                    gateway.try_undo(&merges[place].2).is(if can { 200 } else { 409 });
                     can.then(|| merges.remove(place));
                 }
                 3 if step >= 5 => {

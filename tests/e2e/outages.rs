@@ -50,7 +50,7 @@ fn without_the_ledger_nothing_is_acknowledged_and_reads_go_on() {
     assert_eq!(rows(&gateway.get("/boards/main/top")), "1:a=1");
 
     postgres.ask("start");
-    wait_until("it is acknowledged", || gateway.try_post("/results", sent.clone()).status == 200);
+    gateway.submit_until_taken(&sent);
     assert_eq!(gateway.top(), "1:b=2 2:a=1");
 }
 
@@ -171,7 +171,7 @@ fn a_timed_ban_ends_once_though_the_gateway_that_gave_it_is_gone() {
     let mut first = Gateway::on_servers(SUM);
     let others = [first.site.serve(), first.site.serve()];
     first.play("a=1");
-    let until = jiff::Timestamp::now() + std::time::Duration::from_secs(2);
+    let until = crate::prizes::in_seconds(2);
     let banned = first.post("/players/a/ban", json!({ "until": until }))["seq"].as_i64().unwrap();
     first.kill();
     others.iter().for_each(|other| wait_until("they are back", || first.at(&other.url).top() == "1:a=1"));

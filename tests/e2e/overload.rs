@@ -45,7 +45,7 @@ fn a_result_that_the_ledger_sits_on_gets_a_503_and_counts_once() {
     let trap = Trap::set(&gateway.site, "INSERT ON log", "true");
     assert_eq!(gateway.try_post("/results", result(1, "a", 1, 0)).is(503)["code"], "ledger_unavailable");
     drop(trap);
-    wait_until("it is acknowledged", || gateway.try_post("/results", result(1, "a", 1, 0)).status == 200);
+    gateway.submit_until_taken(&result(1, "a", 1, 0));
     assert_eq!(gateway.top(), "1:a=1");
 }
 

@@ -194,7 +194,7 @@ fn a_probation_goes_by_played_times_until_a_reviewer_or_a_correction_ends_it() {
         assert_eq!(paid(), "1:ended=3 2:on time=2 3:early=1");
         gateway
             .backfill([with(young(noon + 3, "corrected", 4, time(-DAY)), json!({ "replaces": noon + 2 }))]);
-        gateway.act(&format!("/decisions/{}/undo", ended["decision"]));
+        gateway.undo(&ended);
         assert_eq!((paid(), settle(&gateway)), ("1:corrected=4 2:on time=2 3:early=1".into(), json!(3)));
         gateway.run("audit").exits(0);
     }
@@ -236,7 +236,7 @@ fn a_timed_ban_keeps_a_player_out_once_it_has_run_out_until_it_is_lifted() {
         assert_has(&text(&gateway.get("//console/arena/player?name=p1")), "Their ban ran out");
         gateway.act("/players/p1/unban");
         assert_eq!(paid(), "1:p1=3 2:p3=1");
-        gateway.act(&format!("/decisions/{}/undo", bans[1]["decision"]));
+        gateway.undo(&bans[1]);
         assert_eq!(paid(), "1:p1=3 2:p2=2 3:p3=1");
         gateway.run("audit").exits(0);
     }

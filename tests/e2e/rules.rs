@@ -132,8 +132,7 @@ fn a_device_id_is_never_stored() {
     let mut gateway = Gateway::embedded(&format!("{SUM}{DEVICE}"));
     gateway.submit(on_device(1, "stored-name", "secret-device"));
     gateway.kill();
-    let files = ["ledger.db", "ledger.db-wal"].map(|name| std::fs::read(gateway.site.path(name)).unwrap());
-    let stored = String::from_utf8_lossy(&files.concat()).into_owned();
+    let stored = gateway.site.stored();
     assert_eq!(
         ["stored-name", "secret-device", "kiosk"].map(|text| stored.contains(text)),
         [true, false, false]

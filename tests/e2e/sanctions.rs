@@ -153,7 +153,7 @@ fn a_ban_within_a_longer_one_stands_when_that_is_undone() {
     let longer = gateway.act("/players/a/ban");
     let shorter = gateway.post("/players/a/ban", json!({ "until": FAR }));
     for (ban, table) in [(longer, ""), (shorter, "1:a=1")] {
-        gateway.act(&format!("/decisions/{}/undo", ban["decision"]));
+        gateway.undo(&ban);
         assert_eq!(gateway.top(), table);
     }
 }

@@ -6,7 +6,7 @@ use crate::browser::holding;
 use crate::periods::DAILY;
 use crate::rig::*;
 
-fn board(name: &str, more: &str) -> String {
+pub(crate) fn board(name: &str, more: &str) -> String {
     format!("{}{more}\n", SUM.replace("main", name))
 }
 

@@ -6,6 +6,7 @@ use crate::keyring::create;
 use crate::keys::add_key;
 use crate::periods::DAILY;
 use crate::rig::*;
+use crate::support::board;
 
 pub(crate) fn token_of(backend: &Client, player: &str) -> String {
     text(&backend.act(&format!("/players/{player}/tokens"))["token"])
@@ -52,7 +53,6 @@ fn all_reads(client: &Client, board: &str, more: &str) -> Vec<Value> {
 
 #[test]
 fn a_hidden_player_gets_the_answers_that_they_got_when_they_were_listed() {
-    let board = |name: &str, more: &str| format!("{}{more}\n", SUM.replace("main", name));
     let layout =
         |name: &str, keys: &str| board(name, &format!("initial_layout = 'own'\nlayouts.own = {{ {keys} }}"));
     let boards = [

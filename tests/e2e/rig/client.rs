@@ -134,6 +134,21 @@ impl Client {
         self.post(path, json!({}))
     }
 
+    /// `done` is the answer to a decision.
+    pub(crate) fn try_undo(&self, done: &Value) -> Answer {
+        self.try_post(&format!("/decisions/{}/undo", done["decision"]), json!({}))
+    }
+
+    #[track_caller]
+    pub(crate) fn undo(&self, done: &Value) -> Value {
+        self.try_undo(done).is(200)
+    }
+
+    #[track_caller]
+    pub(crate) fn submit_until_taken(&self, sent: &Value) {
+        super::wait_until("it is acknowledged", || self.try_post("/results", sent.clone()).status == 200);
+    }
+
     #[track_caller]
     pub(crate) fn get(&self, path: &str) -> Value {
         self.request("GET", path, "").is(200)
