@@ -265,6 +265,7 @@ impl Config {
             top_cache: self.top_cache.duration(),
             diff_every: schedule(self.diff_every),
             audit_every: schedule(self.audit_every),
+            moved_at_once: None,
         }
     }
 

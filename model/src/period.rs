@@ -181,6 +181,16 @@ impl Schedule {
         if let Rhythm::Seasons(seasons) = &self.rhythm { Some(seasons) } else { None }
     }
 
+    /// `seasons` are in order.
+    pub(crate) fn with_seasons(self, seasons: &[Period]) -> Self {
+        Self {
+            rhythm: Rhythm::Seasons(seasons.into()),
+            last: Arc::default(),
+            last_windows: Arc::default(),
+            ..self
+        }
+    }
+
     pub fn zone(&self) -> &str {
         self.zone.iana_name().unwrap_or("UTC")
     }

@@ -42,7 +42,8 @@ pub fn overdraft(
 
 pub fn overflow(board: &Board, table: &TableKey, tally: &Tally) -> Option<Finding> {
     let message = || format!("it would take a total on {} out of the 64-bit range", board.name);
-    (!tally.fits_in_64_bits() && board.decides(table.period())).then(|| reject(Finding::OVERFLOW, message()))
+    (!tally.fits_in_64_bits() && board.is_to_decide(table.period()))
+        .then(|| reject(Finding::OVERFLOW, message()))
 }
 
 fn reject(rule: &str, message: String) -> Finding {

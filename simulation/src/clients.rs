@@ -343,6 +343,7 @@ impl<'a> Clients<'a> {
                     has_stricter_rate: world.one_in(3),
                     has_idle_rule: world.one_in(2),
                     has_extra_boards: world.one_in(2),
+                    cuts: (world.now().0 - BEGAN.0) / ROUND,
                 };
                 let define = async |gateway: &Gateway, _: &Game, actor| {
                     let defined = gateway

@@ -50,10 +50,11 @@ impl Cluster {
     async fn keep_running(self: Arc<Self>, place: usize, shared: Option<Store>) {
         let every = self.plan.has_schedules.then_some(Duration::from_secs(4));
         let top_cache = Duration::from_millis(100);
-        let open_entries = self.plan.open_entries;
+        let Plan { open_entries, moved_at_once, .. } = self.plan;
         let settings = Settings {
             top_cache,
             open_entries,
+            moved_at_once,
             diff_every: every,
             audit_every: every,
             ..Settings::default()

@@ -28,6 +28,7 @@ pub(crate) struct Plan {
     pub(crate) waits_for_cases: bool,
     pub(crate) erases: bool,
     pub(crate) open_entries: Option<u32>,
+    pub(crate) moved_at_once: Option<usize>,
     /// Its shadows keep their sets in the ledger, in place of being sharded.
     is_in_ledger: bool,
 }
@@ -41,6 +42,8 @@ pub(crate) struct Edits {
     pub(crate) has_idle_rule: bool,
     /// Only audits check them.
     pub(crate) has_extra_boards: bool,
+    /// So many rounds have been cut off the running season of the board `cup`, as seasons of their own.
+    pub(crate) cuts: i64,
 }
 
 impl Edits {
@@ -65,6 +68,7 @@ impl Plan {
             erases: world.one_in(2),
             is_in_ledger: world.one_in(3),
             open_entries: world.pick(&[None, Some(0), Some(8), Some(40)]),
+            moved_at_once: world.pick(&[None, Some(0), Some(0), Some(20)]),
         }
     }
 
@@ -74,9 +78,10 @@ impl Plan {
 
     pub(crate) fn definition(self, edits: Edits) -> GameDefinition {
         let bound = |round| Millis(BEGAN.0 + round * ROUND);
-        let rounds: Vec<_> = (0..ROUNDS)
-            .map(|n| json!({ "name": format!("r{n}"), "start": bound(n), "end": bound(n + 1) }))
-            .collect();
+        let season = |n, end| json!({ "name": format!("r{n}"), "start": bound(n), "end": bound(end) });
+        let rounds: Vec<_> = (0..ROUNDS).map(|n| season(n, n + 1)).collect();
+        let cut: Vec<_> =
+            (0..edits.cuts).map(|n| season(n, n + 1)).chain([season(edits.cuts, 1_000)]).collect();
         let layouts = if self.is_in_ledger {
             json!({ "sql": { "ranker": "ledger" }, "hot": { "hot": 5 } })
         } else {
@@ -87,6 +92,7 @@ impl Plan {
             "boards": {
                 "total": { "stat": "points", "operator": "sum", "layouts": layouts },
                 "record": { "stat": "points", "operator": "best", "segment_by": ["mode"] },
+                "cup": { "stat": "points", "operator": "sum", "period": { "seasons": cut }, "segment_by": ["mode"] },
                 "round": {
                     "stat": "points", "operator": "sum", "period": { "seasons": rounds }, "grace": format!("{GRACE}ms"),
                     "settle": if self.waits_for_cases { "reviewed" } else { "auto" }, "keep": "3s",
@@ -214,7 +220,7 @@ impl History {
 
     /// The orders that the trail shows, each with its entry.
     pub(crate) fn landed(&self) -> impl Iterator<Item = (Seq, usize, &Order)> {
-        self.trail.iter().filter_map(|action| {
+        self.trail.iter().filter(|action| !action.summary.contains("second copy")).filter_map(|action| {
             let place: usize = action.by.as_ref()?.parse().ok()?;
             Some((action.seq, place, &self.orders[place]))
         })

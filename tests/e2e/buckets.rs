@@ -88,6 +88,27 @@ fn a_season_is_not_added_over_results_that_gave_no_bucket() {
 }
 
 #[test]
+fn a_season_is_made_longer_over_results_dated_ahead_only_if_their_players_have_a_bucket() {
+    let in_seconds = |seconds| jiff::Timestamp::now() + jiff::SignedDuration::from_secs(seconds);
+    let ending = |end| {
+        format!(
+            "{SUM}{BUCKETS}period = {{ seasons = [{{ name = 's', start = '{}', end = '{end:.0}' }}] }}",
+            time(0)
+        )
+    };
+    let ahead = |id, player, seconds| {
+        with(in_league(id, player, "tin"), json!({ "at": format!("{:.0}", in_seconds(seconds)) }))
+    };
+    let gateway = Gateway::embedded(&ending(in_seconds(200)));
+    gateway.submit_all([in_league(1, "a", "tin"), ahead(2, "a", 210), ahead(3, "b", 290)]);
+    gateway.site.configure(&ending(in_seconds(1_000)));
+    assert_has(&gateway.run("apply").exits(2).err, "gave their players no bucket");
+    gateway.site.configure(&ending(in_seconds(220)));
+    gateway.run("apply").exits(0);
+    assert_eq!(rows(&gateway.read("main/top?bucket_of=a")), "1:a=3");
+}
+
+#[test]
 fn those_whom_only_the_new_ranking_counts_get_a_bucket_with_it_either_way() {
     let gateway =
         Gateway::embedded(&format!("{SUM}{BUCKETS}rankings.next = {{ score = 'stats.level + 0' }}"));

@@ -59,6 +59,7 @@ mod rings;
 mod rules;
 mod sanctions;
 mod sealing;
+mod seasons;
 mod segments;
 mod settlements;
 mod sign_on;

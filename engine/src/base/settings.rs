@@ -70,6 +70,8 @@ pub struct Settings {
     pub clock: Clock,
     /// How many of a log's newest entries are left unsealed. With none, all are.
     pub open_entries: Option<u32>,
+    /// The most players whom a change of seasons moves in its own commit, if not as many as a large batch has.
+    pub moved_at_once: Option<usize>,
     /// How long a top page may be served again.
     pub top_cache: Duration,
     /// How often each shadow is diffed, and each board audited, without being asked.

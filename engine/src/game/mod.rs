@@ -44,7 +44,7 @@ impl Game {
         let (settings, supervisor) = (engine.settings, engine.supervisor());
         let shared = &*engine.shared;
         let projections = Projections::start(name, &log, engine.stores(), &shared.rounds, supervisor).await?;
-        let writer = WriterHandle::start(&projections, &shared.for_writing, settings.clock, supervisor);
+        let writer = WriterHandle::start(&projections, &shared.for_writing, settings, supervisor);
         let boards = BoardReader::new(&projections, &shared.for_reading, settings.top_cache);
         let scanner =
             Scanner::start(&projections, &writer, &shared.for_detecting, settings.clock, supervisor);

@@ -40,6 +40,7 @@ pub(super) fn start(game: &Arc<Game>, engine: &Engine) {
         Ok(game.projections.log.finish_wipes().await.map(|()| Millis::MAX)?)
     });
     jobs.run(TEND_EVERY, Idle::Rest, async |game| Ok(again_unless(game.projections.forget_followed())));
+    jobs.run(PURGE_EVERY, Idle::Rest, async |game| game.writer.drop_off_duty().await);
     // The catalog under which no group's name was left unused.
     let clean_under = Arc::<Mutex<Option<Seq>>>::default();
     jobs.run(SWEEP_EVERY, Idle::InTurn, move |game| {

@@ -168,11 +168,12 @@ impl Settlements {
             for row in &rows {
                 due = due.min(match (waiting.get(&row.start), board.period_of(row.start)) {
                     (Some(&until), _) => until,
-                    (None, Some(period)) => {
+                    (None, Some(period)) if period.start == row.start => {
                         let board = catalog.in_period(board, Some(row.start));
                         self.tend_period(board, &period, row).await?
                     }
-                    (None, None) => Millis::MAX,
+                    // It is of a season that was removed, or never came to be.
+                    (None, _) => Millis::MAX,
                 });
             }
         }

@@ -35,6 +35,7 @@ impl Settlements {
         let (as_of_seq, ties) = (session.head().await?.position.seq, board.live().ties);
         let listing = Listing::of_period(board.id, series.period);
         let mut sorted = Sorted::read(session, board, ties, listing, None).await?;
+        self.projections.check_kept([board]).await?;
         let checksum = copying::store(&self.log, id, &mut sorted).await?;
         let mut writer = self.log.write().await?;
         if writer.copies(series).await?.iter().all(|copy| copy.revision < revision) {

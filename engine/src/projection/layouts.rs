@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use scoregate_model::{Layout, Seq};
+use scoregate_model::{Duty, Layout, Seq};
 use serde::{Deserialize, Serialize};
 
 use super::follower::{Follower, LayoutState, Status};
 use super::{Projections, View};
-use crate::base::Result;
+use crate::base::{EngineError, Result};
 
 /// One of a board's layouts or rankings, by its name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,6 +114,24 @@ impl Projections {
         let has_caught_up = |status: &Status| status.state() == LayoutState::Ready && status.position >= head;
         for Follower { status, .. } in view.followers.values().map(|follower| &**follower) {
             while !status.wait(patience, has_caught_up).await && status.get().error.is_none() {}
+        }
+    }
+
+    /// Waits until each understudy could be read, or is dropped.
+    pub(crate) async fn build_understudies(&self) -> Result<()> {
+        const LOOK_AGAIN: Duration = Duration::from_secs(1);
+        loop {
+            let view = self.view();
+            let understudies = view.catalog.off_duty().filter(|own| own.duty == Duty::Understudy);
+            let with_sets = understudies.filter(|own| own.is_ranked() && !own.is_retired);
+            let mut followers = with_sets.map(|board| view.follower(board.live()));
+            let unready = followers.find(|own| own.status.get().state() != LayoutState::Ready).cloned();
+            let Some(follower) = unready else { return Ok(()) };
+            if let Err(reason) = follower.ready(LOOK_AGAIN).await
+                && follower.status.get().state() == LayoutState::Failing
+            {
+                return Err(EngineError::BoardUnavailable { board: follower.board.name.clone(), reason });
+            }
         }
     }
 

@@ -139,6 +139,15 @@ impl Projections {
         self.learn_head().await.map(|_| self.view())
     }
 
+    /// For the end of a long read. A board's rows are deleted once it has left the catalog, so they may have been few.
+    pub(crate) async fn check_kept<const N: usize>(&self, boards: [&Board; N]) -> Result<()> {
+        let view = self.fresh_view().await?;
+        boards.iter().find(|board| view.catalog.board_by_id(board.id).is_none()).map_or(Ok(()), |board| {
+            let reason = "a definition changed it while it was being read".into();
+            Err(EngineError::BoardUnavailable { board: board.name.clone(), reason })
+        })
+    }
+
     pub(crate) fn view(&self) -> Arc<View> {
         self.view.read().clone()
     }

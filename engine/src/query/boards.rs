@@ -93,10 +93,10 @@ fn reachable(target: &Target<'_>, field: &str, place: u64) -> Result<u64, Invali
 /// A row's place under one ranking says nothing of another, so pages that began under one stay with it.
 fn paged_under<'a>(view: &'a View, wanted: &'a Board, cursor: &str) -> Option<&'a Board> {
     let id = cursor::ranking(cursor)?;
-    if id == wanted.id {
+    if id == wanted.first_id {
         Some(wanted)
     } else {
-        view.catalog.rankings(wanted).find(|own| own.id == id && own.times_live() > 0)
+        view.catalog.rankings(wanted).find(|own| own.first_id == id && own.times_live() > 0)
     }
 }
 

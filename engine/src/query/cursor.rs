@@ -13,7 +13,8 @@ use super::scope::{Scope, Target};
 use crate::base::{Result, Whence, not_of_this_list};
 
 pub(crate) fn write(target: &Target<'_>, place: impl Serialize) -> String {
-    let bytes = rmp_serde::to_vec(&(target.board.family, target.board.id, target.table.period(), place));
+    let bytes =
+        rmp_serde::to_vec(&(target.board.family, target.board.first_id, target.table.period(), place));
     URL_SAFE_NO_PAD.encode(bytes.expect("a cursor always serializes"))
 }
 

@@ -6,7 +6,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use scoregate_ledger::StoredResult;
 use scoregate_model::{
-    Action, Event, FamilyId, InvalidField, Millis, Player, ResultState, Seq, TableKey, did_you_mean, quoted,
+    Action, Duty, Event, FamilyId, InvalidField, Millis, Player, ResultState, Seq, TableKey, did_you_mean,
+    quoted,
 };
 use serde::{Deserialize, Serialize};
 
@@ -243,7 +244,8 @@ impl ReviewDesk {
                 if sweep == Sweep::Excuse {
                     result.to_mut().late.clear();
                 }
-                for board in catalog.tallied().filter(|board| board.ranking.schedule.is_some()) {
+                let serving = catalog.tallied().filter(|board| board.duty == Duty::Serving);
+                for board in serving.filter(|board| board.ranking.schedule.is_some()) {
                     periods.extend(
                         board.tables(&result).filter_map(|table| Some((board.family, table.period()?))),
                     );

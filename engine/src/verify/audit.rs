@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use scoregate_ledger::Job;
-use scoregate_model::{Board, Change, Encoding, Layout, Millis, Player, RankBy, Rows, Seq};
+use scoregate_model::{Board, Change, Duty, Encoding, Layout, Millis, Player, RankBy, Rows, Seq};
 use scoregate_shadow as shadow;
 use scoregate_shadow::{Causes, DiffVerdict, Report, Side};
 use serde::{Deserialize, Serialize};
@@ -66,7 +66,8 @@ impl Verifier {
 
         let (mut wrong, mut corrections) = (Vec::new(), Vec::new());
         for numbers in pages(head.last_player) {
-            let suspects = derive(&mut self.log.read_steadily().await?, &view.catalog, &numbers).await?;
+            let suspects =
+                derive(&mut self.log.read_steadily().await?, &self.projections.catalog(), &numbers).await?;
             if !suspects.is_empty() {
                 let suspects = suspects.iter().map(|suspect| suspect.player.number).collect();
                 let actor = repair.clone();
@@ -81,9 +82,11 @@ impl Verifier {
             }
         }
 
-        for board in view.catalog.all().filter(|board| matches!(board.rows, Rows::Groups { .. })) {
+        let serving = view.catalog.all().filter(|board| board.duty == Duty::Serving);
+        for board in serving.filter(|board| matches!(board.rows, Rows::Groups { .. })) {
             let (groups, changes): (Vec<_>, Vec<_>) =
                 self.wrong_groups(board).await?.into_iter().map(|own| (own.parts, own.correction)).unzip();
+            self.projections.check_kept([board]).await?;
             wrong.extend(changes.iter().map(|change| change.player.clone()));
             match repair.clone().filter(|_| !groups.is_empty()) {
                 Some(actor) => {
@@ -95,8 +98,9 @@ impl Verifier {
 
         let mut layouts = Vec::new();
         for (board, layout) in view.catalog.layouts() {
-            if only.is_none_or(|only| only.family == board.family) {
+            if board.duty == Duty::Serving && only.is_none_or(|only| only.family == board.family) {
                 let mut found = self.audit_layout(&view, board, layout, &corrections).await;
+                self.projections.check_kept([board]).await?;
                 if repair.is_some() && is_damaged(layout, &found.causes) {
                     view.follower(layout).rebuild().await?;
                     found.rebuilt = true;

@@ -59,6 +59,7 @@ impl Verifier {
             candidate: latest_table(&self.log, boards.candidate).await?,
         };
         let report = shadow::compare_boards(&self.log, boards, tables).await;
+        self.projections.check_kept([boards.live, boards.candidate]).await?;
         Ok(Report { created_at: self.log.now(), ..report })
     }
 
@@ -141,6 +142,7 @@ impl Verifier {
     }
 
     pub(super) async fn keep(&self, board: &Board, key: LayoutId, diffed: &Diffed) -> Result<Report> {
+        self.projections.check_kept([board]).await?;
         let (mut report, mut writer) =
             (Report { created_at: self.log.now(), ..diffed.report.clone() }, self.log.write().await?);
         let through = writer.held_head().catalog_seq;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use scoregate_ledger::{Writer, Writes};
 use scoregate_model::{
     Board, Catalog, DefinitionChange, Entry, Event, FamilyId, GameDefinition, Millis, PlayerNumber,
-    Promotion, Seq,
+    Promotion, Seasons, Seq, Span,
 };
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,8 @@ use crate::base::{Actor, EngineError, Result};
 
 const FILLINGS_MAX: usize = 3;
 const FILLER_POLL: Duration = Duration::from_millis(100);
+/// Long enough for every gateway to learn that a board was relieved, and for the reads that began before.
+const OFF_DUTY_KEPT: Span = Span(5_000);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Apply {
@@ -43,23 +45,43 @@ pub struct Defined {
     pub in_force: bool,
 }
 
-/// None if there is nothing to log. `definition` is sealed.
-fn plan(old: &Catalog, definition: &GameDefinition, apply: Apply) -> Result<Option<DefinitionChange>> {
-    let has_held = old.has_held(definition);
-    if apply == Apply::IfNew && has_held {
-        return Ok(None);
-    }
-    let change = old.plan(definition, matches!(apply, Apply::Prune | Apply::PruneFinal))?;
-    // Even one that changes nothing is logged if it is new, so that it is known to have been held.
-    Ok(Some(change).filter(|change| change.definition != old.definition || !has_held))
+#[derive(Clone)]
+enum Wanted {
+    /// It is sealed.
+    Definition(Box<GameDefinition>, Apply),
+    /// These, and no other board off duty.
+    Understudies(Seasons),
 }
 
-/// As if the change came after every result, none of which is then late on a new board.
-fn planned(old: &Catalog, definition: &GameDefinition, apply: Apply, now: Millis) -> Result<Option<Catalog>> {
-    let Some(change) = plan(old, definition, apply)? else { return Ok(None) };
-    let (mut new, event) = (old.clone(), Event::Definition(Box::new(change)));
-    new.record(&Entry { seq: Seq(i64::MAX), time: now, event })?;
-    Ok(Some(new))
+impl Wanted {
+    /// None if there is nothing to log.
+    fn plan(&self, old: &Catalog) -> Result<Option<DefinitionChange>> {
+        let (definition, apply) = match self {
+            Self::Definition(definition, apply) => (definition, *apply),
+            Self::Understudies(seasons) => {
+                return Ok(Some(old.plan_understudies(seasons.clone())).filter(|own| !own.changes.is_empty()));
+            }
+        };
+        let has_held = old.has_held(definition);
+        if apply == Apply::IfNew && has_held {
+            return Ok(None);
+        }
+        let change = old.plan(definition, matches!(apply, Apply::Prune | Apply::PruneFinal))?;
+        // Even one that changes nothing is logged if it is new, so that it is known to have been held.
+        Ok(Some(change).filter(|change| change.definition != old.definition || !has_held))
+    }
+
+    /// As if the change came after every result, none of which is then late on a new board.
+    fn planned(&self, old: &Catalog, now: Millis) -> Result<Option<Catalog>> {
+        let Some(change) = self.plan(old)? else { return Ok(None) };
+        let (mut new, event) = (old.clone(), Event::Definition(Box::new(change)));
+        new.record(&Entry { seq: Seq(i64::MAX), time: now, event })?;
+        Ok(Some(new))
+    }
+
+    fn is_in_force(&self, catalog: &Catalog) -> bool {
+        matches!(self, Self::Definition(definition, _) if **definition == catalog.definition)
+    }
 }
 
 pub(super) fn only_in<'a>(catalog: &'a Catalog, other: &Catalog) -> impl Iterator<Item = &'a Board> {
@@ -81,30 +103,17 @@ impl WriterHandle {
     ) -> Result<Defined> {
         let log = &self.projections.log;
         let definition =
-            &definition.sealed(log.key(), &self.projections.fresh_view().await?.catalog.definition);
-        let commit = async |filling, mut moves: Option<Moves>| {
-            if let Some(moves) = &mut moves {
-                moves.catch_up(&self.projections).await?;
-            }
-            let (definition, actor) = (definition.clone(), actor.clone());
-            self.run(move |admission| {
-                Box::pin(admission.define((definition, apply), (filling, moves), actor))
-            })
-            .await
-        };
+            definition.sealed(log.key(), &self.projections.fresh_view().await?.catalog.definition);
+        let wanted = &Wanted::Definition(Box::new(definition), apply);
         for _ in 0..FILLINGS_MAX {
-            if let Some(defined) = commit(None, None).await? {
+            if let Some(defined) = self.commit_definition(wanted, (None, None), &actor).await? {
                 return Ok(defined);
             }
             let mut lease = log.filling_lease();
             while !lease.hold().await? {
                 tokio::time::sleep(FILLER_POLL).await;
             }
-            let prepared = async {
-                let moves = self.moves(definition, apply).await?;
-                commit(self.fill(definition, apply).await?, moves).await
-            };
-            if let Some(defined) = lease.release_after(prepared).await? {
+            if let Some(defined) = lease.release_after(self.prepare_and_commit(wanted, &actor)).await? {
                 return Ok(defined);
             }
         }
@@ -113,24 +122,72 @@ impl WriterHandle {
         ))
     }
 
+    /// For the holder of the filling lease. None if another definition has come between.
+    async fn prepare_and_commit(&self, wanted: &Wanted, actor: &Actor) -> Result<Option<Defined>> {
+        let mut moves = self.moves(wanted).await?;
+        if let Some(seasons) = moves.as_ref().and_then(Moves::understudies_needed) {
+            let understudies = &Wanted::Understudies(seasons);
+            let filling = self.fill(understudies).await?;
+            if self.commit_definition(understudies, (filling, None), actor).await?.is_none() {
+                return Ok(None);
+            }
+            moves = self.moves(wanted).await?;
+        }
+        self.projections.build_understudies().await?;
+        self.commit_definition(wanted, (self.fill(wanted).await?, moves), actor).await
+    }
+
+    async fn commit_definition(
+        &self,
+        wanted: &Wanted,
+        (filling, mut moves): (Option<Filling>, Option<Moves>),
+        actor: &Actor,
+    ) -> Result<Option<Defined>> {
+        if let Some(moves) = &mut moves {
+            moves.catch_up(&self.projections).await?;
+        }
+        let (wanted, actor) = (wanted.clone(), actor.clone());
+        self.run(move |admission| Box::pin(admission.define(wanted, (filling, moves), actor))).await
+    }
+
+    /// Drops the boards that were relieved, and the understudies of a definition that failed. Returns when to look again.
+    pub(crate) async fn drop_off_duty(&self) -> Result<Millis> {
+        let due = |catalog: &Catalog| {
+            catalog.off_duty().next().map_or(Millis::MAX, |_| catalog.defined_at + OFF_DUTY_KEPT)
+        };
+        let (log, at) = (&self.projections.log, due(&self.projections.catalog()));
+        let work = async {
+            if due(&self.projections.fresh_view().await?.catalog) <= log.now() {
+                let none = &Wanted::Understudies(Seasons::new());
+                self.commit_definition(none, (None, None), &Actor::default()).await?;
+            }
+            Ok(at)
+        };
+        if at > log.now() {
+            return Ok(at);
+        }
+        let mut lease = log.filling_lease();
+        if lease.hold().await? { lease.release_after(work).await } else { Ok(at) }
+    }
+
     /// None if the definition now moves no result between seasons.
-    async fn moves(&self, definition: &GameDefinition, apply: Apply) -> Result<Option<Moves>> {
+    async fn moves(&self, wanted: &Wanted) -> Result<Option<Moves>> {
         let (view, now) = (self.projections.fresh_view().await?, self.projections.log.now());
-        match planned(&view.catalog, definition, apply, now)? {
+        match wanted.planned(&view.catalog, now)? {
             Some(new) if seasons::reach_results(&view.catalog, &new, now)? => {
-                Moves::find(&self.projections, &view, new).await.map(Some)
+                Moves::find(&self.projections, &view, new, self.moved_at_once).await.map(Some)
             }
             _ => Ok(None),
         }
     }
 
-    /// None if the definition now adds no board, or another filling has come between.
-    async fn fill(&self, definition: &GameDefinition, apply: Apply) -> Result<Option<Filling>> {
+    /// None if it now adds no board, or another filling has come between.
+    async fn fill(&self, wanted: &Wanted) -> Result<Option<Filling>> {
         let log = &self.projections.log;
         let mut writer = log.write().await?;
         let in_force = writer.held_head().catalog_seq;
         let old = writer.catalog_from(&self.projections.catalog(), in_force).await?;
-        let Some(new) = planned(&old, definition, apply, log.now())? else { return Ok(None) };
+        let Some(new) = wanted.planned(&old, log.now())? else { return Ok(None) };
         if only_in(&new, &old).next().is_none() {
             return Ok(None);
         }
@@ -148,16 +205,16 @@ impl Admission {
     /// None if it adds other boards than have been filled, or moves results that have not been found.
     async fn define(
         &mut self,
-        (definition, apply): (GameDefinition, Apply),
+        wanted: Wanted,
         (filling, moves): (Option<Filling>, Option<Moves>),
         actor: Actor,
     ) -> Result<Option<Defined>> {
         let ((mut writer, now), old) = (self.begin().await?, self.catalog.clone());
-        let Some(mut change) = plan(&old, &definition, apply)? else {
+        let Some(mut change) = wanted.plan(&old)? else {
             return Ok(Some(Defined {
                 seq: old.seq,
                 changes: Vec::new(),
-                in_force: old.definition == definition,
+                in_force: wanted.is_in_force(&old),
             }));
         };
         (change.by, change.filled_from) = (actor.by, filling.as_ref().map(|filling| filling.began_at));
@@ -169,7 +226,7 @@ impl Admission {
             let periods = writer.periods(dropped.family, Millis::MAX, i64::MAX).await?;
             let mut settlements = periods.iter().flat_map(|row| &row.settlement);
             let has_final = settlements.any(|settled| settled.final_revision.is_some());
-            if has_final && apply != Apply::PruneFinal {
+            if has_final && !matches!(wanted, Wanted::Definition(_, Apply::PruneFinal)) {
                 return Err(EngineError::Refused(format!(
                     "the board {} has a final settlement, which would go with it; --drop-final (drop_final=true) allows that",
                     dropped.name
@@ -191,9 +248,11 @@ impl Admission {
             let Some(moves) = moves.filter(|moves| moves.is_from(self.projections.view().era, &old)) else {
                 return Ok(None);
             };
-            moves.finish(&mut writer, &mut writes).await?;
+            if !moves.finish(&mut writer, &mut writes).await? {
+                return Ok(None);
+            }
         }
-        let defined = Defined { seq: new.seq, changes, in_force: new.definition == definition };
+        let defined = Defined { seq: new.seq, changes, in_force: wanted.is_in_force(&new) };
         self.commit_under(new, writer, writes, now).await.map(|_| Some(defined))
     }
 

@@ -42,10 +42,11 @@ use self::pasts::Pasts;
 pub(crate) use self::placing::unplaced::unplaced;
 use self::pulse::{Owed, Pulse};
 pub(crate) use self::state::{Admission, WriteCaches};
-use crate::base::{Actor, Clock, EngineError, Result, Supervisor};
+use crate::base::{Actor, EngineError, Result, Settings, Supervisor};
 use crate::projection::Projections;
 
 const WAITING_RESULTS_MAX: usize = 30_000;
+const MOVED_AT_ONCE: usize = 1_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
@@ -97,13 +98,14 @@ pub struct WriterHandle {
     room: Arc<Semaphore>,
     pulse: Arc<Pulse>,
     long_careers: Arc<tokio::sync::Mutex<()>>,
+    moved_at_once: usize,
 }
 
 impl WriterHandle {
     pub(crate) fn start(
         projections: &Arc<Projections>,
         caches: &WriteCaches,
-        clock: Clock,
+        Settings { clock, moved_at_once, .. }: Settings,
         supervisor: &Supervisor,
     ) -> Self {
         let ((requests, waiting), room) =
@@ -114,6 +116,7 @@ impl WriterHandle {
             room,
             pulse: Arc::default(),
             long_careers: Arc::default(),
+            moved_at_once: moved_at_once.unwrap_or(MOVED_AT_ONCE),
         };
         let (projections, caches, pulse) = (projections.clone(), caches.clone(), handle.pulse.clone());
         let (waiting, stopping) = (Arc::new(tokio::sync::Mutex::new(waiting)), supervisor.stopping.clone());

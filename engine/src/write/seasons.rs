@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use scoregate_ledger::{Session, TallyRow, Writer, Writes};
-use scoregate_model::{Board, Catalog, DefinitionError, Event, Layout, Millis, Period, PlayerNumber, Seq};
+use scoregate_ledger::{Session, Writer, Writes};
+use scoregate_model::{
+    Board, Catalog, DefinitionError, Duty, Entry, Event, Layout, Millis, Period, PlayerNumber, Seasons, Seq,
+    TableKey,
+};
 
 use super::pasts::Pasts;
 use crate::base::Result;
@@ -14,31 +17,35 @@ use crate::projection::{Projections, View};
 
 const ENTRIES_A_PAGE: i64 = 5_000;
 
-/// The players who have results that a change of seasons moves. They are found and read beside the writer, so
-/// that its commit takes no longer than their rows do to write.
+/// The players who have results that a change of seasons moves. They are found and read beside the writer. A few are
+/// moved by the definition's own commit, and more need understudies, which leave it none to move.
 pub(super) struct Moves {
     era: u64,
     old: Arc<Catalog>,
-    /// With only the boards whose seasons change, and their places.
+    /// With only the boards whose seasons change.
     new: Catalog,
+    /// What of those has its rows as the old seasons gave them, and its places.
+    moved: Catalog,
     senders: BTreeSet<PlayerNumber>,
+    senders_max: usize,
     through: Seq,
     pasts: Pasts,
 }
 
 impl Moves {
-    pub(super) async fn find(projections: &Projections, view: &View, mut new: Catalog) -> Result<Self> {
-        let is_changed = |board: &&Board| {
-            view.catalog.board_by_id(board.id).is_some_and(|old| old.seasons() != board.seasons())
-        };
-        let kept: BTreeSet<_> = new
-            .tallied()
-            .filter(is_changed)
-            .flat_map(|board| board.places().into_iter().chain([board.id]))
-            .collect();
-        new.retain(|board| kept.contains(&board.id));
+    pub(super) async fn find(
+        projections: &Projections,
+        view: &View,
+        mut new: Catalog,
+        senders_max: usize,
+    ) -> Result<Self> {
         let (old, senders, pasts) = (view.catalog.clone(), BTreeSet::new(), Pasts::default());
-        let mut moves = Self { era: view.era, old, new, senders, through: Seq(0), pasts };
+        let differs =
+            |old: Option<&Board>, new: &Board| old.is_some_and(|old| old.seasons() != new.seasons());
+        new.retain(|board| differs(old.boards.get(&board.name), board));
+        let mut moved = new.clone();
+        moved.retain(|board| differs(old.board_by_id(board.id), board));
+        let mut moves = Self { era: view.era, old, new, moved, senders, senders_max, through: Seq(0), pasts };
         moves.catch_up(projections).await.map(|()| moves)
     }
 
@@ -46,16 +53,33 @@ impl Moves {
         (self.era, self.old.seq) == (era, old.seq)
     }
 
-    pub(super) async fn catch_up(&mut self, projections: &Projections) -> Result<()> {
-        while self.scan_a_page(&mut projections.log.read().await?).await? {}
-        self.pasts.add(projections, &self.new, &self.senders.iter().copied().collect_vec()).await
+    fn are_too_many(&self) -> bool {
+        self.senders.len() > self.senders_max
     }
 
-    /// True if there may be more.
+    /// None if one commit can move them.
+    pub(super) fn understudies_needed(&self) -> Option<Seasons> {
+        let seasons = self.new.boards.iter().map(|(name, board)| (name.clone(), board.seasons().into()));
+        self.are_too_many().then(|| seasons.collect())
+    }
+
+    pub(super) async fn catch_up(&mut self, projections: &Projections) -> Result<()> {
+        while self.scan_a_page(&mut projections.log.read().await?).await? {}
+        if !self.are_too_many() {
+            self.pasts.add(projections, &self.moved, &self.senders.iter().copied().collect_vec()).await?;
+        }
+        Ok(())
+    }
+
+    /// True if there may be more to learn.
     async fn scan_a_page(&mut self, session: &mut Session) -> Result<bool> {
+        let boards = self.moved.tallied().filter(|_| !self.are_too_many());
+        let boards = boards.filter_map(|new| Some((self.old.board_by_id(new.id)?, new))).collect_vec();
+        if boards.is_empty() && self.new.all().all(|board| board.places().is_none()) {
+            return Ok(false);
+        }
         let entries = session.entries(self.through, ENTRIES_A_PAGE).await?;
-        let boards =
-            self.new.tallied().filter_map(|new| Some((self.old.board_by_id(new.id)?, new))).collect_vec();
+        self.check_places(session, &entries).await?;
         for entry in &entries {
             let is_moved = boards.iter().any(|(old, new)| match &entry.event {
                 Event::Result(result) => old.tables(result).ne(new.tables(result)),
@@ -68,10 +92,41 @@ impl Moves {
         Ok(entries.len() as i64 == ENTRIES_A_PAGE)
     }
 
-    /// Moves their results into, or out of, the seasons that have changed.
-    pub(super) async fn finish(mut self, writer: &mut Writer, writes: &mut Writes) -> Result<()> {
+    /// Buckets are given as results come, so a season can take in only those of players who have one there.
+    async fn check_places(&self, session: &mut Session, entries: &[Entry]) -> Result<()> {
+        for board in self.new.all().filter(|board| board.places().is_some()) {
+            let old = &self.old.boards[&board.name];
+            let taken_in = entries.iter().filter_map(|entry| {
+                let Event::Result(result) = &entry.event else { return None };
+                let (places, period, _) = board.league_for(result)?;
+                let was_in = old.period_of(result.at).map(|period| period.start);
+                (period != was_in).then(|| (result.player, (places, TableKey::new(period, []))))
+            });
+            let (mut tables, mut wanted) = (taken_in.into_group_map(), BTreeSet::new());
+            for row in session.players_by_number(&tables.keys().copied().sorted().collect_vec()).await? {
+                let own = tables.remove(&row.number).unwrap_or_default();
+                let holder = session.holder(row).await?.number;
+                wanted.extend(own.into_iter().map(|(places, table)| (places, table, holder)));
+            }
+            let wanted = Vec::from_iter(wanted);
+            if session.tallies(&wanted).await?.iter().filter(|row| row.tally.is_some()).count() < wanted.len()
+            {
+                let message =
+                    "would take in results that gave their players no bucket; let the season start later";
+                return Err(refusal(board, message).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves their results into, or out of, the seasons that have changed. False if they have become too many.
+    pub(super) async fn finish(mut self, writer: &mut Writer, writes: &mut Writes) -> Result<bool> {
         while self.scan_a_page(writer).await? {}
-        let (catalog, mut players) = (&self.new, Vec::new());
+        if self.are_too_many() {
+            return Ok(false);
+        }
+        self.mark_taken_over(writer, writes).await?;
+        let (catalog, mut players) = (&self.moved, Vec::new());
         for row in writer.players_by_number(&Vec::from_iter(self.senders)).await? {
             players.push(writer.holder(row).await?);
         }
@@ -89,35 +144,29 @@ impl Moves {
             let moved = differences(catalog, (player.number, player.state.status.listed()), tallies, stored);
             writes.changes.extend(moved.iter().filter_map(|own| own.change(catalog, &player.name)));
             let rows = moved.into_iter().map(|own| own.new).collect_vec();
-            check_places(catalog, &rows)?;
             check_range(catalog, rows.iter().map(|row| (row.board, &row.table, row.tally.as_ref())))?;
             rows.iter().for_each(|row| mark_period(catalog, (row.board, &row.table), writes));
             writes.tallies.extend(rows);
         }
+        Ok(true)
+    }
+
+    /// An understudy's rows called for no settlement as they were written, so its changed seasons do now.
+    async fn mark_taken_over(&self, session: &mut Session, writes: &mut Writes) -> Result<()> {
+        let was_understudy =
+            |board: &&Board| self.old.board_by_id(board.id).is_some_and(|old| old.duty == Duty::Understudy);
+        let changed = self.new.boards.values().filter(was_understudy).flat_map(|board| {
+            let old = self.old.boards[&board.name].seasons();
+            board.seasons().iter().filter(|own| !old.contains(own)).map(|own| (board.family, own.start))
+        });
+        let played_in = session.periods_among(&changed.collect_vec()).await?;
+        writes.periods.extend(played_in.into_keys().map(|period| (period, true)));
         Ok(())
     }
 }
 
-/// `rows` are all that change for one player.
-fn check_places(catalog: &Catalog, rows: &[TallyRow]) -> Result<(), DefinitionError> {
-    for row in rows.iter().filter(|row| row.tally.is_some() && !row.table.is_segment()) {
-        let is_its_copy = |other: &TallyRow| {
-            other.board == row.board && other.table.is_segment() && other.table.overall() == row.table
-        };
-        let board = catalog
-            .board_by_id(row.board)
-            .filter(|board| board.places().is_some() && board.decides(row.table.period()));
-        if let Some(board) = board.filter(|_| !rows.iter().any(is_its_copy)) {
-            let message =
-                "would take in results that gave their players no bucket; let the season start later";
-            return Err(DefinitionError::new(message)
-                .at("seasons")
-                .at("period")
-                .at(&board.name)
-                .at("boards"));
-        }
-    }
-    Ok(())
+fn refusal(board: &Board, message: impl Into<String>) -> DefinitionError {
+    DefinitionError::new(message).at("seasons").at("period").at(&board.name).at("boards")
 }
 
 /// Whether a change of seasons covers a time for which the log can hold results. Refuses one that
@@ -125,10 +174,8 @@ fn check_places(catalog: &Catalog, rows: &[TallyRow]) -> Result<(), DefinitionEr
 pub(super) fn reach_results(old: &Catalog, new: &Catalog, now: Millis) -> Result<bool, DefinitionError> {
     let (horizon, mut reached) = (now + old.definition.max_ahead.max(new.definition.max_ahead), false);
     for (old, new) in old.boards.values().filter_map(|board| Some((board, new.boards.get(&board.name)?))) {
-        let refuse = |season: &Period, why: &str| {
-            let error = DefinitionError::new(format!("the season {} {why}", season.name));
-            Err(error.at("seasons").at("period").at(&new.name).at("boards"))
-        };
+        let refuse =
+            |season: &Period, why: &str| Err(refusal(new, format!("the season {} {why}", season.name)));
         for season in old.seasons().iter().filter(|season| !new.seasons().contains(season)) {
             let moved =
                 new.seasons().iter().find(|other| (&other.name, other.start) == (&season.name, season.start));

@@ -14,6 +14,8 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Board {
     pub id: BoardId,
+    /// Stays the same when an understudy takes its place.
+    pub first_id: BoardId,
     pub family: FamilyId,
     pub name: String,
     pub ranking_name: String,
@@ -30,8 +32,19 @@ pub struct Board {
     pub(super) reigns: Vec<Range<Millis>>,
     /// It has left the definition, and is kept in the ledger alone for the periods that ended under it.
     pub is_retired: bool,
+    pub duty: Duty,
     pub layouts: BTreeMap<String, Layout>,
     pub(super) live: String,
+}
+
+/// Whatever its duty, every commit writes its rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    Serving,
+    /// It has the seasons that a definition is about to give the board.
+    Understudy,
+    /// An understudy has taken its place. Reads that began before that still find it true of the log.
+    Relieved,
 }
 
 /// What the rows under a board's id are. Parts and places have no sorted sets, and no name of their own.
@@ -54,6 +67,10 @@ pub enum Rows {
 
 impl Board {
     pub fn is_live(&self) -> bool {
+        self.duty == Duty::Serving && self.reigns_now()
+    }
+
+    pub(super) fn reigns_now(&self) -> bool {
         self.reigns.last().is_some_and(|reign| reign.end == Millis::MAX)
     }
 
@@ -63,7 +80,16 @@ impl Board {
 
     /// Whether this ranking decides a period, which keeps the one that was live at its end.
     pub fn decides(&self, period: Option<Millis>) -> bool {
-        let (Some(start), Some(last)) = (period, self.reigns.last()) else { return self.is_live() };
+        self.duty == Duty::Serving && self.reigns_over(period)
+    }
+
+    /// As [`Self::decides`], now or once it takes its board's place.
+    pub fn is_to_decide(&self, period: Option<Millis>) -> bool {
+        self.duty != Duty::Relieved && self.reigns_over(period)
+    }
+
+    fn reigns_over(&self, period: Option<Millis>) -> bool {
+        let (Some(start), Some(last)) = (period, self.reigns.last()) else { return self.reigns_now() };
         if last.end == Millis::MAX && last.start <= start {
             return true;
         }
@@ -131,7 +157,7 @@ impl Board {
 
     /// Whether it has tables for a period.
     pub fn keeps(&self, period: Option<Millis>) -> bool {
-        !self.is_retired || self.decides(period)
+        !self.is_retired || self.reigns_over(period)
     }
 
     /// The tables into which a result would be folded, which no bucket is.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Board, Catalog, Rows};
+use super::{Board, Catalog, Duty, Rows};
 use crate::definition::BoardSettings;
 use crate::{
     BoardId, DefinitionError, FamilyId, GameDefinition, Layout, LayoutId, Millis, Ranking, Seq, did_you_mean,
@@ -26,7 +26,7 @@ impl Catalog {
         let old: Vec<_> = old_live
             .into_iter()
             .flat_map(|live| old.family(live.family))
-            .filter(|own| own.is_ranked())
+            .filter(|own| own.is_ranked() && own.duty == Duty::Serving)
             .collect();
         let mut family = vec![self.ranked((name, Ranking::DEFAULT), settings, ranking, old_live, &old)?];
         for (own, overrides) in &settings.rankings {
@@ -104,6 +104,7 @@ impl Catalog {
         let from_the_start = Vec::from_iter(kin.is_none().then_some(Millis(i64::MIN)..Millis::MAX));
         Ok(Board {
             id,
+            first_id: same.map_or(id, |old| old.first_id),
             family: kin.map_or(FamilyId(id.0), |kin| kin.family),
             name: name.into(),
             ranking_name: ranking_name.into(),
@@ -116,6 +117,7 @@ impl Catalog {
             filled_from: kin.map_or(Seq(0), |kin| kin.filled_from),
             reigns: same.map_or(from_the_start, |old| old.reigns.clone()),
             is_retired: false,
+            duty: Duty::Serving,
             layouts,
             live,
         })
@@ -127,6 +129,7 @@ impl Catalog {
         board.ranking.schedule = kin.ranking.schedule.clone();
         if !old.is_retired {
             board.id = BoardId(self.new_id());
+            board.first_id = board.id;
             if let Rows::Groups { parts } = &mut board.rows {
                 *parts = BoardId(self.new_id());
             }
@@ -168,7 +171,7 @@ impl Catalog {
         Ok(layouts)
     }
 
-    fn new_id(&mut self) -> i64 {
+    pub(super) fn new_id(&mut self) -> i64 {
         self.last_id += 1;
         self.last_id
     }

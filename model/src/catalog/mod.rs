@@ -2,11 +2,13 @@
 
 mod board;
 mod family;
+mod understudies;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use self::board::{Board, Rows};
+pub use self::board::{Board, Duty, Rows};
+pub use self::understudies::Seasons;
 use crate::{
     BoardId, DefinitionChange, DefinitionError, Entry, Event, Exempt, Exemption, FamilyId, GameDefinition,
     Layout, LayoutId, Millis, Promotion, RecordedResult, ReportId, Rule, Seq,
@@ -17,9 +19,10 @@ pub struct Catalog {
     /// The last entry folded in.
     pub seq: Seq,
     pub definition: GameDefinition,
+    pub defined_at: Millis,
     /// Each under its live ranking.
     pub boards: BTreeMap<String, Board>,
-    /// Their other rankings, their parts and their places.
+    /// Their other rankings, their parts and their places, and those that are off duty.
     others: Vec<Board>,
     pub rules: Vec<Rule>,
     pub exemptions: BTreeMap<Exempt, Vec<Exemption>>,
@@ -62,7 +65,8 @@ impl Catalog {
 
     /// Those of its rankings that are in the definition, the live one first.
     pub fn rankings(&self, board: &Board) -> impl Iterator<Item = &Board> + use<'_> {
-        self.family(board.family).filter(|board| board.is_ranked() && !board.is_retired)
+        let serving = self.family(board.family).filter(|board| board.duty == Duty::Serving);
+        serving.filter(|board| board.is_ranked() && !board.is_retired)
     }
 
     /// The board under the ranking that decides one of its periods.
@@ -131,7 +135,25 @@ impl Catalog {
         }
         let changes = self.with_definition(&definition)?.changes_since(self);
         let submitted = (definition != *submitted).then(|| submitted.clone());
-        Ok(DefinitionChange { definition, submitted, changes, by: None, filled_from: None })
+        Ok(DefinitionChange {
+            definition,
+            submitted,
+            changes,
+            by: None,
+            filled_from: None,
+            understudies: Seasons::new(),
+        })
+    }
+
+    /// The change that keeps the definition, and leaves only these understudies off duty.
+    pub fn plan_understudies(&self, understudies: Seasons) -> DefinitionChange {
+        let dropped = self.off_duty().map(|board| format!("removed the second copy of board {}", board.name));
+        let added = understudies
+            .keys()
+            .map(|name| format!("added a second copy of board {name}, with other seasons"));
+        let changes = BTreeSet::from_iter(dropped).into_iter().chain(added).collect();
+        let definition = self.definition.clone();
+        DefinitionChange { definition, submitted: None, changes, by: None, filled_from: None, understudies }
     }
 
     /// One line for each stat, rule, board, ranking and layout that was added, changed or removed.
@@ -166,7 +188,10 @@ impl Catalog {
             let is_in_both =
                 |board: &Board| [old, self].iter().all(|each| each.boards.contains_key(&board.name));
             let named = all.filter(|(board, layout)| layout.name != Layout::DEFAULT || is_in_both(board));
-            named.map(|(board, layout)| (format!("{} of {}", layout.name, board.name), layout.id)).collect()
+            let settings = |layout: &Layout| Layout { id: LayoutId::default(), ..layout.clone() };
+            named
+                .map(|(board, layout)| (format!("{} of {}", layout.name, board.name), settings(layout)))
+                .collect()
         };
         describe_changes("layout", &layouts(old), &layouts(self), &mut lines);
         lines
@@ -183,7 +208,8 @@ impl Catalog {
     pub fn record(&mut self, entry: &Entry) -> Result<(), DefinitionError> {
         match &entry.event {
             Event::Definition(change) => {
-                *self = self.with_definition(&change.definition)?;
+                *self = Self { defined_at: entry.time, ..self.with_definition(&change.definition)? };
+                change.understudies.iter().for_each(|(name, seasons)| self.add_understudies(name, seasons));
                 for board in self.all_mut().filter(|board| board.added_at.is_none()) {
                     board.filled_from = change.filled_from.unwrap_or(entry.seq);
                     (board.added_at, board.added_seq) = (Some(entry.time), Some(entry.seq));
@@ -208,9 +234,10 @@ impl Catalog {
         let (board, layout) =
             promoted.ok_or_else(|| DefinitionError::new("a promotion names a layout that does not exist"))?;
         let (id, ranking, layout) = (board.id, board.ranking_name.clone(), layout.name.clone());
-        for board in self.all_mut().filter(|board| board.family == promotion.board && !board.is_retired) {
+        let family = self.all_mut().filter(|board| board.family == promotion.board);
+        for board in family.filter(|board| !board.is_retired && board.duty != Duty::Relieved) {
             board.live.clone_from(&layout);
-            match (board.is_live(), board.ranking_name == ranking) {
+            match (board.reigns_now(), board.ranking_name == ranking) {
                 (true, false) => board.reigns.last_mut().into_iter().for_each(|reign| reign.end = time),
                 (false, true) => board.reigns.push(time..Millis::MAX),
                 _ => {}
@@ -259,9 +286,11 @@ impl Catalog {
         for (name, settings) in &definition.rules {
             next.rules.push(settings.rule(name, definition).map_err(|error| error.at(name).at("rules"))?);
         }
+        let old = self.recast(definition);
         for (name, settings) in &definition.boards {
-            next.add_family(name, settings, self).map_err(|error| error.at(name).at("boards"))?;
+            next.add_family(name, settings, &old).map_err(|error| error.at(name).at("boards"))?;
         }
+        next.others.extend(old.off_duty().cloned());
         let is_in_ledger =
             next.layouts().any(|(_, layout)| layout.hot.is_some() || layout.names_the_ledger());
         next.has_sets_in_ledger |= is_in_ledger;

@@ -14,7 +14,7 @@ pub use self::decision::{Citation, Decision, DecisionKind, Effects, Merging, New
 pub use self::result::{RecordedResult, ResultText};
 use crate::{
     BoardId, CaseId, CaseStatus, DeviceHash, FamilyId, GameDefinition, LayoutId, Millis, OpenCases,
-    PlayerNumber, ReportId, Seq,
+    PlayerNumber, ReportId, Seasons, Seq,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -140,6 +140,9 @@ pub struct DefinitionChange {
     /// Where the filling of its new boards began. Placings from before it are of a filling that was given up.
     #[serde(default)]
     pub filled_from: Option<Seq>,
+    /// The boards that have an understudy until the next definition, and its seasons.
+    #[serde(default, skip_serializing_if = "Seasons::is_empty")]
+    pub understudies: Seasons,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
