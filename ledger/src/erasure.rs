@@ -2,10 +2,10 @@
 
 use scoregate_model::{HashKey, IdHash, Millis, PlayerNumber, PlayerStatus, Seq};
 
-use crate::log::{PLAYER_NAME, Remarks};
+use crate::log::{PLAYER_NAME, Remarks, unpack};
 use crate::sql::Param::{Bytes, Int, MaybeInt, Text};
 use crate::sql::{Input, Lookup, Session, pack};
-use crate::{GameLog, LedgerError, Result, Stretch, Writer};
+use crate::{GameLog, Result, Stretch, Writer};
 
 /// The players whom rules must not see, though some of their results still have links and matches.
 pub(crate) const UNWIPED: &str = "(SELECT w.player FROM unwiped w WHERE w.game = $1)";
@@ -70,26 +70,44 @@ impl Writer {
             .map(drop)
     }
 
-    /// Rewrites each note and filter that holds `text`. The entries of one action share them.
-    pub async fn rewrite_notes(&mut self, text: &str, rewrite: impl Fn(&str) -> String) -> Result<()> {
-        let place = if self.is_postgres() { "position($2 IN erasable)" } else { "instr(erasable, $2)" };
-        let sql = format!(
-            "SELECT DISTINCT action, erasable FROM log WHERE action IS NOT NULL AND game + 0 = $1 AND {place} > 0"
-        );
-        for (action, packed) in self.query::<(i64, Vec<u8>)>(&sql, &[Bytes(text.as_bytes())]).await? {
-            let old: Remarks = rmp_serde::from_slice(&packed).map_err(LedgerError::corrupt)?;
+    /// Rewrites an action's note and filter, which its entries share.
+    pub async fn rewrite_note(&mut self, action: Seq, rewrite: impl Fn(&str) -> String) -> Result<()> {
+        let own = "action = $2 AND game = $1 AND erasable IS NOT NULL";
+        let stored =
+            self.column(&format!("SELECT erasable FROM log WHERE {own} LIMIT 1"), &[Int(action.0)]).await?;
+        if let Some(old) = unpack::<Remarks>(&stored.into_iter().next())? {
             let new = pack(&Remarks::of(old.into_texts().map(|own| own.map(|text| rewrite(&text)))));
-            if new != packed {
-                let sql =
-                    "UPDATE log SET erasable = $3 WHERE action = $2 AND game = $1 AND erasable IS NOT NULL";
-                self.execute(sql, &[Int(action), Bytes(&new)]).await?;
-            }
+            self.execute(&format!("UPDATE log SET erasable = $3 WHERE {own}"), &[Int(action.0), Bytes(&new)])
+                .await?;
         }
         Ok(())
     }
 }
 
 impl Session {
+    /// The actions, with an entry past `after` if that is given, whose note or filter holds `text` and is wanted.
+    pub async fn actions_noting(
+        &mut self,
+        text: &str,
+        after: Option<Seq>,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Seq>> {
+        let place = if self.is_postgres() { "position($2 IN erasable)" } else { "instr(erasable, $2)" };
+        let among = match after {
+            Some(_) => "game = $1 AND seq > $3 AND coalesce(action, 0) > 0",
+            None => "action > $3 AND game + 0 = $1",
+        };
+        let sql = format!("SELECT DISTINCT action, erasable FROM log WHERE {among} AND {place} > 0");
+        let mut actions = Vec::new();
+        for (action, packed) in
+            self.query(&sql, &[Bytes(text.as_bytes()), Int(after.unwrap_or_default().0)]).await?
+        {
+            let texts = unpack(&packed)?.map(Remarks::into_texts).unwrap_or_default();
+            actions.extend(texts.iter().flatten().any(|text| is_wanted(text)).then_some::<Seq>(action));
+        }
+        Ok(actions)
+    }
+
     /// Wipes the first of a stretch of a player's results, and gives the rest if there may be any.
     async fn wipe_results(&mut self, stretch: Stretch, key: &HashKey) -> Result<Option<Stretch>> {
         let mut results = self.results_of_players(&[stretch], RESULTS_A_WIPE, None).await?.concat();

@@ -132,7 +132,7 @@ impl LogRow {
     }
 }
 
-fn unpack<T: serde::de::DeserializeOwned>(bytes: &Option<Vec<u8>>) -> Result<Option<T>> {
+pub(crate) fn unpack<T: serde::de::DeserializeOwned>(bytes: &Option<Vec<u8>>) -> Result<Option<T>> {
     bytes.as_ref().map(|bytes| rmp_serde::from_slice(bytes).map_err(LedgerError::corrupt)).transpose()
 }
 

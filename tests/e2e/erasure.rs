@@ -70,6 +70,23 @@ fn a_segment_that_was_an_erased_players_alone_is_gone() {
 }
 
 #[test]
+fn a_note_that_commits_while_an_erasure_waits_its_turn_is_blanked_too() {
+    let gateway = Gateway::on_servers(SUM);
+    let (other, site) = (gateway.site.serve(), &gateway.site);
+    gateway.play("zelda-q=1 p2=2");
+    let mut trap = Trap::set(site, "INSERT ON log", "NEW.seq = 4");
+    std::thread::scope(|scope| {
+        scope.spawn(|| gateway.post("/players/p2/ban", json!({ "note": "alt account of zelda-q" })));
+        trap.wait_for_catch();
+        scope.spawn(|| other.request("DELETE", "/players/zelda-q", "").is(200));
+        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        wait_until("the erasure waits for the head", || site.count(waiting) > 1);
+        drop(trap);
+    });
+    assert_eq!(gateway.get("/decisions")["decisions"][1]["note"], "alt account of (erased)");
+}
+
+#[test]
 fn an_erased_name_is_blanked_in_notes_on_other_players() {
     for gateway in Gateway::on_both(SUM) {
         gateway.play("zelda-q=1 p2=2");

@@ -137,7 +137,7 @@ impl ReviewDesk {
     ) -> Result<Option<Seq>> {
         let parts =
             seen.iter().map(|&(case, version)| Part::Command(Command::Case { case, ruling, version }));
-        self.writer.act(parts.collect(), Intent { actor, filter, passes_over_cases: true }).await
+        self.writer.act(parts.collect(), Intent { filter, passes_over_cases: true, ..actor.into() }).await
     }
 
     pub async fn queue(&self, filter: &QueueFilter, offset: u32, limit: u32) -> Result<Vec<CaseSummary>> {

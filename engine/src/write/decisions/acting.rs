@@ -3,6 +3,7 @@
 use scoregate_model::{CaseId, Claim, Event, Seq};
 
 use super::Claiming;
+use super::erasure::Mentions;
 use super::lots::{Lot, Lots};
 use super::steps::{Command, Part};
 use crate::base::{Actor, EngineError, Result};
@@ -17,6 +18,8 @@ pub(crate) struct Intent {
     pub(crate) filter: Option<String>,
     /// A case that has changed, closed or been claimed is passed over, and refuses nothing.
     pub(crate) passes_over_cases: bool,
+    /// Of whom it erases.
+    pub(crate) mentions: Mentions,
 }
 
 impl From<Actor> for Intent {
@@ -28,7 +31,11 @@ impl From<Actor> for Intent {
 impl WriterHandle {
     /// Returns the first entry that holds the decision, or None if it changed nothing.
     pub async fn decide(&self, command: Command, actor: Actor) -> Result<Option<Seq>> {
-        self.act(vec![Part::Command(command)], actor).await
+        let mut intent = Intent::from(actor);
+        if let Command::Erase(player) = &command {
+            intent.mentions = Mentions::of(&self.projections, player).await?;
+        }
+        self.act(vec![Part::Command(command)], intent).await
     }
 
     pub async fn undo_case(&self, id: CaseId, actor: Actor) -> Result<Option<Seq>> {

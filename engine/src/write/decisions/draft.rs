@@ -9,7 +9,7 @@ use scoregate_model::{
     Ruling, Seq, Transition, Verdict,
 };
 
-use super::erasure::wipe;
+use super::erasure::{Mentions, wipe};
 use super::steps::Rule;
 use crate::base::{EngineError, Result};
 use crate::players::{Account, PlayerLog, is_voidable};
@@ -236,7 +236,7 @@ impl Draft<'_> {
     }
 
     /// `status` says whether the name is to stay banned.
-    pub(crate) async fn erase(&mut self, status: PlayerStatus) -> Result<DecisionKind> {
+    pub(crate) async fn erase(&mut self, status: PlayerStatus, mentions: &Mentions) -> Result<DecisionKind> {
         self.close_case(CaseStatus::Voided);
         let tallies = &mut self.account.tallies;
         let cells = tallies
@@ -263,7 +263,7 @@ impl Draft<'_> {
         let past = if state.merged_into().is_some() { PlayerLog::default() } else { self.past(&[]).await? };
         let mut played_in = past.segments(self.catalog);
         played_in.extend(buckets);
-        wipe(self.writer, self.catalog, &self.account.row, played_in).await?;
+        wipe(self.writer, self.catalog, (&self.account.row, mentions), played_in).await?;
         Ok(DecisionKind::Erasure)
     }
 }

@@ -1,22 +1,63 @@
 //! Takes what names an erased player out of the ledger, and out of the places that only copy it: notes and reports.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use scoregate_ledger::{LedgerError, PlayerRow, Segment, Session, StoredReport, Writer};
-use scoregate_model::{Catalog, FamilyId, ReportId, Rows, TableKey};
+use scoregate_model::{Catalog, FamilyId, Player, ReportId, Rows, Seq, TableKey};
 use scoregate_shadow::Report;
 use serde_json::json;
 
 use crate::base::Result;
+use crate::projection::Projections;
 use crate::write::WriterHandle;
 
 const STAND_IN: &str = "(erased)";
 
+/// The actions whose notes name a player, or those merged into them. Every note is searched beside the writer, which
+/// then searches only the newest.
+#[derive(Clone, Default)]
+pub(crate) struct Mentions {
+    era: u64,
+    through: Seq,
+    actions: BTreeMap<Player, Vec<Seq>>,
+}
+
+async fn mentioning(session: &mut Session, name: &Player, after: Option<Seq>) -> Result<Vec<Seq>> {
+    let name = name.as_str();
+    Ok(session.actions_noting(name, after, |note| blanked(note, name) != note).await?)
+}
+
+impl Mentions {
+    pub(super) async fn of(projections: &Projections, player: &Player) -> Result<Self> {
+        let (era, through) = (projections.view().era, projections.feed.vouched().seq);
+        let (mut session, mut actions) = (projections.log.read().await?, BTreeMap::new());
+        let mut players = session.players_by_name(&[player]).await?;
+        while let Some(PlayerRow { name, state, .. }) = players.pop() {
+            players.extend(session.players_by_number(&state.merged_from().collect_vec()).await?);
+            actions.insert(name.clone(), mentioning(&mut session, &name, None).await?);
+        }
+        Ok(Self { era, through, actions })
+    }
+
+    pub(super) fn in_era(self, era: u64) -> Self {
+        if self.era == era { self } else { Self::default() }
+    }
+
+    async fn blank(&self, writer: &mut Writer, name: &Player) -> Result<()> {
+        let known = self.actions.get(name);
+        let later = mentioning(writer, name, known.map(|_| self.through)).await?;
+        for action in BTreeSet::from_iter([known.cloned().unwrap_or_default(), later].concat()) {
+            writer.rewrite_note(action, |note| blanked(note, name.as_str())).await?;
+        }
+        Ok(())
+    }
+}
+
 pub(crate) async fn wipe(
     writer: &mut Writer,
     catalog: &Catalog,
-    player: &PlayerRow,
+    (player, mentions): (&PlayerRow, &Mentions),
     mut played_in: BTreeSet<Segment>,
 ) -> Result<()> {
     writer.leave_segments(&played_in.iter().map(|own| (own.clone(), player.number)).collect_vec()).await?;
@@ -25,9 +66,8 @@ pub(crate) async fn wipe(
     }
     writer.wipe(player.number).await?;
 
-    let name = player.name.as_str();
-    writer.rewrite_notes(name, |note| blanked(note, name)).await?;
-    scrub_reports(writer, catalog, &json!(name).to_string()).await?;
+    mentions.blank(writer, &player.name).await?;
+    scrub_reports(writer, catalog, &json!(player.name.as_str()).to_string()).await?;
     let is_of_a_group = |(board, _): &Segment| {
         catalog.board_by_id(*board).is_some_and(|own| matches!(own.rows, Rows::Parts { .. }))
     };

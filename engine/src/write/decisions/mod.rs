@@ -68,7 +68,7 @@ impl Admission {
         writer: &mut Writer,
         (parts, pasts): (&mut VecDeque<Part>, Pasts),
         mut first: Option<Seq>,
-        Intent { actor, filter, passes_over_cases }: Intent,
+        Intent { actor, filter, passes_over_cases, mentions }: Intent,
         now: Millis,
     ) -> Result<(Writes, Option<Seq>)> {
         let (head, catalog) = (writer.held_head(), self.catalog.clone());
@@ -81,7 +81,8 @@ impl Admission {
             .collect();
         let rows = writer.players_by_number(&charged).await?;
         let mut loaded = Account::load(writer, &catalog, rows).await?;
-        let pasts = &mut pasts.top_up(writer, self.projections.view().era, &catalog).await?;
+        let era = self.projections.view().era;
+        let (pasts, mentions) = (&mut pasts.top_up(writer, era, &catalog).await?, mentions.in_era(era));
         let mut decided = BTreeSet::new();
         while let Some(part) = parts.pop_front() {
             let (named, mut step) = match look_up((writer, self.log.key()), part.clone(), &actor, now).await {
@@ -160,9 +161,9 @@ impl Admission {
                     before
                         .merged_from()
                         .for_each(|merged| parts.push_front(Part::EraseMerged(merged, before.status)));
-                    draft.erase(before.status).await?
+                    draft.erase(before.status, &mentions).await?
                 }
-                Step::EraseMerged(status) => draft.erase(status).await?,
+                Step::EraseMerged(status) => draft.erase(status, &mentions).await?,
             };
             let Draft { mut account, effects, .. } = draft;
             let effects = effects.between(&before, &account.row.state);
