@@ -86,9 +86,7 @@ impl Outbox {
             let mut catalog = self.projections.catalog();
             let is_forgotten = match &entry.event {
                 Event::Period(event) => catalog.family(event.board).next().is_none(),
-                Event::Promotion(promotion) => {
-                    catalog.layouts().all(|(_, layout)| layout.id != promotion.layout.to)
-                }
+                Event::Promotion(promotion) => !catalog.promoted.contains_key(&promotion.layout.to),
                 _ => false,
             };
             if is_forgotten {
@@ -169,8 +167,8 @@ fn about_a_case(entry: &Entry, player: Option<&Player>) -> Option<(&'static str,
 }
 
 fn about_a_promotion(promotion: &Promotion, catalog: &Catalog) -> Value {
-    let (board, layout) = catalog.layouts().find(|(_, layout)| layout.id == promotion.layout.to).unzip();
-    json!({ "board": board.map(|board| &board.name), "ranking": board.map(|board| &board.ranking_name), "layout": layout.map(|layout| &layout.name), "report": promotion.report, "by": promotion.by })
+    let named = catalog.promoted.get(&promotion.layout.to);
+    json!({ "board": named.map(|own| &own.board), "ranking": named.map(|own| &own.ranking), "layout": named.map(|own| &own.layout), "report": promotion.report, "by": promotion.by })
 }
 
 fn about_a_period(event: &PeriodEvent, catalog: &Catalog) -> Option<(&'static str, Value)> {

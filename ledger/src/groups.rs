@@ -19,8 +19,7 @@ pub(crate) fn insert(groups: &BTreeMap<PlayerNumber, Player>) -> Insert {
     Insert { table: "players", input, on_conflict }
 }
 
-/// Whether no table and no copy has the group of the row in `players`. A patch's rows cannot be searched, so a group
-/// that has had a row in a period with one is kept.
+/// Whether no table and no copy has the group of the row in `players`.
 fn is_unused(catalog: &Catalog) -> String {
     let boards: String = catalog
         .all()
@@ -28,9 +27,8 @@ fn is_unused(catalog: &Catalog) -> String {
         .map(|board| format!(" UNION ALL SELECT {}", board.id))
         .collect();
     let own = "SELECT 1 FROM standings s WHERE s.game = $1 AND s.player = players.number";
-    let is_patched = "EXISTS (SELECT 1 FROM copies c WHERE c.game = $1 AND c.period_key = s.table_key AND c.base IS NOT NULL)";
     format!(
-        "NOT EXISTS ({own} AND s.table_key <> '' AND (s.tally IS NOT NULL OR {is_patched}))
+        "NOT EXISTS ({own} AND s.table_key <> '' AND s.tally IS NOT NULL)
         AND NOT EXISTS ({own} AND s.table_key = '' AND s.tally IS NOT NULL AND s.board IN (SELECT board FROM loose_boards WHERE game = $1{boards}))
         AND NOT EXISTS (SELECT 1 FROM copied_rows r WHERE r.player = players.number AND r.game = $1)"
     )

@@ -302,8 +302,13 @@ impl Session {
         let rows = self
             .log_rows(("t.player = i.key AND t.game = $1", ""), &[], players.iter().map(|player| player.0))
             .await?;
-        let sealed = self.sealed_among(&spans_of(players, Seq(0))).await?;
-        joined(rows, sealed, |row| row.seq).iter().map(LogRow::entry_and_state).collect()
+        let (sealed, mut entries) = (self.sealed_among(&spans_of(players, Seq(0))).await?, Vec::new());
+        for row in joined(rows, sealed, |row| row.seq) {
+            entries.push(row.entry_and_state()?);
+            // A long career would hold up the other tasks of this thread.
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(entries)
     }
 
     /// As [`Self::entries_of`], past an entry. It takes as long as the log has grown since, however many they have.

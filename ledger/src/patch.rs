@@ -34,6 +34,12 @@ pub(crate) struct Run {
     rank_shift: i64,
 }
 
+impl Patch {
+    pub fn added(&self) -> Vec<(&TableKey, &CopiedRow)> {
+        self.0.iter().flat_map(|(table, pieces)| pieces.added.iter().map(move |row| (table, row))).collect()
+    }
+}
+
 impl Run {
     fn in_base(&self) -> Range<u64> {
         self.from..self.from + self.count

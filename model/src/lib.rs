@@ -22,7 +22,7 @@ mod time;
 mod wording;
 
 pub use case::{Case, CaseStatus, Claim, OpenCases, Ruling, Stake};
-pub use catalog::{Board, Catalog, Duty, Rows, Seasons};
+pub use catalog::{Board, Catalog, Duty, Promoted, Rows, Seasons};
 pub use definition::{
     Behaviour, Bounds, Buckets, Check, Column, DefinitionError, Detector, Direction, Encoding, Evaluated,
     Expression, Failure, GameDefinition, Layout, Operator, Order, Packing, RankBy, Ranking, Ranks, Rule,

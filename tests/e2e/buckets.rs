@@ -85,6 +85,10 @@ fn a_season_is_not_added_over_results_that_gave_no_bucket() {
     gateway.backfill([in_league(15, "a", "tin")]);
     gateway.site.configure(&seasons(2));
     assert_has(&gateway.run("apply").exits(2).err, "gave their players no bucket");
+    let void = gateway.act("/results/15/void");
+    gateway.run("apply").exits(0);
+    gateway.undo(&void);
+    assert_eq!(rows(&gateway.read("main/top?period=s1&bucket_of=a")), "1:a=15");
 }
 
 #[test]

@@ -139,6 +139,44 @@ fn a_killed_gateways_understudies_are_deleted_and_the_seasons_stay() {
     });
     assert_eq!(rows(&gateway.read("main/top?limit=1")), "1:q1099=1100");
     gateway.run("audit").exits(0);
+
+    // The season that never came to be is not the one on which rankings are compared.
+    site.configure(&format!("{SUM}{}{BEST_OF_MAIN}", seasons(&[-200, -5])));
+    gateway.run("apply").exits(0);
+    assert_eq!(gateway.act("/boards/main/rankings/best/diffs")["players"], PLAYERS);
+}
+
+#[test]
+fn what_was_settled_and_promoted_keeps_its_names_and_a_board_that_moves_nobody_is_not_copied() {
+    let settings = |bounds: &[i64], later: i64| {
+        let idle = format!("{}{}", SUM.replace("main", "idle"), seasons(&[-400, later]));
+        format!("{idle}{SUM}{}group_by = 'clan'\nsettle = 'manual'\n{WIDE}", seasons(bounds))
+    };
+    let gateway = Gateway::embedded(&settings(&[-400, -200, FAR], FAR));
+    let settle_with = |clan: &str| {
+        gateway.backfill([with(result(clan, clan, 1, -300), json!({ "tags": { "clan": clan } }))]);
+        gateway.post("/boards/main/settle", json!({ "period": "s0" }));
+    };
+    ["first", "in-a-patch"].into_iter().for_each(settle_with);
+    gateway.act("/results/in-a-patch/void");
+    gateway.wait_for_layout("wide");
+    gateway.promote("wide", &json!(null)).is(200);
+    play(&gateway);
+    gateway.site.configure(&settings(&[-400, -200, -50, FAR], FAR + 1));
+    gateway.run("apply").exits(0);
+
+    let trail = || gateway.get("/decisions").to_string();
+    wait_until("the first copy is deleted", || {
+        trail().contains("removed the second copy")
+            && gateway.site.count("SELECT count(*) FROM loose_boards") == 0
+    });
+    assert!(
+        trail().contains("promoted wide of main") && !trail().contains("copy of board idle"),
+        "{}",
+        trail()
+    );
+    gateway.run("audit").exits(0);
+    assert_eq!(rows(&gateway.read("main/settlement?period=s0&revision=2")), "1:first=1 2:in-a-patch=1");
 }
 
 #[test]

@@ -296,8 +296,10 @@ impl Backtester {
         for (example, number) in report.examples.iter_mut().zip(example_players) {
             example.player = rows.iter().find(|row| row.number == number).map(|row| row.name.clone());
         }
-        for board in catalog.boards.values() {
+        let in_force = self.projections.catalog();
+        for board in in_force.boards.values() {
             report.top_100.insert(board.name.clone(), self.top_change(board, &trial, &affected).await?);
+            self.projections.check_kept([board]).await?;
         }
         drop((trial, turn));
         if let Some(actor) = options.open_cases {

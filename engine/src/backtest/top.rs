@@ -33,7 +33,7 @@ impl Backtester {
             }
         }
         keep_best(board, &mut best, count);
-        Ok(best)
+        self.projections.check_kept([board]).await.map(|()| best)
     }
 
     pub(super) async fn top_change(

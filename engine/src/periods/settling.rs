@@ -127,7 +127,13 @@ impl Settlements {
                 _ if newest.is_some_and(|newest| newest.checksum == checksum) => {
                     Closing::Confirm { as_of_seq, checksum }
                 }
-                Some(patch) if patched < ROW_BYTES * sorted.total as i64 => settle(checksum, base, patch),
+                Some(patch) if patched < ROW_BYTES * sorted.total as i64 => {
+                    // A patch cannot be searched, and a group that no row has loses its name.
+                    if board.is_of_groups() {
+                        self.log.extend_copy(id, &patch.added()).await?;
+                    }
+                    settle(checksum, base, patch)
+                }
                 _ => settle(copying::store(&self.log, id, &mut sorted).await?, id, Patch::default()),
             };
             let settled = self.close_period((board, period.start), closing, actor.clone()).await?;

@@ -120,6 +120,7 @@ impl PlayerLog {
             if let Some(player) = entry.event.filed_under().filter(|_| entry.seq <= through) {
                 pasts.entry(player).or_default().note(entry, indexed_state);
             }
+            tokio::task::coop::consume_budget().await;
         }
         Ok(pasts)
     }

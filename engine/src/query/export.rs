@@ -66,7 +66,11 @@ impl Export {
         });
         let mut entries: Vec<_> = entries.collect();
         if has_more_in_the_ledger(&self.board) {
-            self.boards.add_from_the_ledger(&Target::of(&self.board, &self.table), &mut entries).await?;
+            // A download can outlast its board's rows, if an understudy takes their place.
+            let catalog = self.boards.projections.catalog();
+            let heir = catalog.rankings(&self.board).find(|own| own.first_id == self.board.first_id);
+            let target = Target::of(heir.unwrap_or(&self.board), &self.table);
+            self.boards.add_from_the_ledger(&target, &mut entries).await?;
         }
         Ok(Some(entries))
     }

@@ -196,7 +196,13 @@ impl Scope {
 /// The start of the last period that has begun and has been played in, or else of the current one.
 pub(crate) async fn latest_period(log: &GameLog, board: &Board) -> Result<Option<Millis>> {
     let (mut session, now) = (log.read().await?, log.now());
-    let begun = session.periods(board.family, now, 1).await?.pop().map(|row| row.start);
+    // A season that was removed, or never came to be, may have left a row.
+    let rows =
+        session.periods(board.family, now, if board.seasons().is_empty() { 1 } else { i64::MAX }).await?;
+    let begun = rows
+        .iter()
+        .map(|row| row.start)
+        .find(|&start| board.period_of(start).is_some_and(|own| own.start == start));
     // A result also has a standing in the windows after its own.
     let played = match board.ranking.window() {
         1 => None,

@@ -82,13 +82,11 @@ fn line(Entry { seq, time, event }: &Entry, player: Option<&Player>, catalog: &C
             json!({ "by": change.by, "changes": change.changes, "definition": change.definition }),
         ),
         Event::Promotion(own) => {
-            let layout = catalog
-                .layouts()
-                .map(|(_, layout)| layout)
-                .find(|layout| layout.id == own.layout.to && own.ranking.is_none());
+            let named = catalog.promoted.get(&own.layout.to);
+            let layout = named.filter(|_| own.ranking.is_none()).map(|named| &named.layout);
             (
                 "promotion",
-                json!({ "by": own.by, "board": board(own.board), "ranking": own.ranking, "layout": layout.map(|layout| &layout.name), "report": own.report }),
+                json!({ "by": own.by, "board": named.map(|named| &named.board), "ranking": own.ranking, "layout": layout, "report": own.report }),
             )
         }
         Event::Opening(own) => (

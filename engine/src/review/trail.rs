@@ -105,12 +105,11 @@ impl ActionView {
                 (format!("applied a definition: {}", change.changes.join(", ")), change.by, None)
             }
             Event::Promotion(promotion) => {
-                let promoted = catalog.layouts().find(|(_, layout)| layout.id == promotion.layout.to);
-                let named = match (&promotion.ranking, catalog.family(promotion.board).next(), promoted) {
-                    (Some(ranking), Some(board), _) => format!("the ranking {ranking} of {}", board.name),
-                    (Some(ranking), None, _) => format!("the ranking {ranking} of a board since dropped"),
-                    (None, _, Some((board, layout))) => format!("{} of {}", layout.name, board.name),
-                    (None, _, None) => "a layout since dropped".into(),
+                let named = match (catalog.promoted.get(&promotion.layout.to), &promotion.ranking) {
+                    (Some(own), Some(ranking)) => format!("the ranking {ranking} of {}", own.board),
+                    (Some(own), None) => format!("{} of {}", own.layout, own.board),
+                    // This gateway is yet to hear of it.
+                    (None, _) => "a layout".into(),
                 };
                 (format!("promoted {named}, on report {}", promotion.report), promotion.by, None)
             }

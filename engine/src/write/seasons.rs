@@ -1,13 +1,13 @@
 //! Changes to a board's seasons: which are refused, and the results that the others move.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
 use scoregate_ledger::{Session, Writer, Writes};
 use scoregate_model::{
-    Board, Catalog, DefinitionError, Duty, Entry, Event, Layout, Millis, Period, PlayerNumber, Seasons, Seq,
-    TableKey,
+    Board, Catalog, DefinitionError, Duty, Entry, Event, Layout, Millis, Period, PlayerNumber,
+    RecordedResult, ResultState, Seasons, Seq, TableKey,
 };
 
 use super::pasts::Pasts;
@@ -26,7 +26,8 @@ pub(super) struct Moves {
     new: Catalog,
     /// What of those has its rows as the old seasons gave them, and its places.
     moved: Catalog,
-    senders: BTreeSet<PlayerNumber>,
+    /// By board.
+    senders: BTreeMap<String, BTreeSet<PlayerNumber>>,
     senders_max: usize,
     through: Seq,
     pasts: Pasts,
@@ -39,7 +40,7 @@ impl Moves {
         mut new: Catalog,
         senders_max: usize,
     ) -> Result<Self> {
-        let (old, senders, pasts) = (view.catalog.clone(), BTreeSet::new(), Pasts::default());
+        let (old, senders, pasts) = (view.catalog.clone(), BTreeMap::new(), Pasts::default());
         let differs =
             |old: Option<&Board>, new: &Board| old.is_some_and(|old| old.seasons() != new.seasons());
         new.retain(|board| differs(old.boards.get(&board.name), board));
@@ -53,81 +54,63 @@ impl Moves {
         (self.era, self.old.seq) == (era, old.seq)
     }
 
-    fn are_too_many(&self) -> bool {
-        self.senders.len() > self.senders_max
+    fn has_too_many(&self, board: &Board) -> bool {
+        self.senders.get(&board.name).is_some_and(|senders| senders.len() > self.senders_max)
+    }
+
+    fn all_senders(&self) -> Vec<PlayerNumber> {
+        self.senders.values().kmerge().dedup().copied().collect()
     }
 
     /// None if one commit can move them.
     pub(super) fn understudies_needed(&self) -> Option<Seasons> {
-        let seasons = self.new.boards.iter().map(|(name, board)| (name.clone(), board.seasons().into()));
-        self.are_too_many().then(|| seasons.collect())
+        let boards = self.new.boards.values().filter(|board| self.has_too_many(board));
+        let seasons: Seasons = boards.map(|board| (board.name.clone(), board.seasons().into())).collect();
+        (!seasons.is_empty()).then_some(seasons)
     }
 
     pub(super) async fn catch_up(&mut self, projections: &Projections) -> Result<()> {
         while self.scan_a_page(&mut projections.log.read().await?).await? {}
-        if !self.are_too_many() {
-            self.pasts.add(projections, &self.moved, &self.senders.iter().copied().collect_vec()).await?;
+        if self.understudies_needed().is_none() {
+            let senders = self.all_senders();
+            self.pasts.add(projections, &self.moved, &senders).await?;
         }
         Ok(())
     }
 
     /// True if there may be more to learn.
     async fn scan_a_page(&mut self, session: &mut Session) -> Result<bool> {
-        let boards = self.moved.tallied().filter(|_| !self.are_too_many());
+        let boards = self.moved.tallied().filter(|board| !self.has_too_many(board));
         let boards = boards.filter_map(|new| Some((self.old.board_by_id(new.id)?, new))).collect_vec();
         if boards.is_empty() && self.new.all().all(|board| board.places().is_none()) {
             return Ok(false);
         }
         let entries = session.entries(self.through, ENTRIES_A_PAGE).await?;
-        self.check_places(session, &entries).await?;
-        for entry in &entries {
-            let is_moved = boards.iter().any(|(old, new)| match &entry.event {
+        for board in self.new.all().filter(|board| board.places().is_some()).collect_vec() {
+            check_places(session, (&self.old.boards[&board.name], board), &entries).await?;
+        }
+        for (old, new) in boards {
+            let moved = entries.iter().filter(|entry| match &entry.event {
                 Event::Result(result) => old.tables(result).ne(new.tables(result)),
                 Event::Opening(opening) => old.keeps(opening.period) != new.keeps(opening.period),
                 _ => false,
             });
-            self.senders.extend(entry.event.filed_under().filter(|_| is_moved));
-            self.through = entry.seq;
+            let senders = self.senders.entry(new.name.clone()).or_default();
+            senders.extend(moved.filter_map(|entry| entry.event.filed_under()));
         }
+        self.through = entries.last().map_or(self.through, |last| last.seq);
         Ok(entries.len() as i64 == ENTRIES_A_PAGE)
-    }
-
-    /// Buckets are given as results come, so a season can take in only those of players who have one there.
-    async fn check_places(&self, session: &mut Session, entries: &[Entry]) -> Result<()> {
-        for board in self.new.all().filter(|board| board.places().is_some()) {
-            let old = &self.old.boards[&board.name];
-            let taken_in = entries.iter().filter_map(|entry| {
-                let Event::Result(result) = &entry.event else { return None };
-                let (places, period, _) = board.league_for(result)?;
-                let was_in = old.period_of(result.at).map(|period| period.start);
-                (period != was_in).then(|| (result.player, (places, TableKey::new(period, []))))
-            });
-            let (mut tables, mut wanted) = (taken_in.into_group_map(), BTreeSet::new());
-            for row in session.players_by_number(&tables.keys().copied().sorted().collect_vec()).await? {
-                let own = tables.remove(&row.number).unwrap_or_default();
-                let holder = session.holder(row).await?.number;
-                wanted.extend(own.into_iter().map(|(places, table)| (places, table, holder)));
-            }
-            let wanted = Vec::from_iter(wanted);
-            if session.tallies(&wanted).await?.iter().filter(|row| row.tally.is_some()).count() < wanted.len()
-            {
-                let message =
-                    "would take in results that gave their players no bucket; let the season start later";
-                return Err(refusal(board, message).into());
-            }
-        }
-        Ok(())
     }
 
     /// Moves their results into, or out of, the seasons that have changed. False if they have become too many.
     pub(super) async fn finish(mut self, writer: &mut Writer, writes: &mut Writes) -> Result<bool> {
         while self.scan_a_page(writer).await? {}
-        if self.are_too_many() {
+        if self.understudies_needed().is_some() {
             return Ok(false);
         }
         self.mark_taken_over(writer, writes).await?;
         let (catalog, mut players) = (&self.moved, Vec::new());
-        for row in writer.players_by_number(&Vec::from_iter(self.senders)).await? {
+        for row in writer.players_by_number(&self.all_senders()).await? {
             players.push(writer.holder(row).await?);
         }
         let players = players.into_iter().unique_by(|row| row.number).collect_vec();
@@ -163,6 +146,42 @@ impl Moves {
         writes.periods.extend(played_in.into_keys().map(|period| (period, true)));
         Ok(())
     }
+}
+
+/// Buckets are given as results come to count, so a season can take in only those of players who have one there.
+async fn check_places(session: &mut Session, (old, new): (&Board, &Board), entries: &[Entry]) -> Result<()> {
+    let place_needed = |result: &RecordedResult| {
+        let (places, period, _) = new.league_for(result)?;
+        (period != old.period_of(result.at).map(|own| own.start)).then(|| (places, TableKey::new(period, [])))
+    };
+    let mut doubtful = BTreeSet::new();
+    for Entry { seq, event, .. } in entries {
+        match event {
+            Event::Result(result) => doubtful.extend(place_needed(result).map(|_| *seq)),
+            Event::Decision(own) => {
+                doubtful.extend(own.effects.counted().chain(own.effects.excused.iter().copied()))
+            }
+            _ => {}
+        }
+    }
+    let mut counted = session.results_at(&Vec::from_iter(doubtful)).await?;
+    counted.retain(|stored| stored.state == ResultState::Counted);
+    let mut needed = counted
+        .iter()
+        .filter_map(|own| Some((own.result.player, place_needed(&own.result)?)))
+        .into_group_map();
+    let mut wanted = BTreeSet::new();
+    for row in session.players_by_number(&needed.keys().copied().sorted().collect_vec()).await? {
+        let own = needed.remove(&row.number).unwrap_or_default();
+        let holder = session.holder(row).await?.number;
+        wanted.extend(own.into_iter().map(|(places, table)| (places, table, holder)));
+    }
+    let wanted = Vec::from_iter(wanted);
+    if session.tallies(&wanted).await?.iter().filter(|row| row.tally.is_some()).count() < wanted.len() {
+        let message = "would take in results that gave their players no bucket; let the season start later";
+        return Err(refusal(new, message).into());
+    }
+    Ok(())
 }
 
 fn refusal(board: &Board, message: impl Into<String>) -> DefinitionError {

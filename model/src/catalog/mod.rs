@@ -27,12 +27,21 @@ pub struct Catalog {
     pub rules: Vec<Rule>,
     pub exemptions: BTreeMap<Exempt, Vec<Exemption>>,
     pub reports_of_promotions: Vec<ReportId>,
+    /// The layouts that promotions have named, whatever has become of them.
+    pub promoted: BTreeMap<LayoutId, Promoted>,
     /// Whether any layout may ever have kept sets in the ledger.
     pub has_sets_in_ledger: bool,
     /// Ids are handed out in log order and then name order, so every gateway arrives at the same ones.
     last_id: i64,
     /// Digests of definitions.
     ever_held: Arc<BTreeSet<[u8; 32]>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Promoted {
+    pub board: String,
+    pub ranking: String,
+    pub layout: String,
 }
 
 fn digest(definition: &GameDefinition) -> [u8; 32] {
@@ -81,7 +90,7 @@ impl Catalog {
         self.deciding(board.family, period).unwrap_or(board)
     }
 
-    /// Whether each board has one ranking, and neither groups nor buckets.
+    /// Whether each board has one ranking, and no groups, buckets or second copy.
     pub fn is_plain(&self) -> bool {
         self.others.is_empty()
     }
@@ -234,6 +243,8 @@ impl Catalog {
         let (board, layout) =
             promoted.ok_or_else(|| DefinitionError::new("a promotion names a layout that does not exist"))?;
         let (id, ranking, layout) = (board.id, board.ranking_name.clone(), layout.name.clone());
+        let names = Promoted { board: board.name.clone(), ranking: ranking.clone(), layout: layout.clone() };
+        self.promoted.insert(promotion.layout.to, names);
         let family = self.all_mut().filter(|board| board.family == promotion.board);
         for board in family.filter(|board| !board.is_retired && board.duty != Duty::Relieved) {
             board.live.clone_from(&layout);
@@ -280,6 +291,7 @@ impl Catalog {
             rules: Vec::new(),
             exemptions: self.exemptions.clone(),
             reports_of_promotions: self.reports_of_promotions.clone(),
+            promoted: self.promoted.clone(),
             ever_held: self.ever_held.clone(),
             ..*self
         };

@@ -14,7 +14,7 @@ use crate::write::WriterHandle;
 
 const STAND_IN: &str = "(erased)";
 
-/// The actions whose notes name a player, or those merged into them. Every note is searched beside the writer, which
+/// The actions whose notes name a player, or any whom merges have tied to them. Every note is searched beside the writer, which
 /// then searches only the newest.
 #[derive(Clone, Default)]
 pub(crate) struct Mentions {
@@ -32,7 +32,10 @@ impl Mentions {
     pub(super) async fn of(projections: &Projections, player: &Player) -> Result<Self> {
         let (era, through) = (projections.view().era, projections.feed.vouched().seq);
         let (mut session, mut actions) = (projections.log.read().await?, BTreeMap::new());
-        let mut players = session.players_by_name(&[player]).await?;
+        let mut players = Vec::new();
+        for row in session.players_by_name(&[player]).await? {
+            players.push(session.holder(row).await?);
+        }
         while let Some(PlayerRow { name, state, .. }) = players.pop() {
             players.extend(session.players_by_number(&state.merged_from().collect_vec()).await?);
             actions.insert(name.clone(), mentioning(&mut session, &name, None).await?);

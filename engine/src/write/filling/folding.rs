@@ -11,9 +11,10 @@ use scoregate_model::{
     RecordedResult, Rows, Seq, Verdict, quoted,
 };
 
-use crate::base::Result;
+use crate::base::{Result, compute_aside_if};
 use crate::players::{Difference, Folded, PlayerLog, differences, folded, mark_period, stored_places};
 use crate::write::definitions::only_in;
+use crate::write::pasts::LONG_CAREER;
 use crate::write::placing::{Placed, Placer};
 use crate::write::shared::SharedRows;
 
@@ -148,7 +149,7 @@ impl Folding {
             session.players_by_number(players).await?.iter().map(|row| row.number).collect();
         let mut wanted = Wanted::new();
         for (player, past) in pasts {
-            let mut tallies = Folded::new();
+            let (mut tallies, is_shown) = (Folded::new(), past.status.listed());
             if named.contains(&player) {
                 counted.extend(
                     past.counted().filter(|_| past.has_kin).filter_map(|result| Some((result.seq?, player))),
@@ -159,9 +160,11 @@ impl Folding {
                     .cloned()
                     .map_or(Ok(()), Err)?;
                 tallies = stored_places(&self.catalog, stored.get(&player).into_iter().flatten());
-                tallies.extend(past.tallies(&self.catalog));
+                tallies.extend(compute_aside_if(past.results.len() > LONG_CAREER, || {
+                    { past }.tallies(&self.catalog)
+                }));
             }
-            wanted.insert(player, (past.status.listed(), tallies));
+            wanted.insert(player, (is_shown, tallies));
         }
         Ok(wanted)
     }
