@@ -140,11 +140,18 @@ impl WriterHandle {
     async fn commit_definition(
         &self,
         wanted: &Wanted,
-        (filling, mut moves): (Option<Filling>, Option<Moves>),
+        (mut filling, mut moves): (Option<Filling>, Option<Moves>),
         actor: &Actor,
     ) -> Result<Option<Defined>> {
+        // A change to a long career would have the filling's last step read all of it under the lock.
+        let _turn = if filling.is_some() { Some(self.long_careers.lock().await) } else { None };
         if let Some(moves) = &mut moves {
             moves.catch_up(&self.projections).await?;
+        }
+        if let Some(filling) = &mut filling
+            && let Err(Displaced) = filling.catch_up(&self.projections.log).await?
+        {
+            return Ok(None);
         }
         let (wanted, actor) = (wanted.clone(), actor.clone());
         self.run(move |admission| Box::pin(admission.define(wanted, (filling, moves), actor))).await

@@ -79,13 +79,15 @@ impl Filling {
         self.added == added(old, new)
     }
 
-    /// Only where results come faster than it reads them does it hold the writer back, a step at a time.
-    async fn catch_up(&mut self, log: &GameLog) -> Held {
-        let (mut last_lag, mut is_outrun) = (i64::MAX, false);
+    /// Passes the present head, and leaves little. Only where results come faster than it reads them does it hold the
+    /// writer back, a step at a time.
+    pub(super) async fn catch_up(&mut self, log: &GameLog) -> Held {
+        let (mut last_lag, mut is_outrun, mut to_pass) = (i64::MAX, false, None);
         loop {
             let head = log.read().await?.head().await?.position;
             let lag = head.seq.0 - self.folding.through.0;
-            if lag <= if is_outrun { ENTRIES_A_LOCKED_STEP } else { ENTRIES_A_STEP } {
+            let has_passed = self.folding.through >= head.seq.min(*to_pass.get_or_insert(head.seq));
+            if has_passed && lag <= if is_outrun { ENTRIES_A_LOCKED_STEP } else { ENTRIES_A_STEP } {
                 return Ok(Ok(()));
             }
             is_outrun |= lag >= std::mem::replace(&mut last_lag, lag);
