@@ -21,10 +21,15 @@ fn a_seed_replays_byte_for_byte_and_another_runs_differently() {
 
 #[test]
 fn every_kind_of_fault_strikes_and_nothing_is_lost_doubled_or_wrong() {
-    let printed: String = (3..=6).map(|seed| simulate(seed).0).collect();
+    let mut printed: String = (3..=6).map(|seed| simulate(seed).0).collect();
     let kinds = "Crash Stop Freeze LedgerIsDown ClockJumps RankerIsFlushed StatementFails StatementIsSlow
         CommitIsLost AnswerIsLost AnswerIsSlow CrashAfterCommit RankerFails RankerIsSlow";
+    // Any change to the source deals the faults anew, so a rare kind may need more seeds.
+    let mut further = 7..=20;
     for kind in kinds.split_whitespace() {
-        assert!(printed.contains(&format!("\"{kind}\"")), "{kind} never struck:\n{printed}");
+        while !printed.contains(&format!("\"{kind}\"")) {
+            printed +=
+                &simulate(further.next().unwrap_or_else(|| panic!("{kind} never struck:\n{printed}"))).0;
+        }
     }
 }
