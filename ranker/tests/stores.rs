@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
+use futures_util::FutureExt;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -143,6 +144,49 @@ async fn a_batch_applies_only_from_its_own_position_however_large_it_is() {
             let named = store.tables(&shard, (Bound::Unbounded, Bound::Unbounded), 9).await.unwrap();
             assert_eq!(named.len(), usize::from(total > 0));
         }
+    }
+}
+
+/// Two gateways that make a hot layout's copy again both begin by removing it.
+#[tokio::test]
+async fn a_slow_removal_never_leaves_part_of_a_newer_shard_to_be_read() {
+    let (redis, shard) = (Redis::start(), RegistryKey::new("game", 1).shard("generation", 0));
+    let codec = Codec::of(vec![Order::Desc], Encoding::Exact, Sharding::None, Ties::Earliest);
+    let (store, shape) = (Store::open(&redis.url()).unwrap(), codec.shape());
+    let make_again = async || {
+        let writes = [TableWrite { puts: vec![item(&codec, "a", 1)], ..TableWrite::default() }];
+        store.remove(&shard).await.unwrap();
+        store.create(&shard, at(0)).await.unwrap();
+        assert_eq!(store.apply(&shard, shape, at(0), at(1), &writes).await, Ok(at(1)));
+    };
+    for overtaken_at in 0..8 {
+        make_again().await;
+        let (mut removal, mut step) = (std::pin::pin!(store.remove(&shard)), 0);
+        // Each poll sends one command, which the read then follows on the same connection.
+        while (&mut removal).now_or_never().is_none() {
+            if step == overtaken_at {
+                make_again().await;
+            }
+            let query = Query { tables: &[TableKey::OVERALL], shape, with_index: false, probes: &[] };
+            let total = store.read(&shard, query).await.map(|answers| answers[0].total);
+            assert!(matches!(total, Ok(1) | Err(RankerError::Lost)), "{total:?} at {overtaken_at}, {step}");
+            step += 1;
+        }
+    }
+}
+
+/// Redis can go back to before a removal, and what it then holds must not pass for a new shard's.
+#[tokio::test]
+async fn a_shard_is_not_created_over_another() {
+    let (redis, shard) = (Redis::start(), RegistryKey::new("game", 1).shard("generation", 0));
+    let codec = Codec::of(vec![Order::Desc], Encoding::Exact, Sharding::None, Ties::Earliest);
+    let writes = [TableWrite { puts: vec![item(&codec, "a", 1)], ..TableWrite::default() }];
+    for store in both(&redis).into_iter().chain(in_ledger(&redis, 3).await) {
+        store.remove(&shard).await.unwrap();
+        store.create(&shard, at(0)).await.unwrap();
+        store.apply(&shard, codec.shape(), at(0), at(1), &writes).await.unwrap();
+        store.create(&shard, at(5)).await.unwrap();
+        assert_eq!(store.position(&shard, codec.shape(), &[]).await, Ok(at(1)));
     }
 }
 

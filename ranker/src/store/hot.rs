@@ -141,7 +141,8 @@ impl HotStore {
         self.copy.remove(shard).await?;
         self.copy.create(shard, at).await?;
         loop {
-            let tables = self.whole.tables(shard, (past.as_ref(), Bound::Unbounded), TABLES_A_PAGE).await?;
+            let names = (past.as_ref(), Bound::Unbounded);
+            let tables = self.whole.tables(shard, names, TABLES_A_PAGE).await?;
             for table in &tables {
                 for offset in (0..self.top).step_by(ROWS_A_WRITE) {
                     let after = (self.top - offset).min(ROWS_A_WRITE as u64);
@@ -167,6 +168,10 @@ impl HotStore {
                         break;
                     }
                 }
+            }
+            // A period that was cleared meanwhile would stay in the copy, where no erasure reaches its names.
+            if self.whole.tables(shard, names, TABLES_A_PAGE).await? != tables {
+                return self.copy.remove(shard).await;
             }
             let Some(last) = tables.get(TABLES_A_PAGE - 1) else { break };
             past = Bound::Excluded(last.clone());
@@ -263,11 +268,12 @@ impl HotStore {
         self.copy.memory_bytes(shard, table).await
     }
 
-    /// The copy's go first, since only SQL's are listed for another try.
+    /// The copy's go first, since only SQL's are listed for another try, and last, since they may have been copied again.
     pub(super) async fn drop_tables(&self, shard: &ShardKey, tables: &[TableKey]) -> Result<()> {
         let copies = Vec::from_iter(tables.iter().flat_map(|table| [table.clone(), counter(table)]));
         unless_lost(self.copy.drop_tables(shard, &copies).await)?;
-        self.whole.drop_tables(shard, tables).await
+        self.whole.drop_tables(shard, tables).await?;
+        unless_lost(self.copy.drop_tables(shard, &copies).await).map(drop)
     }
 
     pub(super) async fn remove(&self, shard: &ShardKey) -> Result<()> {

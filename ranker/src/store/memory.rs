@@ -39,9 +39,8 @@ impl MemoryStore {
     }
 
     pub(super) fn create(&self, key: &ShardKey, position: Position) -> Result<()> {
-        self.shards
-            .write()
-            .insert(key.clone(), Arc::new(RwLock::new(Shard { position, ..Shard::default() })));
+        let empty = Arc::new(RwLock::new(Shard { position, ..Shard::default() }));
+        self.shards.write().entry(key.clone()).or_insert(empty);
         Ok(())
     }
 

@@ -231,7 +231,7 @@ impl Store {
 }
 
 on_backend! {
-        /// Makes an empty shard at `position`.
+        /// Makes an empty shard at `position`, unless any of one is there.
         pub fn create(shard: &ShardKey, position: Position) -> ();
         /// Where the shard is. It checks these tables against the counts that were recorded with them.
         pub fn position(shard: &ShardKey, shape: Shape, tables: &[TableKey]) -> Position;

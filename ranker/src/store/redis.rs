@@ -27,6 +27,7 @@ static STATE: LazyLock<Script> =
     LazyLock::new(|| shard_script(" flags=no-writes", include_str!("lua/state.lua")));
 static REGISTRY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/registry.lua")));
 static PERIODS: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/periods.lua")));
+static CREATE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/create.lua")));
 static DROP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/drop.lua")));
 static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/swap.lua")));
 
@@ -59,13 +60,8 @@ impl RedisStore {
     }
 
     pub(super) async fn create(&self, shard: &ShardKey, position: Position) -> Result<()> {
-        let mut command = cmd("HSET");
-        Ok(command
-            .arg(shard.position())
-            .arg("position")
-            .arg(position_text(position))
-            .exec_async(&mut &self.connection)
-            .await?)
+        let mut call = CREATE.key(shard.position());
+        Ok(call.key(shard.tables()).arg(position_text(position)).invoke_async(&mut &self.connection).await?)
     }
 
     async fn names(&self, command: &Cmd) -> Result<Vec<TableKey>> {
@@ -153,17 +149,21 @@ impl RedisStore {
     }
 
     pub(super) async fn drop_tables(&self, shard: &ShardKey, tables: &[TableKey]) -> Result<()> {
+        self.unlink(shard, tables, false).await
+    }
+
+    async fn unlink(&self, shard: &ShardKey, tables: &[TableKey], with_position: bool) -> Result<()> {
         let mut call = DROP.key(shard.position());
-        call.key(shard.tables());
+        call.key(shard.tables()).arg(with_position);
         for table in tables {
             call.key(&shard.table(table)).arg(table.as_str());
         }
         Ok(call.invoke_async(&mut &self.connection).await?)
     }
 
+    /// Every step takes the position too, since another gateway may have made the shard again in between, and a reader
+    /// would take the tables that are gone for empty ones.
     pub(super) async fn remove(&self, shard: &ShardKey) -> Result<()> {
-        // From here on it is lost to a reader, who would otherwise take the tables that are gone for empty ones.
-        cmd("HDEL").arg(shard.position()).arg("position").exec_async(&mut &self.connection).await?;
         // The counts and the names both list the tables, and either key may be the one that was lost.
         let mut cursor = 0;
         loop {
@@ -172,7 +172,7 @@ impl RedisStore {
             let (next, fields): (u64, Vec<(String, String)>) =
                 scan.query_async(&mut &self.connection).await?;
             let counted = fields.iter().filter_map(|(field, _)| field.strip_prefix("count:"));
-            self.drop_tables(shard, &counted.map(TableKey::from).collect::<Vec<_>>()).await?;
+            self.unlink(shard, &counted.map(TableKey::from).collect::<Vec<_>>(), true).await?;
             cursor = next;
             if cursor == 0 {
                 break;
@@ -183,7 +183,7 @@ impl RedisStore {
             if named.is_empty() {
                 return Ok(cmd("UNLINK").arg(shard.position()).exec_async(&mut &self.connection).await?);
             }
-            self.drop_tables(shard, &named).await?;
+            self.unlink(shard, &named, true).await?;
         }
     }
 
