@@ -85,6 +85,13 @@ impl Writer {
 }
 
 impl Session {
+    /// Of the action that begins at an entry, as erasures have left them.
+    pub async fn note_and_filter(&mut self, action: Seq) -> Result<[Option<String>; 2]> {
+        let sql = "SELECT erasable FROM log WHERE game = $1 AND seq = $2";
+        let stored = self.column(sql, &[Int(action.0)]).await?.pop().flatten();
+        Ok(unpack(&stored)?.map(Remarks::into_texts).unwrap_or_default())
+    }
+
     /// The actions, with an entry past `after` if that is given, whose note or filter holds `text` and is wanted.
     pub async fn actions_noting(
         &mut self,

@@ -70,20 +70,25 @@ fn a_segment_that_was_an_erased_players_alone_is_gone() {
 }
 
 #[test]
-fn a_note_that_commits_while_an_erasure_waits_its_turn_is_blanked_too() {
+fn an_action_that_an_erasure_waits_behind_and_then_comes_between_loses_the_name_in_every_part() {
     let gateway = Gateway::on_servers(SUM);
     let (other, site) = (gateway.site.serve(), &gateway.site);
-    gateway.play("zelda-q=1 p2=2");
-    let mut trap = Trap::set(site, "INSERT ON log", "NEW.seq = 4");
+    gateway.submit(result("own", "zelda-q", 1, 0));
+    gateway.submit_all((0..250).map(|id| result(id, &format!("p{id}"), 1, 10)));
+    let void = json!({ "filter": { "from": time(10) }, "dry_run": false, "note": "alt accounts of zelda-q" });
+    let mut trap = Trap::set(site, "INSERT ON log", "NEW.seq = 253");
     std::thread::scope(|scope| {
-        scope.spawn(|| gateway.post("/players/p2/ban", json!({ "note": "alt account of zelda-q" })));
+        scope.spawn(|| gateway.post("/voids", void));
         trap.wait_for_catch();
         scope.spawn(|| other.request("DELETE", "/players/zelda-q", "").is(200));
         let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
         wait_until("the erasure waits for the head", || site.count(waiting) > 1);
         drop(trap);
     });
-    assert_eq!(gateway.get("/decisions")["decisions"][1]["note"], "alt account of (erased)");
+    let trail = gateway.get("/decisions")["decisions"].take();
+    assert_like(&trail[1], json!({ "note": "alt accounts of (erased)" }));
+    assert_eq!(trail[0]["seq"], 353, "the erasure follows the first hundred parts");
+    wait_until("the name is gone", || !site.stored().contains("zelda-q"));
 }
 
 #[test]

@@ -46,9 +46,13 @@ impl Admission {
         &mut self,
         (parts, pasts): (Vec<Part>, Pasts),
         first: Option<Seq>,
-        intent: Intent,
+        mut intent: Intent,
     ) -> Result<(Option<Seq>, Vec<Part>)> {
         let ((mut writer, now), mut parts) = (self.begin().await?, parts.into());
+        // An erasure since the last commit may have taken a name out of these.
+        if let Some(first) = first.filter(|_| intent.actor.note.is_some() || intent.filter.is_some()) {
+            [intent.actor.note, intent.filter] = writer.note_and_filter(first).await?;
+        }
         let (writes, first) = self.work_out(&mut writer, (&mut parts, pasts), first, intent, now).await?;
         if !writes.events.is_empty() {
             self.commit(writer, writes, now).await?;
