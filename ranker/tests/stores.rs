@@ -175,6 +175,35 @@ async fn a_slow_removal_never_leaves_part_of_a_newer_shard_to_be_read() {
     }
 }
 
+/// No erasure would reach the names in a period that was cleared, if it stayed in Redis.
+#[tokio::test]
+async fn a_table_that_is_dropped_while_its_top_is_copied_again_does_not_stay_in_redis() {
+    let (redis, shard) = (Redis::start(), RegistryKey::new("game", 1).shard("generation", 0));
+    let codec = Codec::of(vec![Order::Desc], Encoding::Exact, Sharding::None, Ties::Earliest);
+    let (store, copy) = (in_ledger(&redis, 3).await.pop().unwrap(), Store::open(&redis.url()).unwrap());
+    let writes = [TableWrite { puts: vec![item(&codec, "a", 1)], ..TableWrite::default() }];
+    for dropped_at in 0.. {
+        store.remove(&shard).await.unwrap();
+        store.create(&shard, at(0)).await.unwrap();
+        store.apply(&shard, codec.shape(), at(0), at(1), &writes).await.unwrap();
+        copy.remove(&shard).await.unwrap();
+        let (mut copying, mut steps) = (std::pin::pin!(store.position(&shard, codec.shape(), &[])), 0);
+        while futures_util::poll!(&mut copying).is_pending() {
+            futures_util::pending!();
+            let has_begun = copy.position(&shard, codec.shape(), &[]).await.is_ok();
+            if has_begun && steps == dropped_at {
+                store.drop_tables(&shard, &[TableKey::OVERALL]).await.unwrap();
+            }
+            steps += i32::from(has_begun);
+        }
+        let left = copy.tables(&shard, (Bound::Unbounded, Bound::Unbounded), 9).await.unwrap();
+        assert_eq!(left.len(), usize::from(steps <= dropped_at), "at step {dropped_at} of {steps}");
+        if steps <= dropped_at {
+            break;
+        }
+    }
+}
+
 /// Redis can go back to before a removal, and what it then holds must not pass for a new shard's.
 #[tokio::test]
 async fn a_shard_is_not_created_over_another() {

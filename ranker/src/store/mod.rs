@@ -245,7 +245,7 @@ on_backend! {
         pub fn read(shard: &ShardKey, query: Query<'_>) -> Vec<Answer>;
         /// What a table takes in a shard, as the store estimates it. None if it will not say.
         pub fn memory_bytes(shard: &ShardKey, table: &TableKey) -> Option<u64>;
-        pub(crate) fn drop_tables(shard: &ShardKey, tables: &[TableKey]) -> ();
+        pub fn drop_tables(shard: &ShardKey, tables: &[TableKey]) -> ();
         pub fn remove(shard: &ShardKey) -> ();
         /// A registry's fields, and the time by the store's own clock.
         pub fn registry(key: &RegistryKey) -> (Vec<(String, String)>, Duration);
